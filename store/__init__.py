@@ -1,0 +1,1 @@
+"""driftlog: an event-sourced state store for Terraform and OpenTofu."""

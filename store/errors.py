@@ -1,0 +1,63 @@
+"""One family of errors. Each says whose fault it was, and each edge maps the family once."""
+
+
+class DriftlogError(Exception):
+    """A refusal whose message names the cause. `status` is the HTTP status that fits."""
+
+    status = 500
+
+
+class BadRequestError(DriftlogError):
+    status = 400
+
+
+class UnauthenticatedError(DriftlogError):
+    status = 401
+
+
+class ForbiddenError(DriftlogError):
+    status = 403
+
+
+class NotFoundError(DriftlogError):
+    status = 404
+
+
+class StalledError(DriftlogError):
+    status = 408
+
+
+class ConflictError(DriftlogError):
+    status = 409
+
+
+class PrunedError(DriftlogError):
+    status = 410
+
+
+class TooLargeError(DriftlogError):
+    status = 413
+
+
+class UnreadableError(DriftlogError):
+    """A file is not what it was sent as."""
+
+    status = 422
+
+
+class ThrottledError(DriftlogError):
+    status = 429
+
+
+class DamagedError(DriftlogError):
+    """Stored data fails its own checks."""
+
+
+class UnavailableError(DriftlogError):
+    """Trying again later may work."""
+
+    status = 503
+
+
+class SetupError(DriftlogError):
+    """A setting, key or database that the operator must correct."""
