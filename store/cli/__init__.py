@@ -1,0 +1,60 @@
+"""The `driftlog` command: its table of subcommands, and the one place where errors become exit codes."""
+
+import importlib
+import sys
+
+import click
+
+from store.cli.text import printable
+from store.errors import DriftlogError
+
+# Loaded on use, so that `--help` and the client commands import none of the server.
+COMMANDS = {
+    "serve": ("store.cli.serve:serve", "Run the daemon."),
+    "plan": ("store.cli.runs:plan", "Plan in this folder, and record it."),
+    "apply": ("store.cli.runs:apply", "Apply, plan again, and say whether the stack converged."),
+    "refresh": ("store.cli.runs:refresh", "Update the state to match what exists, and record it."),
+    "check": ("store.cli.runs:check", "Look for drift, without a lock and without changing anything."),
+    "status": ("store.cli.reads:status", "Show each stack's verdict, lock and last refused write."),
+    "findings": ("store.cli.reads:findings", "List what has drifted or did not converge."),
+    "events": ("store.cli.reads:events", "Print the log, or follow it."),
+    "demo": ("store.cli.demo:demo", "Show the whole job on a throwaway daemon."),
+}
+
+
+class LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module, name = COMMANDS[cmd_name][0].split(":")
+        command: click.Command = getattr(importlib.import_module(module), name)
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
+
+
+@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="driftlog")
+def driftlog() -> None:
+    """A state store for Terraform and OpenTofu that explains why a replan is not empty."""
+
+
+def main() -> None:
+    """Every failure exits 1, usage errors included, because 2 means drift."""
+    try:
+        code = driftlog.main(prog_name="driftlog", standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+        code = 1
+    except click.Abort:
+        click.echo("Interrupted.", err=True)
+        code = 1
+    except (DriftlogError, OSError) as error:
+        click.echo(f"Error: {printable(str(error))}", err=True)
+        code = 1
+    sys.exit(code if isinstance(code, int) else 0)

@@ -1,0 +1,1 @@
+"""Runs `terraform` or `tofu`, and uploads what they did. Nothing here prints: a `Reporter` is told."""
