@@ -1,0 +1,131 @@
+"""What diagnosis is given, and what it answers."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from store.terraform.instance import Instance
+from store.terraform.plan import Plan
+from store.terraform.schema import Schemas
+from store.terraform.stream import ApplyLog
+from store.values.model import Value
+from store.values.text import Text
+
+Cause = Literal[
+    "late-computed",
+    "plan-mismatch",
+    "set-with-computed",
+    "phantom-change",
+    "normalization",
+    "server-default",
+    "not-persisted",
+    "value-overridden",
+    "volatile-value",
+    "knock-on",
+    "ownership-conflict",
+    "changed-outside",
+    "deleted-outside",
+    "input-changed",
+    "unexplained",
+]
+
+# An address and a rendered path: what a finding is about, and what its ID is made from.
+Subject = tuple[str, str]
+# Current objects by address. Instances are read when they are asked for, so ask only for those that matter.
+State = Mapping[str, Instance]
+
+
+@dataclass(frozen=True)
+class Round:
+    """One apply. One that was only observed has no plan and no log, and its outcome is unknown."""
+
+    position: int
+    plan: Plan | None = None
+    log: ApplyLog | None = None
+    state_before: State | None = None
+    state_after: State | None = None
+    succeeded: bool | None = None
+    providers: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Neighbour:
+    """A resource of another stack that shares an ID, ARN or name with one that the plan changes or saw drift."""
+
+    stack: str
+    instance: Instance
+    # Its entry in the newest of its stack's applied plans that changed it, and that apply's position.
+    applied: Value = None
+    applied_position: int | None = None
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """A finding of this stack from an earlier plan, which may have been resolved since."""
+
+    address: str
+    path: str
+    cause: Cause
+    planned: bool
+    open: bool
+    applies_survived: int
+    before: Value
+    after: Value
+    source: str | None = None
+
+
+@dataclass(frozen=True)
+class History:
+    """A plan and what came before it. Stored plans have no `unchanged` and no `prior`."""
+
+    plan: Plan
+    schemas: Schemas = field(default_factory=Schemas)
+    # Newest first.
+    rounds: Sequence[Round] = ()
+    # The newest empty plan, if there has been one since the last apply.
+    converged: Plan | None = None
+    # The last plan that was examined for silent drift, and whether an apply has run since.
+    previous: Plan | None = None
+    applied_since_previous: bool = False
+    # False for an empty plan of another configuration, whose edits may have adopted what drifted.
+    comparable: bool = True
+    state: State | None = None
+    providers: Mapping[str, str] = field(default_factory=dict)
+    baseline_providers: Mapping[str, str] = field(default_factory=dict)
+    neighbours: Sequence[Neighbour] = ()
+    earlier: Sequence[Earlier] = ()
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """Only `before`, `after`, `trail` and the quotes in the texts may hold values; the rest goes into events."""
+
+    address: str
+    path: str
+    cause: Cause
+    before: Value
+    after: Value
+    explanation: Text
+    fix: Text
+    planned: bool = True
+    replaces: bool = False
+    apply_again_helps: bool | None = None
+    source: str | None = None
+    # The finding that this one follows from.
+    root: Subject | None = None
+    # For an ownership conflict: the other owner's stack ("" for this one) and address.
+    owner: tuple[str, str] | None = None
+    # V0 to V4, under the names in TRAIL, where they are known.
+    trail: Mapping[str, Value] = field(default_factory=dict)
+    # The references that lead from the source to this attribute.
+    route: Sequence[str] = ()
+    location: str | None = None
+    resource_type: str = ""
+    provider: str = ""
+
+    @property
+    def subject(self) -> Subject:
+        return (self.address, self.path)
+
+
+TRAIL = ("before_apply", "planned", "applied", "refreshed", "replanned")

@@ -1,0 +1,114 @@
+"""Files as people save them, and what to say when one is not what it was sent as."""
+
+import codecs
+import re
+from collections.abc import Callable
+from enum import Enum
+from typing import TypeVar
+
+import msgspec
+
+from store.errors import UnreadableError
+
+T = TypeVar("T")
+
+# What the setup-terraform wrapper and Actions add around the tool's own output.
+_WRAPPER_LINE = re.compile(rb"^(?:\[command\]|::[a-z-]+[ :]).*$", re.MULTILINE)
+_NAMING_KEYS = 2_000_000  # Enough of a stream's first line to tell what it is.
+
+
+class Kind(Enum):
+    """What a file is, and the command that makes one."""
+
+    PLAN = ("a plan in JSON", "terraform show -json PLANFILE")
+    STATE = ("a state", "terraform state pull")
+    APPLY = ("an apply stream", "terraform apply -json PLANFILE")
+    SCHEMA = ("a provider schema", "terraform providers schema -json")
+
+
+def as_utf8(body: bytes) -> bytes:
+    """Undo what PowerShell does to redirected output."""
+    if body.startswith(codecs.BOM_UTF8):
+        return body[len(codecs.BOM_UTF8) :]
+    if body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encoding = "utf-16"
+    elif len(body) > 3 and (body[1] == body[3] == 0) != (body[0] == body[2] == 0):
+        encoding = "utf-16-le" if body[0] else "utf-16-be"
+    else:
+        return body
+    try:
+        return body.decode(encoding).encode()
+    except UnicodeError:
+        raise UnreadableError("this file starts as UTF-16 but is cut off or damaged") from None
+
+
+def unwrapped(body: bytes) -> bytes:
+    """The tool's own JSON document, without another encoding or a wrapper's lines."""
+    body = as_utf8(body)
+    last_line = body[max(body.rfind(b"\n", 0, len(body) - 2), 0) :][:8].lstrip()
+    if body.startswith(b"{") and not last_line.startswith(b"::"):
+        return body
+    return _WRAPPER_LINE.sub(b"", body).strip()
+
+
+def decode(body: bytes, shape: type[T], wanted: Kind, fits: Callable[[T], bool]) -> T:
+    """Read an unwrapped document, or refuse it with what it is instead."""
+    try:
+        document = msgspec.json.decode(body, type=shape)
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise wrong_file(body, wanted, str(error)) from None
+    except RecursionError:
+        raise UnreadableError("this file is nested too deeply to be Terraform's") from None
+    if not fits(document):
+        raise wrong_file(body, wanted)
+    return document
+
+
+def wrong_file(body: bytes, wanted: Kind, fault: str = "") -> UnreadableError:
+    name, command = wanted.value
+    found = describe(body)
+    if found == name:
+        return UnreadableError(f"this is {name}, but it is damaged ({fault or 'parts are missing'}). Run `{command}`")
+    return UnreadableError(f"this is {found}, not {name}. Send the output of `{command}`")
+
+
+def describe(body: bytes) -> str:
+    if not body.strip():
+        return "an empty file"
+    if body.startswith(b"PK\x03\x04"):
+        return "a binary plan file"
+    keys = _top_keys(body) or _top_keys(body[:_NAMING_KEYS].split(b"\n", 1)[0])
+    if keys is None:
+        return _describe_other(body)
+    if "@level" in keys:
+        applied = re.search(rb'"operation":\s*"(apply|destroy)"|"apply_errored"', body)
+        return Kind.APPLY.value[0] if applied else "the progress stream of `plan -json` or `refresh -json`"
+    if "encrypted_data" in keys:
+        return "an encrypted OpenTofu " + ("state" if "lineage" in keys else "plan file")
+    if keys & {"planned_values", "resource_changes"}:
+        return Kind.PLAN.value[0]
+    if "provider_schemas" in keys:
+        return Kind.SCHEMA.value[0]
+    if keys >= {"version", "serial"} or keys >= {"format_version", "values"} or keys == {"format_version"}:
+        return Kind.STATE.value[0]
+    return "a JSON object that Terraform does not write" if keys else "an empty JSON object"
+
+
+def _describe_other(body: bytes) -> str:
+    if not body.lstrip().startswith((b"{", b"[")):
+        return "Terraform's text output" if re.search(rb"Terraform|OpenTofu", body[:4096]) else "not JSON at all"
+    try:
+        body.decode()
+        msgspec.json.decode(body, type=msgspec.Raw)
+    except UnicodeError:
+        return "text that is neither UTF-8 nor UTF-16"
+    except (msgspec.DecodeError, RecursionError) as error:
+        return f"JSON that is cut off or damaged ({error})"
+    return "a JSON list"
+
+
+def _top_keys(body: bytes) -> set[str] | None:
+    try:
+        return set(msgspec.json.decode(body, type=dict[str, msgspec.Raw]))
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return None

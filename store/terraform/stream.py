@@ -1,0 +1,127 @@
+"""The `apply -json` stream: what was planned, what finished and what failed."""
+
+import io
+from datetime import datetime
+from typing import Literal
+
+import msgspec
+
+from store.terraform.files import Kind, as_utf8, wrong_file
+
+ApplyStatus = Literal["succeeded", "failed", "interrupted", "stale"]
+
+_STALE = ("Saved plan is stale", "Saved plan does not match the given state")
+_TARGETED = ("Resource targeting is in effect", "Applied changes may be incomplete")
+
+
+class Diagnostic(msgspec.Struct, frozen=True):
+    """`detail` may quote values, secret ones too."""
+
+    severity: str = ""
+    summary: str = ""
+    detail: str = ""
+    address: str = ""
+
+
+class ApplyLog(msgspec.Struct, omit_defaults=True):
+    status: ApplyStatus = "interrupted"
+    tool: str = ""
+    tool_version: str = ""
+    started: datetime | None = None
+    finished: datetime | None = None
+    targeted: bool = False
+    planned: dict[str, str] = {}
+    completed: dict[str, str] = {}
+    errored: dict[str, str] = {}
+    errors: list[Diagnostic] = []
+
+
+class _Resource(msgspec.Struct):
+    addr: str = ""
+
+
+class _Step(msgspec.Struct):
+    resource: _Resource = msgspec.field(default_factory=_Resource)
+    action: str = ""
+
+
+class _Summary(msgspec.Struct):
+    operation: str = ""
+
+
+class _Message(msgspec.Struct):
+    level: str = msgspec.field(name="@level")
+    time: datetime | None = msgspec.field(name="@timestamp", default=None)
+    type: str = ""
+    terraform: str = ""
+    tofu: str = ""
+    change: _Step | None = None
+    hook: _Step | None = None
+    changes: _Summary | None = None
+    diagnostic: Diagnostic | None = None
+
+
+_message = msgspec.json.Decoder(_Message)
+
+
+def read_apply(body: bytes, *, known_to_have_failed: bool = False) -> ApplyLog:
+    """A stream that just stops is an interrupted apply, if anything shows that it was an apply at all."""
+    body = as_utf8(body)
+    log, operations, began, messages = ApplyLog(), set(), False, _messages(body)
+    for message in messages:
+        _note(log, message)
+        if message.changes:
+            operations.add(message.changes.operation)
+        began |= message.type == "apply_start" and message.hook is not None and message.hook.action != "read"
+    if any(error.summary in _STALE for error in log.errors):
+        log.status = "stale"
+    elif log.errors or log.errored:
+        log.status = "failed"
+    elif operations & {"apply", "destroy"}:
+        log.status = "succeeded"
+    elif not (messages and (began or known_to_have_failed or (log.planned and not operations))):
+        raise wrong_file(body, Kind.APPLY)
+    return log
+
+
+def _messages(body: bytes) -> list[_Message]:
+    """Lines that are not the tool's, such as a wrapper's or a last one cut short, are passed over."""
+    messages = []
+    for text in _objects(body):
+        try:
+            messages.append(_message.decode(text))
+        except (msgspec.DecodeError, UnicodeError, RecursionError):
+            continue
+    return messages
+
+
+def _objects(body: bytes) -> list[bytes]:
+    """One object a line, or as `jq .` indents them."""
+    objects: list[bytes] = []
+    indented: list[bytes] = []
+    for line in io.BytesIO(body):
+        if indented or line.rstrip() == b"{":
+            indented.append(line)
+            if line.rstrip() == b"}":
+                objects.append(b"".join(indented))
+                indented = []
+        elif line.lstrip().startswith(b"{"):
+            objects.append(line)
+    return objects
+
+
+def _note(log: ApplyLog, message: _Message) -> None:
+    if message.time and message.time.tzinfo:
+        log.started, log.finished = log.started or message.time, message.time
+    if message.type == "version":
+        log.tool = "tofu" if message.tofu else "terraform"
+        log.tool_version = (message.tofu or message.terraform)[:40]
+    elif message.type == "planned_change" and message.change:
+        log.planned[message.change.resource.addr] = message.change.action
+    elif message.type in ("apply_complete", "apply_errored") and message.hook:
+        outcomes = log.completed if message.type == "apply_complete" else log.errored
+        outcomes[message.hook.resource.addr] = message.hook.action
+    elif message.diagnostic:
+        log.targeted |= message.diagnostic.summary in _TARGETED
+        if message.diagnostic.severity == "error":
+            log.errors.append(message.diagnostic)

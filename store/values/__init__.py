@@ -1,0 +1,1 @@
+"""Terraform's values: null, unknown, exact numbers, sets, paths, equality, diff and redaction."""

@@ -1,0 +1,96 @@
+"""Values from JSON, and to and from msgpack, with every number exact."""
+
+from decimal import Decimal
+from typing import Any, cast
+
+import msgpack
+import msgspec
+
+from store.errors import UnreadableError
+from store.values.model import ABSENT, UNKNOWN, Absent, Sensitive, SetValue, Unknown, Value
+
+# Real attributes nest under 40 deep. The limit keeps every recursive walk inside Python's stack.
+MAX_DEPTH = 100
+# Terraform writes a third with 155 digits.
+MAX_NUMBER_LENGTH = 4300
+
+_UNKNOWN, _ABSENT, _DECIMAL, _INTEGER, _SENSITIVE, _SET = range(6)
+
+
+def _exact(text: str) -> Decimal:
+    if len(text) > MAX_NUMBER_LENGTH:
+        raise UnreadableError(f"a number is longer than the limit of {MAX_NUMBER_LENGTH} characters")
+    return Decimal(text)
+
+
+_json = msgspec.json.Decoder(float_hook=_exact)
+
+
+def parse_value(text: bytes | str | msgspec.Raw) -> Value:
+    """JSON as a value. A field that the file left out is null."""
+    if not len(text):
+        return None
+    try:
+        value = cast(Value, _json.decode(text))
+    except RecursionError:
+        raise _too_deep() from None
+    except (msgspec.DecodeError, ArithmeticError, UnicodeError) as error:
+        raise UnreadableError(f"a value cannot be read: {error}") from None
+    _check_depth(value)
+    return value
+
+
+def _check_depth(value: Value) -> None:
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        level = [
+            member
+            for parent in level
+            for member in (parent.values() if isinstance(parent, dict) else parent if isinstance(parent, list) else ())
+            if isinstance(member, dict | list)
+        ]
+        if not level:
+            return
+    raise _too_deep()
+
+
+def _too_deep() -> UnreadableError:
+    return UnreadableError(f"a value is nested deeper than the limit of {MAX_DEPTH} levels")
+
+
+def pack_value(value: Value) -> bytes:
+    return cast(bytes, msgpack.packb(value, default=_extension, strict_types=True))
+
+
+def unpack_value(data: bytes) -> Value:
+    return cast(Value, msgpack.unpackb(data, ext_hook=_from_extension, list_hook=_from_list))
+
+
+def _extension(value: object) -> Any:
+    match value:
+        case Unknown():
+            return msgpack.ExtType(_UNKNOWN, b"")
+        case Absent():
+            return msgpack.ExtType(_ABSENT, b"")
+        case Decimal():
+            return msgpack.ExtType(_DECIMAL, str(value).encode())
+        case int():
+            return msgpack.ExtType(_INTEGER, str(value).encode())
+        case Sensitive():
+            return msgpack.ExtType(_SENSITIVE, pack_value(value.value))
+        case SetValue():
+            # A head element rather than a nested packing: each level of those costs much of the C stack.
+            return [msgpack.ExtType(_SET, b""), *value]
+    raise TypeError(f"{type(value).__name__} is not a value")
+
+
+def _from_extension(code: int, data: bytes) -> Any:
+    if code == _SENSITIVE:
+        return Sensitive(unpack_value(data))
+    if code in (_DECIMAL, _INTEGER):
+        return Decimal(data.decode()) if code == _DECIMAL else int(data)
+    return {_UNKNOWN: UNKNOWN, _ABSENT: ABSENT, _SET: SetValue}[code]
+
+
+def _from_list(members: list[Any]) -> list[Any]:
+    return SetValue(members[1:]) if members and members[0] is SetValue else members

@@ -1,0 +1,42 @@
+"""Equality as Terraform means it. Python's own holds that `True == 1` and that order always matters."""
+
+from decimal import Decimal
+
+import msgspec
+
+from store.values.model import Absent, SetValue, Unknown, Value, bare
+
+_PLAIN_EXPONENT = 400  # Past this, writing the zeros out would let a short number fill the memory.
+
+
+def number_text(number: int | Decimal) -> str:
+    """One spelling for each number, never rounded."""
+    if isinstance(number, int) or not number.is_finite():
+        return str(number)
+    if not number:
+        return "0"
+    sign, digits, exponent = number.as_tuple()
+    significant = "".join(map(str, digits)).rstrip("0")
+    shift = int(exponent) + len(digits) - len(significant)
+    shortest = f"{'-' if sign else ''}{significant}e{shift}"
+    return shortest if abs(shift) > _PLAIN_EXPONENT else format(Decimal(shortest), "f")
+
+
+def canonical(value: Value) -> str:
+    """Text that two values share exactly when they are the same. Marks and the order of sets do not count."""
+    value = bare(value)
+    if isinstance(value, str | bool) or value is None:
+        return msgspec.json.encode(value).decode()
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{canonical(key)}:{canonical(value[key])}" for key in sorted(value)) + "}"
+    if isinstance(value, list):
+        members = [canonical(member) for member in value]
+        return "[" + ",".join(sorted(members) if isinstance(value, SetValue) else members) + "]"
+    if isinstance(value, int | Decimal):
+        return number_text(value)
+    return "?" if isinstance(value, Unknown) else Absent.ABSENT.value
+
+
+def same(left: Value, right: Value) -> bool:
+    """Structural equality: an unknown is the same as an unknown, and as nothing else."""
+    return canonical(left) == canonical(right)

@@ -1,0 +1,62 @@
+"""A location inside a value: a tuple of typed steps, turned into text only for display."""
+
+import re
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from store.values.model import ABSENT, Sensitive, Unknown, Value, mark
+
+
+@dataclass(frozen=True, slots=True)
+class Key:
+    """A map's key. A plain `str` step is an attribute, and an `int` is an index."""
+
+    name: str
+
+
+Step: TypeAlias = str | int | Key
+Path: TypeAlias = tuple[Step, ...]
+
+_IDENTIFIER = re.compile(r"[A-Za-z_][\w-]*")
+_ESCAPES = {'"': '\\"', "\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
+
+
+def quote(text: str) -> str:
+    """A string as HCL writes it, which is also how Terraform writes an instance's key."""
+    if not text.isprintable() or '"' in text or "\\" in text:
+        text = "".join(_escape(character) for character in text)
+    return '"' + text.replace("${", "$${").replace("%{", "%%{") + '"'
+
+
+def _escape(character: str) -> str:
+    if character in _ESCAPES or character.isprintable():
+        return _ESCAPES.get(character, character)
+    return f"\\u{ord(character):04x}" if ord(character) < 0x10000 else f"\\U{ord(character):08x}"
+
+
+def render_path(path: Path) -> str:
+    """As in HCL: `tags["Name"]`, `ingress[0].cidr_blocks`, and `""` for the whole value."""
+    text = ""
+    for step in path:
+        if isinstance(step, int):
+            text += f"[{step}]"
+        elif isinstance(step, str) and _IDENTIFIER.fullmatch(step):
+            text += f".{step}" if text else step
+        else:
+            text += f"[{quote(step.name if isinstance(step, Key) else step)}]"
+    return text
+
+
+def value_at(value: Value, path: Path) -> Value:
+    """What lies at `path`. A mark or an unknown on the way covers the result."""
+    for depth, step in enumerate(path):
+        if isinstance(value, Sensitive):
+            return mark(value_at(value.value, path[depth:]))
+        if isinstance(value, Unknown):
+            return value
+        if isinstance(step, int):
+            value = value[step] if isinstance(value, list) and 0 <= step < len(value) else ABSENT
+        else:
+            name = step.name if isinstance(step, Key) else step
+            value = value.get(name, ABSENT) if isinstance(value, dict) else ABSENT
+    return value

@@ -1,0 +1,93 @@
+"""The one way from a value to what may be shown."""
+
+import hmac
+import re
+from decimal import Decimal
+from typing import Any, NewType
+
+import msgspec
+
+from store.values.equality import canonical, number_text
+from store.values.model import ABSENT, Sensitive, Unknown, Value, bare, walk
+from store.values.paths import quote
+from store.values.secrets import SecretMatcher
+from store.values.text import Quote, Text
+
+# JSON-ready, with nothing secret left in it.
+Redacted = NewType("Redacted", object)
+
+HIDDEN = "(sensitive)"
+MAX_QUOTE_LENGTH = 300
+_QUOTED_KEY = re.compile(r'\["((?:[^"\\]|\\.)*)"\]')
+
+
+class Redactor:
+    """Hides what is marked, and whatever holds a known secret."""
+
+    def __init__(self, fingerprint_key: bytes, secrets: SecretMatcher) -> None:
+        self._key = fingerprint_key
+        self.secrets = secrets
+
+    def fingerprint(self, value: Value) -> str:
+        return hmac.digest(self._key, canonical(value).encode(), "sha256")[:8].hex()
+
+    def hides(self, value: Value) -> bool:
+        """Whether the value is hidden as a whole."""
+        if isinstance(value, Sensitive):
+            return not isinstance(bare(value), Unknown)
+        if isinstance(value, int | Decimal):
+            value = number_text(value)
+        return isinstance(value, str) and self.secrets.found_in(value)
+
+    def hides_part_of(self, value: Value) -> bool:
+        return any(self.hides(part) for part in walk(value))
+
+    def value(self, value: Value) -> Redacted:
+        if self.hides(value):
+            return Redacted({"sensitive": True, "fingerprint": self.fingerprint(value)})
+        value = bare(value)
+        if isinstance(value, dict):
+            return Redacted({self._map_key(key): self.value(member) for key, member in value.items()})
+        if isinstance(value, list):
+            return Redacted([self.value(member) for member in value])
+        if isinstance(value, Unknown):
+            return Redacted({"unknown": True})
+        return Redacted({"absent": True} if value is ABSENT else value)
+
+    def attributes(self, attributes: Value) -> Redacted:
+        """A resource's values. Its attribute names come from the provider, and so are never secret."""
+        if isinstance(attributes, dict):
+            return Redacted({name: self.value(member) for name, member in attributes.items()})
+        return self.value(attributes)
+
+    def address(self, text: str) -> str:
+        """An address or a path, or words that hold some. Only their quoted keys can come from values."""
+        return _QUOTED_KEY.sub(lambda key: f'["{self._map_key(key[1])}"]', text)
+
+    def text(self, text: Text, *, hide_quotes: bool = False) -> str:
+        return "".join(self._part(part, hide_quotes) for part in text)
+
+    def _part(self, part: str | Quote, hide_quotes: bool) -> str:
+        if isinstance(part, str):
+            return self.address(part)
+        shown = HIDDEN if hide_quotes else display(self.value(part.value))
+        return shown if len(shown) <= MAX_QUOTE_LENGTH else shown[: MAX_QUOTE_LENGTH - 1] + "…"
+
+    def _map_key(self, key: str) -> str:
+        return f"(sensitive {self.fingerprint(key)[:8]})" if self.secrets.found_in(key) else key
+
+
+def display(shown: Any) -> str:
+    """A redacted value on one line, as HCL would write it."""
+    if isinstance(shown, dict):
+        if shown.get("sensitive") is True and shown.keys() == {"sensitive", "fingerprint"}:
+            return HIDDEN
+        if len(shown) == 1 and (shown.get("unknown") is True or shown.get("absent") is True):
+            return "(known after apply)" if "unknown" in shown else "(absent)"
+        members = (f"{key if key.isidentifier() else quote(key)} = {display(member)}" for key, member in shown.items())
+        return "{" + ", ".join(members) + "}"
+    if isinstance(shown, list):
+        return "[" + ", ".join(map(display, shown)) + "]"
+    if isinstance(shown, str):
+        return quote(shown)
+    return number_text(shown) if isinstance(shown, Decimal) else msgspec.json.encode(shown).decode()
