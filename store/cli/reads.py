@@ -1,0 +1,106 @@
+"""The commands that read the daemon: `status`, `findings` and `events`."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from itertools import islice
+
+import click
+
+from store.cli.findings_view import finding_lines
+from store.cli.text import as_json_text, counted, json_option, printable, short_time, styled, table
+from store.errors import DriftlogError, NotFoundError
+from store.pipeline import spool
+from store.pipeline.client import Client
+from store.pipeline.replies import Event, Finding, Stack
+
+stack_filter = click.option("--stack", metavar="GLOB", help="Only the stacks that match.")
+_SUMMARY_FIELDS = ("verdict", "status", "operation", "who", "serial")
+
+
+@click.command()
+@stack_filter
+@json_option
+def status(stack: str | None, as_json: bool) -> None:
+    """Show each stack's verdict, lock and last refused write."""
+    with Client.from_environment() as client:
+        stacks = list(client.stacks(stack))
+    if as_json:
+        click.echo(as_json_text({"stacks": stacks}))
+    elif stacks:
+        click.echo("\n".join(status_lines(stacks)))
+    elif stack:
+        raise NotFoundError(f"No stack matches {stack!r}.")
+    else:
+        click.echo("No stacks yet. A stack exists from its first plan, lock or state.")
+    if waiting := spool.waiting(spool.folder_of(client.url, os.environ)):
+        click.echo(f"This machine has {counted(len(waiting), 'spooled run')}. Run `driftlog flush`.", err=True)
+
+
+@click.command()
+@stack_filter
+@click.option("--status", type=click.Choice(["open", "muted", "resolved"]), default="open", show_default=True)
+@json_option
+def findings(stack: str | None, status: str, as_json: bool) -> None:
+    """List what has drifted or did not converge."""
+    with Client.from_environment() as client:
+        found = list(client.findings(stack, status))
+        # A mistyped name must not read as a clean stack.
+        if stack and not found and not as_json and next(client.stacks(stack), None) is None:
+            raise NotFoundError(f"No stack matches {stack!r}.")
+    if as_json:
+        click.echo(as_json_text({"findings": found}))
+        return
+    by_stack: dict[str, list[Finding]] = {}
+    for finding in found:
+        by_stack.setdefault(finding.stack, []).append(finding)
+    sections = [
+        "\n".join([styled(f"{name}: {counted(len(own), f'{status} finding')}", bold=True), *finding_lines(own)])
+        for name, own in sorted(by_stack.items())
+    ]
+    click.echo("\n\n".join(sections) or f"No {status} findings.")
+
+
+@click.command()
+@stack_filter
+@click.option("--type", "kind", metavar="GLOB", help="Only the event types that match, such as 'drift.*'.")
+@click.option("--after", type=click.IntRange(min=0), default=0, metavar="POSITION", help="Start after this position.")
+@click.option("--limit", type=click.IntRange(min=1), metavar="COUNT", help="Stop after this many events.")
+@click.option("--follow", "-f", is_flag=True, help="Wait for new events, and resume after an outage.")
+@json_option
+def events(stack: str | None, kind: str | None, after: int, limit: int | None, follow: bool, as_json: bool) -> None:
+    """Print the log, an event a line."""
+    with Client.from_environment() as client, contextlib.suppress(*[KeyboardInterrupt] if follow else []):
+        feed = client.follow(after, stack, kind, _note_outage) if follow else client.events(after, stack, kind)
+        for event in islice(feed, limit):
+            click.echo(as_json_text(event) if as_json else event_line(event))
+
+
+def status_lines(stacks: list[Stack]) -> Iterator[str]:
+    header = ("STACK", "VERDICT", "FINDINGS", "RESOURCES", "SERIAL", "LAST APPLY", "LAST PLAN")
+    yield table(header, [_status_row(stack) for stack in stacks])
+    for stack in stacks:
+        if lock := stack.lock:
+            held = f"by {lock.who} since {short_time(lock.since)} ({lock.operation}, ID {lock.id})"
+            yield styled(f"{stack.name} is locked {held}.", "yellow")
+        if refusal := stack.refusal:
+            yield styled(f"{stack.name} refused a request at {short_time(refusal.time)}: {refusal.reason}", "red")
+
+
+def event_line(event: Event) -> str:
+    summary = [f"{name}={event.data[name]}" for name in _SUMMARY_FIELDS if event.data.get(name) is not None]
+    if isinstance(found := event.data.get("findings"), list):
+        summary.append(f"findings={len(found)}")
+    when = short_time(event.time)
+    return printable(f"{event.position:>6}  {when}  {event.stack}  {event.type:<16}  {' '.join(summary)}".rstrip())
+
+
+def _status_row(stack: Stack) -> tuple[object, ...]:
+    found = f"{stack.open_findings}" + (f" (+{stack.muted_findings} muted)" if stack.muted_findings else "")
+    last_plan = max(filter(None, [stack.last_plan, stack.last_check]), default=None)
+    times = short_time(stack.last_apply), short_time(last_plan)
+    return stack.name, stack.verdict, found, stack.resources, stack.serial, *times
+
+
+def _note_outage(error: DriftlogError) -> None:
+    click.echo(styled(f"{error} Trying again until it is back.", "yellow"), err=True)

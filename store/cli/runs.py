@@ -1,0 +1,112 @@
+"""The commands that run the tool: `plan`, `apply`, `refresh` and `check`; and `flush`, for what they spooled."""
+
+import os
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+import msgspec
+
+from store.cli.findings_view import verdict_lines, warning_lines
+from store.cli.terminal import Terminal, write
+from store.cli.text import as_json_text, counted, json_option, styled
+from store.pipeline import commands, spool
+from store.pipeline.arguments import Arguments
+from store.pipeline.client import Client
+from store.pipeline.outcome import Outcome
+from store.pipeline.session import Job
+
+
+def _runs_the_tool(function: Callable[..., int]) -> click.Command:
+    # Without -h, which Click would find inside Terraform's -chdir and -refresh.
+    settings = {"ignore_unknown_options": True, "help_option_names": ["--help"]}
+    stack = click.option(
+        "--stack", metavar="NAME", envvar="DRIFTLOG_STACK", help="The stack. Default: the one in the backend's address."
+    )
+    arguments = click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="[-- TERRAFORM ARGS]")
+    return click.command(context_settings=settings)(stack(json_option(arguments(function))))
+
+
+@_runs_the_tool
+@click.option(
+    "--speculative/--no-speculative",
+    default=None,
+    help="Record the plan without letting it open or resolve findings. Default: on in a pull request's CI.",
+)
+def plan(speculative: bool | None, **options: Any) -> int:
+    """Plan in this folder, and record it.
+
+    Exits as Terraform does with the same arguments, even if the daemon is away.
+    """
+    return _run(partial(commands.plan, speculative=speculative), "plan", **options)
+
+
+@_runs_the_tool
+@click.option("--auto-approve", is_flag=True, help="Do not ask before applying.")
+def apply(auto_approve: bool, **options: Any) -> int:
+    """Apply, plan again, and say whether the stack converged. A saved plan may be given as an argument.
+
+    Exits 1 if it failed or was inconclusive, 2 if a finding is open or work is pending, and otherwise 0.
+    """
+    return _run(partial(commands.apply, auto_approve=auto_approve), "apply", **options)
+
+
+@_runs_the_tool
+def refresh(**options: Any) -> int:
+    """Update the state to match what exists, and record it.
+
+    Like `terraform refresh`, it does not ask, and exits 0 unless it failed.
+    """
+    return _run(commands.refresh, "refresh", **options)
+
+
+@_runs_the_tool
+def check(**options: Any) -> int:
+    """Look for drift, without a lock and without changing anything.
+
+    Exits 1 if it failed or was inconclusive, 2 if a finding is open or work is pending, and otherwise 0.
+    """
+    return _run(commands.check, "plan", **options)
+
+
+@click.command()
+def flush() -> int:
+    """Send the runs that were spooled while the daemon was away."""
+    with Client.from_environment() as client:
+        files = spool.waiting(spool.folder_of(client.url, os.environ))
+        sent = spool.send_waiting(client, files, Terminal())
+    click.echo(f"Sent {counted(sent, 'spooled run')}.")
+    return 0 if sent == len(files) else 1
+
+
+def _run(
+    command: Callable[[Client, Job], Outcome],
+    tool_command: str,
+    *,
+    stack: str | None,
+    as_json: bool,
+    arguments: tuple[str, ...],
+) -> int:
+    streams_json = Arguments.parse(tool_command, arguments, os.environ).is_on("json")
+    terminal = Terminal(to_stderr=as_json, raw_messages=streams_json)
+    job = Job(
+        folder=Path.cwd(), stack=stack, arguments=arguments, interactive=True, reporter=terminal, stop=terminal.stop
+    )
+    with Client.from_environment() as client, terminal.forwarding_signals():
+        outcome = command(client, job)
+    if as_json:
+        write(as_json_text(_flattened(outcome)), err=False)
+    elif judgement := outcome.judgement:
+        write("\n".join(["", *warning_lines(judgement), *verdict_lines(outcome.stack, judgement)]), err=streams_json)
+    if outcome.problem:
+        write(styled(f"Error: {outcome.problem}", "red"), err=True)
+    return outcome.exit_code
+
+
+def _flattened(outcome: Outcome) -> dict[str, Any]:
+    """The daemon's reply to the last plan, with how the run ended beside it."""
+    fields = msgspec.structs.asdict(outcome)
+    judgement = fields.pop("judgement")
+    return fields | (msgspec.structs.asdict(judgement) if judgement else {"verdict": None, "findings": []})

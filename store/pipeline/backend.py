@@ -1,0 +1,60 @@
+"""Where a folder keeps its state, as `init` recorded it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import httpx
+import msgspec
+
+from store.pipeline.client import LOOPBACK
+
+# A write that fails mid-apply stops the apply. Eight retries wait two minutes, which outlasts a restart.
+PATIENT = {"TF_HTTP_RETRY_MAX": "8"}
+
+
+class _Backend(msgspec.Struct):
+    type: str = ""
+    config: dict[str, Any] = {}
+
+
+class _Initialised(msgspec.Struct):
+    backend: _Backend | None = None
+
+
+def stack_in(daemon_url: str, folder: Path, env: Mapping[str, str]) -> str | None:
+    """The stack's name if this daemon is the folder's backend, locks included."""
+    try:
+        record = (folder / (env.get("TF_DATA_DIR") or ".terraform") / "terraform.tfstate").read_bytes()
+        backend = msgspec.json.decode(record, type=_Initialised).backend
+    except (OSError, msgspec.DecodeError):
+        return None
+    if backend is None or backend.type != "http":
+        return None
+    state, *locks = (
+        str(backend.config.get(name) or env.get(f"TF_HTTP_{name.upper()}", ""))
+        for name in ("address", "lock_address", "unlock_address")
+    )
+    path = _path_below(daemon_url, state)
+    if path is None or not path.startswith("state/") or any(_path_below(daemon_url, x) is None for x in locks if x):
+        return None
+    return path.removeprefix("state/").strip("/")
+
+
+def credentials(token: str | None, env: Mapping[str, str]) -> dict[str, str]:
+    """Settings in the backend block win over these."""
+    if not token or env.get("TF_HTTP_PASSWORD"):
+        return {}
+    return {"TF_HTTP_USERNAME": env.get("TF_HTTP_USERNAME") or "driftlog", "TF_HTTP_PASSWORD": token}
+
+
+def _path_below(base_url: str, address: str) -> str | None:
+    try:
+        base, url = httpx.URL(base_url), httpx.URL(address)
+    except httpx.InvalidURL:
+        return None
+    same_host = base.host == url.host or (base.host in LOOPBACK and url.host in LOOPBACK)
+    prefix = base.path.rstrip("/") + "/"
+    if same_host and (base.scheme, base.port) == (url.scheme, url.port) and url.path.startswith(prefix):
+        return url.path.removeprefix(prefix)
+    return None

@@ -1,0 +1,194 @@
+"""A small typed client for the daemon's HTTP API."""
+
+import gzip
+import os
+import time
+import uuid
+from collections.abc import Callable, Iterator, Mapping
+from decimal import Decimal
+from typing import Any, Self, TypeVar
+
+import httpx
+import msgspec
+
+from store.errors import DriftlogError, SetupError, ThrottledError, UnavailableError
+from store.pipeline import local_token
+from store.pipeline.replies import Event, Finding, Run, Stack
+
+T = TypeVar("T")
+Query = Mapping[str, str | int | bool | list[str] | None]
+
+DEFAULT_URL = "http://127.0.0.1:8750"
+LOOPBACK = ("127.0.0.1", "localhost", "::1")
+RETRY_WAITS = (0.5, 1.5)  # Seconds: enough for a dropped connection. The spool covers longer outages.
+MAX_RETRY_AFTER = 30
+TIMEOUT = httpx.Timeout(120, connect=5)  # Judging a very large plan takes a while.
+PAGE_SIZE = 1000
+LONG_POLL_SECONDS = 25  # Below the idle limit of common proxies.
+RECONNECT_SECONDS = 1
+
+_REFUSALS = {kind.status: kind for kind in DriftlogError.__subclasses__()}
+_DECODER = msgspec.json.Decoder(dict[str, Any], float_hook=Decimal)  # Terraform's numbers are exact.
+
+
+class Client:
+    """Raises the errors of `store.errors`. `UnavailableError` means that trying later may work."""
+
+    def __init__(self, url: str = DEFAULT_URL, token: str | None = None) -> None:
+        self.url = url.rstrip("/")
+        self.token = token
+        if token and not (token.isascii() and token.isprintable()):
+            raise SetupError("The token holds a character that no token has. Check DRIFTLOG_TOKEN.")
+        is_local = _checked(self.url).host in LOOPBACK
+        self._http = httpx.Client(
+            base_url=self.url,
+            headers={"Authorization": f"Bearer {token}"} if token else {},
+            timeout=TIMEOUT,
+            trust_env=not is_local,  # A proxy cannot reach this machine's loopback.
+        )
+
+    @classmethod
+    def from_environment(cls, env: Mapping[str, str] = os.environ) -> Self:
+        url = env.get("DRIFTLOG_URL", "").strip() or DEFAULT_URL
+        return cls(url, env.get("DRIFTLOG_TOKEN", "").strip() or local_token.find(url, env))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._http.close()
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        query: Query | None = None,
+        *,
+        json: object = None,
+        content: bytes | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> httpx.Response:
+        """Send any request. Only one that is safe to repeat is retried."""
+        params = {name: value for name, value in (query or {}).items() if value is not None}
+        request = self._http.build_request(method, path, params=params, json=json, content=content, headers=headers)
+        repeatable = method == "GET" or "Idempotency-Key" in request.headers
+        for wait in RETRY_WAITS if repeatable else ():
+            try:
+                reply = self._send(request)
+            except UnavailableError:
+                time.sleep(wait)
+                continue
+            if not _is_transient(reply):
+                return self._accepted(reply)
+            time.sleep(_retry_after(reply) or wait)
+        return self._accepted(self._send(request))
+
+    def upload(self, path: str, query: Query, body: bytes, key: str | None = None) -> dict[str, Any]:
+        """Post a file that the tool wrote. Sending the same `key` again records nothing new."""
+        headers = {"Content-Encoding": "gzip", "Idempotency-Key": key or str(uuid.uuid4())}
+        content = gzip.compress(body, compresslevel=3, mtime=0)
+        return self._document(self.request("POST", path, query, content=content, headers=headers))
+
+    def get(self, path: str, query: Query | None = None) -> dict[str, Any]:
+        return self._document(self.request("GET", path, query))
+
+    def pages(self, path: str, name: str, kind: type[T], query: Query | None = None) -> Iterator[T]:
+        """Every item of the list `name`, fetched a page at a time."""
+        query = {"limit": PAGE_SIZE, **(query or {})}
+        while True:
+            page = self.get(path, query)
+            items = convert(page.get(name), list[Any])
+            yield from (convert(item, kind) for item in items)
+            # The feed never ends in a null: it has caught up when its position stands still.
+            if page.get("next") in (None, query.get("after")):
+                return
+            query = {**query, "after": page["next"]}
+
+    def stacks(self, stack: str | None = None) -> Iterator[Stack]:
+        return self.pages("/v1/stacks", "stacks", Stack, {"stack": stack})
+
+    def findings(self, stack: str | None = None, status: str | None = None) -> Iterator[Finding]:
+        return self.pages("/v1/findings", "findings", Finding, {"stack": stack, "status": status})
+
+    def runs(self, stack: str | None = None, kind: str | None = None, digest: str | None = None) -> Iterator[Run]:
+        """Newest first. `digest` is the SHA-256 of a saved plan file."""
+        return self.pages("/v1/runs", "runs", Run, {"stack": stack, "kind": kind, "digest": digest})
+
+    def events(self, after: int = 0, stack: str | None = None, type: str | None = None) -> Iterator[Event]:
+        return self.pages("/v1/events", "events", Event, {"after": after, "stack": stack, "type": type})
+
+    def follow(
+        self,
+        after: int = 0,
+        stack: str | None = None,
+        type: str | None = None,
+        on_outage: Callable[[DriftlogError], None] = lambda error: None,
+    ) -> Iterator[Event]:
+        """Every event after a position, once and in order, for ever. `on_outage` is called once an outage."""
+        query: Query = {"stack": stack, "type": type, "limit": PAGE_SIZE, "wait": LONG_POLL_SECONDS}
+        connected = True
+        while True:
+            try:
+                page = self.get("/v1/events", {**query, "after": after})
+            except (UnavailableError, ThrottledError) as error:
+                if connected:
+                    on_outage(error)
+                connected = False
+                time.sleep(RECONNECT_SECONDS)
+                continue
+            connected = True
+            yield from convert(page.get("events"), list[Event])
+            after = convert(page.get("next"), int)
+
+    def _send(self, request: httpx.Request) -> httpx.Response:
+        try:
+            return self._http.send(request)
+        except httpx.RequestError as error:
+            raise UnavailableError(f"Cannot reach the daemon at {self.url}: {error}.") from error
+
+    def _accepted(self, reply: httpx.Response) -> httpx.Response:
+        if reply.is_success:
+            return reply
+        try:
+            detail = str(reply.json()["detail"])
+        except (ValueError, KeyError, TypeError):
+            detail = f"{self.url} answered {reply.status_code} {reply.reason_phrase}."
+        if reply.status_code == 401:
+            detail += " Check DRIFTLOG_TOKEN." if self.token else " Set DRIFTLOG_TOKEN."
+        raise (UnavailableError if reply.is_server_error else _REFUSALS.get(reply.status_code, SetupError))(detail)
+
+    def _document(self, reply: httpx.Response) -> dict[str, Any]:
+        try:
+            return _DECODER.decode(reply.content)
+        except msgspec.DecodeError as error:
+            raise SetupError(f"{self.url} does not answer as a driftlog daemon does. Check DRIFTLOG_URL.") from error
+
+
+def convert(document: object, kind: type[T]) -> T:
+    try:
+        return msgspec.convert(document, kind)
+    except msgspec.ValidationError as error:
+        raise SetupError(f"The daemon's reply is not one that this client knows: {error}.") from error
+
+
+def _checked(url: str) -> httpx.URL:
+    problem = "The daemon's URL must look like http://HOST:PORT, with no user or query. Check DRIFTLOG_URL."
+    try:
+        parsed = httpx.URL(url)
+    except httpx.InvalidURL as error:
+        raise SetupError(problem) from error
+    if parsed.scheme not in ("http", "https") or not parsed.host or parsed.userinfo or parsed.query:
+        raise SetupError(problem)
+    return parsed
+
+
+def _is_transient(reply: httpx.Response) -> bool:
+    return reply.is_server_error or reply.status_code in (408, 429)
+
+
+def _retry_after(reply: httpx.Response) -> int:
+    seconds = reply.headers.get("Retry-After", "")
+    return min(int(seconds), MAX_RETRY_AFTER) if seconds.isdecimal() else 0

@@ -1,0 +1,137 @@
+"""`plan`, `check`, `refresh` and `apply`, as functions."""
+
+from store.errors import BadRequestError, DriftlogError
+from store.pipeline import origin
+from store.pipeline.arguments import Arguments
+from store.pipeline.client import Client
+from store.pipeline.outcome import CLEAN, FAILED, UNSETTLED, Outcome, gate, has_open_findings
+from store.pipeline.process import Finished
+from store.pipeline.recorder import RecordedPlan
+from store.pipeline.replies import Judgement
+from store.pipeline.session import Job, Session, opened, succeeded
+
+
+def plan(client: Client, job: Job, *, speculative: bool | None = None) -> Outcome:
+    """Plan and record. It exits as the tool did, even if the daemon is away."""
+    if speculative is None:
+        speculative = origin.is_pull_request(job.env)
+    with opened(client, job, Arguments.parse("plan", job.arguments, job.env)) as session:
+        finished, planned = session.plan(speculative=speculative)
+        judgement = _judge(session, planned, keep=True)
+        if not succeeded(finished):
+            return _failure(session, "plan", finished, judgement)
+        return _outcome(session, finished.code, judgement)
+
+
+def check(client: Client, job: Job) -> Outcome:
+    """Look for drift. It takes no lock and is never spooled: a late check says nothing about now."""
+    arguments = Arguments.parse("plan", job.arguments, job.env).adding("lock", "false")
+    with opened(client, job, arguments) as session:
+        finished, planned = session.plan(check=True)
+        judgement = _judge(session, planned, keep=False)
+        if not succeeded(finished):
+            return _failure(session, "plan", finished, judgement)
+        return _outcome(session, gate(judgement), judgement)
+
+
+def refresh(client: Client, job: Job) -> Outcome:
+    """Write what exists into the state. Like `terraform refresh`, it does not ask."""
+    arguments = Arguments.parse("refresh", job.arguments, job.env).adding("refresh-only")
+    with opened(client, job, arguments) as session:
+        finished, planned = session.plan()
+        judgement = _judge(session, planned, keep=True)
+        if planned is None or not succeeded(finished):
+            return _failure(session, "plan", finished, judgement)
+        applied, key = session.apply(planned)
+        judgement = _judge(session, planned, keep=True)
+        if applied.code != 0:
+            return _failure(session, "apply", applied, judgement, key)
+        return _outcome(session, finished.code, judgement, key)
+
+
+def apply(client: Client, job: Job, *, auto_approve: bool = False) -> Outcome:
+    """Plan or take a saved plan, apply it, and plan again."""
+    arguments = Arguments.parse("apply", job.arguments, job.env)
+    approved = auto_approve or arguments.is_on("auto-approve") or arguments.saved_plan is not None
+    if not approved and (arguments.is_on("json") or not arguments.is_on("input", default=True)):
+        raise BadRequestError("-input=false and -json rule out the question. Add --auto-approve, or give a saved plan.")
+    with opened(client, job, arguments) as session:
+        if arguments.saved_plan:
+            planned = session.saved_plan(arguments.saved_plan)
+        else:
+            finished, made = session.plan()
+            if made is None or not succeeded(finished):
+                return _failure(session, "plan", finished, _judge(session, made, keep=True))
+            planned = made
+        judgement = _judge(session, planned, keep=True)
+        if judgement:
+            job.reporter.planned(judgement)
+        changes_nothing = judgement is not None and judgement.empty and planned.intent.mode != "refresh-only"
+        if not (approved or changes_nothing or job.reporter.approve(_question(session.stack, planned))):
+            return _outcome(session, FAILED, None, problem="The apply was not approved. Nothing has changed.")
+        return _apply_and_replan(session, planned)
+
+
+def _apply_and_replan(session: Session, planned: RecordedPlan) -> Outcome:
+    session.reporter.step("Applying.")
+    applied, key = session.apply(planned)
+    before = _judge(session, planned, keep=True)
+    was_stale = (session.courier.reply_to(key) or {}).get("status") == "stale"
+    if applied.code != 0 and (applied.interrupted or was_stale or planned.intent.mode == "refresh-only"):
+        return _failure(session, "apply", applied, None, key)
+    if planned.intent.mode == "refresh-only":  # It proves no convergence, so there is nothing to plan again.
+        code = FAILED if session.courier.outage else UNSETTLED if before and has_open_findings(before) else CLEAN
+        return _outcome(session, code, before, key)
+    session.reporter.step("Planning again, to see whether the stack converged.")
+    finished, replanned = session.replan(planned, key)
+    judgement = _judge(session, replanned, keep=True)
+    if applied.code != 0:
+        return _failure(session, "apply", applied, judgement, key)
+    if not succeeded(finished):
+        problem = f"The apply succeeded, but then {session.tool.failure('plan', finished)}"
+        return _outcome(session, FAILED, judgement, key, problem)
+    return _outcome(session, gate(judgement, targeted=planned.intent.targeted), judgement, key)
+
+
+def _question(stack: str, planned: RecordedPlan) -> str:
+    if planned.intent.mode == "destroy":
+        return f"Destroy these resources of {stack}? There is no undo."
+    return f"Apply this plan to {stack}?"
+
+
+def _judge(session: Session, planned: RecordedPlan | None, *, keep: bool) -> Judgement | None:
+    if planned is None:
+        return None
+    try:
+        session.courier.deliver(keep=keep)
+    except DriftlogError:
+        if session.courier.spooled:
+            session.reporter.warn("The daemon refused the record of what has run. It stays in the spool.")
+        raise
+    return session.recorder.judgement(planned)
+
+
+def _failure(
+    session: Session, command: str, finished: Finished, judgement: Judgement | None, apply_key: str | None = None
+) -> Outcome:
+    return _outcome(session, FAILED, judgement, apply_key, session.tool.failure(command, finished))
+
+
+def _outcome(
+    session: Session, code: int, judgement: Judgement | None, apply_key: str | None = None, problem: str | None = None
+) -> Outcome:
+    courier = session.courier
+    if courier.outage and courier.spooled:
+        session.reporter.warn(f"{courier.outage} The record is spooled: the next run or `driftlog flush` sends it.")
+    elif courier.outage:
+        session.reporter.warn(f"{courier.outage} Nothing was recorded.")
+    if code == FAILED and problem is None and judgement is None:
+        problem = "There is no verdict, because the daemon is away."
+    return Outcome(
+        stack=session.stack,
+        exit_code=code,
+        judgement=judgement,
+        apply=courier.id_of(apply_key) if apply_key else None,
+        problem=problem,
+        spooled=courier.spooled,
+    )

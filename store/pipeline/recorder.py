@@ -1,0 +1,151 @@
+"""Turns what the tool did into uploads: schemas, copies of the state, plans and applies."""
+
+import contextlib
+import uuid
+from dataclasses import dataclass
+
+from store.errors import ForbiddenError
+from store.pipeline import origin
+from store.pipeline.client import Client, convert
+from store.pipeline.fingerprint import Fingerprint
+from store.pipeline.plan_file import PlanFile
+from store.pipeline.process import Finished
+from store.pipeline.replies import Judgement, Run
+from store.pipeline.spool import AWAY, Courier, Upload
+from store.pipeline.tool import StateVersion, Tool, ToolError
+
+
+@dataclass(frozen=True)
+class Intent:
+    """What the plan's JSON does not say about it."""
+
+    config: Fingerprint
+    mode: str
+    targeted: bool = False
+    refresh: bool | None = True
+    speculative: bool = False
+    check: bool = False
+
+
+@dataclass(frozen=True)
+class RecordedPlan:
+    file: PlanFile
+    intent: Intent
+    state: StateVersion | None
+    key: str
+
+
+class Recorder:
+    """Queues uploads with the courier. Its caller says when they go."""
+
+    def __init__(self, client: Client, courier: Courier, tool: Tool, stack: str, *, is_backend: bool) -> None:
+        self._client = client
+        self._courier = courier
+        self._tool = tool
+        self._stack = stack
+        self._is_backend = is_backend
+        self._schemas_settled = False
+        self._copied: StateVersion | None = None
+        self._origin = {
+            "stack": stack,
+            "run": str(uuid.uuid4()),
+            "commit": origin.commit(tool.folder, tool.env),
+            "url": origin.link(tool.env),
+        }
+
+    def plan(self, file: PlanFile, intent: Intent, after: str | None = None) -> RecordedPlan:
+        versions = sorted(self._tool.provider_versions.items())
+        providers = [f"{address}={version}" for address, version in versions if address in file.providers]
+        self._add_schemas(providers)
+        state = self._state_read_by(file)
+        upload = Upload(
+            "/v1/refreshes" if intent.mode == "refresh-only" else "/v1/plans",
+            {
+                **self._origin,
+                **vars(intent),
+                "config": str(intent.config),
+                "digest": file.digest,
+                "lineage": (state.lineage or None) if state else None,
+                "serial": state.serial if state else None,
+                "provider": providers,
+            },
+            file.json,
+            {"after": after} if after else {},
+        )
+        return RecordedPlan(file, intent, state, self._courier.add(upload))
+
+    def known_run(self, file: PlanFile) -> Run | None:
+        """The record of a saved plan, if the daemon has one."""
+        with contextlib.suppress(*AWAY, ForbiddenError):
+            self._courier.catch_up()
+            runs = [run for run in self._client.runs(self._stack, digest=file.digest) if run.kind != "apply"]
+            return next((run for run in runs if run.kind == "plan"), runs[0] if runs else None)
+        return None
+
+    def adopt(self, file: PlanFile, intent: Intent, run: Run) -> RecordedPlan:
+        return RecordedPlan(file, intent, self._state_read_by(file), self._courier.adopt(run.id))
+
+    def apply(self, plan: RecordedPlan, finished: Finished) -> str:
+        state, body = self._pull()
+        before = plan.state
+        upload = Upload(
+            "/v1/applies",
+            {
+                **self._origin,
+                "status": None if finished.code == 0 else "failed",
+                "lineage": (state and state.lineage) or (before and before.lineage) or None,
+                "serial_before": before.serial if before else None,
+                "serial_after": state.serial if state else None,
+            },
+            finished.output,
+            {"plan": plan.key},
+        )
+        key = self._courier.add(upload)
+        self._add_copy(state, body)
+        return key
+
+    def judgement(self, plan: RecordedPlan) -> Judgement | None:
+        reply = self._courier.reply_to(plan.key)
+        return None if reply is None else convert(reply, Judgement)
+
+    def _state_read_by(self, file: PlanFile) -> StateVersion | None:
+        version = file.state_version
+        if version and (self._is_backend or version == self._copied):
+            return version
+        stored, body = self._pull()
+        self._add_copy(stored, body)
+        return version or stored
+
+    def _pull(self) -> tuple[StateVersion | None, bytes]:
+        try:
+            state = self._tool.state()
+        except ToolError as error:
+            self._tool.reporter.warn(f"The record goes without the state. {error}")
+            return None, b""
+        return (state.version, state.body) if state else (StateVersion(), b"")
+
+    def _add_copy(self, version: StateVersion | None, body: bytes) -> None:
+        if body and not self._is_backend and version != self._copied:
+            self._courier.add(Upload("/v1/states", {"stack": self._stack}, body))
+            self._copied = version
+
+    def _add_schemas(self, providers: list[str]) -> None:
+        if self._schemas_settled or not providers:
+            return
+        self._schemas_settled = True
+        if set(providers) <= self._known_schemas():
+            return
+        self._tool.reporter.step("Reading the providers' schemas, once for these versions.")
+        try:
+            self._courier.add(
+                Upload("/v1/schemas", {"stack": self._stack, "provider": providers}, self._tool.schemas())
+            )
+        except ToolError as error:
+            self._tool.reporter.warn(f"The record goes without schemas. {error}")
+
+    def _known_schemas(self) -> set[str]:
+        """None if the daemon cannot say: the schema marks secrets, so it must arrive before the plan."""
+        with contextlib.suppress(*AWAY, ForbiddenError):
+            known = self._client.get("/v1/schemas", {"stack": self._stack})["schemas"]
+            return {f"{schema['provider']}={schema['version']}" for schema in known}
+        return set()

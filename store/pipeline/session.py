@@ -1,0 +1,157 @@
+"""The steps that the pipeline commands are made of, for one folder and one stack."""
+
+import contextlib
+import os
+import re
+import tempfile
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from store.errors import BadRequestError
+from store.pipeline import backend, fingerprint, spool
+from store.pipeline.arguments import Arguments
+from store.pipeline.client import Client
+from store.pipeline.fingerprint import Fingerprint
+from store.pipeline.plan_file import PlanFile
+from store.pipeline.process import Finished, Stop
+from store.pipeline.recorder import Intent, RecordedPlan, Recorder
+from store.pipeline.reporter import Reporter
+from store.pipeline.spool import Courier
+from store.pipeline.tool import Tool, find
+
+_STACK_NAME = re.compile(r"[A-Za-z0-9._-]+(/[A-Za-z0-9._-]+)*")
+_DAEMON_SECRETS = ("DRIFTLOG_TOKEN", "DRIFTLOG_ADMIN_TOKEN", "DRIFTLOG_KEY")
+# Keeps the tool from suggesting `apply` on a file that is about to be deleted.
+_NO_HINTS = {"TF_IN_AUTOMATION": "1"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """What to run, and where. `env` is the tool's whole environment, and `timeout` is in seconds for the whole run."""
+
+    folder: Path
+    stack: str | None = None  # By default, the one in the backend's address.
+    arguments: Sequence[str] = ()
+    tool: str | None = None
+    env: Mapping[str, str] = field(default_factory=lambda: dict(os.environ))
+    timeout: float | None = None
+    interactive: bool = False  # Whether the tool may ask for variables on standard input.
+    reporter: Reporter = field(default_factory=Reporter)
+    stop: Stop = field(default_factory=Stop)
+
+
+class Session:
+    def __init__(self, client: Client, job: Job, arguments: Arguments, scratch: Path) -> None:
+        self.arguments = arguments
+        self.reporter = job.reporter
+        self._interactive = job.interactive
+        self._scratch = scratch
+        folder = job.folder.absolute() / (arguments.value("chdir") or ".")
+        if not folder.is_dir():
+            raise BadRequestError(f"There is no folder {folder}.")
+        hosted = backend.stack_in(client.url, folder, job.env)
+        self.stack = _stack_name(job.stack, hosted)
+        self._is_backend = hosted is not None
+        # TF_CLI_ARGS is already in `arguments`, and would break the steps that it was not meant for.
+        env = {k: v for k, v in job.env.items() if not k.startswith("TF_CLI_ARGS") and k not in _DAEMON_SECRETS}
+        env |= backend.credentials(client.token, env) if hosted else {}
+        deadline = None if job.timeout is None else time.monotonic() + job.timeout
+        binary = find(job.env, folder, job.tool)
+        self.tool = Tool(binary, job.folder.absolute(), arguments, env, job.reporter, job.stop, deadline)
+        self.courier = Courier(client, self.stack, spool.folder_of(client.url, job.env), job.reporter)
+        self.recorder = Recorder(client, self.courier, self.tool, self.stack, is_backend=self._is_backend)
+
+    def plan(self, *, speculative: bool = False, check: bool = False) -> tuple[Finished, RecordedPlan | None]:
+        """Plan with the user's arguments. A plan that failed is recorded too, if the tool wrote its file."""
+        arguments = self.arguments
+        mode, refresh, out = arguments.mode, arguments.is_on("refresh", default=True), arguments.value("out")
+        path = self.tool.folder / out if out else self._scratch / "plan"
+        left_over = _modified(path)
+        finished = self.tool.show(
+            ["plan", *arguments.for_plan(), *([] if self._interactive else ["-input=false"]), f"-out={out or path}"],
+            as_messages=arguments.is_on("json"),
+            interactive=self._interactive,
+            env={} if out else _NO_HINTS,
+        )
+        if finished.interrupted or not path.is_file() or (not succeeded(finished) and _modified(path) == left_over):
+            return finished, None
+        file = PlanFile.read(path, self.tool)
+        intent = Intent(self._fingerprint(file), mode, arguments.targeted, refresh, speculative, check)
+        return finished, self.recorder.plan(file, intent)
+
+    def saved_plan(self, name: str) -> RecordedPlan:
+        """A saved plan is known by its content, and uploaded only if the daemon has not seen it."""
+        path = self.tool.folder / name
+        if not path.is_file():
+            raise BadRequestError(f"There is no saved plan at {path}. Make one with `driftlog plan -- -out=FILE`.")
+        file = PlanFile.read(path, self.tool)
+        mode, targeted = file.how_made(self.tool)
+        run = self.recorder.known_run(file)
+        if run is None:
+            return self.recorder.plan(file, Intent(self._fingerprint(file), mode, targeted, refresh=None))
+        config = Fingerprint.parse(run.config) if run.config else self._fingerprint(file)
+        return self.recorder.adopt(file, Intent(config, run.mode or mode, run.targeted or targeted), run)
+
+    def apply(self, plan: RecordedPlan) -> tuple[Finished, str]:
+        """Apply, and return the key of the record, which is on disk before anything else can go wrong."""
+        # Older versions refuse variables beside a plan file, and newer ones need those that it does not hold.
+        needs_variables = plan.file.has_ephemeral_variables or self.tool.is_opentofu(since=(1, 11))
+        variables = self.arguments.variables() if needs_variables else []
+        finished = self.tool.show(
+            ["apply", "-json", "-input=false", *self.arguments.for_apply(), *variables, str(plan.file.path)],
+            as_messages=True,
+            env=backend.PATIENT if self._is_backend else {},
+        )
+        key = self.recorder.apply(plan, finished)
+        self.courier.save()
+        return finished, key
+
+    def replan(self, applied: RecordedPlan, apply_key: str) -> tuple[Finished, RecordedPlan | None]:
+        """Plan the whole stack again, with the applied plan's variables and mode."""
+        variables, path = self._scratch / "applied.tfvars.json", self._scratch / "replan"
+        variables.write_bytes(applied.file.variable_file)
+        path.unlink(missing_ok=True)
+        mode = applied.intent.mode
+        words = [*self.arguments.for_replan(), f"-var-file={variables}", *(["-destroy"] if mode == "destroy" else [])]
+        finished = self.tool.show(["plan", "-json", "-input=false", *words, f"-out={path}"], as_messages=True)
+        if finished.interrupted or not path.is_file():
+            return finished, None
+        file = PlanFile.read(path, self.tool)
+        config = applied.intent.config._replace(source=self._fingerprint(file).source)
+        is_same_source = config == applied.intent.config
+        if not is_same_source:
+            self.reporter.warn("The source has changed since the plan was made, so what is left may be new work.")
+        return finished, self.recorder.plan(file, Intent(config, mode), after=apply_key if is_same_source else None)
+
+    def _fingerprint(self, file: PlanFile) -> Fingerprint:
+        return fingerprint.of(file, self.tool.folder, self.arguments.values("var-file"))
+
+
+@contextlib.contextmanager
+def opened(client: Client, job: Job, arguments: Arguments) -> Iterator[Session]:
+    """Plan files hold secrets, so they live in a private folder that goes with the session."""
+    with tempfile.TemporaryDirectory(prefix="driftlog-") as scratch:
+        yield Session(client, job, arguments, Path(scratch))
+
+
+def succeeded(plan: Finished) -> bool:
+    return plan.code in (0, 2) and not plan.interrupted
+
+
+def _modified(path: Path) -> int | None:
+    return path.stat().st_mtime_ns if path.is_file() else None
+
+
+def _stack_name(given: str | None, hosted: str | None) -> str:
+    name = given or hosted
+    if name is None:
+        raise BadRequestError(
+            "Name the stack with --stack. It is optional only where `init` made driftlog the backend."
+        )
+    if hosted and name != hosted:
+        raise BadRequestError(f"This folder's backend is the stack {hosted!r}, not {name!r}.")
+    if not _STACK_NAME.fullmatch(name):
+        raise BadRequestError(f"{name!r} is no stack name: use letters, digits, '.', '_' and '-', joined by '/'.")
+    return name
