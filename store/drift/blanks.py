@@ -1,0 +1,29 @@
+"""The many ways in which providers say nothing."""
+
+from decimal import Decimal
+
+from store.values.model import ABSENT, SetValue, Value, bare
+
+
+def is_blank(value: Value) -> bool:
+    """Null, absent or empty. `0` and `false` are values."""
+    value = bare(value)
+    return value is None or value is ABSENT or (isinstance(value, str | list | dict) and not value)
+
+
+def is_zero(value: Value) -> bool:
+    """Blank, or what the older provider SDK stores for a number or a flag that was never set."""
+    value = bare(value)
+    return is_blank(value) or (isinstance(value, int | Decimal) and not value)
+
+
+def without_blanks(value: Value, *, zeros: bool = False) -> Value:
+    """Unmarked, with every blank member left out, and null if nothing is left."""
+    value = bare(value)
+    if isinstance(value, dict):
+        members = {name: without_blanks(member, zeros=zeros) for name, member in value.items()}
+        return {name: member for name, member in members.items() if member is not None} or None
+    if isinstance(value, list):
+        elements = [without_blanks(it, zeros=zeros) if isinstance(bare(it), dict | list) else bare(it) for it in value]
+        return (SetValue(elements) if isinstance(value, SetValue) else elements) or None
+    return None if (is_zero(value) if zeros else is_blank(value)) else value
