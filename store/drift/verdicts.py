@@ -1,0 +1,62 @@
+"""The verdict on a plan. It follows from the order of events alone, and the first row that fits decides."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Verdict = Literal["inconclusive", "converged", "pending", "apply-failed", "partial", "not-converged", "external-drift"]
+Follows = Literal["empty plan", "apply", "observed apply", "failed apply", "targeted apply"]
+
+_DRIFT: dict[Follows, tuple[Verdict, str]] = {
+    "failed apply": ("apply-failed", "The last apply failed or was interrupted, so work is left."),
+    "targeted apply": ("partial", "The last apply was targeted, so work is left."),
+    "apply": ("not-converged", "The plan is not empty after an apply of the same configuration."),
+    "observed apply": (
+        "not-converged",
+        "The plan is not empty after an apply that was only observed, so its outcome and commit are unknown.",
+    ),
+    "empty plan": ("external-drift", "The same configuration had an empty plan, and no apply has run since."),
+}
+
+
+@dataclass(frozen=True)
+class Situation:
+    empty: bool
+    follows: Follows
+    errored: bool = False
+    speculative: bool = False
+    refresh_only: bool = False
+    destroy: bool = False
+    targeted: bool = False
+    refreshed: bool = True
+    # Why it no longer describes the stack, if it does not.
+    outdated: str | None = None
+    # Why it cannot be compared with the baseline, if it cannot.
+    incomparable: str | None = None
+    # All of its work is on what `state rm`, `state mv`, `taint` or a rollback touched.
+    only_touched: bool = False
+
+
+def judge(plan: Situation) -> tuple[Verdict, str]:
+    if doubt := _doubt(plan):
+        return "inconclusive", doubt
+    if plan.empty:
+        return "converged", "The plan is empty."
+    if plan.destroy:
+        return "pending", "This is a destroy plan."
+    if plan.incomparable:
+        return "pending", plan.incomparable
+    if plan.only_touched:
+        return "pending", "The work follows from a change made to the state itself, such as `state rm` or a rollback."
+    return _DRIFT[plan.follows]
+
+
+def _doubt(plan: Situation) -> str | None:
+    doubts = (
+        (plan.errored, "The plan errored."),
+        (plan.speculative, "The plan is speculative."),
+        (plan.outdated, plan.outdated),
+        (plan.refresh_only, "A refresh-only plan proves no convergence."),
+        (plan.empty and plan.targeted, "The plan is empty, but it was targeted."),
+        (plan.empty and not plan.refreshed, "The plan is empty, but it did not refresh."),
+    )
+    return next((reason for fits, reason in doubts if fits), None)

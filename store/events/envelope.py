@@ -1,0 +1,101 @@
+"""An event, the fixed names of its types, and its msgpack form."""
+
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Any, TypeVar
+
+import msgspec
+
+from store.errors import BadRequestError, SetupError
+from store.events import types
+
+P = TypeVar("P", bound=types.Payload)
+
+# Stored names never derive from class names, so that a class can be renamed.
+TYPES: dict[str, type[types.Payload]] = {
+    "lock.acquired": types.LockAcquired,
+    "lock.released": types.LockReleased,
+    "lock.forced": types.LockForced,
+    "state.written": types.StateWritten,
+    "state.deleted": types.StateDeleted,
+    "state.restored": types.StateRestored,
+    "state.copied": types.StateCopied,
+    "refresh.observed": types.RefreshObserved,
+    "plan.observed": types.PlanObserved,
+    "apply.observed": types.ApplyObserved,
+    "refresh.recorded": types.RefreshRecorded,
+    "plan.recorded": types.PlanRecorded,
+    "apply.recorded": types.ApplyRecorded,
+    "plan.judged": types.PlanJudged,
+    "drift.detected": types.DriftDetected,
+    "drift.changed": types.DriftChanged,
+    "drift.resolved": types.DriftResolved,
+    "schema.recorded": types.SchemaRecorded,
+    "stack.configured": types.StackConfigured,
+}
+NAMES = {kind: name for name, kind in TYPES.items()}
+
+# A new field with a default needs no new version. Any other change appends a step here, from version 1 upward.
+UPGRADES: dict[str, list[Callable[[dict[str, Any]], dict[str, Any]]]] = {}
+
+MAX_STACK_NAME = 200
+_STACK_NAME = re.compile(r"[A-Za-z0-9._-]+(/[A-Za-z0-9._-]+)*")
+
+
+class Event(msgspec.Struct, frozen=True):
+    position: int
+    id: str
+    stack: str
+    time: datetime
+    actor: str
+    data: types.Payload
+
+    def data_as(self, kind: type[P]) -> P:
+        if not isinstance(self.data, kind):
+            raise TypeError(f"event {self.position} is a {self.type}")
+        return self.data
+
+    @property
+    def type(self) -> str:
+        return NAMES[type(self.data)]
+
+
+def current_version(name: str) -> int:
+    return len(UPGRADES.get(name, ())) + 1
+
+
+def encode_data(data: types.Payload) -> bytes:
+    return msgspec.msgpack.encode(data)
+
+
+def decode_data(name: str, version: int, stored: bytes) -> types.Payload:
+    if name not in TYPES or version > current_version(name):
+        raise SetupError(f"the log holds `{name}` version {version}, from a newer driftlog: upgrade this one")
+    if version == current_version(name):
+        return msgspec.msgpack.decode(stored, type=TYPES[name])
+    fields = msgspec.msgpack.decode(stored)
+    for upgrade in UPGRADES[name][version - 1 :]:
+        fields = upgrade(fields)
+    return msgspec.convert(fields, TYPES[name])
+
+
+def plan_record(event: Event) -> types.PlanRecorded | None:
+    """The record of a plan or of a refresh-only plan."""
+    if isinstance(event.data, types.RefreshRecorded):
+        return event.data.record
+    return event.data if isinstance(event.data, types.PlanRecorded) else None
+
+
+def check_stack_name(name: str) -> str:
+    # Clients and proxies fold the segments "." and ".." away, which would send a state to another stack.
+    if len(name) > MAX_STACK_NAME or not _STACK_NAME.fullmatch(name) or {".", ".."} & set(name.split("/")):
+        raise BadRequestError(
+            f"{name[:MAX_STACK_NAME]!r} is not a stack name: use up to {MAX_STACK_NAME} letters, digits,"
+            " '.', '_' and '-', in segments joined by '/'"
+        )
+    return name
+
+
+def iso(time: datetime) -> str:
+    return time.astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")

@@ -1,0 +1,192 @@
+"""How each event moves a stack. Every transition is in this file."""
+
+from datetime import datetime
+
+from store.events import types
+from store.events.envelope import Event, plan_record
+from store.events.stack import Apply, Held, Stack, Version
+
+APPLIES_KEPT = 4  # Enough to see a cycle of period two twice.
+RELEASES_KEPT = 8
+MAX_TOUCHED = 1000
+EVERYTHING = "*"
+
+
+def evolve(stack: Stack, event: Event) -> None:
+    stack.position = event.position
+    upload = plan_record(event) or event.data
+    if isinstance(upload, types.Upload) and upload.secrets:
+        stack.secrets_position = event.position
+    match data := event.data:
+        case types.LockAcquired():
+            stack.lock = Held(
+                lock=data, position=event.position, since=event.time, actor=event.actor, state_before=stack.state
+            )
+        case types.LockForced():
+            stack.lock = None
+        case types.LockReleased():
+            stack.lock, stack.released = None, [data.id, *stack.released][:RELEASES_KEPT]
+        case types.StateCopied(late=True):
+            pass
+        case types.StateVersion():
+            _state_arrived(stack, event, data)
+        case types.StateDeleted():
+            stack.previous_state, stack.state, stack.state_position = stack.state, None, event.position
+            _move_baseline(stack, None, event.position)
+        case types.ApplyObserved():
+            _apply_observed(stack, event, data)
+        case types.ApplyRecorded():
+            _apply_recorded(stack, event, data)
+        case types.RefreshRecorded():
+            stack.last_drift = (event.position, data.drift)
+        case types.PlanJudged():
+            _plan_judged(stack, event, data)
+        case types.SchemaRecorded():
+            stack.schemas = stack.schemas | data.providers
+        case types.StackConfigured():
+            stack.ignore_variables = data.ignore_variables
+
+
+def _state_arrived(stack: Stack, event: Event, data: types.StateVersion) -> None:
+    before = stack.state
+    stack.previous_state, stack.state_position = before, event.position
+    stack.state = Version(
+        position=event.position,
+        manifest=data.manifest,
+        form=data.form,
+        serial=data.serial,
+        lineage=data.lineage,
+        resources=data.resources,
+        changed_serial=_changed_serial(before, data),
+    )
+    stack.backend = not isinstance(data, types.StateCopied)
+    if stack.lock:
+        stack.lock.changed |= data.changed
+    if isinstance(data, types.StateCopied) and (apply := apply_awaiting_copy(stack, data.serial)):
+        apply.version_after = event.position
+    if isinstance(data, types.StateWritten) and data.lock is None and data.changed:
+        _unlocked_write(stack, event, before)
+    touched = sorted({*stack.touched, *data.touched})
+    stack.touched = touched if len(touched) <= MAX_TOUCHED else [EVERYTHING]
+
+
+def _changed_serial(before: Version | None, data: types.StateVersion) -> int | None:
+    if before is None or data.changed or before.lineage != data.lineage or (data.serial or 0) < (before.serial or 0):
+        return data.serial
+    return before.changed_serial
+
+
+def apply_awaiting_copy(stack: Stack, serial: int | None) -> Apply | None:
+    """The recorded apply that wrote this copy of the state, if one did."""
+    apply = stack.last_apply
+    if apply is None or apply.version_after is not None:
+        return None
+    if serial is not None and apply.serial_after is not None:
+        return apply if serial == apply.serial_after else None
+    return apply if stack.last_judged_at < apply.order else None
+
+
+def _unlocked_write(stack: Stack, event: Event, before: Version | None) -> None:
+    """With no lock the operation has no name. Taking it for an apply keeps its leftovers from reading as drift."""
+    last = stack.last_apply
+    if last is None or not last.unlocked or stack.last_judged_at > last.order:
+        last = Apply(id=event.id, order=event.position, time=event.time, unlocked=True)
+        last.version_before = before.position if before else None
+        _add_apply(stack, last)
+    last.version_after, last.time = event.position, event.time
+    _clear_baseline_if_destroyed(stack, event)
+
+
+def _apply_observed(stack: Stack, event: Event, data: types.ApplyObserved) -> None:
+    if not data.changed or data.joins is not None:
+        return
+    observed = Apply(
+        id=event.id,
+        order=event.position,
+        time=event.time,
+        started=datetime.fromisoformat(data.started),
+        lineage=data.lineage,
+        serial_before=data.serial_before,
+        serial_after=data.serial_after,
+        version_before=data.version_before,
+        version_after=data.version_after,
+    )
+    _add_apply(stack, observed)
+    _clear_baseline_if_destroyed(stack, event)
+
+
+def _clear_baseline_if_destroyed(stack: Stack, event: Event) -> None:
+    if stack.state and stack.state.form == "state" and not stack.state.resources:
+        _move_baseline(stack, None, event.position)
+
+
+def _apply_recorded(stack: Stack, event: Event, data: types.ApplyRecorded) -> None:
+    stack.late_serial = data.serial_after if data.late else None
+    if data.status == "stale" or data.late:
+        return
+    order = data.joins or event.position
+    twins = [it for it in stack.applies if it.order == order or (it.unlocked and it.order > data.plan.position)]
+    stack.applies = [apply for apply in stack.applies if apply not in twins]
+    stack.apply_count -= len(twins)
+    if data.plan.mode == "refresh-only":
+        return
+    apply = Apply(
+        id=event.id,
+        order=order,
+        time=twins[0].time if twins else event.time,
+        started=twins[0].started if twins else None,
+        recorded_at=event.position,
+        plan=data.plan,
+        status=data.status,
+        targeted=data.targeted,
+        lineage=data.lineage,
+        serial_before=data.serial_before,
+        serial_after=data.serial_after,
+    )
+    apply.version_before, apply.version_after = _versions(stack, data, twins)
+    # Work touched since the backend observed this apply is still pending.
+    touched = stack.touched if twins or order < stack.last_judged_at else []
+    _add_apply(stack, apply)
+    stack.touched = touched
+    if order >= stack.baseline_order:
+        _move_baseline(stack, None if data.plan.mode == "destroy" else data.plan, order)
+
+
+def _versions(stack: Stack, data: types.ApplyRecorded, twins: list[Apply]) -> tuple[int | None, int | None]:
+    if twins:
+        return twins[-1].version_before, twins[0].version_after
+    if stack.state is None:
+        return None, None
+    if stack.state.position > data.plan.position and data.serial_after in (None, stack.state.serial):
+        return (stack.previous_state.position if stack.previous_state else None), stack.state.position
+    if stack.state.position > data.plan.position:
+        return None, None
+    # The backend sees every write, so there an unchanged state is the apply's result. A copy may be yet to come.
+    unchanged = stack.backend or (data.serial_after is not None and data.serial_after == stack.state.serial)
+    return stack.state.position, stack.state.position if unchanged else None
+
+
+def _add_apply(stack: Stack, apply: Apply) -> None:
+    stack.applies = sorted([apply, *stack.applies], key=lambda it: -it.order)[:APPLIES_KEPT]
+    stack.apply_count += 1
+    stack.touched = []
+
+
+def _move_baseline(stack: Stack, plan: types.PlanRef | None, order: int, *, empty: bool = False) -> None:
+    stack.baseline, stack.baseline_order, stack.baseline_is_empty = plan, order, empty
+
+
+def _plan_judged(stack: Stack, event: Event, data: types.PlanJudged) -> None:
+    stack.last_plan, stack.last_judged_at = event.time, event.position
+    if data.check:
+        stack.last_check = event.time
+    if data.examined:
+        stack.last_examined = data.plan
+    if data.complete:
+        stack.last_complete = data.plan
+    if data.verdict != "inconclusive" or stack.verdict is None:
+        stack.verdict = data.verdict
+    # An empty destroy plan proves that nothing is left, not that the configuration is in place.
+    if data.verdict == "converged" and data.plan.mode == "normal":
+        _move_baseline(stack, data.plan, data.plan.position, empty=True)
+        stack.touched = []

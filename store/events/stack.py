@@ -1,0 +1,98 @@
+"""What a stack's events add up to: all that a decision about its lock, its state or a plan needs."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+from store.drift.verdicts import Verdict
+from store.events.types import LockAcquired, PlanRef, SchemaRef
+from store.terraform.state import Form
+from store.terraform.stream import ApplyStatus
+
+
+class Version(Struct, frozen=True, kw_only=True):
+    position: int
+    manifest: str
+    form: Form
+    serial: int | None
+    lineage: str | None
+    resources: int
+    # The serial at which a resource or an output last changed. A plan that read this one or a later one is current.
+    changed_serial: int | None
+
+
+class Held(Struct, kw_only=True):
+    lock: LockAcquired
+    position: int
+    since: datetime
+    actor: str
+    state_before: Version | None
+    changed: bool = False
+
+
+class Apply(Struct, kw_only=True):
+    """An apply that counts. Without `plan` it was only observed."""
+
+    id: str
+    # Its place in the order: where it was observed, or else where it was recorded.
+    order: int
+    time: datetime
+    started: datetime | None = None
+    recorded_at: int | None = None
+    plan: PlanRef | None = None
+    status: ApplyStatus | None = None
+    targeted: bool = False
+    unlocked: bool = False
+    lineage: str | None = None
+    serial_before: int | None = None
+    serial_after: int | None = None
+    # Positions of state events.
+    version_before: int | None = None
+    version_after: int | None = None
+
+
+class Stack(Struct, kw_only=True, omit_defaults=True):
+    name: str
+    position: int = 0
+
+    lock: Held | None = None
+    # Recently released lock IDs, so that a repeated UNLOCK is known for what it is.
+    released: list[str] = []
+    state: Version | None = None
+    previous_state: Version | None = None
+    # Of the newest event that changed which state is current, a deletion included.
+    state_position: int = 0
+    # Whether the state lives here rather than in another backend.
+    backend: bool = False
+
+    # Newest first.
+    applies: list[Apply] = []
+    apply_count: int = 0
+    late_serial: int | None = None
+    baseline: PlanRef | None = None
+    baseline_order: int = 0
+    baseline_is_empty: bool = False
+    touched: list[str] = []
+    last_examined: PlanRef | None = None
+    last_complete: PlanRef | None = None
+    last_judged_at: int = 0
+
+    verdict: Verdict | None = None
+    last_plan: datetime | None = None
+    last_check: datetime | None = None
+    last_drift: tuple[int, str | None] | None = None
+
+    schemas: dict[str, SchemaRef] = {}
+    ignore_variables: tuple[str, ...] = ()
+    secrets_position: int = 0
+    prunes: int = 0
+
+    @property
+    def last_apply(self) -> Apply | None:
+        return self.applies[0] if self.applies else None
+
+    @property
+    def converged(self) -> PlanRef | None:
+        """The baseline, if it is an empty plan with no apply since."""
+        since_apply = self.last_apply is None or self.baseline_order > self.last_apply.order
+        return self.baseline if self.baseline_is_empty and since_apply else None

@@ -1,0 +1,124 @@
+"""Where a plan or an apply's record stands in its stack's order."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from store.drift.verdicts import Follows
+from store.events.envelope import Event
+from store.events.locking import APPLY
+from store.events.stack import Stack
+from store.events.types import Observed, PlanRecorded, PlanRef
+
+CLOCK_SLACK = timedelta(seconds=5)
+# A record with nothing else to go by belongs to a run that ended this recently.
+UPLOAD_DELAY = timedelta(minutes=10)
+_LONGEST_PLAN = timedelta(hours=1)
+_TIMESTAMP_STEP = timedelta(seconds=1)
+
+
+def follows(stack: Stack) -> Follows:
+    apply = stack.last_apply
+    if apply is None or stack.converged:
+        return "empty plan"
+    if apply.plan is None:
+        return "observed apply"
+    if apply.status != "succeeded":
+        return "failed apply"
+    return "targeted apply" if apply.targeted else "apply"
+
+
+def outdated(stack: Stack, plan: PlanRecorded, after_is_current: bool) -> str | None:
+    """Why the plan no longer describes the stack, if it does not."""
+    if stack.lock and stack.lock.lock.operation == APPLY and not _recorded_under_lock(stack):
+        return "An apply holds the lock, so the plan may have seen it half done."
+    if not after_is_current:
+        return "Another apply has run since the one that this plan follows."
+    if plan.serial is not None:
+        return "The state has changed since the plan read it." if _read_old_state(stack, plan) else None
+    apply = stack.last_apply
+    if apply and apply.started and plan.planned_at:
+        planned_at = datetime.fromisoformat(plan.planned_at)
+        if apply.started - _LONGEST_PLAN < planned_at < apply.time - _TIMESTAMP_STEP and plan.after is None:
+            return "The plan began before the last apply ended."
+    return None
+
+
+def _recorded_under_lock(stack: Stack) -> bool:
+    """The apply is over, and only its unlock was lost."""
+    apply, state = stack.last_apply, stack.state
+    return bool(stack.lock and apply and state and apply.order > state.position > stack.lock.position)
+
+
+def _read_old_state(stack: Stack, plan: PlanRecorded) -> bool:
+    serial, state, apply = plan.serial or 0, stack.state, stack.last_apply
+    if state and state.serial is not None:
+        if plan.lineage and state.lineage and plan.lineage != state.lineage:
+            return stack.backend
+        if serial < (state.changed_serial or 0) or (stack.backend and serial > state.serial):
+            return True
+        if apply is None or state.position > apply.order or stack.backend:
+            return False
+    if apply is None or apply.serial_after in (None, apply.serial_before):
+        return False
+    return plan.lineage in (None, apply.lineage) and serial < (apply.serial_after or 0)
+
+
+def is_late(stack: Stack, plan: PlanRef, lineage: str | None, before: int | None, after: int | None) -> bool:
+    """Whether an apply that the backend did not observe ran before something that is already in the log."""
+    last, converged = stack.last_apply, stack.converged
+    if after is None:
+        # Terraform refuses a plan that is older than an applied one, so this apply came first.
+        return bool(last and last.plan and last.status == "succeeded" and plan.position < last.plan.position)
+    if converged and converged.lineage == lineage and converged.position > plan.position:
+        return before != after and (converged.serial or 0) >= after
+    if last is None or last.lineage != lineage or last.serial_after is None:
+        return False
+    rewound = stack.state and stack.state.position > last.order and (stack.state.serial or 0) < last.serial_after
+    return not rewound and (after < last.serial_after or (after == last.serial_before and before != after))
+
+
+def observed_plan(candidates: Sequence[Event], plan: PlanRecorded, now: datetime) -> int | None:
+    """The observed plan that this record is about. `candidates` are not yet joined, newest first."""
+    if plan.serial is not None:
+        candidates = [event for event in candidates if _wrote(event, plan.lineage, None, plan.serial)]
+    if plan.planned_at:
+        moment = datetime.fromisoformat(plan.planned_at)
+        if during := [event for event in candidates if _overlaps(event, moment, moment)]:
+            return during[0].position
+    recent = [event for event in candidates if plan.serial is not None or now - event.time < UPLOAD_DELAY]
+    # A check takes no lock, so nothing but its own time can tie it to an observed run.
+    return recent[0].position if recent and not plan.check else None
+
+
+def observed_apply(
+    candidates: Sequence[Event],
+    plan_order: int,
+    serials: tuple[str | None, int | None, int | None],
+    span: tuple[datetime, datetime] | None,
+) -> int | None:
+    """The observed apply that a record is about: by lineage and serials, else by time."""
+    if serials[1:] != (None, None):
+        candidates = [event for event in candidates if _wrote(event, *serials)]
+    elif span and (during := [event for event in candidates if _overlaps(event, *span)]):
+        return min(during, key=lambda event: abs(event.time - span[1])).position
+    if since_plan := [event for event in candidates if event.position > plan_order]:
+        # A plan goes stale with the first apply that changes anything, so that one is its own.
+        changed = [event for event in since_plan if event.data_as(Observed).changed]
+        return (changed[-1] if changed else since_plan[0]).position
+    # The plan was uploaded after its own apply, which only the serials can prove.
+    proven = serials[2] is not None and serials[1] != serials[2]
+    return next((event.position for event in candidates if proven and event.data_as(Observed).changed), None)
+
+
+def _wrote(event: Event, lineage: str | None, before: int | None, after: int | None) -> bool:
+    seen = event.data_as(Observed)
+    return (
+        lineage in (None, seen.lineage)
+        and before in (None, seen.serial_before or 0)
+        and after in (None, seen.serial_after or 0)
+    )
+
+
+def _overlaps(event: Event, start: datetime, end: datetime) -> bool:
+    started = datetime.fromisoformat(event.data_as(Observed).started)
+    return start <= event.time + CLOCK_SLACK and end >= started - CLOCK_SLACK

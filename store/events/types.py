@@ -1,0 +1,248 @@
+"""The data of each event. A released field never changes its name or meaning.
+
+An event holds addresses, paths, causes and blob names, never an attribute's value or words that quote one: a value
+may turn out to be secret later, and an event cannot be changed. Times are ISO 8601 text in every encoding.
+"""
+
+from typing import Literal, TypeAlias
+
+from msgspec import Struct
+
+from store.drift.model import Cause
+from store.drift.verdicts import Verdict
+from store.terraform.plan import Mode
+from store.terraform.state import Form
+from store.terraform.stream import ApplyStatus
+
+BlobName: TypeAlias = str
+
+
+class Payload(Struct, frozen=True, kw_only=True):
+    pass
+
+
+class Upload(Payload, frozen=True, kw_only=True):
+    # Keyed hashes of the Idempotency-Key and of the request.
+    receipt: tuple[str, str] | None = None
+    # The secrets that the stack did not know before.
+    secrets: BlobName | None = None
+
+
+class LockAcquired(Payload, frozen=True, kw_only=True):
+    id: str
+    operation: str = ""
+    who: str = ""
+    version: str = ""
+    created: str = ""
+    info: str = ""
+    path: str = ""
+
+
+class LockReleased(Payload, frozen=True, kw_only=True):
+    id: str
+
+
+class LockForced(LockReleased, frozen=True, kw_only=True):
+    """The event's actor forced the lock that `who` held."""
+
+    who: str = ""
+    reason: str = ""
+
+
+class StateVersion(Upload, frozen=True, kw_only=True):
+    manifest: BlobName
+    form: Form
+    size: int
+    serial: int | None = None
+    lineage: str | None = None
+    terraform_version: str = ""
+    resources: int = 0
+    added: int = 0
+    updated: int = 0
+    removed: int = 0
+    # Whether a resource or an output changed, rather than the serial alone.
+    changed: bool = False
+    # What `state rm`, `taint` and their kin changed. ["*"] stands for too many to list.
+    touched: tuple[str, ...] = ()
+
+
+class StateWritten(StateVersion, frozen=True, kw_only=True):
+    lock: str | None = None
+    operation: str | None = None
+    who: str | None = None
+
+
+class StateCopied(StateVersion, frozen=True, kw_only=True):
+    # It belongs to an apply that was recorded late, so it is kept but is not the current state.
+    late: bool = False
+
+
+class StateRestored(StateVersion, frozen=True, kw_only=True):
+    version: int
+
+
+class StateDeleted(Payload, frozen=True, kw_only=True):
+    pass
+
+
+class Observed(Payload, frozen=True, kw_only=True):
+    """What the backend saw between a lock and its release. Versions are positions of state events."""
+
+    lock: str
+    who: str
+    started: str
+    seconds: float
+    lineage: str | None = None
+    serial_before: int | None = None
+    serial_after: int | None = None
+    version_before: int | None = None
+    version_after: int | None = None
+    changed: bool = False
+    forced: bool = False
+    # The position of this run's record, where that came first.
+    joins: int | None = None
+
+
+class RefreshObserved(Observed, frozen=True, kw_only=True):
+    pass
+
+
+class PlanObserved(Observed, frozen=True, kw_only=True):
+    pass
+
+
+class ApplyObserved(Observed, frozen=True, kw_only=True):
+    pass
+
+
+class Recorded(Upload, frozen=True, kw_only=True):
+    run: str | None = None
+    commit: str | None = None
+    url: str | None = None
+    lineage: str | None = None
+    # The position at which the backend observed this run.
+    joins: int | None = None
+
+
+class PlanRecorded(Recorded, frozen=True, kw_only=True):
+    # The parts of the plan, each stored once by content.
+    body: dict[str, BlobName]
+    mode: Mode = "normal"
+    empty: bool = False
+    errored: bool = False
+    targeted: bool = False
+    refresh: bool = True
+    speculative: bool = False
+    check: bool = False
+    config: str | None = None
+    after: str | None = None
+    serial: int | None = None
+    digest: str | None = None
+    providers: dict[str, str] = {}
+    changes: dict[str, int] = {}
+    terraform_version: str = ""
+    planned_at: str | None = None
+
+
+class RefreshRecorded(Payload, frozen=True, kw_only=True):
+    """A plan's refresh. For a refresh-only plan, which has no event of its own, it holds the record too."""
+
+    drifted: int
+    drift: BlobName | None = None
+    record: PlanRecorded | None = None
+
+
+class PlanRef(Struct, frozen=True, kw_only=True):
+    id: str
+    position: int
+    mode: Mode = "normal"
+    targeted: bool = False
+    lineage: str | None = None
+    serial: int | None = None
+
+
+class ApplyRecorded(Recorded, frozen=True, kw_only=True):
+    plan: PlanRef
+    status: ApplyStatus
+    log: BlobName | None = None
+    targeted: bool = False
+    # A newer apply or plan was already known, and no observed run gives this one its place.
+    late: bool = False
+    serial_before: int | None = None
+    serial_after: int | None = None
+    completed: int = 0
+    errors: int = 0
+    tool: str = ""
+    seconds: float | None = None
+
+
+class FindingRecord(Struct, frozen=True, kw_only=True):
+    id: str
+    address: str
+    path: str
+    cause: Cause
+    # The values and the words about them.
+    detail: BlobName
+    planned: bool = True
+    replaces: bool = False
+    apply_again_helps: bool | None = None
+    applies_survived: int = 0
+    source: str | None = None
+    root: str | None = None
+    owner: tuple[str, str] | None = None
+    location: str | None = None
+    resource_type: str = ""
+    provider: str = ""
+    evidence: tuple[int, ...] = ()
+    # A keyed hash of what was found, where another value is news.
+    signature: str | None = None
+
+
+class PlanJudged(Payload, frozen=True, kw_only=True):
+    plan: PlanRef
+    verdict: Verdict
+    reason: str
+    # It holds ordinary work that is not applied yet.
+    pending: bool = False
+    # Its refresh was searched for silent drift.
+    examined: bool = False
+    # It speaks for the whole stack: comparable or empty, not targeted, and refreshed.
+    complete: bool = False
+    check: bool = False
+    # Every finding that it shows, new or not.
+    findings: tuple[FindingRecord, ...] = ()
+    # The apply that it follows, and what that changed although its plan kept it.
+    apply: str | None = None
+    unplanned: tuple[tuple[str, str], ...] = ()
+
+
+class DriftEvent(Payload, frozen=True, kw_only=True):
+    plan: str
+    verdict: Verdict
+    findings: tuple[FindingRecord, ...]
+
+
+class DriftDetected(DriftEvent, frozen=True, kw_only=True):
+    pass
+
+
+class DriftChanged(DriftEvent, frozen=True, kw_only=True):
+    pass
+
+
+class DriftResolved(DriftEvent, frozen=True, kw_only=True):
+    # `transient`: gone with no apply and no edit between, as with eventual consistency.
+    resolution: Literal["fixed", "transient"] = "fixed"
+
+
+class SchemaRef(Struct, frozen=True):
+    blob: BlobName
+    version: str | None = None
+
+
+class SchemaRecorded(Upload, frozen=True, kw_only=True):
+    providers: dict[str, SchemaRef]
+
+
+class StackConfigured(Payload, frozen=True, kw_only=True):
+    ignore_variables: tuple[str, ...] = ()

@@ -1,0 +1,128 @@
+"""Immutable bytes, compressed, encrypted, and named by a keyed hash of their content."""
+
+import hmac
+import threading
+from collections.abc import Iterable, Iterator
+from typing import TypeAlias
+
+import msgspec
+import sqlalchemy as sa
+import zstandard
+
+from store.errors import DamagedError
+from store.log import tables
+from store.log.database import Database, batches, insert
+from store.log.keys import Keys
+
+Content: TypeAlias = bytes | msgspec.Raw
+
+NAME_BYTES = 16
+# The scope of what all stacks share. A stack's own blobs are in the scope of its name, so it can be pruned alone.
+SHARED = ""
+# This much rides in the append's own transaction. More is written ahead, so that no lock request waits for it.
+_RIDE_ALONG_ROWS, _RIDE_ALONG_BYTES = 300, 2**20
+
+_codecs = threading.local()
+
+
+class Blobs:
+    def __init__(self, database: Database, keys: Keys) -> None:
+        self.database, self.keys = database, keys
+
+    def batch(self, scope: str) -> "BlobBatch":
+        return BlobBatch(self, scope)
+
+    def get(self, name: bytes) -> bytes:
+        return self.get_all([name])[name]
+
+    def get_all(self, names: Iterable[bytes]) -> dict[bytes, bytes]:
+        wanted = set(names)
+        found = self.get_present(wanted)
+        if missing := wanted - found.keys():
+            raise DamagedError(f"blob {min(missing).hex()} is missing")
+        return found
+
+    def get_present(self, names: Iterable[bytes]) -> dict[bytes, bytes]:
+        """Those that pruning has not erased."""
+        with self.database.read() as connection:
+            return {name: self.open(name, sealed) for name, sealed in sealed_blobs(connection, set(names))}
+
+    def open(self, name: bytes, sealed: bytes) -> bytes:
+        try:
+            return _decompressor().decompress(self.keys.open(sealed, name))
+        except DamagedError:
+            raise DamagedError(f"blob {name.hex()} is damaged") from None
+
+    def seal(self, name: bytes, content: Content) -> bytes:
+        return self.keys.seal(_compressor().compress(content), name)
+
+
+class BlobBatch:
+    """Blobs on their way in: `add` them, `prepare` outside the append, and `write` inside it."""
+
+    def __init__(self, blobs: Blobs, scope: str) -> None:
+        self._blobs = blobs
+        self._hash = hmac.new(blobs.keys.subkey(f"blob:{scope}"), digestmod="sha256")
+        self._pending: dict[bytes, Content] = {}
+        self._rows: list[dict[str, bytes]] = []
+
+    def name(self, content: Content) -> bytes:
+        keyed = self._hash.copy()
+        keyed.update(content)
+        return keyed.digest()[:NAME_BYTES]
+
+    def add(self, content: Content, name: bytes | None = None) -> bytes:
+        name = name or self.name(content)
+        self._pending[name] = content
+        return name
+
+    def prepare(self) -> None:
+        for names in batches(list(self._pending), _RIDE_ALONG_ROWS):
+            with self._blobs.database.read() as connection:
+                stored = set(connection.scalars(sa.select(tables.blobs.c.name).where(_named(connection, names))))
+            self._rows += [
+                {"name": name, "sealed": self._blobs.seal(name, self._pending[name])}
+                for name in names
+                if name not in stored
+            ]
+            if len(self._rows) > _RIDE_ALONG_ROWS or sum(len(row["sealed"]) for row in self._rows) > _RIDE_ALONG_BYTES:
+                with self._blobs.database.write() as connection:
+                    self.write(connection)
+                self._rows = []
+        self._pending = {}
+
+    def write(self, connection: sa.Connection) -> None:
+        if self._rows:
+            # In one order everywhere, so that two writers of the same blobs cannot deadlock.
+            rows = sorted(self._rows, key=lambda row: row["name"])
+            connection.execute(insert(connection, tables.blobs).on_conflict_do_nothing(), rows)
+
+
+def sealed_blobs(connection: sa.Connection, names: set[bytes]) -> Iterator[tuple[bytes, bytes]]:
+    for batch in batches(names, 2000):
+        yield from connection.execute(sa.select(tables.blobs).where(_named(connection, batch))).all()
+
+
+def erase(connection: sa.Connection, names: set[bytes]) -> int:
+    statements = (tables.blobs.delete().where(_named(connection, batch)) for batch in batches(names, 2000))
+    return sum(connection.execute(statement).rowcount for statement in statements)
+
+
+def _named(connection: sa.Connection, names: list[bytes]) -> sa.ColumnElement[bool]:
+    if connection.dialect.name == "postgresql":
+        return tables.blobs.c.name == sa.any_(sa.literal(names, sa.ARRAY(sa.LargeBinary)))
+    return tables.blobs.c.name.in_(names)
+
+
+def _compressor() -> zstandard.ZstdCompressor:
+    if not hasattr(_codecs, "compressor"):
+        _codecs.compressor = zstandard.ZstdCompressor(level=3)
+    compressor: zstandard.ZstdCompressor = _codecs.compressor
+    return compressor
+
+
+def _decompressor() -> zstandard.ZstdDecompressor:
+    if not hasattr(_codecs, "decompressor"):
+        _codecs.decompressor = zstandard.ZstdDecompressor()
+    decompressor: zstandard.ZstdDecompressor = _codecs.decompressor
+    return decompressor

@@ -1,0 +1,62 @@
+"""Reading events."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple, cast
+
+import sqlalchemy as sa
+
+from store.errors import DamagedError
+from store.events.envelope import Event, decode_data
+from store.log import tables
+from store.log.columns import from_micros
+from store.log.database import batches
+
+_events = tables.events
+
+
+class StoredEvent(NamedTuple):
+    position: int
+    id: str
+    stack: str
+    type: str
+    version: int
+    time: int
+    actor: str
+    data: bytes
+    hash: bytes
+
+
+def decoded(row: StoredEvent) -> Event:
+    data = decode_data(row.type, row.version, row.data)
+    return Event(row.position, row.id, row.stack, from_micros(row.time), row.actor, data)
+
+
+def head_position(connection: sa.Connection) -> int:
+    return cast(int, connection.scalar(sa.select(tables.head.c.position)))
+
+
+def read_rows(
+    connection: sa.Connection, after: int, limit: int, *conditions: sa.ColumnElement[bool]
+) -> Sequence[StoredEvent]:
+    query = sa.select(_events).where(_events.c.position > after, *conditions).order_by(_events.c.position).limit(limit)
+    return cast(Sequence[StoredEvent], connection.execute(query).all())
+
+
+def scan(connection: sa.Connection, after: int = 0, *conditions: sa.ColumnElement[bool]) -> Iterator[StoredEvent]:
+    while rows := read_rows(connection, after, 2000, *conditions):
+        yield from rows
+        after = rows[-1].position
+
+
+def events_at(connection: sa.Connection, positions: Iterable[int | None]) -> dict[int, Event]:
+    found = {}
+    for batch in batches({position for position in positions if position is not None}):
+        for row in connection.execute(sa.select(_events).where(_events.c.position.in_(batch))):
+            found[row.position] = decoded(cast(StoredEvent, row))
+    return found
+
+
+def event_at(connection: sa.Connection, position: int) -> Event:
+    if event := events_at(connection, [position]).get(position):
+        return event
+    raise DamagedError(f"event {position} is missing")

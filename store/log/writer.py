@@ -1,0 +1,160 @@
+"""Appending. One thread runs the waiting commands in one transaction, so that they share a commit."""
+
+import hmac
+import queue
+import threading
+import time
+import uuid
+from collections.abc import Callable
+from concurrent.futures import Future
+from datetime import datetime
+from typing import Any, Generic, Protocol, TypeVar
+
+import msgspec
+import sqlalchemy as sa
+
+from store.errors import DriftlogError, UnavailableError
+from store.events.envelope import NAMES, Event, current_version, encode_data
+from store.events.types import Payload
+from store.log import tables
+from store.log.columns import from_micros
+from store.log.database import Database
+from store.log.keys import Keys
+from store.log.reading import StoredEvent
+
+MAX_BATCH = 64
+
+
+class Fold(Protocol):
+    """What is brought up to date with each event, inside the event's own transaction."""
+
+    def apply(self, event: Event) -> None: ...
+
+    def flush(self) -> None: ...
+
+
+F = TypeVar("F", bound=Fold)
+T = TypeVar("T")
+
+
+def new_id() -> str:
+    return str(uuid.uuid4())
+
+
+def chain_hash(key: bytes, previous: bytes, row: StoredEvent) -> bytes:
+    """Keyed, so that whoever can write to the database still cannot mend the chain after an edit."""
+    return hmac.digest(key, previous + msgspec.msgpack.encode(tuple(row)[:-1]), "sha256")
+
+
+class Transaction(Generic[F]):
+    """The head of the log, held. A command that refuses must do so before it changes anything."""
+
+    def __init__(self, connection: sa.Connection, fold: Callable[[sa.Connection], F]) -> None:
+        self.connection = connection
+        position, last_time = connection.execute(
+            sa.select(tables.head.c.position, tables.head.c.time).with_for_update()
+        ).one()
+        self.position: int = position
+        # Time never runs backward in the log, so a moment is also a position.
+        self._micros: int = max(time.time_ns() // 1000, last_time)
+        self.now: datetime = from_micros(self._micros)
+        self.fold = fold(connection)
+        self._rows: list[StoredEvent] = []
+
+    def append(self, stack: str, data: Payload, actor: str, event_id: str | None = None) -> Event:
+        self.position += 1
+        event = Event(self.position, event_id or new_id(), stack, self.now, actor, data)
+        name = NAMES[type(data)]
+        version = current_version(name)
+        self._rows.append(
+            StoredEvent(event.position, event.id, stack, name, version, self._micros, actor, encode_data(data), b"")
+        )
+        self.fold.apply(event)
+        return event
+
+    def finish(self, chain_key: bytes) -> None:
+        if not self._rows:
+            return
+        hashes = self._last_hashes(sorted({row.stack for row in self._rows}))
+        rows = []
+        for row in self._rows:
+            hashes[row.stack] = chain_hash(chain_key, hashes[row.stack] or b"", row)
+            rows.append(row._replace(hash=hashes[row.stack] or b"")._asdict())
+        self.connection.execute(tables.events.insert(), rows)
+        self.connection.execute(tables.head.update().values(position=self.position, time=self._micros))
+        self.fold.flush()
+
+    def _last_hashes(self, stacks: list[str]) -> dict[str, bytes | None]:
+        events = tables.events.c
+        newest = sa.select(events.hash).order_by(events.position.desc()).limit(1)
+        found = self.connection.execute(
+            sa.select(*(newest.where(events.stack == it).scalar_subquery() for it in stacks))
+        )
+        return dict(zip(stacks, found.one(), strict=True))
+
+
+_Job = tuple[Callable[[Any], Any], Future[Any]]
+
+
+class Writer(Generic[F]):
+    def __init__(self, database: Database, keys: Keys, fold: Callable[[sa.Connection], F]) -> None:
+        self._database, self._chain_key, self._fold = database, keys.subkey("chain"), fold
+        self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
+        self._closed = False
+        self.on_commit: Callable[[int], None] = lambda position: None
+        self._thread = threading.Thread(target=self._work, name="log-writer", daemon=True)
+        self._thread.start()
+
+    def run(self, command: Callable[[Transaction[F]], T]) -> T:
+        """Returns once the command's events are durable. The command may be run again after a rollback."""
+        if self._closed:
+            raise UnavailableError("the daemon is shutting down")
+        future: Future[T] = Future()
+        self._jobs.put((command, future))
+        return future.result()
+
+    def close(self) -> None:
+        self._closed = True
+        self._jobs.put(None)
+        self._thread.join()
+
+    def _work(self) -> None:
+        while True:
+            waiting = [self._jobs.get()]
+            while len(waiting) < MAX_BATCH and not self._jobs.empty():
+                waiting.append(self._jobs.get())
+            if jobs := [job for job in waiting if job]:
+                self._settle(jobs)
+            if None in waiting:
+                return
+
+    def _settle(self, jobs: list[_Job]) -> None:
+        try:
+            outcomes, position = self._commit(jobs)
+        except Exception as error:
+            # After a lost connection the commit may have happened, so only the client can safely try again.
+            if len(jobs) == 1 or isinstance(error, UnavailableError):
+                for _, future in jobs:
+                    future.set_exception(error)
+            else:
+                for job in jobs:
+                    self._settle([job])
+            return
+        for (_, future), outcome in zip(jobs, outcomes, strict=True):
+            future.set_exception(outcome) if isinstance(outcome, DriftlogError) else future.set_result(outcome)
+        self.on_commit(position)
+
+    def _commit(self, jobs: list[_Job]) -> tuple[list[Any], int]:
+        outcomes = []
+        with self._database.write() as connection:
+            transaction = Transaction(connection, self._fold)
+            for command, _ in jobs:
+                start = transaction.position
+                try:
+                    outcomes.append(command(transaction))
+                except DriftlogError as refusal:
+                    if transaction.position != start:
+                        raise
+                    outcomes.append(refusal)
+            transaction.finish(self._chain_key)
+        return outcomes, transaction.position

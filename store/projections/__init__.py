@@ -1,0 +1,1 @@
+"""Read tables, each a fold over the log. They hold no values, so a secret learnt later needs no purge of them."""

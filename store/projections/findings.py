@@ -1,0 +1,72 @@
+"""Findings: what each plan showed, and what was resolved."""
+
+from collections.abc import Iterable
+
+import msgspec
+import sqlalchemy as sa
+
+from store.events import types
+from store.events.envelope import Event
+from store.events.reconcile import Finding
+from store.events.stack import Stack
+from store.log.database import batches, upsert
+from store.projections.tables import LIVE, Tables
+
+_finding = msgspec.msgpack.Decoder(Finding)
+
+
+def decode_finding(stored: bytes) -> Finding:
+    return _finding.decode(stored)
+
+
+def findings_by_id(connection: sa.Connection, ids: Iterable[str], tables: Tables = LIVE) -> dict[str, Finding]:
+    query = sa.select(tables.findings.c.id, tables.findings.c.finding)
+    return {
+        finding_id: decode_finding(stored)
+        for batch in batches(set(ids))
+        for finding_id, stored in connection.execute(query.where(tables.findings.c.id.in_(batch)))
+    }
+
+
+def stack_findings(connection: sa.Connection, stack: str, *, open_only: bool = False) -> list[Finding]:
+    """Open ones first, in the order of the plan that showed them."""
+    columns = LIVE.findings.c
+    query = sa.select(columns.finding).where(
+        columns.open.in_([True] if open_only else [True, False]), columns.stack == stack
+    )
+    return [decode_finding(it) for it in connection.scalars(query.order_by(~columns.open, columns.rank, columns.id))]
+
+
+def project_findings(connection: sa.Connection, tables: Tables, stack: Stack, event: Event) -> None:
+    if isinstance(event.data, types.PlanJudged) and event.data.findings:
+        _shown(connection, tables, stack, event, event.data)
+    elif isinstance(event.data, types.DriftResolved):
+        _resolve(connection, tables, event, [record.id for record in event.data.findings], event.data.resolution)
+
+
+def _shown(connection: sa.Connection, tables: Tables, stack: Stack, event: Event, judged: types.PlanJudged) -> None:
+    known = findings_by_id(connection, (record.id for record in judged.findings), tables)
+    rows = []
+    for rank, record in enumerate(judged.findings):
+        earlier = known.get(record.id)
+        finding = Finding(
+            stack=event.stack,
+            record=record,
+            first_seen=earlier.first_seen if earlier else event.time,
+            first_plan=earlier.first_plan if earlier else judged.plan.position,
+            last_seen=event.time,
+            last_plan=judged.plan.position,
+            applies_seen=stack.apply_count,
+        )
+        stored = msgspec.msgpack.encode(finding)
+        rows.append({"id": record.id, "stack": event.stack, "open": True, "rank": rank, "finding": stored})
+    upsert(connection, tables.findings, rows)
+
+
+def _resolve(connection: sa.Connection, tables: Tables, event: Event, ids: list[str], resolution: str) -> None:
+    rows = []
+    for finding_id, finding in findings_by_id(connection, ids, tables).items():
+        finding.open, finding.resolved_at, finding.resolution = False, event.time, resolution
+        rows.append({"which": finding_id, "open": False, "finding": msgspec.msgpack.encode(finding)})
+    if rows:
+        connection.execute(tables.findings.update().where(tables.findings.c.id == sa.bindparam("which")), rows)

@@ -1,0 +1,166 @@
+"""Current resources, each one's history, and the search terms.
+
+These trail the log by a cursor for each stack and move in short steps, so that a large state holds up no write. Every
+reader catches up first. A step commits only if the cursor is where it was found, so daemons can share the work.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from store.errors import UnreadableError
+from store.log.blobs import Blobs
+from store.log.database import Database, batches, insert, upsert
+from store.log.manifests import Entry, Manifests, changes
+from store.projections.tables import Tables
+from store.projections.terms import Terms
+from store.terraform.instance import read_instance
+from store.terraform.schema import Schemas
+
+STEP = 100
+
+_Change = tuple[Entry | None, Entry | None]
+
+
+@dataclass(frozen=True)
+class Indexer:
+    database: Database
+    blobs: Blobs
+    manifests: Manifests
+    terms: Terms
+    tables: Tables
+
+    def behind(self, *conditions: sa.ColumnElement[bool]) -> list[str]:
+        stacks, cursors = self.tables.stacks, self.tables.index_cursors
+        query = (
+            sa.select(stacks.c.name)
+            .outerjoin(cursors, cursors.c.stack == stacks.c.name)
+            .where(stacks.c.state_position > sa.func.coalesce(cursors.c.position, 0), *conditions)
+        )
+        with self.database.read() as connection:
+            return list(connection.scalars(query))
+
+    def advance(self, stack: str) -> bool:
+        """Index the stack's next version. False if there is none."""
+        with self.database.read() as connection:
+            cursor = self._cursor(connection, stack)
+            versions = self.tables.versions.c
+            current = sa.select(versions.position, versions.manifest).where(versions.stack == stack, ~versions.late)
+            old = connection.execute(current.where(versions.position == cursor[0])).first()
+            new = connection.execute(current.where(versions.position > cursor[0]).order_by("position").limit(1)).first()
+        if new is None:
+            return False
+        before, after = self.manifests.load(old.manifest if old else None), self.manifests.load(new.manifest)
+        changed = list(changes(before, after))
+        moves = _moves(changed)
+        steps = list(batches(changed, STEP)) or [[]]
+        for number in range(cursor[1], len(steps)):
+            reached = (new.position, 0) if number == len(steps) - 1 else (cursor[0], number + 1)
+            if not self._step(stack, new.position, steps[number], moves, (cursor[0], number), reached):
+                break
+        return True
+
+    def _cursor(self, connection: sa.Connection, stack: str) -> tuple[int, int]:
+        cursors = self.tables.index_cursors.c
+        row = connection.execute(sa.select(cursors.position, cursors.step).where(cursors.stack == stack)).first()
+        return (row.position, row.step) if row else (0, 0)
+
+    def _step(
+        self,
+        stack: str,
+        position: int,
+        changed: list[_Change],
+        moves: dict[Entry, str],
+        found: tuple[int, int],
+        reached: tuple[int, int],
+    ) -> bool:
+        bodies = self.blobs.get_present(entry.blob for change in changed for entry in change if entry)
+        rows: dict[str, list[dict[str, Any]]] = defaultdict(list)
+        for was, now in changed:
+            self._note(rows, stack, position, (was, now), moves, bodies)
+        with self.database.write() as connection:
+            if not self._move_cursor(connection, stack, found, reached):
+                return False
+            self._write(connection, rows)
+        return True
+
+    def _note(
+        self,
+        rows: dict[str, list[dict[str, Any]]],
+        stack: str,
+        position: int,
+        change: _Change,
+        moves: dict[Entry, str],
+        bodies: dict[bytes, bytes],
+    ) -> None:
+        was, now = change
+        entry = now or was
+        assert entry is not None
+        who, key = entry.who, self.terms.key(stack, entry.who.address, entry.who.deposed)
+        action = "updated" if was and now else "created" if now else "removed"
+        if entry in moves:
+            action = "moved" if now else "moved away"
+        history = {"key": self.terms.key(stack, who.address), "position": position, "deposed": who.deposed}
+        rows["history"].append(history | {"action": action, "other": moves.get(entry)})
+        if now:
+            columns = {name: getattr(who, name) for name in who.__struct_fields__}
+            rows["resources"].append({"key": key, "stack": stack, "blob": now.blob, **columns})
+        else:
+            rows["removed"].append({"which": key})
+        old, new = self._terms(was, bodies), self._terms(now, bodies)
+        rows["terms"] += [{"term": term, "key": key} for term in new - old]
+        rows["old terms"] += [{"old": term, "which": key} for term in old - new]
+
+    def _terms(self, entry: Entry | None, bodies: dict[bytes, bytes]) -> set[int]:
+        if entry is None:
+            return set()
+        try:
+            # Without a schema, so that the terms depend on the instance alone. A search checks each match again.
+            value = read_instance(entry.who, bodies[entry.blob], Schemas()).value if entry.blob in bodies else None
+        except UnreadableError:
+            value = None
+        return self.terms.of_resource(entry.who, value)
+
+    def _move_cursor(self, connection: sa.Connection, stack: str, found: tuple[int, int], to: tuple[int, int]) -> bool:
+        cursors = self.tables.index_cursors
+        if found == (0, 0):
+            start = {"stack": stack, "position": 0, "step": 0}
+            connection.execute(insert(connection, cursors).on_conflict_do_nothing(), start)
+        unmoved = (cursors.c.stack == stack, cursors.c.position == found[0], cursors.c.step == found[1])
+        return connection.execute(cursors.update().where(*unmoved).values(position=to[0], step=to[1])).rowcount == 1
+
+    def _write(self, connection: sa.Connection, rows: dict[str, list[dict[str, Any]]]) -> None:
+        resources, terms, which = (
+            self.tables.resources,
+            self.tables.search_terms,
+            sa.bindparam("which", type_=sa.BigInteger),
+        )
+        statements: dict[str, sa.Executable] = {
+            "history": self.tables.resource_changes.insert(),
+            "removed": resources.delete().where(resources.c.key == which),
+            "old terms": terms.delete().where(terms.c.term == sa.bindparam("old"), terms.c.key == which),
+            "terms": insert(connection, terms).on_conflict_do_nothing(),
+        }
+        upsert(connection, resources, rows["resources"])
+        for name, statement in statements.items():
+            if rows[name]:
+                connection.execute(statement, rows[name])
+
+
+def _moves(changed: list[_Change]) -> dict[Entry, str]:
+    """Pair what left an address with what came to another, where type and `id` leave no doubt."""
+    left: dict[bytes, list[Entry]] = defaultdict(list)
+    came: dict[bytes, list[Entry]] = defaultdict(list)
+    for was, now in changed:
+        if was and not now and not was.who.deposed:
+            left[was.remote or was.blob].append(was)
+        elif now and not was and not now.who.deposed:
+            came[now.remote or now.blob].append(now)
+    moves = {}
+    for identity, arrivals in came.items():
+        if len(arrivals) == len(left[identity]) == 1 and arrivals[0].who.mode == "managed":
+            moves[arrivals[0]] = left[identity][0].who.address
+            moves[left[identity][0]] = arrivals[0].who.address
+    return moves

@@ -1,0 +1,73 @@
+"""Folding events into the read tables, the same way live and in a rebuild."""
+
+import msgspec
+import sqlalchemy as sa
+
+from store.events import types
+from store.events.envelope import Event, plan_record
+from store.events.evolve import evolve
+from store.events.stack import Stack
+from store.log.database import upsert
+from store.projections.findings import project_findings
+from store.projections.runs import project_runs
+from store.projections.tables import LIVE, Tables
+from store.projections.versions import project_versions
+
+_summary = msgspec.msgpack.Decoder(Stack)
+
+
+def decode_stack(summary: bytes) -> Stack:
+    return _summary.decode(summary)
+
+
+def read_stack(connection: sa.Connection, name: str, tables: Tables = LIVE) -> Stack:
+    summary = connection.scalar(sa.select(tables.stacks.c.summary).where(tables.stacks.c.name == name))
+    return decode_stack(summary) if summary else Stack(name=name)
+
+
+class Projector:
+    def __init__(self, connection: sa.Connection, tables: Tables = LIVE) -> None:
+        self._connection, self._tables = connection, tables
+        self._stacks: dict[str, Stack] = {}
+        self._moved: set[str] = set()
+
+    def stack(self, name: str) -> Stack:
+        """As of the last event applied, written out yet or not."""
+        if name not in self._stacks:
+            self._stacks[name] = read_stack(self._connection, name, self._tables)
+        return self._stacks[name]
+
+    def apply(self, event: Event) -> None:
+        stack = self.stack(event.stack)
+        evolve(stack, event)
+        project_runs(self._connection, self._tables, event)
+        project_versions(self._connection, self._tables, stack, event)
+        project_findings(self._connection, self._tables, stack, event)
+        self._project_upload(event)
+        self._moved.add(event.stack)
+
+    def flush(self) -> None:
+        stacks = (self._stacks[name] for name in sorted(self._moved))
+        rows = [
+            {"name": stack.name, "state_position": stack.state_position, "summary": msgspec.msgpack.encode(stack)}
+            for stack in stacks
+        ]
+        upsert(self._connection, self._tables.stacks, rows)
+        self._moved.clear()
+
+    def _project_upload(self, event: Event) -> None:
+        upload, where = plan_record(event) or event.data, {"stack": event.stack, "position": event.position}
+        if not isinstance(upload, types.Upload):
+            return
+        if upload.secrets:
+            self._connection.execute(self._tables.secrets.insert(), {**where, "blob": upload.secrets})
+        if upload.receipt:
+            key, request = upload.receipt
+            upsert(self._connection, self._tables.receipts, [{**where, "key": key, "request": request}])
+        if isinstance(upload, types.SchemaRecorded):
+            rows = [
+                {"provider": provider, "version": schema.version, "stack": event.stack, "blob": schema.blob}
+                for provider, schema in upload.providers.items()
+                if schema.version
+            ]
+            upsert(self._connection, self._tables.schemas, rows)

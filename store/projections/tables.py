@@ -1,0 +1,138 @@
+"""The projections' tables. No migration owns them: they are made here, and made again when `VERSION` changes."""
+
+import sqlalchemy as sa
+
+from store.log.columns import Position, Words
+
+# Raise this with any change to a table here or to what a fold puts in it.
+VERSION = 1
+
+
+class Tables:
+    """One whole set. A rebuild fills a second set under a prefix, and then renames it over the first."""
+
+    def __init__(self, prefix: str = "") -> None:
+        self.prefix = prefix
+        self.metadata = sa.MetaData(naming_convention={"pk": "%(table_name)s_key"})
+        self.version = self._table("projection_version", sa.Column("version", sa.Integer, nullable=False))
+        self.stacks = self._table(
+            "stacks",
+            sa.Column("name", Words, primary_key=True),
+            # Of the newest event that changed which state is current.
+            sa.Column("state_position", sa.BigInteger, nullable=False),
+            sa.Column("summary", sa.LargeBinary, nullable=False),
+        )
+        # Details stay in the events at `observed`, `recorded` and `judged`.
+        self.runs = self._table(
+            "runs",
+            sa.Column("position", Position, primary_key=True, autoincrement=False),
+            sa.Column("stack", Words, nullable=False),
+            sa.Column("id", Words, nullable=False),
+            sa.Column("kind", Words, nullable=False),
+            sa.Column("observed", sa.BigInteger),
+            sa.Column("recorded", sa.BigInteger),
+            sa.Column("judged", sa.BigInteger),
+            # For a plan, the position of its apply's record.
+            sa.Column("applied", sa.BigInteger),
+            sa.Column("digest", Words),
+            sa.Column("pruned", sa.Boolean, nullable=False, default=False),
+            indexes=(("stack", "position"), ("id",), ("stack", "digest")),
+        )
+        self.versions = self._table(
+            "versions",
+            sa.Column("position", Position, primary_key=True, autoincrement=False),
+            sa.Column("stack", Words, nullable=False),
+            sa.Column("time", sa.BigInteger, nullable=False),
+            sa.Column("serial", sa.BigInteger),
+            # Null where the state was deleted.
+            sa.Column("manifest", Words),
+            # The position of the run that wrote it.
+            sa.Column("run", sa.BigInteger),
+            sa.Column("late", sa.Boolean, nullable=False),
+            sa.Column("pruned", sa.Boolean, nullable=False, default=False),
+            indexes=(("stack", "position"),),
+        )
+        self.findings = self._table(
+            "findings",
+            sa.Column("id", Words, primary_key=True),
+            sa.Column("stack", Words, nullable=False),
+            sa.Column("open", sa.Boolean, nullable=False),
+            # Its place in the plan that last showed it: roots first.
+            sa.Column("rank", sa.Integer, nullable=False),
+            sa.Column("finding", sa.LargeBinary, nullable=False),
+            indexes=(("open", "stack", "rank", "id"),),
+        )
+        self.secrets = self._table(
+            "secrets",
+            sa.Column("stack", Words, primary_key=True),
+            sa.Column("position", sa.BigInteger, primary_key=True),
+            sa.Column("blob", Words, nullable=False),
+        )
+        self.receipts = self._table(
+            "receipts",
+            sa.Column("stack", Words, primary_key=True),
+            sa.Column("key", Words, primary_key=True),
+            sa.Column("request", Words, nullable=False),
+            sa.Column("position", sa.BigInteger, nullable=False),
+        )
+        self.schemas = self._table(
+            "schemas",
+            sa.Column("provider", Words, primary_key=True),
+            sa.Column("version", Words, primary_key=True),
+            sa.Column("stack", Words, primary_key=True),
+            sa.Column("blob", Words, nullable=False),
+        )
+        self._index_tables()
+
+    def _index_tables(self) -> None:
+        """These trail the log, so that indexing a large state never delays its write."""
+        self.index_cursors = self._table(
+            "index_cursors",
+            sa.Column("stack", Words, primary_key=True),
+            # The state version that is indexed, and how many steps toward the next one are done.
+            sa.Column("position", sa.BigInteger, nullable=False),
+            sa.Column("step", sa.Integer, nullable=False),
+        )
+        # `key` stands for stack, address and deposed key, which together can be too long for an index.
+        self.resources = self._table(
+            "resources",
+            sa.Column("key", Position, primary_key=True, autoincrement=False),
+            sa.Column("stack", Words, nullable=False),
+            sa.Column("address", Words, nullable=False),
+            sa.Column("deposed", Words, nullable=False),
+            sa.Column("mode", Words, nullable=False),
+            sa.Column("type", Words, nullable=False),
+            sa.Column("provider", Words, nullable=False),
+            sa.Column("blob", sa.LargeBinary, nullable=False),
+            indexes=(("stack", "key"),),
+        )
+        self.resource_changes = self._table(
+            "resource_changes",
+            sa.Column("key", sa.BigInteger, primary_key=True),
+            sa.Column("position", sa.BigInteger, primary_key=True),
+            sa.Column("deposed", Words, primary_key=True),
+            sa.Column("action", Words, nullable=False),
+            # Where a moved object came from, or went.
+            sa.Column("other", Words),
+            compact=True,
+        )
+        self.search_terms = self._table(
+            "search_terms",
+            sa.Column("term", sa.BigInteger, primary_key=True),
+            sa.Column("key", sa.BigInteger, primary_key=True),
+            compact=True,
+        )
+
+    def _table(
+        self,
+        name: str,
+        *columns: sa.schema.SchemaItem,
+        indexes: tuple[tuple[str, ...], ...] = (),
+        compact: bool = False,
+    ) -> sa.Table:
+        name = self.prefix + name
+        made = (sa.Index(f"{name}_by_{'_'.join(index)}", *index) for index in indexes)
+        return sa.Table(name, self.metadata, *columns, *made, sqlite_with_rowid=not compact)
+
+
+LIVE = Tables()

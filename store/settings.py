@@ -1,0 +1,104 @@
+"""The daemon's TOML file. Every setting is a field here, with its default."""
+
+import codecs
+import difflib
+import re
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct, inspect
+
+from store.errors import SetupError
+
+Count = Annotated[int, Meta(gt=0)]
+Seconds = Annotated[float, Meta(gt=0, le=366 * 86400)]
+
+MAX_FILE_BYTES = 10 * 2**20
+
+
+class Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    pass
+
+
+class Limits(Section, frozen=True, kw_only=True):
+    body_megabytes: Count = 512
+    stalled_upload_seconds: Seconds = 60
+    uploads_in_flight: Count = 512
+    megabytes_in_flight: Count = 1024
+    open_streams: Count = 1000
+    slow_reader_seconds: Seconds = 30
+
+
+class Delivery(Section, frozen=True, kw_only=True):
+    timeout_seconds: Seconds = 15
+    first_retry_seconds: Seconds = 0.5
+    give_up_seconds: Seconds = 3 * 86400
+
+
+class Settings(Section, frozen=True, kw_only=True):
+    listen: str = "127.0.0.1:8750"
+    data: str | None = None
+    database: str | None = None
+    # The address that people use, for links in alerts.
+    public_url: str | None = None
+    limits: Limits = Limits()
+    delivery: Delivery = Delivery()
+
+
+def read_settings(path: Path | None) -> Settings:
+    if path is None:
+        return Settings()
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+        if len(content) > MAX_FILE_BYTES:
+            raise SetupError(f"{path} is larger than the limit of {MAX_FILE_BYTES // 2**20} MB")
+        wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        document = tomllib.loads(re.sub(r"\r\n?", "\n", content.decode("utf-16" if wide else "utf-8-sig")))
+        _refuse_unknown_keys(document, inspect.type_info(Settings), "")
+        return msgspec.convert(document, Settings, strict=False)
+    except OSError as error:
+        raise SetupError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeError:
+        raise SetupError(f"{path} is neither UTF-8 nor UTF-16: save it as UTF-8") from None
+    except (ValueError, RecursionError, msgspec.ValidationError) as error:
+        raise SetupError(f"{path}: {str(error).replace('`$.', '`')}") from None
+
+
+def nearest(name: str, names: list[str], cutoff: float = 0.5) -> str | None:
+    return next(iter(difflib.get_close_matches(name.lower().replace("-", "_"), names, 1, cutoff)), None)
+
+
+def _refuse_unknown_keys(value: Any, kind: inspect.Type, where: str) -> None:
+    if isinstance(kind, inspect.UnionType):
+        for member in kind.types:
+            _refuse_unknown_keys(value, member, where)
+    elif isinstance(kind, inspect.CollectionType) and isinstance(value, list):
+        for item in value:
+            _refuse_unknown_keys(item, kind.item_type, where)
+    elif isinstance(kind, inspect.StructType) and isinstance(value, dict):
+        fields = {field.encode_name: field.type for field in kind.fields}
+        for key, member in value.items():
+            if key not in fields:
+                raise ValueError(
+                    f"`{where}{key}` is not a setting. Did you mean `{_suggest(key, where, list(fields))}`?"
+                )
+            _refuse_unknown_keys(member, fields[key], f"{where}{key}.")
+
+
+def _suggest(key: str, where: str, siblings: list[str]) -> str:
+    """A key under the wrong table is as common as a misspelt one."""
+    elsewhere = [name for name in setting_names() if name.rpartition(".")[2] == key]
+    return elsewhere[0] if elsewhere else where + str(nearest(key, siblings, 0))
+
+
+def setting_names(kind: inspect.Type | None = None, where: str = "") -> list[str]:
+    kind = kind or inspect.type_info(Settings)
+    if isinstance(kind, inspect.UnionType):
+        return [name for member in kind.types for name in setting_names(member, where)]
+    if isinstance(kind, inspect.CollectionType):
+        return setting_names(kind.item_type, where)
+    fields = kind.fields if isinstance(kind, inspect.StructType) else ()
+    return [name for it in fields for name in (where + it.name, *setting_names(it.type, f"{where}{it.name}."))]
