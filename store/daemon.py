@@ -1,0 +1,141 @@
+"""Wiring: the server, the background tasks and their supervision, and the signals that stop them."""
+
+import asyncio
+import logging
+import os
+import signal
+from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from aiohttp import web
+
+from store.alerts.delivery import Courier
+from store.errors import DriftlogError, SetupError
+from store.service.head import Head
+from store.service.indexing import catch_up
+from store.service.opening import TOKEN_FILE, Location, kept_secret, open_store
+from store.service.store import Store
+from store.service.tokens import new_token, token_hash
+from store.settings import Settings
+from store.web.app import make_app
+from store.web.bodies import Intake
+from store.web.context import Context
+
+log = logging.getLogger(__name__)
+
+THREADS = 32
+SHUTDOWN_SECONDS = 20
+MAX_RESTART_SECONDS = 10
+INDEX_PAUSE_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class Started:
+    url: str
+    database: str
+    # None where the token came from the environment.
+    token_file: Path | None
+    is_new: bool
+
+
+def run(settings: Settings, on_start: Callable[[Started], None]) -> None:
+    os.umask(0o077)
+    host, port = _address(settings.listen)
+    location = Location.of(settings)
+    store = open_store(location)
+    try:
+        token, token_file = _admin_token(location)
+
+        def announce(url: str) -> None:
+            on_start(Started(url, str(store.database), token_file, is_new=store.head() == 0))
+
+        asyncio.run(_serve(store, settings, token, (host, port), announce))
+    finally:
+        store.close()
+
+
+async def _serve(
+    store: Store, settings: Settings, token: str, address: tuple[str, int], announce: Callable[[str], None]
+) -> None:
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(THREADS, "worker"))
+    stop = _stop_on_signal()
+    head, courier = Head(store), Courier(store, settings.delivery)
+    head.listen(courier.wake.set)
+    context = Context(store, settings, token_hash(token), head, Intake(settings.limits))
+    # Bodies are inflated by our own reader, against its limit and only for a caller that is known.
+    runner = web.AppRunner(make_app(context), auto_decompress=False, access_log=None, shutdown_timeout=SHUTDOWN_SECONDS)
+    await runner.setup()
+    jobs: dict[str, Callable[[], Awaitable[None]]] = {
+        "head": head.poll,
+        "alerts": courier.run,
+        "index": lambda: _keep_index_current(store),
+    }
+    tasks = [asyncio.create_task(_supervise(name, job)) for name, job in jobs.items()]
+    try:
+        announce(await _listen(runner, *address))
+        await stop.wait()
+    finally:
+        head.close()
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(runner.cleanup(), *tasks, return_exceptions=True)
+        context.heavy.shutdown()
+
+
+async def _listen(runner: web.AppRunner, host: str, port: int) -> str:
+    try:
+        await web.TCPSite(runner, host, port, backlog=1024).start()
+    except OSError as error:
+        raise SetupError(
+            f"cannot listen on {host}:{port}: {os.strerror(error.errno or 0) if (error.errno or 0) > 0 else error}"
+        ) from None
+    local = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
+    return f"http://{local}:{runner.addresses[0][1]}"
+
+
+async def _keep_index_current(store: Store) -> None:
+    while True:
+        await asyncio.sleep(INDEX_PAUSE_SECONDS)
+        while not await asyncio.to_thread(catch_up, store, seconds=1):
+            pass
+
+
+async def _supervise(name: str, job: Callable[[], Awaitable[None]]) -> None:
+    """A background task that fails starts again, so the daemon outlives a database that was away."""
+    clock, pause = asyncio.get_running_loop().time, 0.25
+    while True:
+        started = clock()
+        try:
+            await job()
+        except* DriftlogError as errors:
+            log.warning("the %s task will start again: %s", name, errors.exceptions[0])
+        except* Exception:
+            log.exception("the %s task failed, and will start again", name)
+        pause = 0.25 if clock() - started > MAX_RESTART_SECONDS else min(pause * 2, MAX_RESTART_SECONDS)
+        await asyncio.sleep(pause)
+
+
+def _stop_on_signal() -> asyncio.Event:
+    """The first signal lets writes finish. A second does not wait, which is safe, for every commit is whole."""
+    stop = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, lambda: os._exit(1) if stop.is_set() else stop.set())
+    return stop
+
+
+def _address(listen: str) -> tuple[str, int]:
+    host, _, port = listen.rpartition(":")
+    if not (port.isascii() and port.isdigit() and len(port) < 6 and int(port) < 2**16):
+        raise SetupError(f"{listen!r} is not HOST:PORT, such as 127.0.0.1:8750")
+    return host.strip("[]") or "127.0.0.1", int(port)
+
+
+def _admin_token(location: Location) -> tuple[str, Path | None]:
+    given = os.environ.get("DRIFTLOG_ADMIN_TOKEN", "").strip()
+    file = None if given else location.folder / TOKEN_FILE
+    token = kept_secret(file, new_token) if file else given
+    if not token:
+        raise SetupError(f"{file} is empty. Delete it, and a new admin token is made")
+    return token, file

@@ -1,0 +1,1 @@
+"""Commands and queries. Every transaction begins and ends in this package."""

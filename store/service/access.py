@@ -1,0 +1,55 @@
+"""Who is asking, and what they may do."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+
+import sqlalchemy as sa
+
+from store.errors import ForbiddenError
+from store.events.envelope import check_stack_name
+from store.log.columns import is_glob, matches, matching
+
+Scope = Literal["read", "outputs", "record", "state:read", "state:write", "admin"]
+SCOPES: tuple[Scope, ...] = get_args(Scope)
+
+
+@dataclass(frozen=True)
+class Principal:
+    name: str
+    scopes: frozenset[Scope] = frozenset({"admin"})
+    stacks: tuple[str, ...] = ("*",)
+
+    def has(self, *scopes: Scope) -> bool:
+        return not self.scopes.isdisjoint({"admin", *scopes})
+
+    def require(self, *scopes: Scope) -> None:
+        """Any one of them will do."""
+        if not self.has(*scopes):
+            raise ForbiddenError(f"the token {self.name!r} needs the scope {' or '.join(scopes)}")
+
+    def sees(self, stack: str) -> bool:
+        return matches(stack, self.stacks)
+
+    def require_sight(self, stack: str) -> None:
+        """For what was asked for by its ID: the refusal must not name the stack."""
+        if not self.sees(stack):
+            raise ForbiddenError(f"this belongs to a stack that the token {self.name!r} is not for")
+
+    def require_every_stack(self) -> None:
+        if "*" not in self.stacks:
+            raise ForbiddenError(f"the token {self.name!r} is limited to some stacks, and this concerns them all")
+
+    def stack(self, name: str) -> str:
+        """A valid stack name that this principal may use."""
+        if not self.sees(check_stack_name(name)):
+            raise ForbiddenError(f"the token {self.name!r} is not for the stack {name}")
+        return name
+
+    def within(self, column: sa.ColumnElement[Any], glob: str) -> sa.ColumnElement[bool]:
+        """A glob is narrowed to what may be seen. One stack's name is refused, never answered with nothing."""
+        if not is_glob(glob):
+            return column == self.stack(glob)
+        return sa.and_(matching(column, [glob]), matching(column, self.stacks))
+
+
+DAEMON = Principal("driftlog")

@@ -1,0 +1,74 @@
+"""The part of a finding that holds values, which lives in a blob."""
+
+from dataclasses import dataclass, field
+from typing import Any, cast
+
+from store.drift.model import Diagnosis
+from store.events.types import FindingRecord
+from store.log.blobs import BlobBatch
+from store.service.store import Store
+from store.values.codec import pack_value, unpack_value
+from store.values.equality import canonical
+from store.values.model import ABSENT, Value
+from store.values.text import Quote, Text
+
+
+@dataclass(frozen=True)
+class Detail:
+    before: Value = ABSENT
+    after: Value = ABSENT
+    explanation: Text = ("The values of this finding were pruned.",)
+    fix: Text = ()
+    trail: dict[str, Value] = field(default_factory=dict)
+    route: list[str] = field(default_factory=list)
+
+
+def finding_id(store: Store, stack: str, address: str, path: str) -> str:
+    return store.keys.hash("finding", f"{stack}\0{address}\0{path}".encode())[:8].hex()
+
+
+def add_finding(store: Store, batch: BlobBatch, stack: str, found: Diagnosis, caveat: Text = ()) -> FindingRecord:
+    detail: Value = {
+        "before": found.before,
+        "after": found.after,
+        "explanation": _packed((*found.explanation, *caveat)),
+        "fix": _packed(found.fix),
+        "trail": dict(found.trail),
+        "route": list(found.route),
+    }
+    seen = canonical(found.before if found.planned else found.after).encode()
+    return FindingRecord(
+        id=finding_id(store, stack, found.address, found.path),
+        address=found.address,
+        path=found.path,
+        cause=found.cause,
+        detail=batch.add(pack_value(detail)).hex(),
+        planned=found.planned,
+        replaces=found.replaces,
+        apply_again_helps=found.apply_again_helps,
+        source=found.source,
+        root=finding_id(store, stack, *found.root) if found.root else None,
+        owner=found.owner,
+        location=found.location,
+        resource_type=found.resource_type,
+        provider=found.provider,
+        signature=store.keys.hash("signature", seen)[:8].hex() if found.cause == "changed-outside" else None,
+    )
+
+
+def load_details(store: Store, records: list[FindingRecord]) -> dict[str, Detail]:
+    """By the name of the blob."""
+    blobs = store.blobs.get_present(bytes.fromhex(record.detail) for record in records)
+    found = {name.hex(): _unpacked_detail(blob) for name, blob in blobs.items()}
+    return {record.detail: found.get(record.detail, Detail()) for record in records}
+
+
+def _packed(text: Text) -> Value:
+    return [part if isinstance(part, str) else [part.value] for part in text]
+
+
+def _unpacked_detail(blob: bytes) -> Detail:
+    fields = cast(dict[str, Any], unpack_value(blob))
+    for name in ("explanation", "fix"):
+        fields[name] = tuple(part if isinstance(part, str) else Quote(part[0]) for part in fields[name])
+    return Detail(**fields)

@@ -1,0 +1,53 @@
+"""The newest position, for those who wait on it. A wake-up carries no data: each reader reads from its own cursor."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+
+from store.service.store import Store
+
+# Another daemon's commits are seen only by looking.
+POLL_SECONDS = 0.25
+
+
+class Head:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._moved = asyncio.Event()
+        self._listeners: list[Callable[[], None]] = []
+        self.position = 0
+        self.closing = False
+        loop = asyncio.get_running_loop()
+
+        def on_commit(position: int) -> None:
+            with suppress(RuntimeError):  # The loop has ended, and with it every reader.
+                loop.call_soon_threadsafe(self._advance, position)
+
+        store.writer.on_commit = on_commit
+
+    def listen(self, listener: Callable[[], None]) -> None:
+        self._listeners.append(listener)
+
+    async def past(self, position: int, seconds: float) -> None:
+        """Wait until the log is past the position, the time is up or the daemon is stopping."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while self.position <= position and not self.closing:
+                    await self._moved.wait()
+
+    async def poll(self) -> None:
+        while True:
+            self._advance(await asyncio.to_thread(self._store.head))
+            await asyncio.sleep(POLL_SECONDS)
+
+    def close(self) -> None:
+        self.closing = True
+        self._moved.set()
+
+    def _advance(self, position: int) -> None:
+        if position > self.position and not self.closing:
+            self.position = position
+            self._moved.set()
+            self._moved = asyncio.Event()
+            for listener in self._listeners:
+                listener()

@@ -1,0 +1,47 @@
+"""Every secret that a stack has known, kept encrypted, so that its copies can be hidden wherever they show."""
+
+from collections.abc import Iterable
+
+import msgspec
+import sqlalchemy as sa
+
+from store.log.blobs import BlobBatch
+from store.projections.tables import LIVE
+from store.service.store import Store
+from store.values.redaction import Redactor
+from store.values.secrets import SecretMatcher
+
+
+def known_secrets(store: Store, stack: str) -> SecretMatcher:
+    position, matcher = store.matchers.get(stack) or (0, SecretMatcher())
+    columns = LIVE.secrets.c
+    query = sa.select(columns.position, columns.blob).where(columns.stack == stack, columns.position > position)
+    with store.database.read() as connection:
+        newer: dict[int, str] = dict(connection.execute(query).all())
+    if newer:
+        lists = store.blobs.get_all(map(bytes.fromhex, newer.values())).values()
+        matcher = SecretMatcher(matcher.secrets.union(*(msgspec.msgpack.decode(it, type=list[str]) for it in lists)))
+        store.matchers.put(stack, (max(newer), matcher), len(matcher.secrets))
+    return matcher
+
+
+def learn_secrets(store: Store, batch: BlobBatch, stack: str, found: Iterable[str]) -> str | None:
+    """The name of a blob with those that are new, for the event to carry."""
+    fresh = set(found)
+    fresh = fresh and fresh - known_secrets(store, stack).secrets
+    return batch.add(msgspec.msgpack.encode(sorted(fresh))).hex() if fresh else None
+
+
+class Redactors:
+    """For one reply. Ask after reading what is to be shown, so that the secrets are at least as new as it is."""
+
+    def __init__(self, store: Store) -> None:
+        self._store, self._key = store, store.keys.subkey("fingerprint")
+        self._made: dict[tuple[str, ...], Redactor] = {}
+
+    def of(self, *stacks: str) -> Redactor:
+        if stacks not in self._made:
+            first, *others = (known_secrets(self._store, stack) for stack in stacks)
+            matcher = SecretMatcher(first.secrets.union(*(it.secrets for it in others))) if others else first
+            self._made[stacks] = Redactor(self._key, matcher)
+        return self._made[stacks]

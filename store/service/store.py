@@ -1,0 +1,112 @@
+"""An open store: the database, its keys and caches, and the way to append to it."""
+
+import threading
+import weakref
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any, TypeAlias, TypeVar
+
+from store.errors import ConflictError, UnavailableError
+from store.events.envelope import Event
+from store.events.stack import Stack
+from store.log.blobs import Blobs
+from store.log.cache import Cache
+from store.log.database import Database
+from store.log.keys import load_keys
+from store.log.manifests import Manifests
+from store.log.reading import event_at, head_position
+from store.log.writer import Transaction, Writer
+from store.projections.index import Indexer
+from store.projections.projector import Projector, read_stack
+from store.projections.setup import create_projections
+from store.projections.tables import LIVE
+from store.projections.terms import Terms
+from store.terraform.schema import ProviderSchema, Schemas
+from store.values.secrets import SecretMatcher
+
+T = TypeVar("T")
+Append: TypeAlias = Transaction[Projector]
+
+MAX_ATTEMPTS = 20
+_CACHED_FILE_BYTES = 256 * 2**20
+_CACHED_SCHEMA_BYTES = 64 * 2**20
+_CACHED_SECRETS = 200_000
+
+
+class _OvertakenError(ConflictError):
+    """The stack moved while a command was being prepared."""
+
+
+class Store:
+    def __init__(self, database: Database, key: bytes) -> None:
+        """The database must be migrated already."""
+        self.database = database
+        self.keys = load_keys(database, key)
+        create_projections(database)
+        self.blobs = Blobs(database, self.keys)
+        self.manifests = Manifests(self.blobs)
+        self.terms = Terms(self.keys)
+        self.indexer = Indexer(database, self.blobs, self.manifests, self.terms, LIVE)
+        self.writer = Writer(database, self.keys, Projector)
+        self.files = Cache[bytes](_CACHED_FILE_BYTES)
+        self.matchers = Cache[tuple[int, SecretMatcher]](_CACHED_SECRETS)
+        self._schemas = Cache[ProviderSchema](_CACHED_SCHEMA_BYTES)
+        self._turns: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
+        self._turns_guard = threading.Lock()
+
+    def close(self) -> None:
+        self.writer.close()
+        self.database.close()
+
+    def head(self) -> int:
+        with self.database.read() as connection:
+            return head_position(connection)
+
+    def stack(self, name: str) -> Stack:
+        with self.database.read() as connection:
+            return read_stack(connection, name)
+
+    def event(self, position: int) -> Event:
+        with self.database.read() as connection:
+            return event_at(connection, position)
+
+    def schemas(self, stack: Stack) -> Schemas:
+        return Schemas({provider: self._schema(schema.blob) for provider, schema in stack.schemas.items()})
+
+    def _schema(self, name: str) -> ProviderSchema:
+        if cached := self._schemas.get(name):
+            return cached
+        compact = self.blobs.get(bytes.fromhex(name))
+        return self._schemas.put(name, ProviderSchema(compact), len(compact))
+
+    def turn(self, name: str) -> AbstractContextManager[Any]:
+        """Within this process, one at a time under each name. It only spares repeated work: the append decides."""
+        with self._turns_guard:
+            turn: AbstractContextManager[Any] = self._turns.setdefault(name, threading.RLock())
+            return turn
+
+    def commit(
+        self,
+        name: str,
+        prepare: Callable[[Stack], Callable[[Append], T]],
+        depends_on: Callable[[Stack], object] = lambda stack: stack.position,
+    ) -> T:
+        """Do the slow part outside the log's head, and append only if what it depended on has not moved."""
+        for _ in range(MAX_ATTEMPTS):
+            stack = self.stack(name)
+            try:
+                return self.writer.run(_guarded(stack, prepare(stack), depends_on))
+            except _OvertakenError:
+                continue
+        raise UnavailableError(f"{name} is changing too fast for this request: try again")
+
+
+def _guarded(
+    seen: Stack, command: Callable[[Append], T], depends_on: Callable[[Stack], object]
+) -> Callable[[Append], T]:
+    def run(append: Append) -> T:
+        if depends_on(append.fold.stack(seen.name)) != depends_on(seen):
+            raise _OvertakenError
+        return command(append)
+
+    return run

@@ -1,0 +1,82 @@
+"""Tokens. Only their hashes are stored, and every request looks its own up, so a revocation holds at once."""
+
+import hashlib
+import secrets
+from datetime import datetime
+from typing import Annotated, Any
+
+import sqlalchemy as sa
+from msgspec import Meta
+
+from store.errors import BadRequestError, NotFoundError, UnauthenticatedError
+from store.events.envelope import iso
+from store.log.columns import from_micros, micros
+from store.log.tables import tokens
+from store.service.access import Principal, Scope
+from store.service.clock import now, now_micros
+from store.service.fields import Globs, Json, Name, Request
+from store.service.store import Store
+
+
+class NewToken(Request, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    name: Name
+    scopes: Annotated[tuple[Scope, ...], Meta(min_length=1, max_length=20)]
+    stacks: Annotated[Globs, Meta(min_length=1)] = ("*",)
+    expires: Annotated[datetime, Meta(tz=True)] | None = None
+
+
+def new_token() -> str:
+    return f"dl_{secrets.token_urlsafe(32)}"
+
+
+def token_hash(token: str) -> bytes:
+    return hashlib.sha256(token.encode(errors="replace")).digest()
+
+
+def create_token(store: Store, wanted: NewToken) -> Json:
+    if wanted.expires and not (now() < wanted.expires and wanted.expires.year < 9000):
+        raise BadRequestError("`expires` must be in the future, and before the year 9000")
+    token, token_id = new_token(), f"tok_{secrets.token_hex(8)}"
+    row = {
+        "id": token_id,
+        "hash": token_hash(token),
+        "name": wanted.name,
+        "scopes": sorted(set(wanted.scopes)),
+        "stacks": list(wanted.stacks),
+        "created": now_micros(),
+        "expires": micros(wanted.expires) if wanted.expires else None,
+    }
+    with store.database.write() as connection:
+        connection.execute(tokens.insert(), row)
+    return {"id": token_id, "token": token}
+
+
+def list_tokens(store: Store) -> Json:
+    with store.database.read() as connection:
+        rows = connection.execute(sa.select(tokens).order_by(tokens.c.created)).all()
+    return {"tokens": [_shown(row) for row in rows], "next": None}
+
+
+def revoke_token(store: Store, token_id: str) -> None:
+    revoked = sa.func.coalesce(tokens.c.revoked, now_micros())
+    with store.database.write() as connection:
+        if not connection.execute(tokens.update().where(tokens.c.id == token_id).values(revoked=revoked)).rowcount:
+            raise NotFoundError(f"there is no token with the ID {token_id!r}")
+
+
+def authenticate(store: Store, token: str) -> Principal:
+    with store.database.read() as connection:
+        row = connection.execute(sa.select(tokens).where(tokens.c.hash == token_hash(token))).first()
+    if row is None:
+        raise UnauthenticatedError("this token is not known")
+    if row.revoked:
+        raise UnauthenticatedError("this token was revoked")
+    if row.expires and row.expires <= now_micros():
+        raise UnauthenticatedError(f"this token expired at {iso(from_micros(row.expires))}")
+    return Principal(row.name, frozenset(row.scopes), tuple(row.stacks))
+
+
+def _shown(row: Any) -> Json:
+    times = {name: getattr(row, name) for name in ("created", "expires", "revoked")}
+    named = {"id": row.id, "name": row.name, "scopes": row.scopes, "stacks": row.stacks}
+    return named | {name: time and iso(from_micros(time)) for name, time in times.items()}

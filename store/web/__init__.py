@@ -1,0 +1,1 @@
+"""HTTP: the backend protocol, the API and the feed."""

@@ -1,0 +1,123 @@
+"""The one reader of request bodies. It counts bytes after inflation, and only runs once the caller is known."""
+
+import asyncio
+import base64
+import binascii
+import hashlib
+import io
+import zlib
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager
+
+from aiohttp import http_exceptions, web
+
+from store.errors import BadRequestError, DriftlogError, StalledError, TooLargeError, UnavailableError
+from store.settings import Limits
+
+MEGABYTE = 2**20
+# For a lock, a token or a webhook.
+SMALL_BODY = 64 * 1024
+_GZIP_MAGIC = b"\x1f\x8b"
+
+
+class UnsupportedEncodingError(DriftlogError):
+    status = 415
+
+
+class _Gunzip:
+    """Inflates in bounded steps, through as many members as the file has."""
+
+    def __init__(self) -> None:
+        self._member = zlib.decompressobj(wbits=31)
+
+    def feed(self, chunk: bytes) -> Iterator[bytes]:
+        try:
+            while chunk:
+                if self._member.eof:
+                    self._member = zlib.decompressobj(wbits=31)
+                yield self._member.decompress(chunk, MEGABYTE)
+                chunk = self._member.unused_data if self._member.eof else self._member.unconsumed_tail
+        except zlib.error:
+            raise BadRequestError("the body is not valid gzip") from None
+
+    def finish(self) -> None:
+        if not self._member.eof:
+            raise BadRequestError("the gzip body is cut off")
+
+
+class Intake:
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+        self._uploads = self._bytes = 0
+
+    async def small(self, request: web.Request) -> bytes:
+        return b"".join([part async for part in self._parts(request, SMALL_BODY)])
+
+    @asynccontextmanager
+    async def upload(self, request: web.Request) -> AsyncIterator[bytes]:
+        """The body counts against the limits in flight until the block ends."""
+        limits, body, size = self._limits, io.BytesIO(), 0
+        if self._uploads >= limits.uploads_in_flight:
+            raise UnavailableError(f"the limit of {limits.uploads_in_flight} uploads in flight is reached")
+        self._uploads += 1
+        try:
+            async for part in self._parts(request, limits.body_megabytes * MEGABYTE):
+                size, self._bytes = size + len(part), self._bytes + len(part)
+                if size < self._bytes > limits.megabytes_in_flight * MEGABYTE:
+                    raise UnavailableError(f"the limit of {limits.megabytes_in_flight} MB in flight is reached")
+                body.write(part)
+            yield body.getvalue()
+        finally:
+            self._uploads, self._bytes = self._uploads - 1, self._bytes - size
+
+    async def _parts(self, request: web.Request, limit: int) -> AsyncIterator[bytes]:
+        encoding = request.headers.get("Content-Encoding", "identity").lower()
+        if encoding not in ("identity", "gzip", "x-gzip"):
+            raise UnsupportedEncodingError("the only Content-Encoding that is accepted is gzip")
+        _check_size(request.content_length or 0, limit)
+        gunzip, received, size = None, 0, 0
+        async for chunk in self._chunks(request):
+            # curl users send a .gz file with no header.
+            if not received and (encoding != "identity" or chunk.startswith(_GZIP_MAGIC)):
+                gunzip = _Gunzip()
+            _check_size(received := received + len(chunk), limit)
+            for part in gunzip.feed(chunk) if gunzip else (chunk,):
+                _check_size(size := size + len(part), limit)
+                yield part
+                if gunzip:
+                    await asyncio.sleep(0)
+        if gunzip:
+            gunzip.finish()
+
+    async def _chunks(self, request: web.Request) -> AsyncIterator[bytes]:
+        expected, seconds = _content_md5(request), self._limits.stalled_upload_seconds
+        digest = hashlib.md5(usedforsecurity=False)
+        while True:
+            try:
+                async with asyncio.timeout(seconds):
+                    chunk = await request.content.readany()
+            except TimeoutError:
+                raise StalledError(f"the upload sent nothing for {seconds:g} seconds") from None
+            except (OSError, http_exceptions.HttpProcessingError, web.RequestPayloadError):
+                raise BadRequestError("the upload was cut off") from None
+            if not chunk:
+                break
+            if expected is not None:
+                digest.update(chunk)
+            yield chunk
+        if expected not in (None, digest.digest()):
+            raise BadRequestError("the body does not match its Content-MD5: it was damaged on the way")
+
+
+def _content_md5(request: web.Request) -> bytes | None:
+    try:
+        header = request.headers.get("Content-MD5")
+        return None if header is None else base64.b64decode(header, validate=True)
+    except (binascii.Error, ValueError):
+        raise BadRequestError("Content-MD5 is not base64") from None
+
+
+def _check_size(size: int, limit: int) -> None:
+    if size > limit:
+        stated = f"{limit // MEGABYTE} MB" if limit >= MEGABYTE else f"{limit // 1024} kB"
+        raise TooLargeError(f"the body is larger than the limit of {stated}")

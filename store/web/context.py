@@ -1,0 +1,53 @@
+"""What the handlers share, and one request as a handler sees it."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import partial
+from typing import ParamSpec, TypeVar
+
+from aiohttp import web
+
+from store.service.access import Principal
+from store.service.head import Head
+from store.service.store import Store
+from store.settings import Settings
+from store.web.bodies import Intake
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+# Parsing holds the interpreter, so more threads would only add memory and make a lock request wait.
+HEAVY_THREADS = 2
+HEAVY_BYTES = 4 * 2**20
+
+
+@dataclass
+class Context:
+    store: Store
+    settings: Settings
+    admin_token_hash: bytes
+    head: Head
+    intake: Intake
+    heavy: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(HEAVY_THREADS, "heavy"))
+    open_streams: int = 0
+
+
+CONTEXT = web.AppKey("context", Context)
+
+
+@dataclass(frozen=True)
+class Call:
+    request: web.Request
+    context: Context
+    by: Principal
+
+    @property
+    def store(self) -> Store:
+        return self.context.store
+
+    async def heavy(self, size: int, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Run work on a body. Large ones have threads of their own, so that they hold up no lock and no small write."""
+        threads = self.context.heavy if size > HEAVY_BYTES else None
+        return await asyncio.get_running_loop().run_in_executor(threads, partial(work, *args, **kwargs))

@@ -1,0 +1,136 @@
+"""The feed over HTTP: a page, a long poll, or a stream of server-sent events."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+from aiohttp import web
+
+from store.errors import BadRequestError, DriftlogError, UnavailableError
+from store.service.feed import FeedEvent, FeedPage, FeedQuery, read_feed
+from store.service.fields import MAX_INTEGER
+from store.web.authentication import identify
+from store.web.context import Call
+from store.web.parameters import from_query
+from store.web.replies import json_encoder
+from store.web.routing import Route
+
+JSON, NDJSON, MSGPACK, SSE = "application/json", "application/x-ndjson", "application/msgpack", "text/event-stream"
+HEARTBEAT_SECONDS = 15
+
+
+async def events(call: Call) -> web.StreamResponse:
+    wanted, media_type = from_query(call.request, FeedQuery), _negotiate(call.request.headers.get("Accept", ""))
+    if media_type == SSE:
+        with _open_stream(call):
+            return await _stream(call, wanted)
+    page = await _read(call, wanted, wanted.after, media_type)
+    if wanted.wait and not page.events:
+        with _open_stream(call):
+            page = await _wait(call, wanted, page, media_type)
+    body = _encode(page, media_type)
+    return web.Response(body=body, content_type=media_type, headers={"Driftlog-Next": str(page.next), "Vary": "Accept"})
+
+
+async def _read(call: Call, wanted: FeedQuery, after: int, media_type: str) -> FeedPage:
+    return await asyncio.to_thread(read_feed, call.store, call.by, wanted, after, as_msgpack=media_type == MSGPACK)
+
+
+async def _read_again(call: Call, wanted: FeedQuery, after: int, media_type: str) -> FeedPage:
+    """A token that was revoked while its reader waited gets nothing more."""
+    return await _read(replace(call, by=await identify(call.request, call.context)), wanted, after, media_type)
+
+
+async def _wait(call: Call, wanted: FeedQuery, page: FeedPage, media_type: str) -> FeedPage:
+    clock, head = asyncio.get_running_loop().time, call.context.head
+    deadline = clock() + wanted.wait
+    while not page.events and clock() < deadline and not head.closing and call.request.transport:
+        await head.past(page.next, min(deadline - clock(), HEARTBEAT_SECONDS))
+        page = await _read_again(call, wanted, page.next, media_type)
+    return page
+
+
+async def _stream(call: Call, wanted: FeedQuery) -> web.StreamResponse:
+    head = call.context.head
+    page = await _read(call, wanted, _resume_from(call.request, wanted.after), SSE)
+    reply = web.StreamResponse(headers={"Content-Type": SSE, "X-Accel-Buffering": "no"})
+    # Once the headers are out, an error can only end the stream. The reader resumes from its last ID.
+    with suppress(ConnectionError, DriftlogError):
+        await reply.prepare(call.request)
+        while not head.closing:
+            try:
+                async with asyncio.timeout(call.context.settings.limits.slow_reader_seconds):
+                    await reply.write(_encode(page, SSE) or b": alive\n\n")
+            except TimeoutError:
+                if call.request.transport:
+                    call.request.transport.abort()
+                break
+            if not page.events:
+                await head.past(page.next, HEARTBEAT_SECONDS)
+            page = await _read_again(call, wanted, page.next, SSE)
+    return reply
+
+
+def _resume_from(request: web.Request, after: int) -> int:
+    last = request.headers.get("Last-Event-ID", "").strip()
+    if last and not (last.isascii() and last.isdigit() and len(last) < 20 and int(last) <= MAX_INTEGER):
+        raise BadRequestError("Last-Event-ID must be a position")
+    return int(last) if last else after
+
+
+@contextmanager
+def _open_stream(call: Call) -> Iterator[None]:
+    context = call.context
+    if context.open_streams >= context.settings.limits.open_streams:
+        raise UnavailableError(f"the limit of {context.settings.limits.open_streams} open streams is reached")
+    context.open_streams += 1
+    try:
+        yield
+    finally:
+        context.open_streams -= 1
+
+
+def _negotiate(accept: str) -> str:
+    offers = [part.replace(" ", "").replace("x-msgpack", "msgpack").split(";") for part in accept.lower().split(",")]
+    ranked = sorted(offers, key=_quality, reverse=True)
+    return next((offer[0] for offer in ranked if offer[0] in (JSON, NDJSON, MSGPACK, SSE) and _quality(offer)), JSON)
+
+
+def _quality(offer: list[str]) -> float:
+    try:
+        return next((float(part[2:]) for part in offer[1:] if part.startswith("q=")), 1)
+    except ValueError:
+        return 1
+
+
+def _encode(page: FeedPage, media_type: str) -> bytes:
+    if media_type == SSE:
+        frames = ((event.position, event.type.encode(), json_encoder.encode(event)) for event in page.events)
+        return b"".join(b"id: %d\nevent: %b\ndata: %b\n\n" % frame for frame in frames)
+    if media_type == NDJSON:
+        return json_encoder.encode_lines(page.events)
+    if media_type == JSON:
+        return json_encoder.encode(page)
+    try:
+        return msgspec.msgpack.encode(page)
+    except OverflowError:
+        # msgpack has no integer past 64 bits, so such a one goes as text, like a decimal.
+        return msgspec.msgpack.encode(FeedPage([_with_long_integers_as_text(it) for it in page.events], page.next))
+
+
+def _with_long_integers_as_text(value: Any) -> Any:
+    if isinstance(value, FeedEvent):
+        return msgspec.structs.replace(value, data=_with_long_integers_as_text(value.data))
+    if isinstance(value, dict):
+        return {key: _with_long_integers_as_text(member) for key, member in value.items()}
+    if isinstance(value, list):
+        return [_with_long_integers_as_text(member) for member in value]
+    return str(value) if isinstance(value, int) and abs(value) > MAX_INTEGER else value
+
+
+ROUTES = [
+    Route("GET", "/v1/events", ("read",), "The feed, as JSON, NDJSON, msgpack or SSE by Accept.", events, FeedQuery)
+]

@@ -1,0 +1,55 @@
+"""Query strings and small JSON bodies as typed values."""
+
+from functools import cache
+from typing import Any, TypeVar, cast
+
+import msgspec
+from aiohttp import web
+from msgspec import inspect
+
+from store.errors import BadRequestError
+from store.settings import nearest
+from store.terraform.files import as_utf8
+
+T = TypeVar("T")
+
+_TYPO = 0.85
+
+
+def from_query(request: web.Request, shape: type[T]) -> T:
+    """An empty value counts as left out, as an unset CI variable gives one. So does a name from a newer client."""
+    fields = _fields(cast(type, shape))
+    given: dict[str, Any] = {}
+    for name, value in request.query.items():
+        if name not in fields:
+            # A misspelt `speculative` would turn a pull request's plan into an alert.
+            if meant := nearest(name[:50], list(fields), _TYPO):
+                raise BadRequestError(f"`{name}` is not a parameter. Did you mean `{meant}`?")
+        elif value and fields[name]:
+            given.setdefault(name, []).extend(filter(None, value.split(",")))
+        elif value:
+            given[name] = value
+    try:
+        return msgspec.convert(given, shape, strict=False)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise BadRequestError(f"in the query: {_plain(error)}") from None
+
+
+def from_json(body: bytes, shape: type[T]) -> T:
+    try:
+        return msgspec.json.decode(as_utf8(body), type=shape)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise BadRequestError(f"in the body: {_plain(error)}") from None
+
+
+@cache
+def _fields(shape: type) -> dict[str, bool]:
+    """Each field's name, and whether it takes several values."""
+    info = inspect.type_info(shape)
+    assert isinstance(info, inspect.StructType)
+    kinds = {it.encode_name: it.type.type if isinstance(it.type, inspect.Metadata) else it.type for it in info.fields}
+    return {name: isinstance(kind, inspect.CollectionType) for name, kind in kinds.items()}
+
+
+def _plain(error: Exception) -> str:
+    return str(error).replace("`$.", "`").replace("Object missing required field", "missing")[:500]

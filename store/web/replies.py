@@ -1,0 +1,54 @@
+"""JSON replies, and the one place where an error becomes an HTTP reply."""
+
+import logging
+from http import HTTPStatus
+from typing import Any
+
+import msgspec
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from store.errors import DriftlogError
+
+log = logging.getLogger(__name__)
+
+RETRY_AFTER_SECONDS = 2
+json_encoder = msgspec.json.Encoder(decimal_format="number")
+
+
+def json_reply(content: Any, status: int = 200) -> web.Response:
+    return web.Response(body=json_encoder.encode(content), status=status, content_type="application/json")
+
+
+def problem(status: int, detail: str) -> web.Response:
+    content = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status}
+    # Bytes that were no text in the request must not break the reply that quotes them.
+    body = json_encoder.encode(content | {"detail": detail.encode(errors="replace").decode()})
+    reply = web.Response(body=body, status=status, content_type="application/problem+json")
+    if status == HTTPStatus.UNAUTHORIZED:
+        reply.headers["WWW-Authenticate"] = 'Bearer realm="driftlog"'
+    if status in (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE):
+        reply.headers["Retry-After"] = str(RETRY_AFTER_SECONDS)
+    return reply
+
+
+@web.middleware
+async def problems(request: web.Request, handler: Handler) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except DriftlogError as error:
+        if error.status >= HTTPStatus.INTERNAL_SERVER_ERROR:
+            log.error("%s %r failed: %s", request.method, request.path, error)
+        reply = problem(error.status, str(error))
+    except web.HTTPError as error:
+        reply = problem(error.status, f"there is no {request.method} {request.path}. /openapi.json lists the routes")
+        if "Allow" in error.headers:
+            reply.headers["Allow"] = error.headers["Allow"]
+    except MemoryError:
+        reply = problem(HTTPStatus.SERVICE_UNAVAILABLE, "the daemon is out of memory for this request")
+    except Exception:
+        log.exception("%s %r failed", request.method, request.path)
+        reply = problem(HTTPStatus.INTERNAL_SERVER_ERROR, "driftlog failed. The daemon's log has the fault")
+    if reply.status == HTTPStatus.REQUEST_TIMEOUT:
+        reply.force_close()
+    return reply

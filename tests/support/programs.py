@@ -1,0 +1,20 @@
+"""Real programs that tests drive."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+
+def find(name):
+    """Debian keeps PostgreSQL's server programs off PATH."""
+    debian = sorted(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"), key=lambda path: float(path.parts[4]))
+    return shutil.which(name) or (str(debian[-1]) if debian else None)
+
+
+def require(name):
+    path = find(name)
+    if path is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+    return path
