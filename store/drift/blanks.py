@@ -27,3 +27,7 @@ def without_blanks(value: Value, *, zeros: bool = False) -> Value:
         elements = [without_blanks(it, zeros=zeros) if isinstance(bare(it), dict | list) else bare(it) for it in value]
         return (SetValue(elements) if isinstance(value, SetValue) else elements) or None
     return None if (is_zero(value) if zeros else is_blank(value)) else value
+
+
+def set_members(value: Value) -> Value:
+    return {name: it for name, it in value.items() if not is_blank(it)} if isinstance(value, dict) else value

@@ -72,6 +72,8 @@ class Earlier:
     before: Value
     after: Value
     source: str | None = None
+    # It was closed because its value came back, not because someone accepted it, so the same value opens it again.
+    returned: bool = False
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,8 @@ class Reference:
     key: Path = ()
     attribute: Path = ()
     route: tuple[str, ...] = ()
+    # It comes from `depends_on`, and carries no value.
+    ordering: bool = False
 
 
 @dataclass
@@ -50,6 +52,7 @@ class Configuration:
         self._calls: dict[_Module, _Node] = {}
         self._resources: dict[str, tuple[_Module, _Node]] = {}
         self._origins: dict[tuple[str, Path | None], Origin] = {}
+        self._exports: dict[tuple[str, Path], tuple[str, ...]] = {}
         try:
             self._index((), _node(parse_value(raw), "root_module"))
         except UnreadableError:
@@ -103,9 +106,26 @@ class Configuration:
                     origin.references += self._depended_on(_prefix(scope) + without_keys(name))
         return self._origins[key]
 
+    def exports(self, resource: str, attribute: Path) -> tuple[str, ...]:
+        """The module outputs that carry an attribute up to where a local can pick it up."""
+        if (resource, attribute) not in self._exports:
+            module = self._resources.get(resource, ((), {}))[0]
+            routes = (self._export(module[:depth], resource, attribute) for depth in range(1, len(module) + 1))
+            self._exports[resource, attribute] = next(filter(None, routes), ())
+        return self._exports[resource, attribute]
+
+    def _export(self, module: _Module, resource: str, attribute: Path) -> tuple[str, ...]:
+        for name, output in _node(self._modules[module], "outputs").items():
+            origin = Origin()
+            self._follow(_node(output, "expression"), module, {}, (f"{_prefix(module)}{name}",), origin)
+            for reference in origin.references:
+                if reference.resource == resource and reference.attribute[:1] in ((), attribute):
+                    return reference.route
+        return ()
+
     def _depended_on(self, name: str) -> list[Reference]:
         inside = [name] if name in self._resources else (it for it in self._resources if it.startswith(f"{name}."))
-        return [Reference(resource, route=("depends_on",)) for resource in inside]
+        return [Reference(resource, ordering=True) for resource in inside]
 
     def _follow(self, expression: _Node, module: _Module, block: _Node, route: tuple[str, ...], origin: Origin) -> None:
         origin.constant &= "constant_value" in expression

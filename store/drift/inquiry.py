@@ -1,0 +1,158 @@
+"""A history, with the look-ups that the rules share. Each is built once, and only if a rule asks."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from store.drift.holdings import Holdings, terms
+from store.drift.model import Earlier, History, Round, State, Subject
+from store.terraform.addresses import without_keys
+from store.terraform.configuration import Configuration
+from store.terraform.plan import Plan, PriorResource, ResourceChange
+from store.terraform.plan_secrets import plan_secrets
+from store.values.equality import same
+from store.values.model import UNKNOWN, Value, walk
+from store.values.secrets import SecretMatcher
+
+_DATA = re.compile(r"(?:^|\.)data\.[^.]+\.")
+
+
+@dataclass(frozen=True)
+class Write:
+    """What one apply did to one resource. What the history does not show is unknown."""
+
+    round: Round
+    fresh: bool
+    before: Value
+    planned: Value
+    result: Value
+
+
+def by_address(entries: list[ResourceChange]) -> dict[str, ResourceChange]:
+    return {entry.address: entry for entry in entries if not entry.deposed}
+
+
+class Inquiry:
+    def __init__(self, history: History) -> None:
+        self.history = history
+        self.plan = history.plan
+        self.schemas = history.schemas
+        self.changes = by_address(self.plan.changes)
+        self.drift = by_address(self.plan.drift)
+        self.last_round = history.rounds[0] if history.rounds else None
+        self._entries: dict[int, dict[str, ResourceChange]] = {}
+        self._writes: dict[tuple[int, str], Write | None] = {}
+        self._values: dict[tuple[int, bool], Value] = {}
+
+    @cached_property
+    def configuration(self) -> Configuration:
+        return Configuration(self.plan.configuration)
+
+    @cached_property
+    def holdings(self) -> Holdings:
+        return Holdings.of_plan(self.plan, self.history.neighbours, self.schemas)
+
+    @cached_property
+    def earlier(self) -> dict[Subject, Earlier]:
+        return {(it.address, it.path): it for it in self.history.earlier}
+
+    @cached_property
+    def dependencies(self) -> dict[str, tuple[str, ...]]:
+        return {resource.address: resource.depends_on for resource in self.plan.prior}
+
+    @cached_property
+    def data_sources(self) -> dict[str, PriorResource]:
+        return {resource.address: resource for resource in self.plan.data_sources}
+
+    @cached_property
+    def last_applied_terms(self) -> set[str]:
+        """Every string and number in the resources that the last apply changed."""
+        last = self.last_round
+        if last is None:
+            return set()
+        addresses = [it.address for it in last.plan.changes] if last.plan else last.state_after or ()
+        writes = (self.write_in(last, address) for address in addresses if not _DATA.search(address))
+        return {term for it in writes if it for term in terms([it.before, it.planned, it.result])}
+
+    @cached_property
+    def last_applied_resources(self) -> dict[str, ResourceChange]:
+        """An instance of each resource in the last applied plan, by its address without keys."""
+        applied = self.last_round.plan if self.last_round else None
+        return {without_keys(entry.address): entry for entry in reversed(applied.changes if applied else [])}
+
+    @cached_property
+    def _secrets(self) -> SecretMatcher:
+        return SecretMatcher(plan_secrets(self.plan, self.schemas))
+
+    def copies_secret(self, value: Value) -> bool:
+        """Whether it holds, perhaps unmarked, something that this plan marks elsewhere."""
+        return any(isinstance(part, str) and self._secrets.found_in(part) for part in walk(value))
+
+    def before(self, entry: ResourceChange) -> Value:
+        if (id(entry), False) not in self._values:
+            self._values[id(entry), False] = entry.before(self.schemas)
+        return self._values[id(entry), False]
+
+    def after(self, entry: ResourceChange) -> Value:
+        if (id(entry), True) not in self._values:
+            self._values[id(entry), True] = entry.after(self.schemas)
+        return self._values[id(entry), True]
+
+    def entry_in(self, entries: list[ResourceChange], address: str) -> ResourceChange | None:
+        if id(entries) not in self._entries:
+            self._entries[id(entries)] = by_address(entries)
+        return self._entries[id(entries)].get(address)
+
+    def stored(self, entry: ResourceChange) -> Value:
+        """The resource as the state held it before this plan's refresh."""
+        return self.before(self.drift.get(entry.address, entry))
+
+    @property
+    def baseline(self) -> Plan | None:
+        return self.history.converged or (self.last_round.plan if self.last_round else None)
+
+    def writes(self, address: str) -> Iterator[Write]:
+        """Newest first."""
+        return (write for round in self.history.rounds if (write := self.write_in(round, address)))
+
+    def last_write(self, address: str) -> Write | None:
+        """What the last apply did to the resource, unless an empty plan has followed it."""
+        return self.write_in(self.last_round, address) if self.last_round and not self.history.converged else None
+
+    def write_in(self, round: Round, address: str) -> Write | None:
+        if (id(round), address) not in self._writes:
+            self._writes[id(round), address] = self._write(round, address)
+        return self._writes[id(round), address]
+
+    def _write(self, round: Round, address: str) -> Write | None:
+        if round.plan is None:
+            before, result = _in_state(round.state_before, address), _in_state(round.state_after, address)
+            if result is None or result is UNKNOWN or same(before, result):
+                return None
+            return Write(round, before is None or not same(_id(before), _id(result)), before, UNKNOWN, result)
+        entry = self.entry_in(round.plan.changes, address)
+        if entry is None or entry.change.action not in ("create", "update", "replace"):
+            return None
+        result = _in_state(round.state_after, address) or UNKNOWN
+        return Write(round, entry.change.action != "update", self.before(entry), self.after(entry), result)
+
+    def provider_move(self, provider: str) -> str | None:
+        """The provider's name and both versions, if it is not the one that the baseline ran with."""
+        short = provider.rsplit("/", 1)[-1]
+        for name, version in self.history.providers.items():
+            was = self.history.baseline_providers.get(name)
+            if name.rsplit("/", 1)[-1] == short and was not in (None, version):
+                return f"{name} {was} -> {version}"
+        return None
+
+
+def _in_state(state: State | None, address: str) -> Value:
+    if state is None:
+        return UNKNOWN
+    instance = state.get(address)
+    return instance.value if instance else None
+
+
+def _id(value: Value) -> Value:
+    return value.get("id") if isinstance(value, dict) else None

@@ -1,0 +1,1 @@
+"""Whether two values mean the same, and under which named rule."""

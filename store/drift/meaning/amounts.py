@@ -1,0 +1,123 @@
+"""Numbers, durations, quantities and instants, parsed exactly."""
+
+import re
+from datetime import UTC, datetime
+from fractions import Fraction
+
+from store.drift.meaning.place import Place, vocabulary
+
+_LONGEST = 200
+_NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)"
+_PLAIN = re.compile(rf"[+-]?(?!0\d){_NUMBER}(?:[eE][+-]?\d{{1,2}})?", re.ASCII)
+_PART = re.compile(rf"({_NUMBER}) ?([a-zµ]+)[, ]*", re.ASCII)
+_ISO_DURATION = re.compile(rf"P(?=.)(?:0Y)?(?:0M)?(?:(\d+)W)?(?:(\d+)D)?(?:T(?:(\d+)H)?(?:(\d+)M)?(?:({_NUMBER})S)?)?")
+_CLOCK = re.compile(r"(?:(\d+)\.)?(\d+):(\d\d):(\d\d)")
+_QUANTITY = re.compile(rf"({_NUMBER}) ?([A-Za-z]{{0,3}})", re.ASCII)
+INSTANT = re.compile(
+    r"(\d{4}-\d\d-\d\d)(?:[Tt ](\d\d:\d\d(?::\d\d)?)(\.\d{1,12})? ?([Zz]|UTC|[+-]\d\d(?::?\d\d)?)?(?: UTC)?)?", re.ASCII
+)
+
+_SECONDS: dict[str, Fraction] = {
+    unit: Fraction(seconds)
+    for units, seconds in {
+        "ns": "1e-9",
+        "us µs": "1e-6",
+        "ms millisecond milliseconds": "1e-3",
+        "s sec secs second seconds": "1",
+        "m min mins minute minutes": "60",
+        "h hr hrs hour hours": "3600",
+        "d day days": "86400",
+        "w week weeks": "604800",
+    }.items()
+    for unit in units.split()
+}
+_POWERS = "KMGTPE"
+_SCALES = {"": Fraction(1), "m": Fraction(1, 1000), "k": Fraction(1000), "B": Fraction(1)}
+_SCALES |= {letter: Fraction(1000**power) for power, letter in enumerate(_POWERS, 1)}
+_SCALES |= {letter + end: Fraction(1024**power) for power, letter in enumerate(_POWERS, 1) for end in ("i", "iB")}
+
+_VERSIONS = vocabulary("version release revision runtime engine image tag id name code zip phone")
+_TIMES = vocabulary("ttl timeout duration interval period delay age window lifetime retention for frequency wait")
+_SIZES = vocabulary("cpu memory storage size limit request quota capacity disk")
+_MODES = vocabulary("mode permission umask")
+_FLAGS = (("true", "on", "yes", "1"), ("false", "off", "no", "0"))
+
+
+def number(text: str) -> Fraction | None:
+    return Fraction(text) if len(text) <= _LONGEST and _PLAIN.fullmatch(text) else None
+
+
+def same_number(left: str, right: str, place: Place) -> bool:
+    if place.named(_MODES) and left.isdigit() and right.isdigit():
+        return left.lstrip("0") == right.lstrip("0")
+    return not place.ends_in(_VERSIONS) and number(left) is not None and number(left) == number(right)
+
+
+def same_flag(left: str, right: str, place: Place) -> bool:
+    return not place.in_document and any(left.lower() in flag and right.lower() in flag for flag in _FLAGS)
+
+
+def duration(text: str) -> Fraction | None:
+    """In seconds. Months and years have no fixed length."""
+    if len(text) > _LONGEST:
+        return None
+    for pattern, units in ((_ISO_DURATION, "wdhms"), (_CLOCK, "dhms")):
+        if found := pattern.fullmatch(text):
+            return Fraction(sum(Fraction(n or 0) * _SECONDS[u] for n, u in zip(found.groups(), units, strict=True)))
+    total, at = Fraction(0), 0
+    while (part := _PART.match(text, at)) and part[2] in _SECONDS:
+        total, at = total + Fraction(part[1]) * _SECONDS[part[2]], part.end()
+    return total if 0 < at == len(text) else None
+
+
+def same_duration(left: str, right: str, place: Place) -> bool:
+    if place.named(_SIZES) and not place.named(_TIMES):
+        return False
+    one, other = duration(left), duration(right)
+    if one is not None and other is not None:
+        return one == other
+    spelled, count = (one, number(right)) if other is None else (other, number(left))
+    unit = next((it for it in ("ms", "minute", "hour", "day") if place.ends_in(vocabulary(it))), "s")
+    return spelled is not None and count is not None and spelled == count * _SECONDS[unit]
+
+
+def quantity(text: str, byte_base: int = 1000) -> Fraction | None:
+    found = _QUANTITY.fullmatch(text) if len(text) <= _LONGEST else None
+    if not found:
+        return None
+    amount, unit = Fraction(found[1]), found[2]
+    if len(unit) == 2 and unit[0].upper() in _POWERS and (unit[1] == "B" or (unit[1] == "b" and unit.islower())):
+        return amount * Fraction(byte_base) ** (_POWERS.index(unit[0].upper()) + 1)
+    return amount * _SCALES[unit] if unit in _SCALES else None
+
+
+def same_quantity(left: str, right: str, place: Place) -> bool:
+    if place.named(_TIMES) or (number(left) is not None and number(right) is not None):
+        return False
+    if (left.isdigit() and number(left) is None) or (right.isdigit() and number(right) is None):
+        return False
+    # Services disagree on the size of a GB, so it is taken as binary only against another such unit.
+    in_bytes = all(text.lower().endswith("b") and "i" not in text for text in (left, right))
+    bases = (1000, 1024) if in_bytes else (1000,)
+    return any(quantity(left, base) is not None and quantity(left, base) == quantity(right, base) for base in bases)
+
+
+def instant(text: str) -> Fraction | None:
+    """Seconds since the epoch. A time without a zone is taken as UTC."""
+    found = INSTANT.fullmatch(text)
+    if not found:
+        return None
+    day, clock, fraction, zone = found.groups()
+    try:
+        moment = datetime.fromisoformat(f"{day}T{clock or '00:00'}{zone if zone and zone[0] in '+-' else 'Z'}")
+        return int((moment - datetime(1970, 1, 1, tzinfo=UTC)).total_seconds()) + Fraction(f"0{fraction or ''}")
+    except (ValueError, OverflowError):
+        return None
+
+
+def same_instant(left: str, right: str, place: Place) -> bool:
+    one, other = instant(left), instant(right)
+    if one is not None and other is not None:
+        return one == other
+    spelled, count = (one, number(right)) if other is None else (other, number(left))
+    return spelled is not None and count is not None and count in (spelled, spelled * 1000)

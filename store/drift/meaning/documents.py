@@ -1,0 +1,134 @@
+"""JSON, YAML and XML held in strings, and the many ways to write one access policy."""
+
+import re
+from decimal import Decimal, InvalidOperation
+from xml.etree import ElementTree
+
+import yaml
+
+from store.errors import UnreadableError
+from store.values.codec import MAX_DEPTH, parse_value
+from store.values.equality import canonical
+from store.values.model import SetValue, Value
+
+# Past this a YAML or XML document is compared as text. Services refuse far smaller ones.
+MAX_MARKUP_LENGTH = 256_000
+
+_ROOT_ARN = re.compile(r"arn:[\w-]+:iam::(\d{12}):root")
+_YAML_KEY = re.compile(r"^[ -]*[\w\"'./-]+:(?: |$)", re.MULTILINE)
+_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+def read_documents(left: str, right: str) -> tuple[str, Value, Value] | None:
+    """The format's name and both documents, if both texts are documents."""
+    one, other = read_json(left), read_json(right)
+    if one is not None and other is not None:
+        return "JSON", one, other
+    if "\n" not in left.strip() and "\n" not in right.strip():
+        return None
+    one, other = one or _read_yaml(left), other or _read_yaml(right)
+    return None if one is None or other is None else ("YAML", one, other)
+
+
+def read_json(text: str) -> Value:
+    if not text.lstrip().startswith(("{", "[")):
+        return None
+    try:
+        return parse_value(text)
+    except UnreadableError:
+        return None
+
+
+def same_xml(left: str, right: str) -> bool:
+    return (form := _xml(left)) is not None and form == _xml(right)
+
+
+def _xml(text: str) -> str | None:
+    # Entities can expand without end.
+    if not text.lstrip().startswith("<") or len(text) > MAX_MARKUP_LENGTH or "<!ENTITY" in text:
+        return None
+    try:
+        root = ElementTree.fromstring(text.strip())
+        for element in root.iter():
+            # Only the layout between elements is free; white space beside text is content.
+            element.text = element.text if (element.text or "").strip() else None
+            element.tail = element.tail if (element.tail or "").strip() else None
+        return ElementTree.canonicalize(ElementTree.tostring(root, encoding="unicode"))
+    except (ElementTree.ParseError, ValueError, LookupError, RecursionError):
+        return None
+
+
+def _read_yaml(text: str) -> Value:
+    if len(text) > MAX_MARKUP_LENGTH or text.startswith("#!") or not _YAML_KEY.search(text):
+        return None
+    try:
+        if not _is_plain_yaml(text):
+            return None
+        documents = [_from_node(node) for node in yaml.compose_all(text, _Loader)]
+    except (yaml.YAMLError, ValueError):
+        return None
+    documents = [document for document in documents if document is not None]
+    if not documents or not all(isinstance(document, dict | list) for document in documents):
+        return None
+    if text.startswith("#cloud-config"):
+        return {"#cloud-config": documents}
+    return documents[0] if len(documents) == 1 else documents
+
+
+def _is_plain_yaml(text: str) -> bool:
+    """Aliases can expand without end, and deep nesting overflows the parser's stack."""
+    depth = 0
+    for event in yaml.parse(text, _Loader):
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if depth > MAX_DEPTH or isinstance(event, yaml.AliasEvent):
+            return False
+    return True
+
+
+def _from_node(node: yaml.Node) -> Value:
+    value: Value
+    if isinstance(node, yaml.MappingNode):
+        value = {str(key.value): _from_node(member) for key, member in node.value}
+    elif isinstance(node, yaml.SequenceNode):
+        value = [_from_node(member) for member in node.value]
+    else:
+        value = _from_scalar(node.tag.rsplit(":", 1)[-1], node.value)
+    return {node.tag: value} if node.tag.startswith("!") else value
+
+
+def _from_scalar(kind: str, text: str) -> Value:
+    if kind == "bool":
+        return text.lower() in ("true", "yes", "on")
+    if kind in ("int", "float") and not re.match(r"0\d", text):
+        try:
+            return Decimal(text)
+        except InvalidOperation:
+            return text
+    return None if kind == "null" else text
+
+
+def is_policy(document: Value) -> bool:
+    return isinstance(document, dict) and ("Statement" in document or "bindings" in document)
+
+
+def policy_form(value: Value, name: str = "") -> Value:
+    """Every list is a set, and one item is a set of one."""
+    if name in ("Principal", "NotPrincipal") and value == "*":
+        value = {"AWS": "*"}
+    if isinstance(value, dict):
+        members: Value = {key: policy_form(member, key) for key, member in value.items()}
+        return SetValue([members]) if name == "Statement" else members
+    if isinstance(value, list):
+        items = (policy_form(item) if isinstance(item, dict | list) else _policy_item(item, name) for item in value)
+        return SetValue({canonical(item): item for item in items}.values())
+    single = name in ("", "Version", "Id", "Sid", "Effect", "role") or value is None
+    return value if single else SetValue([_policy_item(value, name)])
+
+
+def _policy_item(item: Value, name: str) -> Value:
+    if not isinstance(item, str):
+        return canonical(item)
+    if name in ("Action", "NotAction"):
+        return item.lower()
+    root = _ROOT_ARN.fullmatch(item) if name == "AWS" else None
+    return root[1] if root else item

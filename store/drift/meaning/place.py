@@ -1,0 +1,67 @@
+"""What an attribute's name says about how its values may be compared."""
+
+import re
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+_WORD = re.compile(r"[A-Z]?[a-z0-9]+|[A-Z]+(?![a-z])")
+
+
+def vocabulary(text: str) -> frozenset[str]:
+    return frozenset(word.removesuffix("s") for word in text.split())
+
+
+_SECRET = vocabulary("password passwd passphrase secret token credential psk apikey plaintext pin salt")
+_NOT_THE_SECRET = vocabulary("id arn name type ttl version duration lifetime expiry url uri mode policy date time")
+_LABELS = vocabulary("tag label annotation env environment variable var trigger keeper")
+_SCRIPT = vocabulary("script command cmd arg argument entrypoint code shell userdata buildspec inline exec run")
+_OBJECT_KEY = vocabulary("key prefix suffix filename file object pattern regex regexp glob")
+
+
+@lru_cache(maxsize=4096)
+def words(name: str) -> tuple[str, ...]:
+    """`maxTTLSeconds` and `max_ttl_seconds` alike, in the singular."""
+    return tuple(word.lower().removesuffix("s") for word in _WORD.findall(name))
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    names: tuple[str, ...] = ()
+    marked: bool = False
+    # The value once read back as written, so a rule that is only likely is not enough.
+    strict: bool = False
+    in_document: bool = False
+    in_policy: bool = False
+
+    def inside(self, name: str) -> "Place":
+        return replace(self, names=(*self.names, name))
+
+    @property
+    def _own(self) -> tuple[str, ...]:
+        return words(self.names[-1]) if self.names else ()
+
+    def named(self, choices: frozenset[str]) -> bool:
+        return not choices.isdisjoint(self._own)
+
+    def ends_in(self, choices: frozenset[str]) -> bool:
+        return not choices.isdisjoint(self._own[-1:])
+
+    def under(self, choices: frozenset[str]) -> bool:
+        return any(not choices.isdisjoint(words(name)) for name in self.names)
+
+    @property
+    def secret(self) -> bool:
+        return self.marked or (self.named(_SECRET) and not self.ends_in(_NOT_THE_SECRET))
+
+    @property
+    def label(self) -> bool:
+        """A tag, label or environment variable: the user's own text, to which the service gives no meaning."""
+        return any(not _LABELS.isdisjoint(words(name.removesuffix("_all"))[-1:]) for name in self.names)
+
+    @property
+    def script(self) -> bool:
+        return self.ends_in(_SCRIPT) or self._own[:2] in (("user", "data"), ("custom", "data")) or "script" in self._own
+
+    @property
+    def object_key(self) -> bool:
+        return self.ends_in(_OBJECT_KEY)
