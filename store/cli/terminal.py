@@ -101,7 +101,8 @@ class Terminal(Reporter):
 
     def _on_signal(self, *_: object) -> None:
         self.stop.request()
-        if self._asking:
+        # A second signal does not wait for an upload. It never abandons the tool.
+        if self._asking or (self.stop.requests > 1 and not self.stop.tool_is_running):
             raise click.Abort
 
 
@@ -120,11 +121,11 @@ def _message_lines(message: _Message) -> Iterator[str]:
         where = f"{span.filename}:{span.start.get('line', 1)}" if span else ""
         if place := " at ".join(filter(None, [diagnostic.address, where])):
             yield f"  {printable(place)}"
-        yield from (f"  {printable(line)}" for line in diagnostic.detail.splitlines())
+        yield from (f"  {printable(line)}" for line in diagnostic.detail.expandtabs(4).splitlines())
     elif message.type == "outputs":
         for name, output in message.outputs.items():
             if "action" not in output:  # A plan's outputs have an action and no value.
                 value = "(sensitive)" if output.get("sensitive") else as_json_text(output.get("value"))
                 yield printable(f"Output {name} = {value}")
     elif message.type not in _UNSHOWN:
-        yield from map(printable, message.text.splitlines())
+        yield from map(printable, message.text.expandtabs(4).splitlines())

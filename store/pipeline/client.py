@@ -78,7 +78,9 @@ class Client:
         for wait in RETRY_WAITS if repeatable else ():
             try:
                 reply = self._send(request)
-            except UnavailableError:
+            except UnavailableError as error:
+                if isinstance(error.__cause__, httpx.ReadTimeout):
+                    raise  # It has waited long enough.
                 time.sleep(wait)
                 continue
             if not _is_transient(reply):

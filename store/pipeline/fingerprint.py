@@ -4,6 +4,7 @@ Provider versions, remote modules, `-var` and `TF_VAR_` stay out: the daemon com
 """
 
 import hashlib
+import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
@@ -74,7 +75,8 @@ def _files_read_by(source: str, module: Path, root: Path) -> Iterator[tuple[str,
 def _read(folder: Path, patterns: Iterable[str]) -> Iterator[tuple[str, bytes]]:
     for path in sorted({path for pattern in patterns for path in islice(folder.glob(pattern), MAX_FILES_PER_CALL)}):
         name = path.relative_to(folder)
-        if path.is_file() and not path.name.startswith(".") and ".terraform" not in name.parts:
+        is_hidden = path.name.startswith(".") or ".terraform" in name.parts
+        if path.is_file() and not is_hidden and os.access(path, os.R_OK):
             yield name.as_posix(), path.read_bytes()
 
 

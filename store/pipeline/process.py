@@ -24,6 +24,7 @@ class Stop:
     """Asks a run to end, from a signal handler or another thread. As in Terraform, a second request is abrupt."""
 
     requests: int = 0
+    tool_is_running: bool = False
 
     def request(self) -> None:
         self.requests += 1
@@ -81,12 +82,15 @@ def run(
             )
         except OSError as error:
             raise SetupError(f"Cannot run {command[0]}: {error.strerror}.") from error
+        stop.tool_is_running = True
         try:
             timed_out = _watch(child, tails, stop, earlier_requests, deadline)
         except BaseException:
             child.send_signal(signal.SIGINT)
             child.wait()
             raise
+        finally:
+            stop.tool_is_running = False
         interrupted = timed_out or stop.requests > earlier_requests
         return Finished(child.returncode, bytes(tails[0].content), bytes(tails[1].content), interrupted, timed_out)
 

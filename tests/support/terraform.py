@@ -6,10 +6,10 @@ import platform
 import shlex
 import subprocess
 import sys
-import time
 from pathlib import Path
 
-DRIFTLOG = [sys.executable, "-m", "store.cli"]
+from tests.support.daemon import DRIFTLOG
+
 LAB = 'terraform {\n  required_providers {\n    lab = { source = "example.com/lab/lab" }\n  }\n}\n'
 # What a test inherits. The rest would let the machine's own CI, proxy or Terraform settings change the result.
 INHERITED = ("PATH", "LANG", "LC_ALL", "LD_LIBRARY_PATH")
@@ -69,10 +69,7 @@ class Workspace:
 
     def get(self, name, **query):
         """This stack's part of one of the daemon's lists, such as "runs"."""
-        reply = self.daemon.http.get(
-            f"{self.daemon.url}/v1/{name}", params={"stack": self.stack, "limit": 1000} | query
-        )
-        return reply.raise_for_status().json()[name]
+        return self.daemon.get(f"/v1/{name}", stack=self.stack, limit=1000, **query)[name]
 
     def event_types(self, pattern="*"):
         return [event["type"] for event in self.get("events", type=pattern)]
@@ -92,13 +89,6 @@ def install_lab_provider(plugins):
     command = shlex.join([sys.executable, str(Path(__file__).with_name("lab_provider.py"))])
     program.write_text(f"#!/bin/sh\nexec {command}\n")
     program.chmod(0o755)
-
-
-def wait_until(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.05)
 
 
 def _run(command, folder, env, expect, stdin):

@@ -92,7 +92,8 @@ def _replay(client: Client, *names: str) -> None:
     for name in names:
         route = "/v1/" + _ROUTES[Path(name).stem.partition("-")[2]]
         click.echo(f"POST {route}?stack={STACK} < {name}")
-        reply = client.upload(route, {"stack": STACK}, (files(__package__) / "recorded" / name).read_bytes())
+        query = {"stack": STACK, "config": "recorded" if route == "/v1/plans" else None}
+        reply = client.upload(route, query, (files(__package__) / "recorded" / name).read_bytes())
     judgement = convert(reply, Judgement)
     _show(judgement, gate(judgement))
 

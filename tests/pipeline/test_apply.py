@@ -1,0 +1,120 @@
+import pytest
+
+from tests.pipeline.configurations import FAILING, FROM_VARIABLE, STABLE, VOLATILE, data
+
+pytestmark = pytest.mark.sqlite_only
+
+ENCRYPTED = """
+variable "passphrase" {
+  sensitive = true
+}
+terraform {
+  encryption {
+    key_provider "pbkdf2" "key" {
+      passphrase = var.passphrase
+      iterations = 200000
+    }
+    method "aes_gcm" "all" {
+      keys = key_provider.pbkdf2.key
+    }
+    state {
+      method = method.aes_gcm.all
+    }
+    plan {
+      method = method.aes_gcm.all
+    }
+  }
+}
+"""
+
+
+def addresses(workspace):
+    return [resource["address"] for resource in workspace.get("resources")]
+
+
+def test_it_applies_only_on_yes(terraform):
+    terraform.init(STABLE)
+    assert "not approved" in terraform.driftlog("apply", stdin="y\n", expect=1).stderr
+    assert "--auto-approve" in terraform.driftlog("apply", stdin="", expect=1).stderr
+    assert addresses(terraform) == []
+    assert "will be created" in terraform.driftlog("apply", stdin="yes\n").stdout
+    assert addresses(terraform) == ["terraform_data.a"]
+
+
+def test_a_saved_plan_is_uploaded_once_and_replanned_with_its_variables(workspace):
+    workspace.init(FROM_VARIABLE + data("b", "timestamp()")).write("size = 12345678901234567890.5", "prod.tfvars")
+    planned = workspace.json("plan", "--", "-var-file", "prod.tfvars", "-out=saved", "-detailed-exitcode", expect=2)
+    workspace.json("plan", "--", "-var", "size=newer")
+
+    outcome = workspace.json("apply", "saved", expect=2)
+
+    assert outcome["verdict"] == "not-converged"
+    assert {finding["address"] for finding in outcome["findings"]} == {"terraform_data.b"}
+    assert len(workspace.get("events", type="plan.recorded")) == 3
+    assert workspace.get("events", type="apply.recorded")[0]["data"]["plan"]["id"] == planned["id"]
+    assert workspace.json("check", "-var-file=prod.tfvars", expect=2)["verdict"] == "not-converged"
+
+
+def test_a_plan_that_the_tool_saved_by_itself_keeps_its_targets_and_mode(workspace):
+    workspace.init(STABLE + data("b", 2)).run("plan", "-target=terraform_data.a", "-out=targeted")
+    assert workspace.json("apply", "targeted")["verdict"] == "partial"
+    workspace.run("plan", "-destroy", "-out=destroy")
+    assert workspace.json("apply", "destroy")["verdict"] == "converged"
+    assert addresses(workspace) == []
+    assert workspace.event_types("drift.*") == []
+
+
+def test_an_edit_after_the_saved_plan_is_not_drift_and_a_stale_plan_fails(terraform):
+    terraform.init(STABLE).run("plan", "-out=saved")
+    terraform.write(data("a", '"edited"'))
+    assert terraform.json("apply", "saved", expect=2)["verdict"] == "pending"
+    assert "stale" in terraform.driftlog("apply", "saved", expect=1).stderr
+    assert terraform.event_types("drift.*") == []
+
+
+def test_targets_replacements_and_destroy_are_not_drift(workspace):
+    workspace.init(STABLE + data("b", 2))
+    only_a = "-exclude=terraform_data.b" if workspace.tool.endswith("tofu") else "-target=terraform_data.a"
+    assert workspace.apply(only_a)["verdict"] == "partial"
+    assert addresses(workspace) == ["terraform_data.a"]
+    assert workspace.apply("-replace", "terraform_data.a", "-refresh=false")["verdict"] == "converged"
+    assert workspace.apply("-destroy")["verdict"] == "converged"
+    assert addresses(workspace) == []
+    assert workspace.get("events", type="drift.*") == []
+
+
+def test_a_failed_apply_is_shown_and_recorded(terraform):
+    done = terraform.init(FAILING).driftlog("apply", "--auto-approve", expect=1)
+    assert "exit status 3" in done.stderr
+    assert "apply-failed" in done.stdout
+    assert [run["status"] for run in terraform.get("runs", kind="apply")] == ["failed"]
+
+
+def test_chdir_and_tf_cli_args_reach_the_steps_that_take_them(workspace):
+    env = {"TF_CLI_ARGS": "-no-color", "TF_CLI_ARGS_apply": "-auto-approve -var 'size=two words'"}
+    workspace.init(FROM_VARIABLE).driftlog("apply", "-chdir=stack", env=env, cwd=workspace.folder.parent)
+    assert workspace.get("resources")[0]["attributes"]["input"] == "two words"
+
+
+def test_an_ephemeral_variable_reaches_the_apply_and_the_replan(workspace):
+    workspace.init('variable "token" {\n  type = string\n  ephemeral = true\n  nullable = false\n}\n' + STABLE)
+    assert workspace.apply("-var=token=short-lived")["verdict"] == "converged"
+
+
+def test_another_backend_is_copied_and_no_plan_file_is_left(workspace):
+    workspace.init(VOLATILE, backend="local")
+    assert workspace.apply(expect=2, env={"TMPDIR": str(workspace.temporary)})["verdict"] == "not-converged"
+    assert addresses(workspace) == ["terraform_data.a"]
+    assert workspace.event_types("state.*") == ["state.copied"]
+    assert list(workspace.temporary.iterdir()) == []
+    assert list(workspace.home.rglob("*.run")) == []
+
+
+@pytest.mark.parametrize("backend", ["http", "local"])
+def test_opentofu_with_encrypted_state_and_plans(tofu, backend):
+    passphrase = "-var=passphrase=correct-horse-battery-staple"
+    tofu.env["TF_CLI_ARGS_init"] = passphrase
+    tofu.init(ENCRYPTED + VOLATILE, backend=backend)
+    assert tofu.apply(passphrase, expect=2)["verdict"] == "not-converged"
+    tofu.run("plan", "-destroy", "-out=saved", passphrase)
+    assert tofu.json("apply", passphrase, "saved")["verdict"] == "converged"
