@@ -45,7 +45,8 @@ def symptoms_of(inquiry: Inquiry, entry: ResourceChange) -> tuple[list[Symptom],
     """The differences that call for the change, and those in which only the provider's own values go unknown."""
     found = differences(inquiry.before(entry), inquiry.after(entry), entry.shape(inquiry.schemas))
     symptoms = [Symptom(inquiry, entry, it.path, it.before, it.after) for it in without_mirrors(found)]
-    computed, causes = [], []
+    computed: list[Symptom] = []
+    causes: list[Symptom] = []
     for symptom in symptoms:
         (computed if _only_computed(symptom) else causes).append(symptom)
     if entry.change.action == "replace":

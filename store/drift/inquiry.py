@@ -7,6 +7,7 @@ from functools import cached_property
 
 from store.drift.holdings import Holdings, terms
 from store.drift.model import Earlier, History, Round, State, Subject
+from store.drift.neighbours import identifiers
 from store.terraform.addresses import without_keys
 from store.terraform.configuration import Configuration
 from store.terraform.plan import Plan, PriorResource, ResourceChange
@@ -67,13 +68,24 @@ class Inquiry:
 
     @cached_property
     def last_applied_terms(self) -> set[str]:
-        """Every string and number in the resources that the last apply changed."""
+        """Every string and number that the last apply wrote."""
+        return set(terms([side for write in self._last_writes for side in (write.planned, write.result)]))
+
+    @cached_property
+    def last_applied_names(self) -> set[str]:
+        """What the objects that the last apply changed or deleted are called."""
+        sides = [side for write in self._last_writes for side in (write.before, write.planned, write.result)]
+        sides += [self.before(entry) for entry in self.last_applied_resources.values() if entry.mode == "managed"]
+        return {name.lower() for side in sides for name in identifiers(side)}
+
+    @cached_property
+    def _last_writes(self) -> list[Write]:
         last = self.last_round
         if last is None:
-            return set()
+            return []
         addresses = [it.address for it in last.plan.changes] if last.plan else last.state_after or ()
         writes = (self.write_in(last, address) for address in addresses if not _DATA.search(address))
-        return {term for it in writes if it for term in terms([it.before, it.planned, it.result])}
+        return [write for write in writes if write]
 
     @cached_property
     def last_applied_resources(self) -> dict[str, ResourceChange]:

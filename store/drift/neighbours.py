@@ -4,7 +4,7 @@ from store.terraform.plan import Plan
 from store.terraform.schema import Schemas
 from store.values.model import Value
 
-_IDENTIFYING = ("id", "arn", "name", "self_link", "url", "bucket")
+_IDENTIFYING = ("id", "arn", "name", "self_link", "url", "bucket", "filename")
 _POINTING = ("_id", "_arn", "_name", "_url", "role", "user", "group")
 _SHORTEST = 2
 _LONGEST = 2048

@@ -86,7 +86,7 @@ class Noise:
         return set(terms([*now, *(holder.value for holder in self._applied)]))
 
     def _has_owner(self, symptom: Symptom, found: Value, expected: Value) -> bool:
-        """Another resource set it, or this attribute only mirrors another resource that drifted."""
+        """Another resource set it, or this attribute only mirrors another resource."""
         holdings, resource, path = self._inquiry.holdings, symptom.holder, symptom.path
         twin = twin_behind(symptom, symptom.before)
         if twin is not None and twin.stack:
@@ -102,8 +102,7 @@ class Noise:
     def _mirrors(self, symptom: Symptom, relative: Holder) -> bool:
         """A block such as `versioning`, whose flags say too little to be matched by value."""
         named = set(words(str(symptom.path[0]))) <= set(words(relative.type)) - set(words(symptom.entry.type))
-        single = len(symptom.path) > 1 and not isinstance(symptom.path[-1], Key)
-        return named and single and (bool(relative.stack) or relative.former)
+        return named and len(symptom.path) > 1 and not isinstance(symptom.path[-1], Key)
 
 
 def _is_computed(symptom: Symptom) -> bool:

@@ -26,12 +26,14 @@ def unplanned_changes(round: Round, schemas: Schemas, replan: Plan | None = None
         else:
             result = stored[entry.address].before(schemas) if entry.address in stored else None
         if result is not None:
-            found = broken_promises(entry.after(schemas), result, entry.shape(schemas))
-            subjects += [(entry.address, render_path(difference.path)) for difference in found]
+            found = _broken_promises(entry.after(schemas), result, entry.shape(schemas))
+            # A new object takes the service's defaults wherever its plan said nothing.
+            fresh = entry.change.action != "update"
+            subjects += [(entry.address, render_path(it.path)) for it in found if not (fresh and is_blank(it.before))]
     return subjects
 
 
-def broken_promises(planned: Value, result: Value, shape: Shape | None) -> Iterator[Difference]:
+def _broken_promises(planned: Value, result: Value, shape: Shape | None) -> Iterator[Difference]:
     for difference in diff(planned, result, shape):
         promised, got = unmarked(difference.before), unmarked(difference.after)
         if is_blank(promised) and is_zero(got):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
-from store.values.equality import canonical, same
+from store.values.equality import same
 from store.values.model import ABSENT, Sensitive, SetValue, Unknown, Value, has_sensitive, mark
 from store.values.paths import Key, Path
 
@@ -67,12 +67,10 @@ def _positions_hold(before: list[Value], after: list[Value], shape: Typed | None
         return False
     if not all(isinstance(element, dict) for element in (*before, *after)):
         return False
-    if len(before) == 1:
-        return True
     if shape is None or shape.kind != "list":
-        return False
+        return False  # It may be a set.
     # One edited block keeps its place. Several that differ may be the same blocks in another order.
-    return sum(canonical(old) != canonical(new) for old, new in zip(before, after, strict=True)) <= 1
+    return len(before) == 1 or sum(not same(*pair) for pair in zip(before, after, strict=True)) <= 1
 
 
 def _marked_alike(before: Value, after: Value) -> tuple[Value, Value]:

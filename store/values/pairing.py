@@ -75,10 +75,20 @@ def could_become(planned: Value, actual: Value) -> bool:
     if not (isinstance(planned, list) and isinstance(actual, list)):
         return same(planned, actual)
     if isinstance(planned, SetValue) or isinstance(actual, SetValue):
-        pairing = pair_up(actual, planned)
-        # Unknown elements that resolve to the same value merge.
-        return not (pairing.edited or pairing.removed) and all(map(has_unknown, pairing.added))
+        return _set_could_become(planned, actual)
     return len(planned) == len(actual) and all(map(could_become, planned, actual))
+
+
+def _set_could_become(planned: list[Value], actual: list[Value]) -> bool:
+    """Elements that resolve to one value merge, so a leftover may share another's partner."""
+    pairing = pair_up(actual, planned)
+    stray = pairing.removed + [old for old, _ in pairing.edited]
+    unmet = pairing.added + [new for _, new in pairing.edited]
+    if len(actual) > len(planned) or len(stray) + len(unmet) > _CANDIDATES:
+        return False
+    return all(any(could_become(it, element) for it in planned) for element in stray) and all(
+        any(could_become(element, it) for it in actual) for element in unmet
+    )
 
 
 def _leaves(value: Value, where: str = "") -> Iterator[_Leaf]:

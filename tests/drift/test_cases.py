@@ -13,6 +13,8 @@ from tests.drift.histories import CASES, REDACTOR, at_step, replay, said
 
 NAMES = sorted(path.parent.name for path in CASES.glob("*/case.json"))
 EVIDENCE = {"all": {}, "no schema": {"schema": False}, "no states": {"states": False}, "observed": {"observed": True}}
+# Another stack is found through its state.
+RUNS = [(name, kind) for name in NAMES for kind in EVIDENCE if (name, kind) != ("aws-two-stacks", "no states")]
 
 
 def attribute(path):
@@ -25,8 +27,7 @@ def fits(found, want):
     return located and named and found.cause in want["cause"] and want.get("planned", True) == found.planned
 
 
-@pytest.mark.parametrize("evidence", EVIDENCE)
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize(("name", "evidence"), RUNS)
 def test_each_case_gets_its_causes_and_no_false_alarm(name, evidence):
     secrets = json.loads((CASES / name / "case.json").read_text()).get("secrets", [])
     for step, _, found in replay(name, **EVIDENCE[evidence]):
@@ -50,7 +51,7 @@ def test_each_case_gets_its_causes_and_no_false_alarm(name, evidence):
         ),
         ("set-unknown-faulty", ['domain = "app.lab.example"', "random_id.header.hex"]),
         ("set-with-computed", ["the computed logical_device"]),
-        ("phantom-change", ["no known value differs", "(binding)"]),
+        ("phantom-change", ["no known value differs", "the sets in binding"]),
         ("normalization", ['Write location as "westeurope"']),
         ("normalization-on-read", ["A refresh returns", 'Write location as "westeurope"']),
         ("aws-normalization", ["Set vpc_security_group_ids instead"]),
@@ -66,7 +67,7 @@ def test_the_route_runs_from_the_source_through_outputs_locals_and_inputs():
     (found,) = at_step("late-computed-module", "05")[1]
     assert [step.split(".")[0] for step in found.route] == ["module", "module", "local", "module"]
     assert found.apply_again_helps
-    assert list(found.trail.values())[-3:] == ["serial-1", "serial-1", "serial-2"]
+    assert list(found.trail.values())[-3:] == ["token:serial-1", "token:serial-1", "token:serial-2"]
 
 
 @pytest.mark.parametrize("name", ["aws-dropped-and-defaulted", "aws-network-ownership"])

@@ -125,8 +125,8 @@ def test_an_unknown_in_a_dynamic_block_follows_its_upstream():
 
 
 def neighbour_case(theirs, position):
-    ours, found = {"id": "g", "days": 30}, {"id": "g", "days": 7}
-    other = {"id": "g", "days": theirs}
+    ours, found = {"id": "g-1", "days": 30}, {"id": "g-1", "days": 7}
+    other = {"id": "g-1", "days": theirs}
     neighbour = Neighbour("b", Instance("x_user.other", "managed", "x_user", "x", other), other, position)
     replan = plan_of(entry(USER, found, ours), drift=[entry(USER, ours, found)])
     return only(

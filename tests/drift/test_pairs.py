@@ -69,10 +69,10 @@ SAME_MEANING = [
     ("values", "a: 1\nb:\n- x\n", "# note\nb: ['x']\na: 1\n"),
     ("manifest", '{"a":{"b":"c"}}', "a:\n  b: c\n"),
     ("policy", policy(DENY, READ), policy(READ, DENY | {"Action": ["s3:DeleteObject"], "Sid": ""})),
-    ("policy", policy({"Principal": {"AWS": "arn:aws:iam::111122223333:root"}}), policy({"Principal": {"AWS": "111122223333"}})),
+    ("policy", *(policy({"Principal": {"AWS": it}}) for it in ("arn:aws:iam::111122223333:root", "111122223333"))),
     ("policy", policy({"Condition": {"Bool": {"tls": "false"}}}), policy({"Condition": {"Bool": {"tls": False}}})),
     ("policy", json.dumps({"Statement": READ}), json.dumps({"Statement": [READ]})),
-    ("container_definitions", '[{"environment":[{"name":"A"},{"name":"B"}],"links":[]}]', '[{"environment":[{"name":"B"},{"name":"A"}]}]'),
+    ("container_definitions", '[{"environment":[{"n":1},{"n":2}],"links":[]}]', '[{"environment":[{"n":2},{"n":1}]}]'),
     ("subnet_ids", ["b", "a"], ["a", "b"]),
     ("rule", [{"priority": 2}, {"priority": 1}], [{"priority": 1}, {"priority": 2}]),
     ("scopes", "read,write", "write, read"),
@@ -85,7 +85,7 @@ SAME_MEANING = [
     ("subnetwork", f"{GOOGLE}projects/p/regions/r/subnetworks/n", "n"),
     ("topic", "projects/p/topics/t", "t"),
     ("image", "docker.io/library/nginx:latest", "nginx"),
-]  # fmt: skip
+]
 
 LOOK_ALIKES = [
     ("cpu", "250m", "1000m"),
@@ -139,7 +139,7 @@ LOOK_ALIKES = [
     ("role", f"{ROLE}super-app", "app"),
     ("network", f"{GOOGLE}projects/other/global/networks/n", "projects/p/global/networks/n"),
     ("image", "nginx:1.25", "nginx"),
-]  # fmt: skip
+]
 
 OTHER_CAUSES = [
     ("server-default", "create", "timeout", 30, None),

@@ -12,7 +12,7 @@ def paths(before, after, shape=None):
 
 def test_paths_read_as_in_hcl():
     before = {"tags": {"a.b": "1"}, "disk": [{"size": 1}]}
-    assert paths(before, {"tags": {}, "disk": [{"size": 2}]}) == ["disk[0].size", 'tags["a.b"]']
+    assert paths(before, {"tags": {}, "disk": [{"size": 2}]}) == ["disk", 'tags["a.b"]']
 
 
 def test_a_position_is_in_a_path_only_where_it_cannot_move():

@@ -96,14 +96,23 @@ def surplus(value: Value, other: Value, shape: Shape | None) -> Iterator[Value]:
     pairing = pair_up(extra, missing)
     inner = shape.element if shape else None
     for element in pairing.removed:
-        yield _arguments(element, inner)
+        yield from _singly(_arguments(element, inner))
     for old, new in pairing.edited:
         if isinstance(old, dict) and isinstance(new, dict):
-            # Services merge rules that differ in one list, such as their CIDR blocks.
             lists = {name: new.get(name) for name, member in old.items() if isinstance(member, list)}
-            gained = {name: unmatched(_list(old[name]), _list(had))[0] for name, had in lists.items()}
+            gained: dict[str, Value] = {name: unmatched(_list(old[name]), _list(had))[0] for name, had in lists.items()}
             if not alike(old | lists, new) or any(gained.values()):
-                yield _arguments(old | gained if alike(old | lists, new) else old, inner)
+                yield from _singly(_arguments(old | gained if alike(old | lists, new) else old, inner))
+
+
+def _singly(element: Value) -> list[Value]:
+    """Services merge rules that differ only in their sources, such as CIDR blocks. This takes them apart again."""
+    if not isinstance(element, dict):
+        return [element]
+    lists = {name: it for name, it in element.items() if isinstance(it, list) and all(isinstance(x, str) for x in it)}
+    rest = {name: member for name, member in element.items() if name not in lists}
+    parts: list[Value] = [{**rest, name: [item]} for name, items in lists.items() for item in items]
+    return parts or [element]
 
 
 def _list(value: Value) -> list[Value]:

@@ -2,7 +2,7 @@
 
 from store.drift.attributes import unknown_paths
 from store.drift.symptom import Finding, Symptom
-from store.values.model import SetValue, bare, has_unknown
+from store.values.model import SetValue, Value, bare, has_unknown, walk
 from store.values.paths import render_path
 from store.values.text import Text
 
@@ -30,13 +30,17 @@ def set_with_computed(symptom: Symptom) -> Finding | None:
 def phantom_change(symptom: Symptom) -> Finding:
     resource = symptom.inquiry.before(symptom.entry)
     members = resource if isinstance(resource, dict) else {}
-    sets = [name for name, it in members.items() if isinstance(it, SetValue) and it and name != symptom.path[0]]
-    proof = f", the sets among them compared by content ({', '.join(sets)})" if sets else ""
+    sets = [name for name, it in members.items() if name != symptom.path[0] and _holds_set(it)]
+    proof = f", with the sets in {', '.join(sets)} compared by content" if sets else ""
     text = (
         f"The provider plans to {symptom.entry.change.action} {symptom.address}, but no known value differs: all its "
         f"other attributes are equal or only computed{proof}. It marks the computed {symptom.name} as unknown."
     )
     return Finding("phantom-change", (text,), (_REPORT,), helps=False)
+
+
+def _holds_set(value: Value) -> bool:
+    return any(isinstance(part, SetValue) and part for part in walk(value))
 
 
 def nothing_differs(symptom: Symptom, marks_moved: bool) -> Finding:

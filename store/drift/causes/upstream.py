@@ -62,7 +62,7 @@ def moved_value(symptom: Symptom, sources: Sources) -> Finding | None:
     if _holds_plan_time(symptom):
         text = (f"{symptom.name} holds the time of the plan, as plantimestamp() gives it, so it is new on every plan.",)
         return Finding("volatile-value", text, _STABLE_SOURCE, helps=False)
-    if link and (moved or (link.named and _may_have_moved(symptom))):
+    if link and symptom.origin.written and (moved or (link.named and _may_have_moved(symptom))):
         return from_link(symptom, link)
     return _moved_by_itself(symptom) if moved else None
 
@@ -74,7 +74,9 @@ def _may_have_moved(symptom: Symptom) -> bool:
 
 
 def _wanted_before(symptom: Symptom) -> bool:
-    return symptom.write is not None and alike(symptom.at(symptom.write.planned), symptom.after)
+    if symptom.write is not None and alike(symptom.at(symptom.write.planned), symptom.after):
+        return True
+    return bool(symptom.path) and symptom.drifted and alike(symptom.applied, symptom.after)
 
 
 def _has_moved(symptom: Symptom) -> bool:
@@ -183,12 +185,8 @@ def _best(links: list[Link]) -> Link | None:
 def _apply_changed_object(inquiry: Inquiry, move: Move) -> bool:
     """The last apply wrote what the data source now returns, or changed the object that it reads."""
     read = inquiry.data_sources[move.address].value(inquiry.schemas)
-    return not inquiry.last_applied_terms.isdisjoint(move.gained | move.lost | {it.lower() for it in _names(read)})
-
-
-def _names(value: Value) -> set[str]:
-    files = [value.get(name) for name in ("filename", "path")] if isinstance(value, dict) else []
-    return identifiers(value) | pointers(value) | {name for name in files if isinstance(name, str)}
+    names = move.lost | {name.lower() for name in identifiers(read) | pointers(read)}
+    return not (inquiry.last_applied_terms.isdisjoint(move.gained) and inquiry.last_applied_names.isdisjoint(names))
 
 
 def _function_behind(value: Value) -> str | None:
