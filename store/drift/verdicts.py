@@ -32,7 +32,7 @@ class Situation:
     outdated: str | None = None
     # Why it cannot be compared with the baseline, if it cannot.
     incomparable: str | None = None
-    # All of its work is on what `state rm`, `state mv`, `taint` or a rollback touched.
+    # All of its work is on what `state rm`, `state mv`, `taint`, `-replace` or a rollback touched.
     only_touched: bool = False
 
 
@@ -46,7 +46,7 @@ def judge(plan: Situation) -> tuple[Verdict, str]:
     if plan.incomparable:
         return "pending", plan.incomparable
     if plan.only_touched:
-        return "pending", "The work follows from a change made to the state itself, such as `state rm` or a rollback."
+        return "pending", "The work follows from `-replace`, or from a change to the state itself such as `state rm`."
     return _DRIFT[plan.follows]
 
 

@@ -83,9 +83,9 @@ class Judge:
         self.store, self.stack, self.plan, self.record = store, stack, plan, record
         self.is_replan = after is not None
         work = set(plan.addresses())
-        self.touched = (
-            work if EVERYTHING in stack.touched else downstream(plan, stack.touched) if stack.touched else set()
-        )
+        requested = [entry.address for entry in plan.changes if entry.action_reason == "replace_by_request"]
+        touched = [*stack.touched, *requested]
+        self.touched = work if EVERYTHING in touched else downstream(plan, touched) if touched else set()
         self.situation = Situation(
             empty=record.empty,
             follows=standing.follows(stack),

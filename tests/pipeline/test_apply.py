@@ -73,14 +73,15 @@ def test_an_edit_after_the_saved_plan_is_not_drift_and_a_stale_plan_fails(terraf
 
 
 def test_targets_replacements_and_destroy_are_not_drift(workspace):
-    workspace.init(STABLE + data("b", 2))
+    workspace.init(STABLE + data("b", "terraform_data.a.id"))
     only_a = "-exclude=terraform_data.b" if workspace.tool.endswith("tofu") else "-target=terraform_data.a"
     assert workspace.apply(only_a)["verdict"] == "partial"
     assert addresses(workspace) == ["terraform_data.a"]
     assert workspace.apply("-replace", "terraform_data.a", "-refresh=false")["verdict"] == "converged"
+    assert workspace.json("plan", "-replace=terraform_data.a")["verdict"] == "pending"
     assert workspace.apply("-destroy")["verdict"] == "converged"
     assert addresses(workspace) == []
-    assert workspace.get("events", type="drift.*") == []
+    assert workspace.event_types("drift.*") == []
 
 
 def test_a_failed_apply_is_shown_and_recorded(terraform):
