@@ -52,6 +52,7 @@ class _Summary(msgspec.Struct):
 class _Message(msgspec.Struct):
     level: str = msgspec.field(name="@level")
     time: datetime | None = msgspec.field(name="@timestamp", default=None)
+    text: str = msgspec.field(name="@message", default="")
     type: str = ""
     terraform: str = ""
     tofu: str = ""
@@ -76,7 +77,9 @@ def read_apply(body: bytes, *, known_to_have_failed: bool = False) -> ApplyLog:
     if any(error.summary in _STALE for error in log.errors):
         log.status = "stale"
     elif log.errors or log.errored:
-        log.status = "failed"
+        # An interrupt makes errors of the steps that it cancels.
+        was_stopped = any(it.type == "log" and "Interrupt received" in it.text for it in messages)
+        log.status = "interrupted" if was_stopped else "failed"
     elif operations & {"apply", "destroy"}:
         log.status = "succeeded"
     elif not (messages and (began or known_to_have_failed or (log.planned and not operations))):

@@ -49,7 +49,7 @@ def test_a_signal_reaches_the_tool_and_the_lock_is_released(workspace, number):
     assert "was interrupted" in process.communicate()[0]
     assert process.returncode == 1
     assert workspace.get("stacks")[0]["lock"] is None
-    assert workspace.get("runs", kind="apply")[0]["status"] in ("interrupted", "failed")
+    assert workspace.get("runs", kind="apply")[0]["status"] == "interrupted"
 
 
 def test_a_signal_at_the_question_changes_nothing(terraform):
