@@ -10,6 +10,7 @@ from hypothesis import settings
 from store.service.opening import Location, open_store
 from store.settings import Settings
 from tests.support.daemon import Daemon
+from tests.support.files import Stack
 from tests.support.postgres import Cluster
 from tests.support.programs import require
 from tests.support.receiver import Receiver
@@ -113,6 +114,11 @@ def store(new_database, tmp_path):
 @pytest.fixture
 def stack():
     return f"test/{uuid.uuid4().hex[:12]}"
+
+
+@pytest.fixture
+def wire(daemon, stack):
+    return Stack(daemon, stack)
 
 
 @pytest.fixture

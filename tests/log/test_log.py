@@ -1,0 +1,78 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.runtime.migration import MigrationContext
+
+from store.errors import ConflictError, DamagedError
+from store.events.types import StackConfigured
+from store.log import tables
+from store.log.reading import scan
+from store.log.writer import chain_hash
+from store.projections.tables import LIVE
+from store.service import backend
+from store.service.access import DAEMON
+from tests.support.files import state
+
+
+def configure(store, stack):
+    return store.writer.run(lambda append: append.append(stack, StackConfigured(), "test"))
+
+
+def test_migrations_make_the_declared_schema(store):
+    options = {"include_name": lambda name, kind, _: kind != "table" or name not in LIVE.metadata.tables}
+    with store.database.read() as connection:
+        assert compare_metadata(MigrationContext.configure(connection, opts=options), tables.metadata) == []
+
+
+@pytest.mark.parametrize("statement", [tables.events.update().values(actor="x"), tables.events.delete()])
+def test_the_database_refuses_to_change_an_event(store, statement):
+    configure(store, "a")
+    with pytest.raises(sa.exc.DatabaseError, match="never updated"), store.database.write() as connection:
+        connection.execute(statement)
+
+
+def test_commands_that_share_a_commit_fail_alone_and_leave_no_gap(store):
+    def run(number):
+        def command(append):
+            if number % 5 == 0:
+                raise ConflictError("refused")
+            append.append(f"stack-{number % 3}", StackConfigured(), str(number))
+            if number % 7 == 0:
+                raise ZeroDivisionError
+
+        return store.writer.run(command)
+
+    with ThreadPoolExecutor(16) as pool:
+        failures = [pool.submit(run, number) for number in range(100)]
+    succeeded = {str(number) for number, future in enumerate(failures) if future.exception() is None}
+    assert succeeded == {str(number) for number in range(100) if number % 5 and number % 7}
+    with store.database.read() as connection:
+        rows = list(scan(connection))
+    assert [row.position for row in rows] == list(range(1, len(succeeded) + 1))
+    assert {row.actor for row in rows} == succeeded
+    previous = {}
+    for row in rows:
+        assert row.hash == chain_hash(store.keys.subkey("chain"), previous.get(row.stack, b""), row)
+        previous[row.stack] = row.hash
+
+
+@pytest.mark.parametrize("compact", [False, True])
+def test_an_unchanged_instance_is_stored_once_and_encrypted(store, compact):
+    def sealed():
+        with store.database.read() as connection:
+            return list(connection.scalars(sa.select(tables.blobs.c.sealed)))
+
+    things = {f"n{number}": {"note": "readable"} for number in range(50)}
+    backend.write_state(store, DAEMON, "a", state(1, things, compact=compact), None)
+    before = len(sealed())
+    backend.write_state(store, DAEMON, "a", state(2, things | {"n7": {}}, compact=compact), None)
+    assert len(sealed()) - before == 2  # The instance and the manifest.
+    assert not any(b"readable" in blob or b"\x28\xb5\x2f\xfd" in blob[:20] for blob in sealed())
+
+
+def test_a_blob_under_anothers_name_does_not_open(store):
+    batch = store.blobs.batch("a")
+    with pytest.raises(DamagedError):
+        store.blobs.open(batch.name(b"two"), store.blobs.seal(batch.name(b"one"), b"one"))
