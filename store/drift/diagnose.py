@@ -7,9 +7,10 @@ from store.drift.attributes import symptoms_of
 from store.drift.causes.mismatch import mismatches
 from store.drift.causes.normalization import normalization
 from store.drift.causes.outside import changed_outside
-from store.drift.causes.ownership import Removals, contested_value
+from store.drift.causes.ownership import contested_value
 from store.drift.causes.provider import nothing_differs, phantom_change, set_with_computed
 from store.drift.causes.remote import remote_value
+from store.drift.causes.removals import Removals
 from store.drift.causes.upstream import changed_input, hidden_knock_on, moved_value, unknown_value
 from store.drift.causes.whole import whole_resource
 from store.drift.causes.wording import remainder

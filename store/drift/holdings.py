@@ -61,7 +61,7 @@ class Holder:
         """An ARN or link decides where there is one: IDs repeat across accounts and regions."""
         if self.type != other.type:
             return False
-        for name in ("arn", "self_link", "id"):
+        for name in ("arn", "self_link", "filename", "id"):
             mine, theirs = self._members.get(name), other._members.get(name)
             if isinstance(mine, str) and isinstance(theirs, str) and mine and theirs:
                 return mine == theirs
@@ -84,7 +84,9 @@ class Holder:
 def terms(value: Value) -> Iterator[str]:
     """The strings and numbers that tell a value from another, those inside JSON too."""
     value = bare(value)
-    if isinstance(value, dict | list):
+    if isinstance(value, str) and value[:1].isalnum():
+        yield value.lower()
+    elif isinstance(value, dict | list):
         for member in value.values() if isinstance(value, dict) else value:
             yield from terms(member)
     elif isinstance(value, str) and (document := read_json(value)) is not None:

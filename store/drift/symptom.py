@@ -175,6 +175,8 @@ class Symptom:
 
 def alike(left: Value, right: Value) -> bool:
     """The same but for null, absent and empty."""
+    if isinstance(left, str) and isinstance(right, str):
+        return left == right
     return left is right or loosely(left) == loosely(right)
 
 

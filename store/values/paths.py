@@ -23,6 +23,10 @@ _UNESCAPES = {escape: character for character, escape in _ESCAPES.items()} | {"$
 _ESCAPED = re.compile(r'\\u[0-9a-f]{4}|\\U[0-9a-f]{8}|\\["\\nrt]|\$\$\{|%%\{')
 _STEP = re.compile(rf'({_IDENTIFIER.pattern})|\[(\d+)\]|\["((?:[^"\\]|\\.)*)"\]')
 
+_UNESCAPES = {escaped: character for character, escaped in _ESCAPES.items()}
+_ESCAPED = re.compile(r'\\(?:["\\nrt]|u[0-9a-f]{4}|U[0-9a-f]{8})')
+_RENDERED_STEP = re.compile(rf'({_IDENTIFIER.pattern})|\[(\d+)\]|\["((?:[^"\\]|\\.)*)"\]')
+
 
 def quote(text: str) -> str:
     """A string as HCL writes it, which is also how Terraform writes an instance's key."""
@@ -61,6 +65,20 @@ def _unquote(text: str) -> str:
 
 def step_name(step: Step) -> str | int:
     return step.name if isinstance(step, Key) else step
+
+
+def parse_path(text: str) -> Path:
+    """What `render_path` wrote."""
+    return tuple(
+        name or (int(index) if index else Key(_unquote(key))) for name, index, key in _RENDERED_STEP.findall(text)
+    )
+
+
+def _unquote(text: str) -> str:
+    def character(escape: re.Match[str]) -> str:
+        return _UNESCAPES.get(escape[0]) or chr(int(escape[0][2:], 16))
+
+    return _ESCAPED.sub(character, text.replace("$${", "${").replace("%%{", "%{"))
 
 
 def value_at(value: Value, path: Path) -> Value:

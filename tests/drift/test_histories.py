@@ -3,14 +3,18 @@
 from dataclasses import replace
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from store.drift.dependents import downstream
 from store.drift.diagnose import diagnose
 from store.drift.model import Earlier, History, Neighbour, Round
+from store.drift.silent import silent_drift
 from store.terraform.instance import Instance
 from store.terraform.stream import ApplyLog, Diagnostic
 from store.values.model import Sensitive
 from tests.drift.histories import applied, at_step, entry, plan_of, said
+from tests.values.strategies import quick
 
 SOURCE, USER = "x_source.a", "x_user.b"
 
@@ -150,6 +154,32 @@ def test_a_value_that_returns_after_every_apply_is_no_outside_edit():
     assert only(History(replan, rounds=applied(create, replan))).cause == "value-overridden"
 
 
+def test_two_resources_that_write_one_file_are_in_conflict():
+    ours, theirs = ({"id": it, "filename": "out.txt"} for it in ("sum-a", "sum-b"))
+    create = entry("x_file.a", None, ours)
+    replan = plan_of(create, entry("x_file.b", theirs, theirs), drift=[entry("x_file.a", ours, None)])
+    found = only(History(replan, rounds=applied(plan_of(create, entry("x_file.b", None, theirs)))))
+    assert (found.cause, found.source) == ("ownership-conflict", "x_file.b")
+
+
+def test_after_an_observed_apply_a_hidden_function_is_named_once_its_value_moves_again():
+    state = {USER: Instance(USER, "managed", "x_user", "x", {"v": "beta"})}
+    replan = plan_of(entry(USER, {"v": "beta"}, {"v": "gamma"}), config={USER: {"v": {}}})
+    history = History(replan, rounds=[Round(1, state_before={}, state_after=state)])
+    assert only(history).cause == "unexplained"
+    earlier = Earlier(USER, "v", "unexplained", True, True, 1, "alpha", "beta")
+    assert only(replace(history, earlier=[earlier])).cause == "volatile-value"
+
+
+@pytest.mark.parametrize(("listed", "cause"), [("0.0.0.0/0", "ownership-conflict"), ("10.1.0.0/16", "deleted-outside")])
+def test_another_stacks_inline_list_is_blamed_only_if_it_left_the_object_out(listed, cause):
+    route, table = {"id": "r-1", "table_id": "t-1", "cidr": "10.1.0.0/16"}, {"id": "t-1", "route": [{"cidr": listed}]}
+    create = entry("x_route.r", None, route)
+    neighbour = Neighbour("b", Instance("x_table.t", "managed", "x_table", "x", table), table, 5)
+    replan = plan_of(create, drift=[entry("x_route.r", route, None)])
+    assert only(History(replan, rounds=applied(plan_of(create)), neighbours=[neighbour])).cause == cause
+
+
 def test_a_default_stays_a_default_when_its_first_round_is_out_of_reach():
     replan = plan_of(entry(USER, {"n": 30}, {"n": None}))
     history = History(replan, rounds=applied(replan))
@@ -198,3 +228,29 @@ def test_downstream_leaves_out_what_also_changes_for_its_own_reasons():
     moved = entry("x_new.c", {}, {}, previous_address="x_old.c")
     plan = plan_of(entry(SOURCE, None, {}), user, moved, config=config)
     assert downstream(plan, [SOURCE, "x_old.c"]) == {SOURCE, "x_new.c"}
+
+
+json_values = st.recursive(
+    st.none()
+    | st.booleans()
+    | st.integers(0, 2)
+    | st.sampled_from(["", "a", "A", "1", "1m", "[]", '{"a":1}', "a: 1\n"]),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(["a", "id", ""]), inner),
+    max_leaves=6,
+)
+masks = st.sampled_from([False, False, True, {"a": True}, [True], [{"a": True}]])
+
+
+@quick
+@given(st.tuples(json_values, json_values, json_values), masks, masks, st.booleans())
+def test_any_update_gets_a_finding_that_can_be_shown(values, unknown, sensitive, converged):
+    stored, found, wanted = ({"id": "i-1", "v": value} for value in values)
+    change = entry(USER, found, wanted, actions=["update"], unknown={"v": unknown}, sensitive={"v": sensitive})
+    plan = plan_of(change, drift=[entry(USER, stored, found, sensitive={"v": sensitive})])
+    history = History(
+        plan, rounds=applied(plan_of(entry(USER, None, wanted))), converged=plan_of() if converged else None
+    )
+    findings = diagnose(history)
+    assert findings
+    assert all(said(it).strip() for it in findings)
+    assert {it.subject for it in findings}.isdisjoint(it.subject for it in silent_drift(history))

@@ -84,6 +84,13 @@ SAME_MEANING = [
     ("network", f"{GOOGLE}projects/p/global/networks/n", "projects/p/global/networks/n"),
     ("subnetwork", f"{GOOGLE}projects/p/regions/r/subnetworks/n", "n"),
     ("topic", "projects/p/topics/t", "t"),
+    ("name", "\\052.example.com", "*.example.com"),
+    ("start_time", "03:00", "3:00"),
+    ("token_period", "24h0m0s", "1d"),
+    ("expires", "Tue, 01 Jan 2030 00:00:00 GMT", "2030-01-01T00:00:00Z"),
+    ("event_pattern", '{"source":["b","a"]}', '{"source":["a","b"]}'),
+    ("policy", "%7B%22Statement%22%3A%5B%5D%7D", '{"Statement":[]}'),
+    ("secret_arn", "arn:aws:secretsmanager:eu-west-1:111122223333:secret:db-AbC123", "db"),
     ("image", "docker.io/library/nginx:latest", "nginx"),
 ]
 
@@ -138,6 +145,8 @@ LOOK_ALIKES = [
     ("role", f"{ROLE}app", "arn:aws:iam::999988887777:role/app"),
     ("role", f"{ROLE}super-app", "app"),
     ("network", f"{GOOGLE}projects/other/global/networks/n", "projects/p/global/networks/n"),
+    ("target", "https://example.com/x/hook", "hook"),
+    ("source", "a.TXT", "a.txt"),
     ("image", "nginx:1.25", "nginx"),
 ]
 
@@ -149,6 +158,8 @@ OTHER_CAUSES = [
     ("server-default", "create", "retry", [{"count": 3}], []),
     ("server-default", "create", "values", "a: 1\nb: 2\n", "a: 1\n"),
     ("server-default", "create", "spec", '{"ports":[{"n":80,"proto":"TCP"}]}', '{"ports":[{"n":80}]}'),
+    ("server-default", "create", "xml", '<a><b/><c d="1"/></a>', "<a><b/></a>"),
+    ("not-persisted", "create", "url", "https://app:xxxxx@db.example.com/main", "https://app:pw@db.example.com/main"),
     ("not-persisted", "create", "token", "<redacted>", "made-up"),
     ("not-persisted", "create", "api_key", "****5678", "12345678"),
     ("not-persisted", "create", "config", '{"pw":"******","u":"a"}', '{"pw":"x","u":"a"}'),

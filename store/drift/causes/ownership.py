@@ -1,27 +1,17 @@
 """`ownership-conflict`: two resources, in one stack or two, undo each other."""
 
-from collections import defaultdict
 from collections.abc import Iterator
-from functools import cached_property
-from itertools import chain, islice
 
-from store.drift.attributes import differences
 from store.drift.blanks import is_blank
-from store.drift.holdings import Holder, owns, terms
-from store.drift.inquiry import Inquiry
+from store.drift.holdings import Holder, terms
 from store.drift.meaning.compare import loosely
-from store.drift.meaning.place import words
-from store.drift.model import Earlier
-from store.drift.neighbours import pointers
-from store.drift.symptom import Finding, Symptom, alike, shape_at
+from store.drift.symptom import Finding, Symptom, alike
 from store.terraform.schema import Shape
-from store.values.model import UNKNOWN, Value, bare, has_sensitive
+from store.values.model import Value, bare, has_sensitive
 from store.values.pairing import pair_up, unmatched
-from store.values.paths import Path, render_path
 from store.values.text import Text
 
-_CANDIDATES = 200
-_CYCLE = " Each apply undoes the other's work: a cycle of period two."
+CYCLE = " Each apply undoes the other's work: a cycle of period two."
 
 
 def contested_value(symptom: Symptom) -> Finding | None:
@@ -34,16 +24,16 @@ def contested_value(symptom: Symptom) -> Finding | None:
             symptom.quote(symptom.before),
             f"; {symptom.address} wants ",
             symptom.quote(symptom.wanted),
-            f".{_CYCLE}",
+            f".{CYCLE}",
         )
         fix = f"Let one of {symptom.address} and {twin.name} own the object; drop the other with a removed block."
-        return _conflict(twin, text, fix, has_sensitive(symptom.at(twin.value)))
+        return conflict(twin, text, fix, has_sensitive(symptom.at(twin.value)))
     for part in surplus(symptom.before, symptom.wanted, symptom.shape):
         for owner in symptom.inquiry.holdings.owners(symptom.holder, symptom.path, part):
             if not owner.former and not _is_consumer(symptom, owner):
                 text = ("The plan takes ", symptom.quote(part), f" out of {symptom.name}, but {owner.name} owns it")
                 fix = f"Manage it in one place: in {symptom.name} of {symptom.address}, or in {owner.name}, not both."
-                return _conflict(owner, (*text, f" and will put it back.{_CYCLE}"), fix, _is_secret(owner, part))
+                return conflict(owner, (*text, f" and will put it back.{CYCLE}"), fix, _is_secret(owner, part))
     return None
 
 
@@ -126,70 +116,6 @@ def _arguments(element: Value, shape: Shape | None) -> Value:
     return {name: member for name, member in element.items() if name not in computed and not is_blank(member)}
 
 
-def _conflict(owner: Holder, text: Text, fix: str, secret: bool = False) -> Finding:
+def conflict(owner: Holder, text: Text, fix: str, secret: bool = False) -> Finding:
     who = (owner.stack, owner.address)
     return Finding("ownership-conflict", text, (fix,), helps=False, source=owner.name, owner=who, secret=secret)
-
-
-class Removals:
-    """What the last apply took out of the resources that it updated. In round two, that looks like a deletion."""
-
-    def __init__(self, inquiry: Inquiry) -> None:
-        self._inquiry = inquiry
-
-    @cached_property
-    def _by_term(self) -> dict[str, list[tuple[Holder, Path, Value]]]:
-        inquiry, last = self._inquiry, self._inquiry.last_round
-        found: dict[str, list[tuple[Holder, Path, Value]]] = defaultdict(list)
-        for resource in inquiry.plan.prior if last else ():
-            write = inquiry.last_write(resource.address)
-            if write is None or write.fresh:
-                continue
-            holder, shape = Holder(resource.address, resource.type, write.before), resource.shape(inquiry.schemas)
-            for it in differences(write.before, write.result if write.planned is UNKNOWN else write.planned, shape):
-                for part in surplus(it.before, it.after, shape_at(shape, it.path)) if it.path else ():
-                    for term in holder.names | set(terms(part)):
-                        found[term].append((holder, it.path, part))
-        return found
-
-    def remover(self, symptom: Symptom) -> Finding | None:
-        victim = symptom.holder
-        lists = sorted((self._by_term[term] for term in sorted(victim.terms) if term in self._by_term), key=len)
-        for holder, path, part in islice(chain.from_iterable(lists), _CANDIDATES):
-            if owns(victim, holder, path, part):
-                return _undone(symptom, holder, render_path(path))
-        return self._earlier_rival(symptom) or self._other_stack(symptom)
-
-    @cached_property
-    def _rivals(self) -> dict[str | None, Earlier]:
-        return {it.source: it for it in self._inquiry.history.earlier if it.cause == "ownership-conflict" and it.open}
-
-    def _earlier_rival(self, symptom: Symptom) -> Finding | None:
-        """An observed apply does not show the drift that it removed, but the finding from before it does."""
-        rival, last = self._rivals.get(symptom.address), self._inquiry.last_round
-        if rival is None or last is None or last.plan is not None or self._inquiry.history.converged:
-            return None
-        return _undone(symptom, Holder(rival.address, "", None), rival.path)
-
-    def _other_stack(self, symptom: Symptom) -> Finding | None:
-        """Another stack has since applied the parent, with an inline list of this kind that leaves this one out."""
-        victim, write = symptom.holder, next(self._inquiry.writes(symptom.address), None)
-        targets = {name.lower() for name in pointers(victim.value)}
-        for neighbour in self._inquiry.history.neighbours if write else ():
-            parent = Holder(neighbour.instance.address, neighbour.instance.type, neighbour.applied, neighbour.stack)
-            later = write and (neighbour.applied_position or 0) > write.round.position
-            if not later or targets.isdisjoint(parent.names) or not isinstance(neighbour.applied, dict):
-                continue
-            for name, member in neighbour.applied.items():
-                inline = isinstance(member, list | dict) and member and words(name)[-1:] != ()
-                if inline and words(name)[-1] in words(victim.type) and parent.type != victim.type:
-                    return _undone(symptom, parent, name)
-        return None
-
-
-def _undone(symptom: Symptom, rival: Holder, attribute: str) -> Finding:
-    text = (
-        f"This looks like a change from outside, but an apply of {rival.name} made it: its {attribute} leaves out "
-        f"what {symptom.address} owns.{_CYCLE}"
-    )
-    return _conflict(rival, (text,), f"Manage it in one place: in {attribute} of {rival.name}, or here, not both.")

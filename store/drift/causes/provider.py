@@ -3,7 +3,7 @@
 from store.drift.attributes import unknown_paths
 from store.drift.symptom import Finding, Symptom
 from store.values.model import SetValue, Value, bare, has_unknown, walk
-from store.values.paths import render_path
+from store.values.paths import Path, render_path
 from store.values.text import Text
 
 _REPORT = "Report it to the provider with this proof of equality; `driftlog report` writes the text."
@@ -16,7 +16,7 @@ def set_with_computed(symptom: Symptom) -> Finding | None:
     if symptom.shape is not None and not isinstance(after, SetValue):
         return phantom_change(symptom)
     inner = (path[len(symptom.path) + 1 :] for path in unknown_paths(after, symptom.shape, symptom.path))
-    members = ", ".join(sorted({render_path(path) for path in inner if path}))
+    members = ", ".join(sorted({render_path(_named(path)) for path in inner if _named(path)}))
     text = (
         f"Elements of {symptom.name} are removed and added again although their configured members are equal. Only "
         f"the computed {members} goes unknown, and a set element is identified by all of its members."
@@ -37,6 +37,11 @@ def phantom_change(symptom: Symptom) -> Finding:
         f"other attributes are equal or only computed{proof}. It marks the computed {symptom.name} as unknown."
     )
     return Finding("phantom-change", (text,), (_REPORT,), helps=False)
+
+
+def _named(path: Path) -> Path:
+    """A map's keys are part of the value, and may be secret."""
+    return tuple(step for step in path if isinstance(step, str))
 
 
 def _holds_set(value: Value) -> bool:

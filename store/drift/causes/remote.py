@@ -19,6 +19,7 @@ _MASK = re.compile(
     r".{0,12}(?:[*•●]{3,}|[xX]{6,}).{0,8}|[*•●]+|[<\[(_*]*(?:redacted|hidden|masked|sensitive|encrypted|secret)[>\])_*]*",
     re.IGNORECASE,
 )
+_MASKED_PART = re.compile(r"\*{3,}|x{5,}|X{5,}|[<\[]?(?:REDACTED|redacted)[>\]]?")
 _SYSTEM_KEY = re.compile(r"[:/]|^(?:goog|hidden|aws|azure|ms|_)", re.IGNORECASE)
 _MAYBE_OUTSIDE = " An edit made just after the apply would look the same; if so, the next apply settles it."
 
@@ -42,16 +43,48 @@ def remote_value(symptom: Symptom) -> Finding | None:
     if all(is_zero(it.before) for it in lost) and not _swapped(rest) and not (doubtful and _flipped(lost)):
         return _dropped(symptom, doubtful)
     how = _alteration(symptom)
+    if how is None and _may_have_been_sent(symptom):
+        return _undecided(symptom)
     return None if doubtful and how is None else _overridden(symptom, how)
+
+
+def _may_have_been_sent(symptom: Symptom) -> bool:
+    """Without the applied plan, an expression that hides its function may have given the stored value itself."""
+    origin, write = symptom.origin, symptom.write
+    if write is None or write.planned is not UNKNOWN or symptom.drifted or _came_back(symptom):
+        return False
+    computed = symptom.shape is not None and symptom.shape.computed
+    return not (origin.constant or origin.references or origin.variables or computed)
+
+
+def _undecided(symptom: Symptom) -> Finding:
+    text = (
+        f"The apply left {symptom.name} as ",
+        symptom.brief(symptom.before),
+        " and the plan wants ",
+        symptom.brief(symptom.wanted),
+        ". Without the applied plan, a value that the service changed looks the same as one that is new on every plan.",
+    )
+    return Finding("unexplained", text, ("Run `driftlog apply`, which records the plan that tells them apart.",))
 
 
 def masked(symptom: Symptom) -> Finding | None:
     rest = [it for it in symptom.comparison.rest if not is_blank(it.after)]
-    if not rest or not all(isinstance(it.before, str) and _MASK.fullmatch(it.before) for it in rest):
+    if not rest or not all(_is_mask_of(it.before, it.after) for it in rest):
         return None
     text = (f"{symptom.name} reads back masked, so Terraform cannot verify that the write took effect.",)
     fix = ("Use the provider's write-only argument if it has one; else ask it to keep the configured value on read.",)
     return Finding("not-persisted", text, fix, helps=False)
+
+
+def _is_mask_of(remote: Value, wanted: Value) -> bool:
+    """All of it is masked, or a part, such as the password in a connection string."""
+    if not isinstance(remote, str):
+        return False
+    start, *between = _MASKED_PART.split(remote)
+    if between and isinstance(wanted, str) and wanted.startswith(start) and wanted.endswith(between[-1]):
+        return True
+    return _MASK.fullmatch(remote) is not None
 
 
 def _attempts(symptom: Symptom) -> list[Write]:

@@ -94,16 +94,17 @@ def _moved_by_itself(symptom: Symptom) -> Finding | None:
         return finding
     again = symptom.earlier is not None and symptom.earlier.open and not alike(symptom.earlier.after, symptom.after)
     if symptom.origin.constant or (symptom.settled and not again):
-        return unexplained_move(symptom)
+        return _unexplained_move(symptom)
     text = (
         f"The configuration gave {symptom.name} another value than in the last plan, ",
         symptom.quote(symptom.after),
         ", although nothing that it refers to has moved. Look for plantimestamp(), or for a file that is built anew.",
     )
-    return Finding("volatile-value", text, _STABLE_SOURCE, helps=False)
+    # A file that changed once looks the same until the value moves again.
+    return Finding("volatile-value", text, _STABLE_SOURCE, helps=False if again else None)
 
 
-def unexplained_move(symptom: Symptom) -> Finding:
+def _unexplained_move(symptom: Symptom) -> Finding:
     text = (
         f"The remote value of {symptom.name} has not changed, but the plan now wants ",
         symptom.quote(symptom.after),

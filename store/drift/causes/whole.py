@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from store.drift.causes.outside import deleted_outside
-from store.drift.causes.ownership import Removals
+from store.drift.causes.removals import Removals
 from store.drift.causes.upstream import changed_input, from_link
 from store.drift.sources import Sources
 from store.drift.symptom import Finding, Symptom

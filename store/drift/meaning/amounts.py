@@ -16,6 +16,9 @@ _QUANTITY = re.compile(rf"({_NUMBER}) ?([A-Za-z]{{0,3}})", re.ASCII)
 INSTANT = re.compile(
     r"(\d{4}-\d\d-\d\d)(?:[Tt ](\d\d:\d\d(?::\d\d)?)(\.\d{1,12})? ?([Zz]|UTC|[+-]\d\d(?::?\d\d)?)?(?: UTC)?)?", re.ASCII
 )
+_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+_HTTP_DATE = re.compile(rf"\w{{3}}, (\d\d) ({'|'.join(_MONTHS)}) (\d{{4}}) (\d\d:\d\d:\d\d) (?:GMT|UTC)")
+_TIME_OF_DAY = re.compile(r"0?(\d{1,2}:\d\d)(?::00)?")
 
 _SECONDS: dict[str, Fraction] = {
     unit: Fraction(seconds)
@@ -104,7 +107,7 @@ def same_quantity(left: str, right: str, place: Place) -> bool:
 
 def instant(text: str) -> Fraction | None:
     """Seconds since the epoch. A time without a zone is taken as UTC."""
-    found = INSTANT.fullmatch(text)
+    found = INSTANT.fullmatch(_from_http_date(text))
     if not found:
         return None
     day, clock, fraction, zone = found.groups()
@@ -115,7 +118,14 @@ def instant(text: str) -> Fraction | None:
         return None
 
 
+def _from_http_date(text: str) -> str:
+    found = _HTTP_DATE.fullmatch(text)
+    return f"{found[3]}-{_MONTHS.index(found[2]) + 1:02}-{found[1]}T{found[4]}Z" if found else text
+
+
 def same_instant(left: str, right: str, place: Place) -> bool:
+    if (clock := _TIME_OF_DAY.fullmatch(left)) and (other_clock := _TIME_OF_DAY.fullmatch(right)):
+        return clock[1] == other_clock[1]
     one, other = instant(left), instant(right)
     if one is not None and other is not None:
         return one == other

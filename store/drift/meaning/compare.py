@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from decimal import Decimal
 
 from store.drift.blanks import is_blank, is_zero, without_blanks
-from store.drift.meaning.documents import is_policy, policy_form, read_documents, same_xml
+from store.drift.meaning.documents import is_policy, policy_form, read_documents
 from store.drift.meaning.place import Place, vocabulary
 from store.drift.meaning.spelling import spelling_rule
 from store.values.diff import Difference
@@ -23,6 +23,8 @@ _PRECEDENCE = vocabulary(
     "failover boot column route processor transform transformation handler acl run sort escalation"
 )
 _RANKS = vocabulary("priority order sequence precedence position rank index weight no number")
+# In these documents, as in a policy, every array lists alternatives.
+_MATCHERS = (("event_pattern",), ("filter_policy",))
 _SETS = vocabulary("environment env secret tag label member scope permission role group capability")
 
 
@@ -98,8 +100,6 @@ class _Comparer:
             return None if place.strict and place.in_document else Comparison(["a number or flag written as text"])
         if place.in_policy or not (isinstance(remote, str) or isinstance(wanted, str)):
             return None
-        if same_xml(left, right):
-            return Comparison(["XML form"])
         if documents := read_documents(left, right):
             return self._documents(*documents, place, path)
         if rule := spelling_rule(left, right, place):
@@ -110,7 +110,7 @@ class _Comparer:
         return None
 
     def _documents(self, form: str, remote: Value, wanted: Value, place: Place, path: Path) -> Comparison:
-        policy = is_policy(remote) and is_policy(wanted)
+        policy = (is_policy(remote) and is_policy(wanted)) or (form == "JSON" and place.names[-1:] in _MATCHERS)
         if policy:
             form, remote, wanted = "policy", policy_form(remote), policy_form(wanted)
         result = Comparison([f"{form} form"])

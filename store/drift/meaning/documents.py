@@ -2,6 +2,7 @@
 
 import re
 from decimal import Decimal, InvalidOperation
+from urllib.parse import unquote
 from xml.etree import ElementTree
 
 import yaml
@@ -13,8 +14,10 @@ from store.values.model import SetValue, Value
 
 # Past this a YAML or XML document is compared as text. Services refuse far smaller ones.
 MAX_MARKUP_LENGTH = 256_000
+_MAX_XML_DEPTH = MAX_DEPTH // 2
 
 _ROOT_ARN = re.compile(r"arn:[\w-]+:iam::(\d{12}):root")
+_CONDITION_KEY = re.compile(r"[A-Za-z0-9-]+:\w+")
 _YAML_KEY = re.compile(r"^[ -]*[\w\"'./-]+:(?: |$)", re.MULTILINE)
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
@@ -24,6 +27,8 @@ def read_documents(left: str, right: str) -> tuple[str, Value, Value] | None:
     one, other = read_json(left), read_json(right)
     if one is not None and other is not None:
         return "JSON", one, other
+    if (markup := _read_xml(left)) and (other_markup := _read_xml(right)):
+        return "XML", markup, other_markup
     if "\n" not in left.strip() and "\n" not in right.strip():
         return None
     one, other = one or _read_yaml(left), other or _read_yaml(right)
@@ -31,6 +36,7 @@ def read_documents(left: str, right: str) -> tuple[str, Value, Value] | None:
 
 
 def read_json(text: str) -> Value:
+    text = unquote(text) if text.startswith("%7B") else text
     if not text.lstrip().startswith(("{", "[")):
         return None
     try:
@@ -39,23 +45,23 @@ def read_json(text: str) -> Value:
         return None
 
 
-def same_xml(left: str, right: str) -> bool:
-    return (form := _xml(left)) is not None and form == _xml(right)
-
-
-def _xml(text: str) -> str | None:
+def _read_xml(text: str) -> Value:
     # Entities can expand without end.
     if not text.lstrip().startswith("<") or len(text) > MAX_MARKUP_LENGTH or "<!ENTITY" in text:
         return None
     try:
-        root = ElementTree.fromstring(text.strip())
-        for element in root.iter():
-            # Only the layout between elements is free; white space beside text is content.
-            element.text = element.text if (element.text or "").strip() else None
-            element.tail = element.tail if (element.tail or "").strip() else None
-        return ElementTree.canonicalize(ElementTree.tostring(root, encoding="unicode"))
-    except (ElementTree.ParseError, ValueError, LookupError, RecursionError):
+        return _from_element(ElementTree.fromstring(text.strip()), 0)
+    except (ElementTree.ParseError, ValueError, LookupError):
         return None
+
+
+def _from_element(element: ElementTree.Element, depth: int) -> Value:
+    if depth > _MAX_XML_DEPTH:
+        raise ValueError("nested too deeply")
+    # Only the layout between elements is free; white space beside text is content.
+    text, tail = (it if it and it.strip() else None for it in (element.text, element.tail))
+    children = [_from_element(child, depth + 1) for child in element]
+    return {"element": element.tag, "attributes": dict(element.attrib), "text": text, "tail": tail, "inner": children}
 
 
 def _read_yaml(text: str) -> Value:
@@ -116,7 +122,9 @@ def policy_form(value: Value, name: str = "") -> Value:
     if name in ("Principal", "NotPrincipal") and value == "*":
         value = {"AWS": "*"}
     if isinstance(value, dict):
-        members: Value = {key: policy_form(member, key) for key, member in value.items()}
+        # Condition keys, such as aws:SourceVpc, have no case; the name of a tag after a slash may.
+        keys = {key: key.lower() if _CONDITION_KEY.fullmatch(key) else key for key in value}
+        members: Value = {keys[key]: policy_form(member, key) for key, member in value.items()}
         return SetValue([members]) if name == "Statement" else members
     if isinstance(value, list):
         items = (policy_form(item) if isinstance(item, dict | list) else _policy_item(item, name) for item in value)

@@ -10,8 +10,9 @@ _URL = re.compile(r"([A-Za-z][\w+.-]*)://([^/?#@\s]+)([/?#]\S*)?")
 _PORTS = {"http": ":80", "https": ":443"}
 _ARN = re.compile(r"arn:[\w-]+:([\w-]+):[\w-]*:(\d*):(.+)")
 _API_LINK = re.compile(r"(?:https:)?//[\w.-]+\.googleapis\.com/(?:\w+/)?(?:(?:v\d\w*|beta|alpha)/)?(?=projects/)")
+_API_URL = re.compile(r"https://(?:[\w.-]+\.(?:googleapis|amazonaws)\.com/|\S+/v\d\w*/)")
 _RESOURCE_PATHS = ("projects/", "organizations/", "folders/", "billingAccounts/", "/subscriptions/", "/providers/")
-_MAC = re.compile(r"[0-9a-f]{2}(?:[:.-]?[0-9a-f]{2}){5}")
+_HEX_PAIRS = re.compile(r"[0-9a-f]{2}(?:[:.-]?[0-9a-f]{2}){5,63}")
 _PORT_RANGE = re.compile(r"(\d+)-\1")
 _PROTOCOLS = ({"tcp", "6"}, {"udp", "17"}, {"icmp", "1"}, {"icmpv6", "58"}, {"all", "-1"})
 
@@ -19,7 +20,7 @@ _NETWORK = vocabulary("cidr network range")
 _PROTOCOL = vocabulary("protocol")
 _PORT = vocabulary("port")
 _IMAGE = vocabulary("image")
-_MAC_NAME = vocabulary("mac hwaddr hardware")
+_HEX_NAMES = vocabulary("mac hwaddr hardware fingerprint thumbprint")
 _MATCHED_EXACTLY = vocabulary("redirect callback issuer audience")
 
 
@@ -38,7 +39,7 @@ def same_network_term(left: str, right: str, place: Place) -> bool:
         return {left, right} in _PROTOCOLS
     if place.named(_PORT):
         return _single_port(left) == _single_port(right)
-    if place.named(_MAC_NAME) and _MAC.fullmatch(left) and _MAC.fullmatch(right):
+    if place.named(_HEX_NAMES) and _HEX_PAIRS.fullmatch(left) and _HEX_PAIRS.fullmatch(right):
         return re.sub("[:.-]", "", left) == re.sub("[:.-]", "", right)
     return False
 
@@ -52,6 +53,12 @@ def same_but_for_dot(left: str, right: str, place: Place) -> bool:
     if left.endswith(".") == right.endswith(".") or not (HOST.fullmatch(left) and HOST.fullmatch(right)):
         return False
     return left.lower().removesuffix(".") == right.lower().removesuffix(".")
+
+
+def same_but_escaped(remote: str, wanted: str, place: Place) -> bool:
+    """A DNS service writes `*` as `\\052`."""
+    plain = re.sub(r"\\([01][0-7]{2})", lambda escape: chr(int(escape[1], 8)), remote)
+    return plain != remote and bool(HOST.fullmatch(plain)) and plain.removesuffix(".") == wanted.removesuffix(".")
 
 
 def same_url(left: str, right: str, place: Place) -> bool:
@@ -85,7 +92,7 @@ def same_object(left: str, right: str, place: Place) -> bool:
     if short.startswith(_RESOURCE_PATHS) and not _URL.fullmatch(long):
         # A role is the same one within a subscription and outside it.
         return short.startswith("/providers/") and long.startswith("/subscriptions/") and long.endswith(short)
-    linked = long.startswith(_RESOURCE_PATHS) or (_URL.fullmatch(long) is not None and not short.startswith("/"))
+    linked = long.startswith(_RESOURCE_PATHS) or (_API_URL.match(long) is not None and not short.startswith("/"))
     return linked and bool(short) and long.endswith(f"/{short.removeprefix('/')}") and "://" not in short
 
 
@@ -95,6 +102,8 @@ def _names_arn(short: str, arn: str, service: str, account: str, resource: str) 
     if resource == "root":
         return short == account
     named = re.split("[/:]", resource, maxsplit=1)[-1]
+    if service == "secretsmanager":
+        named = named[: -len("-XXXXXX")]
     return short in (resource, named) or (service in ("iam", "ecs") and short == resource.rsplit("/", 1)[-1])
 
 

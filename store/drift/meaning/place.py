@@ -12,7 +12,7 @@ def vocabulary(text: str) -> frozenset[str]:
 
 
 _SECRET = vocabulary("password passwd passphrase secret token credential psk apikey plaintext pin salt")
-_NOT_THE_SECRET = vocabulary("id arn name type ttl version duration lifetime expiry url uri mode policy date time")
+_HOLDS_IT = vocabulary("value string text data key hash binary base64 wo content json")
 _LABELS = vocabulary("tag label annotation env environment variable var trigger keeper")
 _SCRIPT = vocabulary("script command cmd arg argument entrypoint code shell userdata buildspec inline exec run")
 _OBJECT_KEY = vocabulary("key prefix suffix filename file object pattern regex regexp glob")
@@ -51,11 +51,13 @@ class Place:
 
     @property
     def secret(self) -> bool:
-        return self.marked or (self.named(_SECRET) and not self.ends_in(_NOT_THE_SECRET))
+        return self.marked or self.ends_in(_SECRET) or (self.named(_SECRET) and self.ends_in(_HOLDS_IT))
 
     @property
     def label(self) -> bool:
         """A tag, label or environment variable: the user's own text, to which the service gives no meaning."""
+        if self.names == ("environment",):
+            return False  # On its own it names a stage.
         return any(not _LABELS.isdisjoint(words(name.removesuffix("_all"))[-1:]) for name in self.names)
 
     @property

@@ -25,7 +25,9 @@ _CHOICES = vocabulary(
     "direction access algorithm format engine family day severity visibility edition window collation charset"
 )
 _HOSTS = vocabulary("host hostname domain fqdn dns cname record rrdata target endpoint server name content zone alias")
-_PAYLOADS = vocabulary("value content body data text payload template path branch ref image message base64 string")
+_PAYLOADS = vocabulary(
+    "value content body data text payload template path branch ref image message base64 string source"
+)
 _QUERIES = vocabulary("query sql statement expression filter definition condition")
 _RECORDS = vocabulary("record rrdata txt content")
 
@@ -130,8 +132,9 @@ _RULES: tuple[tuple[str, _Rule], ...] = (
     ("the form of an IP address", names.same_ip),
     ("case", _same_but_for_case),
     ("the form of a flag", amounts.same_flag),
-    ("the form of a protocol, port or MAC address", names.same_network_term),
+    ("the form of a protocol, port, MAC address or fingerprint", names.same_network_term),
     ("a trailing dot", names.same_but_for_dot),
+    ("the escaping of a DNS name", names.same_but_escaped),
     ("the form of a URL", names.same_url),
     ("a trailing slash", names.same_but_for_slash),
     ("a name against its ID, ARN or link", names.same_object),
