@@ -19,6 +19,8 @@ COMMANDS = {
     "status": ("store.cli.reads:status", "Show each stack's verdict, lock and last refused write."),
     "findings": ("store.cli.reads:findings", "List what has drifted or did not converge."),
     "events": ("store.cli.reads:events", "Print the log, or follow it."),
+    "report": ("store.cli.reads:report", "Write a finding as a bug report for its provider."),
+    "configure": ("store.cli.configure:configure", "Set which variables a stack ignores when plans are compared."),
     "demo": ("store.cli.demo:demo", "Show the whole job on a throwaway daemon."),
 }
 

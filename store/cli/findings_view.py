@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
-from store.cli.text import as_json_text, counted, printable, short_time, styled
+from store.cli.text import counted, printable, short_time, styled
 from store.pipeline.replies import Finding, Judgement
+from store.values.redaction import display
 
 MAX_VALUE_LENGTH = 200  # `--json` has the whole value.
 _COLOURS = {"converged": "green", "not-converged": "red", "external-drift": "red", "apply-failed": "red"}
-_APPLY_AGAIN = {True: "Applying again will help.", False: "Applying again will not help.", None: ""}
+APPLY_AGAIN = {True: "Applying again will help.", False: "Applying again will not help.", None: ""}
 
 
 def verdict_lines(stack: str, judgement: Judgement) -> Iterator[str]:
@@ -18,39 +19,47 @@ def verdict_lines(stack: str, judgement: Judgement) -> Iterator[str]:
 
 def warning_lines(judgement: Judgement) -> Iterator[str]:
     for warning in judgement.warnings:
-        yield styled(f"Warning: {_place(warning.address, warning.path)}: {warning.message}", "yellow")
+        yield styled(f"Warning: {place_of(warning.address, warning.path)}: {warning.message}", "yellow")
 
 
 def finding_lines(findings: Sequence[Finding]) -> Iterator[str]:
     """Each root, with what follows from it indented below."""
+    for root, followers in families(findings):
+        yield ""
+        yield from (f"  {line}" for line in _describe(root))
+        for follower in followers:
+            yield from (f"      {line}" for line in _describe(follower))
+
+
+def families(findings: Sequence[Finding]) -> list[tuple[Finding, list[Finding]]]:
     roots = {finding.id for finding in findings if finding.root is None}
     followers: dict[str | None, list[Finding]] = {}
     for finding in findings:
         followers.setdefault(finding.root if finding.root in roots else None, []).append(finding)
-    for root in followers.get(None, []):
-        yield ""
-        yield from (f"  {line}" for line in _describe(root))
-        for follower in followers.get(root.id, []):
-            yield from (f"      {line}" for line in _describe(follower))
+    return [(root, followers.get(root.id, [])) for root in followers.get(None, [])]
 
 
-def _describe(finding: Finding) -> Iterator[str]:
+def notes_on(finding: Finding) -> str:
     notes = [
         finding.cause,
         "forces replacement" if finding.replaces else "",
         "" if finding.planned else "not in the plan",
         "" if finding.status == "open" else finding.status,
     ]
-    place = styled(_place(finding.address, finding.path), bold=True)
-    yield f"{place}  {styled(', '.join(filter(None, notes)), 'yellow')}"
+    return ", ".join(filter(None, notes))
+
+
+def _describe(finding: Finding) -> Iterator[str]:
+    place = styled(place_of(finding.address, finding.path), bold=True)
+    yield f"{place}  {styled(notes_on(finding), 'yellow')}"
     survived = finding.applies_survived
     history = [
         f"Finding {finding.id}, first seen {short_time(finding.first_seen)}.",
         f"It has survived {counted(survived, 'apply', 'applies')}." if survived else "",
-        _APPLY_AGAIN[finding.apply_again_helps],
+        APPLY_AGAIN[finding.apply_again_helps],
     ]
     details = [
-        f"{_value(finding.before)} -> {_value(finding.after)}"
+        f"{value_text(finding.before)} -> {value_text(finding.after)}"
         if finding.path or finding.before != finding.after
         else "",
         finding.explanation,
@@ -62,25 +71,10 @@ def _describe(finding: Finding) -> Iterator[str]:
     yield from (f"  {printable(detail)}" for detail in details if detail)
 
 
-def _place(address: str, path: str) -> str:
+def place_of(address: str, path: str) -> str:
     return f"{address}{'.' if path and not path.startswith('[') else ''}{path}"
 
 
-def _value(value: object) -> str:
-    text = _spell(value)
+def value_text(value: object) -> str:
+    text = display(value, fingerprints=True)
     return text if len(text) <= MAX_VALUE_LENGTH else f"{text[:MAX_VALUE_LENGTH]}... ({len(text)} characters)"
-
-
-def _spell(value: object) -> str:
-    match value:
-        case {"unknown": True, **rest} if not rest:
-            return "(known after apply)"
-        case {"absent": True, **rest} if not rest:
-            return "(absent)"
-        case {"sensitive": True, "fingerprint": str(fingerprint)}:
-            return f"(sensitive {fingerprint[:8]})"
-        case dict():
-            return "{" + ", ".join(f"{as_json_text(key)} = {_spell(item)}" for key, item in value.items()) + "}"
-        case list():
-            return "[" + ", ".join(map(_spell, value)) + "]"
-    return as_json_text(value)

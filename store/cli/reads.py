@@ -4,10 +4,12 @@ import contextlib
 import os
 from collections.abc import Iterator
 from itertools import islice
+from urllib.parse import quote
 
 import click
 
 from store.cli.findings_view import finding_lines
+from store.cli.markdown import findings_markdown
 from store.cli.text import as_json_text, counted, json_option, printable, short_time, styled, table
 from store.errors import DriftlogError, NotFoundError
 from store.pipeline import spool
@@ -41,7 +43,8 @@ def status(stack: str | None, as_json: bool) -> None:
 @stack_filter
 @click.option("--status", type=click.Choice(["open", "muted", "resolved"]), default="open", show_default=True)
 @json_option
-def findings(stack: str | None, status: str, as_json: bool) -> None:
+@click.option("--markdown", is_flag=True, help="Print Markdown, for a pull request comment.")
+def findings(stack: str | None, status: str, as_json: bool, markdown: bool) -> None:
     """List what has drifted or did not converge."""
     with Client.from_environment() as client:
         found = list(client.findings(stack, status))
@@ -54,9 +57,10 @@ def findings(stack: str | None, status: str, as_json: bool) -> None:
     by_stack: dict[str, list[Finding]] = {}
     for finding in found:
         by_stack.setdefault(finding.stack, []).append(finding)
+    titled = [(f"{name}: {counted(len(own), f'{status} finding')}", own) for name, own in sorted(by_stack.items())]
     sections = [
-        "\n".join([styled(f"{name}: {counted(len(own), f'{status} finding')}", bold=True), *finding_lines(own)])
-        for name, own in sorted(by_stack.items())
+        findings_markdown(own, title) if markdown else "\n".join([styled(title, bold=True), *finding_lines(own)])
+        for title, own in titled
     ]
     click.echo("\n\n".join(sections) or f"No {status} findings.")
 
@@ -74,6 +78,17 @@ def events(stack: str | None, kind: str | None, after: int, limit: int | None, f
         feed = client.follow(after, stack, kind, _note_outage) if follow else client.events(after, stack, kind)
         for event in islice(feed, limit):
             click.echo(as_json_text(event) if as_json else event_line(event))
+
+
+@click.command()
+@click.argument("finding")
+def report(finding: str) -> None:
+    """Write a finding as a bug report for its provider's maintainers, in Markdown.
+
+    Secrets are redacted. Names, IDs and other values are not, so read it before you post it.
+    """
+    with Client.from_environment() as client:
+        click.echo(client.get(f"/v1/findings/{quote(finding, safe='')}/report")["markdown"])
 
 
 def status_lines(stacks: list[Stack]) -> Iterator[str]:

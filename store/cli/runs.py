@@ -4,17 +4,19 @@ import os
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import click
 import msgspec
 
 from store.cli.findings_view import verdict_lines, warning_lines
+from store.cli.markdown import outcome_markdown
 from store.cli.terminal import Terminal, write
 from store.cli.text import as_json_text, counted, json_option, styled
 from store.pipeline import commands, spool
 from store.pipeline.arguments import Arguments
 from store.pipeline.client import Client
+from store.pipeline.convergence import MAX_ROUNDS
 from store.pipeline.outcome import Outcome
 from store.pipeline.session import Job
 
@@ -25,8 +27,14 @@ def _runs_the_tool(function: Callable[..., int]) -> click.Command:
     stack = click.option(
         "--stack", metavar="NAME", envvar="DRIFTLOG_STACK", help="The stack. Default: the one in the backend's address."
     )
+    markdown = click.option(
+        "--markdown",
+        type=click.File("a", encoding="utf-8", lazy=False),
+        metavar="FILE",
+        help="Also add the result to this file as Markdown, for a pull request comment or a step summary.",
+    )
     arguments = click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="[-- TERRAFORM ARGS]")
-    return click.command(context_settings=settings)(stack(json_option(arguments(function))))
+    return click.command(context_settings=settings)(stack(json_option(markdown(arguments(function)))))
 
 
 @_runs_the_tool
@@ -45,12 +53,19 @@ def plan(speculative: bool | None, **options: Any) -> int:
 
 @_runs_the_tool
 @click.option("--auto-approve", is_flag=True, help="Do not ask before applying.")
-def apply(auto_approve: bool, **options: Any) -> int:
+@click.option(
+    "--converge",
+    type=click.IntRange(0, MAX_ROUNDS),
+    default=0,
+    metavar="N",
+    help="Apply the replan too, up to N times, while that will help.",
+)
+def apply(auto_approve: bool, converge: int, **options: Any) -> int:
     """Apply, plan again, and say whether the stack converged. A saved plan may be given as an argument.
 
     Exits 1 if it failed or was inconclusive, 2 if a finding is open or work is pending, and otherwise 0.
     """
-    return _run(partial(commands.apply, auto_approve=auto_approve), "apply", **options)
+    return _run(partial(commands.apply, auto_approve=auto_approve, converge=converge), "apply", **options)
 
 
 @_runs_the_tool
@@ -87,6 +102,7 @@ def _run(
     *,
     stack: str | None,
     as_json: bool,
+    markdown: TextIO | None,
     arguments: tuple[str, ...],
 ) -> int:
     streams_json = Arguments.parse(tool_command, arguments, os.environ).is_on("json")
@@ -100,6 +116,8 @@ def _run(
         write(as_json_text(_flattened(outcome)), err=False)
     elif judgement := outcome.judgement:
         write("\n".join(["", *warning_lines(judgement), *verdict_lines(outcome.stack, judgement)]), err=streams_json)
+    if markdown:
+        markdown.write(outcome_markdown(outcome))
     if outcome.problem:
         write(styled(f"Error: {outcome.problem}", "red"), err=True)
     return outcome.exit_code

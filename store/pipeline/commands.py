@@ -4,6 +4,7 @@ from store.errors import BadRequestError, DriftlogError
 from store.pipeline import origin
 from store.pipeline.arguments import Arguments
 from store.pipeline.client import Client
+from store.pipeline.convergence import Convergence
 from store.pipeline.outcome import CLEAN, FAILED, UNSETTLED, Outcome, gate, has_open_findings
 from store.pipeline.process import Finished
 from store.pipeline.recorder import RecordedPlan
@@ -49,8 +50,8 @@ def refresh(client: Client, job: Job) -> Outcome:
         return _outcome(session, finished.code, judgement, key)
 
 
-def apply(client: Client, job: Job, *, auto_approve: bool = False) -> Outcome:
-    """Plan or take a saved plan, apply it, and plan again."""
+def apply(client: Client, job: Job, *, auto_approve: bool = False, converge: int = 0) -> Outcome:
+    """Plan or take a saved plan, apply it, and plan again. Up to `converge` replans are applied too."""
     arguments = Arguments.parse("apply", job.arguments, job.env)
     approved = auto_approve or arguments.is_on("auto-approve") or arguments.saved_plan is not None
     if not approved and (arguments.is_on("json") or not arguments.is_on("input", default=True)):
@@ -69,28 +70,44 @@ def apply(client: Client, job: Job, *, auto_approve: bool = False) -> Outcome:
         changes_nothing = judgement is not None and judgement.empty and planned.intent.mode != "refresh-only"
         if not (approved or changes_nothing or job.reporter.approve(_question(session.stack, planned))):
             return _outcome(session, FAILED, None, problem="The apply was not approved. Nothing has changed.")
-        return _apply_and_replan(session, planned)
+        return _converge(session, planned, Convergence(planned, converge), approved)
 
 
-def _apply_and_replan(session: Session, planned: RecordedPlan) -> Outcome:
+def _converge(session: Session, planned: RecordedPlan, rounds: Convergence, approved: bool) -> Outcome:
+    while True:
+        outcome, replanned = _apply_and_replan(session, planned)
+        if not rounds.is_wanted or replanned is None or outcome.judgement is None or outcome.exit_code == CLEAN:
+            return outcome
+        objection = rounds.objection(outcome.judgement) or (rounds.new_destruction(replanned) if approved else None)
+        if objection:
+            session.reporter.warn(f"Not applying again: {objection}")
+            return outcome
+        question = " ".join(filter(None, [rounds.new_destruction(replanned), "Applying again will help. Apply?"]))
+        if not (approved or session.reporter.approve(question)):
+            return outcome
+        planned = replanned
+
+
+def _apply_and_replan(session: Session, planned: RecordedPlan) -> tuple[Outcome, RecordedPlan | None]:
+    """The outcome, and the replan if it is one that could be applied."""
     session.reporter.step("Applying.")
     applied, key = session.apply(planned)
     before = _judge(session, planned, keep=True)
     was_stale = (session.courier.reply_to(key) or {}).get("status") == "stale"
     if applied.code != 0 and (applied.interrupted or was_stale or planned.intent.mode == "refresh-only"):
-        return _failure(session, "apply", applied, None, key)
+        return _failure(session, "apply", applied, None, key), None
     if planned.intent.mode == "refresh-only":  # It proves no convergence, so there is nothing to plan again.
         code = FAILED if session.courier.outage else UNSETTLED if before and has_open_findings(before) else CLEAN
-        return _outcome(session, code, before, key)
+        return _outcome(session, code, before, key), None
     session.reporter.step("Planning again, to see whether the stack converged.")
     finished, replanned = session.replan(planned, key)
     judgement = _judge(session, replanned, keep=True)
     if applied.code != 0:
-        return _failure(session, "apply", applied, judgement, key)
+        return _failure(session, "apply", applied, judgement, key), replanned if succeeded(finished) else None
     if not succeeded(finished):
         problem = f"The apply succeeded, but then {session.tool.failure('plan', finished)}"
-        return _outcome(session, FAILED, judgement, key, problem)
-    return _outcome(session, gate(judgement, targeted=planned.intent.targeted), judgement, key)
+        return _outcome(session, FAILED, judgement, key, problem), None
+    return _outcome(session, gate(judgement, targeted=planned.intent.targeted), judgement, key), replanned
 
 
 def _question(stack: str, planned: RecordedPlan) -> str:

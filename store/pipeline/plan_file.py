@@ -48,6 +48,7 @@ class _Actions(Struct):
 
 
 class _Change(Struct):
+    address: str = ""
     provider_name: str = ""
     action_reason: str | None = None
     change: _Actions = msgspec.field(default_factory=_Actions)
@@ -87,6 +88,12 @@ class PlanFile:
     def providers(self) -> set[str]:
         configured = {provider.full_name for provider in self.outline.configuration.provider_config.values()}
         return configured | {change.provider_name for change in self.outline.resource_changes}
+
+    @property
+    def destructive(self) -> set[tuple[str, bool]]:
+        """The addresses that it deletes, and for each whether it is made again."""
+        deleting = (each for each in self.outline.resource_changes if "delete" in each.change.actions)
+        return {(each.address, "create" in each.change.actions) for each in deleting}
 
     @property
     def variable_file(self) -> bytes:

@@ -26,6 +26,12 @@ class Finding(Struct, frozen=True, kw_only=True):
     evidence: list[int] = []
     root: str | None = None
     location: str | None = None
+    resource_type: str = ""
+    provider: str = ""
+    trail: dict[str, Any] = {}
+    route: list[str] = []
+    since: dict[str, str | None] = {}
+    resolution: str | None = None
 
 
 class PlanWarning(Struct, frozen=True, kw_only=True):

@@ -44,7 +44,7 @@ def gather(
         providers=providers,
         baseline_providers=record_of(store, stack.baseline).providers if stack.baseline else {},
         neighbours=list(_neighbours(store, stack, plan, schemas)) if plan.drift or comparable else [],
-        earlier=_earlier(store, [it for it in known if it.open or it.record.address in addresses]),
+        earlier=as_earlier(store, [it for it in known if it.open or it.record.address in addresses]),
     )
 
 
@@ -71,7 +71,7 @@ def _plan(store: Store, plan: types.PlanRef | None) -> Plan | None:
     return load_plan(store, record_of(store, plan)) if plan else None
 
 
-def _earlier(store: Store, findings: list[Finding]) -> list[Earlier]:
+def as_earlier(store: Store, findings: list[Finding]) -> list[Earlier]:
     details = load_details(store, [finding.record for finding in findings])
     return [
         Earlier(
@@ -79,13 +79,14 @@ def _earlier(store: Store, findings: list[Finding]) -> list[Earlier]:
             path=record.path,
             cause=record.cause,
             planned=record.planned,
-            open=is_open,
+            open=finding.open,
+            returned=finding.resolution in ("fixed", "transient"),
             applies_survived=record.applies_survived,
             before=details[record.detail].before,
             after=details[record.detail].after,
             source=record.source,
         )
-        for record, is_open in ((finding.record, finding.open) for finding in findings)
+        for finding, record in ((finding, finding.record) for finding in findings)
     ]
 
 

@@ -21,6 +21,7 @@ from store.service.schemas import WithProviders, borrow_schemas
 from store.service.secrets import learn_secrets
 from store.service.store import Append, Store
 from store.service.stored_plans import add_plan
+from store.service.warnings import warnings_for
 from store.terraform.plan import Mode, Plan, read_plan
 from store.terraform.plan_secrets import plan_secrets
 
@@ -83,7 +84,7 @@ def _record(store: Store, upload: Upload, details: PlanDetails, plan: Plan) -> J
 
     with store.turn(name):
         event = store.commit(name, prepare)
-    return _reply(store, upload.by, event)
+    return _reply(store, upload.by, event, plan)
 
 
 def reference(event: Event) -> types.PlanRef:
@@ -145,7 +146,7 @@ def _append_record(append: Append, by: Principal, stack: str, record: types.Plan
     return append.append(stack, record, by.name)
 
 
-def _reply(store: Store, by: Principal, event: Event) -> Json:
+def _reply(store: Store, by: Principal, event: Event, plan: Plan) -> Json:
     record = plan_record(event)
     assert record is not None
     judged = store.event(event.position + 1).data_as(types.PlanJudged)
@@ -158,5 +159,5 @@ def _reply(store: Store, by: Principal, event: Event) -> Json:
         "pending": judged.pending,
         "changes": record.changes,
         "findings": unresolved_findings(store, by, event.stack),
-        "warnings": [],
+        "warnings": [] if judged.findings else warnings_for(store, event.stack, plan),
     }

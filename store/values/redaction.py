@@ -3,6 +3,7 @@
 import hmac
 import re
 from decimal import Decimal
+from functools import partial
 from typing import Any, NewType
 
 import msgspec
@@ -77,17 +78,18 @@ class Redactor:
         return f"(sensitive {self.fingerprint(key)[:8]})" if self.secrets.found_in(key) else key
 
 
-def display(shown: Any) -> str:
+def display(shown: Any, *, fingerprints: bool = False) -> str:
     """A redacted value on one line, as HCL would write it."""
+    inner = partial(display, fingerprints=fingerprints)
     if isinstance(shown, dict):
         if shown.get("sensitive") is True and shown.keys() == {"sensitive", "fingerprint"}:
-            return HIDDEN
+            return f"(sensitive {str(shown['fingerprint'])[:8]})" if fingerprints else HIDDEN
         if len(shown) == 1 and (shown.get("unknown") is True or shown.get("absent") is True):
             return "(known after apply)" if "unknown" in shown else "(absent)"
-        members = (f"{key if key.isidentifier() else quote(key)} = {display(member)}" for key, member in shown.items())
+        members = (f"{key if key.isidentifier() else quote(key)} = {inner(member)}" for key, member in shown.items())
         return "{" + ", ".join(members) + "}"
     if isinstance(shown, list):
-        return "[" + ", ".join(map(display, shown)) + "]"
+        return "[" + ", ".join(map(inner, shown)) + "]"
     if isinstance(shown, str):
         return quote(shown)
     return number_text(shown) if isinstance(shown, Decimal) else msgspec.json.encode(shown).decode()

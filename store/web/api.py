@@ -1,6 +1,6 @@
 """The routes that upload runs and read the projections."""
 
-from store.service import applies, copies, findings, plans, resources, runs, schemas, stacks, versions
+from store.service import applies, copies, findings, plans, report, resources, runs, schemas, stacks, versions
 from store.service.fields import OneStack
 from store.web.routing import acting, reading, uploading
 
@@ -46,6 +46,7 @@ ROUTES = [
     ),
     reading("/v1/findings", "Findings, open ones by default.", findings.list_findings, findings.FindingQuery),
     acting("GET", "/v1/findings/{id}", "One finding.", findings.get_finding, scopes=("read",)),
+    acting("GET", "/v1/findings/{id}/report", "A finding as a bug report.", report.bug_report, scopes=("read",)),
     reading("/v1/resources", "Resources, redacted.", resources.list_resources, resources.ResourceQuery),
     reading("/v1/outputs", "Outputs, redacted.", resources.list_outputs, resources.MomentQuery, ("read", "outputs")),
     reading("/v1/versions", "State versions, newest first.", versions.list_versions, versions.VersionQuery),

@@ -1,0 +1,65 @@
+"""Verdicts and findings as Markdown, for a pull request comment."""
+
+from collections.abc import Iterator, Sequence
+
+from store.cli.findings_view import APPLY_AGAIN, families, notes_on, place_of, value_text
+from store.cli.text import counted
+from store.pipeline.outcome import Outcome
+from store.pipeline.replies import Finding
+from store.values.markdown import code, code_block, prose
+
+MAX_LENGTH = 60_000  # GitHub refuses a comment of over 65,536 characters.
+MAX_LISTED = 20
+
+
+def outcome_markdown(outcome: Outcome) -> str:
+    judgement = outcome.judgement
+    if judgement is None:
+        return findings_markdown([], f"{outcome.stack}: no verdict", outcome.problem or "The daemon was away.")
+    changes = ", ".join(f"{count} to {action}" for action, count in judgement.changes.items() if action != "output")
+    note = " ".join(filter(None, [outcome.problem, judgement.reason, changes and f"Plan: {changes}."]))
+    warnings = [
+        f"- **Warning** {code(place_of(it.address, it.path))}: {prose(it.message)}" for it in judgement.warnings
+    ]
+    return _document(judgement.findings, f"{outcome.stack}: {judgement.verdict}", [prose(note), _cut(warnings)])
+
+
+def findings_markdown(findings: Sequence[Finding], title: str, note: str = "") -> str:
+    return _document(findings, title, [prose(note)])
+
+
+def _document(findings: Sequence[Finding], title: str, opening: list[str]) -> str:
+    parts, left_out = [f"### {prose(title)}", *filter(None, opening)], 0
+    room = MAX_LENGTH - sum(map(len, parts))
+    for root, followers in families(findings):
+        section = "\n\n".join(filter(None, _section(root, followers)))
+        if left_out or len(section) > room:
+            left_out += 1 + len(followers)
+        else:
+            parts.append(section)
+            room -= len(section) + 2
+    if left_out:
+        parts.append(f"{counted(left_out, 'more finding')} did not fit. `driftlog findings` lists all.")
+    return "\n\n".join(parts) + "\n"
+
+
+def _section(finding: Finding, followers: list[Finding]) -> Iterator[str]:
+    yield f"#### {code(place_of(finding.address, finding.path))}: {prose(notes_on(finding))}"
+    if finding.path or finding.before != finding.after:
+        yield code_block(f"- {value_text(finding.before)}\n+ {value_text(finding.after)}", "diff")
+    yield prose(finding.explanation or "")
+    survived = finding.applies_survived
+    facts = [
+        finding.fix and f"**Fix:** {prose(finding.fix)}",
+        APPLY_AGAIN[finding.apply_again_helps],
+        finding.source and f"Source: {code(finding.source)}",
+        finding.location and f"At {code(finding.location)}",
+        survived and f"It has survived {counted(survived, 'apply', 'applies')}.",
+    ]
+    following = [f"- Follows from it: {code(place_of(it.address, it.path))}, {prose(notes_on(it))}" for it in followers]
+    yield "\n".join([*(f"- {fact}" for fact in facts if fact), _cut(following)]).rstrip()
+
+
+def _cut(items: list[str]) -> str:
+    rest = [f"- and {len(items) - MAX_LISTED} more"] if len(items) > MAX_LISTED else []
+    return "\n".join([*items[:MAX_LISTED], *rest])

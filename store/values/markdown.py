@@ -1,0 +1,36 @@
+"""Other people's text in Markdown, where it must not become markup, a link or a mention."""
+
+import re
+
+_LINE_BREAKS = re.compile(r"[\x00-\x1f\x7f\x85\u2028\u2029]+")
+_PLAIN_WORD = re.compile(r"[(]?[^\W_]+(?:['-][^\W_]+)*[.,:;)]*")
+_WORD = re.compile(r'(?:"(?:[^"\\]|\\.)*"|\S)+')
+
+
+def code(text: str) -> str:
+    """A code span, inside which nothing is interpreted."""
+    text = _LINE_BREAKS.sub(" ", text) or " "
+    fence = _fence(text, 1)
+    return f"{fence} {text} {fence}" if "`" in text else f"{fence}{text}{fence}"
+
+
+def code_block(text: str, language: str = "") -> str:
+    fence = _fence(text, 3)
+    return f"{fence}{language}\n{text}\n{fence}"
+
+
+def prose(text: str) -> str:
+    """Plain words stay words. Anything else, such as an address or a quoted value, becomes code."""
+
+    def word(found: re.Match[str]) -> str:
+        if _PLAIN_WORD.fullmatch(found[0]):
+            return found[0]
+        core = found[0].rstrip(".,:;") or found[0]
+        spanned = len(core) > 2 and core[0] == core[-1] == "`"
+        return code(core[1:-1] if spanned else core) + found[0][len(core) :]
+
+    return _WORD.sub(word, _LINE_BREAKS.sub(" ", text))
+
+
+def _fence(text: str, shortest: int) -> str:
+    return "`" * max(shortest, 1 + max(map(len, re.findall("`+", text)), default=0))
