@@ -19,13 +19,6 @@ Path: TypeAlias = tuple[Step, ...]
 
 _IDENTIFIER = re.compile(r"[A-Za-z_][\w-]*")
 _ESCAPES = {'"': '\\"', "\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
-_UNESCAPES = {escape: character for character, escape in _ESCAPES.items()} | {"$${": "${", "%%{": "%{"}
-_ESCAPED = re.compile(r'\\u[0-9a-f]{4}|\\U[0-9a-f]{8}|\\["\\nrt]|\$\$\{|%%\{')
-_STEP = re.compile(rf'({_IDENTIFIER.pattern})|\[(\d+)\]|\["((?:[^"\\]|\\.)*)"\]')
-
-_UNESCAPES = {escaped: character for character, escaped in _ESCAPES.items()}
-_ESCAPED = re.compile(r'\\(?:["\\nrt]|u[0-9a-f]{4}|U[0-9a-f]{8})')
-_RENDERED_STEP = re.compile(rf'({_IDENTIFIER.pattern})|\[(\d+)\]|\["((?:[^"\\]|\\.)*)"\]')
 
 
 def quote(text: str) -> str:
@@ -54,31 +47,8 @@ def render_path(path: Path) -> str:
     return text
 
 
-def parse_path(text: str) -> Path:
-    """The steps of a rendered path, or of a reference."""
-    return tuple(name or (int(index) if index else Key(_unquote(key))) for name, index, key in _STEP.findall(text))
-
-
-def _unquote(text: str) -> str:
-    return _ESCAPED.sub(lambda escape: _UNESCAPES.get(escape[0]) or chr(int(escape[0][2:], 16)), text)
-
-
 def step_name(step: Step) -> str | int:
     return step.name if isinstance(step, Key) else step
-
-
-def parse_path(text: str) -> Path:
-    """What `render_path` wrote."""
-    return tuple(
-        name or (int(index) if index else Key(_unquote(key))) for name, index, key in _RENDERED_STEP.findall(text)
-    )
-
-
-def _unquote(text: str) -> str:
-    def character(escape: re.Match[str]) -> str:
-        return _UNESCAPES.get(escape[0]) or chr(int(escape[0][2:], 16))
-
-    return _ESCAPED.sub(character, text.replace("$${", "${").replace("%%{", "%{"))
 
 
 def value_at(value: Value, path: Path) -> Value:
