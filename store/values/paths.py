@@ -19,6 +19,9 @@ Path: TypeAlias = tuple[Step, ...]
 
 _IDENTIFIER = re.compile(r"[A-Za-z_][\w-]*")
 _ESCAPES = {'"': '\\"', "\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
+_UNESCAPES = {escape: character for character, escape in _ESCAPES.items()} | {"$${": "${", "%%{": "%{"}
+_ESCAPED = re.compile(r'\\u[0-9a-f]{4}|\\U[0-9a-f]{8}|\\["\\nrt]|\$\$\{|%%\{')
+_STEP = re.compile(rf'({_IDENTIFIER.pattern})|\[(\d+)\]|\["((?:[^"\\]|\\.)*)"\]')
 
 
 def quote(text: str) -> str:
@@ -45,6 +48,15 @@ def render_path(path: Path) -> str:
         else:
             text += f"[{quote(step.name if isinstance(step, Key) else step)}]"
     return text
+
+
+def parse_path(text: str) -> Path:
+    """The steps of a rendered path, or of a reference."""
+    return tuple(name or (int(index) if index else Key(_unquote(key))) for name, index, key in _STEP.findall(text))
+
+
+def _unquote(text: str) -> str:
+    return _ESCAPED.sub(lambda escape: _UNESCAPES.get(escape[0]) or chr(int(escape[0][2:], 16)), text)
 
 
 def step_name(step: Step) -> str | int:
