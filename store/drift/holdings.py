@@ -61,7 +61,7 @@ class Holder:
         """An ARN or link decides where there is one: IDs repeat across accounts and regions."""
         if self.type != other.type:
             return False
-        for name in ("arn", "self_link", "filename", "id"):
+        for name in ("arn", "self_link", "id"):
             mine, theirs = self._members.get(name), other._members.get(name)
             if isinstance(mine, str) and isinstance(theirs, str) and mine and theirs:
                 return mine == theirs

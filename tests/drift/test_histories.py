@@ -162,6 +162,14 @@ def test_two_resources_that_write_one_file_are_in_conflict():
     assert (found.cause, found.source) == ("ownership-conflict", "x_file.b")
 
 
+def test_the_same_file_name_in_another_stack_is_another_file():
+    ours = {"id": "sum-a", "filename": "out.txt"}
+    create = entry("x_file.a", None, ours)
+    neighbour = Neighbour("b", Instance("x_file.a", "managed", "x_file", "x", ours), ours, 5)
+    replan = plan_of(create, drift=[entry("x_file.a", ours, None)])
+    assert only(History(replan, rounds=applied(plan_of(create)), neighbours=[neighbour])).cause == "deleted-outside"
+
+
 def test_after_an_observed_apply_a_hidden_function_is_named_once_its_value_moves_again():
     state = {USER: Instance(USER, "managed", "x_user", "x", {"v": "beta"})}
     replan = plan_of(entry(USER, {"v": "beta"}, {"v": "gamma"}), config={USER: {"v": {}}})

@@ -40,10 +40,11 @@ def contested_value(symptom: Symptom) -> Finding | None:
 def twin_behind(symptom: Symptom, found: Value) -> Holder | None:
     """Another resource for the same remote object, which set the value that was found."""
     write = next(symptom.inquiry.writes(symptom.address), None)
+    ours = write.round if write else symptom.inquiry.last_round
     for holder in symptom.inquiry.holdings.related(symptom.holder):
         if holder.former or not holder.is_same_object(symptom.holder) or not alike(symptom.at(holder.value), found):
             continue
-        if holder.stack and (holder.position is None or write is None or holder.position > write.round.position):
+        if holder.stack and (holder.position is None or ours is None or holder.position > ours.position):
             return holder
         if not holder.stack and _is_content(symptom, holder, found):
             return holder

@@ -5,7 +5,6 @@ from functools import cached_property
 from itertools import chain, islice
 
 from store.drift.attributes import differences
-from store.drift.blanks import is_blank
 from store.drift.causes.ownership import CYCLE, conflict, surplus
 from store.drift.holdings import Holder, owns, terms
 from store.drift.inquiry import Inquiry
@@ -51,11 +50,16 @@ class Removals:
     def _overwriter(self, symptom: Symptom) -> Finding | None:
         """A file is reported as gone when another resource has written over it."""
         inquiry = self._inquiry
-        if symptom.path or is_blank(value_at(symptom.holder.value, ("filename",))):
+        filename = value_at(symptom.holder.value, ("filename",))
+        if symptom.path or not isinstance(filename, str):
             return None
-        for twin in inquiry.holdings.related(symptom.holder):
-            written = twin.stack or inquiry.last_write(twin.address)
-            if written and not twin.former and twin.is_same_object(symptom.holder):
+        for twin in inquiry.holdings.holding(filename):
+            # Another stack runs in another folder, or on another machine.
+            rival = (
+                not (twin.stack or twin.former) and twin.type == symptom.entry.type and twin.address != symptom.address
+            )
+            local = twin.type.endswith("_file") and value_at(twin.value, ("filename",)) == filename
+            if rival and local and inquiry.last_write(twin.address):
                 text = (f"{twin.name} writes the same file, so {symptom.address} no longer finds its own.{CYCLE}",)
                 return conflict(twin, text, f"Give {symptom.address} and {twin.name} a file each, or drop one.")
         return None
