@@ -1,0 +1,102 @@
+"""Finds a configuration's files and reads their facts. What cannot be read is listed, and never an error."""
+
+import contextlib
+import os
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
+
+from store.errors import UnreadableError
+from store.terraform.source import MAX_NAME, Name, Node, SourceFacts
+from store.terraform.source_reader import override, read_file
+
+MAX_FILE_BYTES = 2**20
+MAX_TOTAL_BYTES = 8 * 2**20
+MAX_SECONDS = 20  # No file is begun after this.
+_SUFFIXES = (".tf", ".tf.json", ".tofu", ".tofu.json")
+
+# A module's files by name, given its key. A saved plan has them as they were when it was made.
+Snapshot = Callable[[str], dict[str, bytes]]
+
+
+class _Installed(msgspec.Struct, rename="pascal"):
+    key: Name
+    dir: Name
+
+
+class _Manifest(msgspec.Struct, rename="pascal"):
+    modules: list[_Installed]
+
+
+def read_source(folder: Path, data_folder: str = ".terraform", snapshot: Snapshot | None = None) -> SourceFacts:
+    """Of the root module in `folder`, and of the modules that `init` has installed for it."""
+    facts, reader = SourceFacts(_modules(folder, data_folder), {}), _Reader()
+    for key, place in facts.modules.items():
+        if place not in facts.folders:
+            files = (snapshot(key) if snapshot else None) or _on_disk(folder / place)
+            facts.folders[place] = reader.module(place, files)
+    facts.unread = reader.unread
+    return facts
+
+
+def _modules(folder: Path, data_folder: str) -> dict[str, str]:
+    try:
+        manifest = (folder / data_folder / "modules" / "modules.json").read_bytes()
+        installed = msgspec.json.decode(manifest, type=_Manifest).modules
+    except (OSError, ValueError, msgspec.DecodeError):
+        installed = []
+    places = {it.key: Path(os.path.relpath(folder / it.dir, folder)).as_posix() for it in installed if it.key}
+    # The user's own modules come first, so that a limit cuts off downloaded ones.
+    ordered = sorted(places.items(), key=lambda it: (it[1].startswith(data_folder), it[0]))
+    return {"": ".", **{key: _printable(place) for key, place in ordered}}
+
+
+def _on_disk(folder: Path) -> dict[str, bytes | None]:
+    files: dict[str, bytes | None] = {}
+    with contextlib.suppress(OSError):
+        for path in folder.iterdir():
+            if path.name.endswith(_SUFFIXES) and not path.name.startswith(".") and path.is_file():
+                files[path.name] = None
+                with contextlib.suppress(OSError), path.open("rb") as file:
+                    files[path.name] = file.read(MAX_FILE_BYTES + 1)
+    return files
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.unread: list[str] = []
+        self._bytes_left = MAX_TOTAL_BYTES
+        self._deadline = time.monotonic() + MAX_SECONDS
+
+    def module(self, place: str, files: dict[str, bytes] | dict[str, bytes | None]) -> dict[str, Node]:
+        declared: dict[str, Node] = {}
+        for name in sorted(files, key=lambda name: (_is_override(name), name)):
+            if not _is_shadowed(name, set(files)):
+                override(declared, self._file(_printable((Path(place) / name).as_posix()), files[name]))
+        return declared
+
+    def _file(self, name: str, content: bytes | None) -> dict[str, Node]:
+        in_time = time.monotonic() < self._deadline
+        if content is not None and len(content) <= min(MAX_FILE_BYTES, self._bytes_left) and in_time:
+            self._bytes_left -= len(content)
+            with contextlib.suppress(UnreadableError, UnicodeError, msgspec.ValidationError):
+                # What the daemon would refuse is left out here, where it costs one file.
+                return msgspec.json.decode(msgspec.json.encode(read_file(name, content)), type=dict[Name, Node])
+        self.unread.append(name)
+        return {}
+
+
+def _is_override(name: str) -> bool:
+    return f"_{name.removesuffix('.json').rpartition('.')[0]}".endswith("_override")
+
+
+def _is_shadowed(name: str, names: set[str]) -> bool:
+    """OpenTofu reads `main.tofu` in place of `main.tf`."""
+    stem, _, syntax = name.rpartition(".tf")
+    return name.endswith((".tf", ".tf.json")) and f"{stem}.tofu{syntax}" in names
+
+
+def _printable(name: str) -> str:
+    return "".join(character if character.isprintable() else "?" for character in name)[-MAX_NAME:]

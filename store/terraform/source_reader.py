@@ -1,0 +1,181 @@
+"""One file of a configuration, in either syntax, read into its declarations."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from store.errors import UnreadableError
+from store.terraform.source import Node
+from store.terraform.source_expressions import Bound, Tree, branches, expression, parse, template, word
+from store.values.paths import parse_path, render_path
+
+MAX_DEPTH = 50  # Of blocks and objects.
+_LABELS = {"resource": 2, "data": 2, "module": 1, "output": 1, "locals": 0}
+# They give no attribute its value.
+_ASIDE = ("lifecycle", "provisioner", "connection", "depends_on", "provider", "providers", "//")
+_JSON_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"|[{}\[\]]|[^\s,:{}\[\]]+')
+
+_Block = tuple[str, list[str], Node]
+
+
+def read_file(name: str, content: bytes) -> dict[str, Node]:
+    text = content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+    try:
+        blocks = list(_json_blocks(text) if name.endswith(".json") else _native_blocks(text))
+    except (ValueError, RecursionError):
+        raise UnreadableError(f"{name} is malformed, or nested too deeply") from None
+    declared = dict(it for block in blocks for it in _declarations(*block))
+    level = list(declared.values())
+    for node in level:
+        node.file = name
+    for _ in range(MAX_DEPTH):
+        level = [member for node in level for member in node.members.values()]
+    if level:
+        raise UnreadableError(f"{name} is nested more than {MAX_DEPTH} deep")
+    return declared
+
+
+def override(declared: dict[str, Node], overrides: dict[str, Node]) -> None:
+    """An override file replaces a block's arguments one by one, and a local or an output's value as a whole."""
+    for name, node in overrides.items():
+        if name not in declared or name.startswith(("local.", "output.")):
+            declared[name] = node
+            continue
+        for member in node.members.values():
+            member.file = node.file
+        declared[name].members |= node.members
+        declared[name].ignored = node.ignored or declared[name].ignored
+
+
+def _declarations(kind: str, labels: list[str], body: Node) -> Iterator[tuple[str, Node]]:
+    if kind == "locals":
+        yield from ((f"local.{name}", node) for name, node in body.members.items())
+    elif kind != "output":
+        body.members = {name: node for name, node in body.members.items() if name not in _ASIDE}
+        yield ".".join(labels if kind == "resource" else [kind, *labels]), body
+    elif "value" in body.members:
+        yield f"output.{labels[0]}", body.members["value"]
+
+
+def _dynamic(block: Node) -> Node:
+    node = block.members.get("content", Node())
+    node.line, node.dynamic = block.line, True
+    for _, part in block.members.get("for_each", Node()).bearing_on(()):
+        node.absorb(Node(references=part.references, calls=part.calls, partial=part.partial))
+    return node
+
+
+def _ignored(text: str) -> str:
+    return "" if text in ("all", "*") else render_path(parse_path(text))
+
+
+def _native_blocks(text: str) -> Iterator[_Block]:
+    for block in branches(branches(parse(text))[0], "block"):
+        kind, *labels = map(word, branches(block)[:-1])
+        if _LABELS.get(kind) == len(labels):
+            body = _native_body(block, frozenset())
+            body.ignored = list(_native_ignored(block))
+            yield kind, labels, body
+
+
+def _native_body(block: Tree, bound: Bound) -> Node:
+    node = Node(block.meta.line)
+    for item in branches(branches(block)[-1]):
+        name, *labels = map(word, branches(item)[:-1])
+        if item.data == "attribute":
+            node.add(name, expression(branches(item)[-1], bound))
+        elif name == "dynamic" and labels:
+            iterators = {labels[0], *map(word, _arguments(item, "iterator"))}
+            node.add(labels[0], _dynamic(_native_body(item, bound | iterators)))
+        else:
+            node.add(name, _native_body(item, bound))
+    return node
+
+
+def _arguments(block: Tree, name: str) -> list[Tree]:
+    """The expressions or nested blocks of that name."""
+    items = [it for it in branches(branches(block)[-1]) if word(branches(it)[0]) == name]
+    return [branches(it)[-1] if it.data == "attribute" else it for it in items]
+
+
+def _native_ignored(resource: Tree) -> Iterator[str]:
+    for lifecycle in _arguments(resource, "lifecycle"):
+        for listed in _arguments(lifecycle, "ignore_changes") if lifecycle.data == "block" else ():
+            tuples = branches(listed, "tuple")
+            for path in branches(tuples[0]) if tuples else [listed]:
+                text = "".join(path.scan_values(lambda token: token.type != "NL_OR_COMMENT"))
+                yield _ignored(text[1:-1] if text.startswith('"') else text)
+
+
+@dataclass
+class _Json:
+    """A value with its line, which the `json` module does not give."""
+
+    line: int
+    text: str = ""
+    # An array's items have no name.
+    items: list[tuple[str | None, "_Json"]] = field(default_factory=list)
+
+    def members(self) -> Iterator[tuple[str, "_Json"]]:
+        """An array of objects stands for repeated blocks."""
+        for name, item in self.items:
+            if name != "//":
+                yield from item.members() if name is None else [(name, item)]
+
+    def named(self, wanted: str) -> list["_Json"]:
+        return [item for name, item in self.members() if name == wanted]
+
+    def strings(self) -> Iterator["_Json"]:
+        yield self
+        for name, item in self.items:
+            if name != "//":
+                yield _Json(item.line, name or "")
+                yield from item.strings()
+
+
+def _json_tokens(text: str) -> Iterator[tuple[str, int]]:
+    for line, content in enumerate(text.split("\n"), 1):
+        yield from ((token, line) for token in _JSON_TOKEN.findall(content))
+
+
+def _json_value(token: str, line: int, rest: Iterator[tuple[str, int]]) -> _Json:
+    value = _Json(line, json.loads(token) if token.startswith('"') else "")
+    while token in ("{", "[") and (first := next(rest))[0] not in ("}", "]"):
+        name, start = (json.loads(first[0]), next(rest)) if token == "{" else (None, first)
+        value.items.append((name, _json_value(*start, rest)))
+    return value
+
+
+def _json_blocks(text: str) -> Iterator[_Block]:
+    json.loads(text)  # What follows relies on its being well formed.
+    tokens = _json_tokens(text)
+    for kind, value in _json_value(*next(tokens), tokens).members():
+        blocks: list[tuple[list[str], _Json]] = [([], value)] if kind in _LABELS else []
+        for _ in range(_LABELS.get(kind, 0)):
+            blocks = [([*labels, label], inner) for labels, block in blocks for label, inner in block.members()]
+        for labels, block in blocks:
+            body = _json_body(block, frozenset())
+            lists = [it for lifecycle in block.named("lifecycle") for it in lifecycle.named("ignore_changes")]
+            body.ignored = [_ignored(path.text) for it in lists for path in it.strings() if path.text]
+            yield kind, labels, body
+
+
+def _json_body(block: _Json, bound: Bound) -> Node:
+    """A nested block cannot be told from a map, whose keys are literals, so an argument has no members."""
+    node = Node(block.line)
+    for name, value in block.members():
+        if name != "dynamic":
+            node.add(name, _json_expression(value, bound))
+        for label, inner in value.members() if name == "dynamic" else ():
+            iterators = {label, *(it.text for it in inner.named("iterator"))}
+            node.add(label, _dynamic(_json_body(inner, bound | iterators)))
+    return node
+
+
+def _json_expression(value: _Json, bound: Bound) -> Node:
+    node = Node(value.line)
+    for string in value.strings():
+        if "{" in string.text:
+            node.absorb(template(string.text, string.line, bound, one_line=True))
+    return node
