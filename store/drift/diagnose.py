@@ -17,6 +17,7 @@ from store.drift.causes.wording import remainder
 from store.drift.inquiry import Inquiry
 from store.drift.model import Diagnosis, History
 from store.drift.roots import Rooted, under_roots
+from store.drift.source_facts import with_source
 from store.drift.sources import Sources
 from store.drift.symptom import Finding, Symptom
 from store.terraform.plan import Change, ResourceChange
@@ -49,7 +50,7 @@ def diagnose(history: History) -> list[Diagnosis]:
     for address in inquiry.plan.invocations:
         text, fix = (f"The plan invokes {address}.",), ("Fix the change that triggers it.",)
         found.append((Diagnosis(address, "", "unexplained", None, None, text, fix), None))
-    return under_roots(found)
+    return with_source(under_roots(found), history.source)
 
 
 class _Examiner:

@@ -48,7 +48,7 @@ class Inquiry:
 
     @cached_property
     def configuration(self) -> Configuration:
-        return Configuration(self.plan.configuration)
+        return Configuration(self.plan.configuration, self.history.source)
 
     @cached_property
     def holdings(self) -> Holdings:

@@ -7,6 +7,7 @@ from typing import Literal
 from store.terraform.instance import Instance
 from store.terraform.plan import Plan
 from store.terraform.schema import Schemas
+from store.terraform.source import SourceFacts
 from store.terraform.stream import ApplyLog
 from store.values.model import Value
 from store.values.text import Text
@@ -96,6 +97,7 @@ class History:
     baseline_providers: Mapping[str, str] = field(default_factory=dict)
     neighbours: Sequence[Neighbour] = ()
     earlier: Sequence[Earlier] = ()
+    source: SourceFacts | None = None
 
 
 @dataclass(frozen=True)

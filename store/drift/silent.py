@@ -11,6 +11,7 @@ from store.drift.inquiry import Inquiry
 from store.drift.meaning.compare import compare, loosely
 from store.drift.model import Diagnosis, Earlier, History
 from store.drift.noise import Noise, without_computed
+from store.drift.source_facts import is_ignored, with_source
 from store.drift.symptom import Finding, Symptom, alike
 from store.terraform.plan import Change, PriorResource, ResourceChange
 from store.values.diff import diff
@@ -31,7 +32,7 @@ def silent_drift(history: History) -> list[Diagnosis]:
         found.pop((earlier.address, earlier.path), None)
         if diagnosis := watch.carried_over(earlier):
             found[diagnosis.subject] = diagnosis
-    return list(found.values())
+    return with_source([it for it in found.values() if not is_ignored(it, history.source)], history.source)
 
 
 class _Watch:

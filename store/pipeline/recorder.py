@@ -1,8 +1,10 @@
-"""Turns what the tool did into uploads: schemas, copies of the state, plans and applies."""
+"""Turns what the tool did into uploads: schemas, the source's facts, copies of the state, plans and applies."""
 
 import contextlib
 import uuid
 from dataclasses import dataclass
+
+import msgspec
 
 from store.errors import ForbiddenError
 from store.pipeline import origin
@@ -11,6 +13,7 @@ from store.pipeline.fingerprint import Fingerprint
 from store.pipeline.plan_file import PlanFile
 from store.pipeline.process import Finished
 from store.pipeline.replies import Judgement, Run
+from store.pipeline.source_files import read_source
 from store.pipeline.spool import AWAY, Courier, Upload
 from store.pipeline.tool import StateVersion, Tool, ToolError
 
@@ -46,6 +49,7 @@ class Recorder:
         self._is_backend = is_backend
         self._schemas_settled = False
         self._copied: StateVersion | None = None
+        self._source_keys: dict[bytes, str] = {}
         self._origin = {
             "stack": stack,
             "run": str(uuid.uuid4()),
@@ -70,7 +74,7 @@ class Recorder:
                 "provider": providers,
             },
             file.json,
-            {"after": after} if after else {},
+            {"source": self._add_source(file)} | ({"after": after} if after else {}),
         )
         return RecordedPlan(file, intent, state, self._courier.add(upload))
 
@@ -128,6 +132,16 @@ class Recorder:
         if body and not self._is_backend and version != self._copied:
             self._courier.add(Upload("/v1/states", {"stack": self._stack}, body))
             self._copied = version
+
+    def _add_source(self, file: PlanFile) -> str:
+        facts = read_source(self._tool.folder, self._tool.env.get("TF_DATA_DIR") or ".terraform", file.sources)
+        body = msgspec.json.encode(facts)
+        if body not in self._source_keys:
+            self._source_keys[body] = self._courier.add(Upload("/v1/sources", {"stack": self._stack}, body))
+            if unread := facts.unread:
+                more = f" and {len(unread) - 1} more" if unread[1:] else ""
+                self._tool.reporter.step(f"Findings go without the detail of {unread[0]}{more}: not parsed.")
+        return self._source_keys[body]
 
     def _add_schemas(self, providers: list[str]) -> None:
         if self._schemas_settled or not providers:

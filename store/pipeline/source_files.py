@@ -1,6 +1,7 @@
 """Finds a configuration's files and reads their facts. What cannot be read is listed, and never an error."""
 
 import contextlib
+import functools
 import os
 import time
 from collections.abc import Callable
@@ -83,9 +84,15 @@ class _Reader:
             self._bytes_left -= len(content)
             with contextlib.suppress(UnreadableError, UnicodeError, msgspec.ValidationError):
                 # What the daemon would refuse is left out here, where it costs one file.
-                return msgspec.json.decode(msgspec.json.encode(read_file(name, content)), type=dict[Name, Node])
+                return msgspec.json.decode(_encoded_facts(name, content), type=dict[Name, Node])
         self.unread.append(name)
         return {}
+
+
+@functools.lru_cache(maxsize=4096)
+def _encoded_facts(name: str, content: bytes) -> bytes:
+    """Cached, so that a replan parses nothing again."""
+    return msgspec.json.encode(read_file(name, content))
 
 
 def _is_override(name: str) -> bool:

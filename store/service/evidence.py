@@ -13,6 +13,7 @@ from store.events.stack import Apply, Stack
 from store.projections.tables import LIVE
 from store.service.finding_details import load_details
 from store.service.indexing import catch_up
+from store.service.sources import source_of
 from store.service.store import Store
 from store.service.stored_plans import load_plan, record_of
 from store.service.stored_states import instance_or_blank, state_at
@@ -40,6 +41,7 @@ def gather(
         previous=_plan(store, previous),
         applied_since_previous=last is not None and (previous is None or last.order > previous.position),
         comparable=comparable,
+        source=source_of(plan),
         state=state_at(store, stack.state.position, schemas) if stack.state else None,
         providers=providers,
         baseline_providers=record_of(store, stack.baseline).providers if stack.baseline else {},

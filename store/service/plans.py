@@ -19,6 +19,7 @@ from store.service.receipts import Upload, already_recorded, receipt_for
 from store.service.runs import find_run, unjoined
 from store.service.schemas import WithProviders, borrow_schemas
 from store.service.secrets import learn_secrets
+from store.service.sources import attach_source
 from store.service.store import Append, Store
 from store.service.stored_plans import add_plan
 from store.service.warnings import warnings_for
@@ -28,6 +29,7 @@ from store.terraform.plan_secrets import plan_secrets
 
 class PlanDetails(WithProviders, frozen=True, kw_only=True):
     config: Annotated[Name, Meta(description="A fingerprint of the source.")] | None = None
+    source: Annotated[Name, Meta(description="The ID that `POST /v1/sources` gave.")] | None = None
     commit: Name | None = None
     url: Annotated[Line, Meta(description="A link to the CI job.")] | None = None
     run: Annotated[Name, Meta(description="Any ID that groups one pipeline run.")] | None = None
@@ -59,6 +61,7 @@ def record_plan(store: Store, upload: Upload, details: PlanDetails) -> Json:
 def _record(store: Store, upload: Upload, details: PlanDetails, plan: Plan) -> Json:
     name, providers = upload.by.stack(details.stack), details.provider_versions()
     plan.mode, plan.targeted = details.mode or plan.mode, plan.targeted or details.targeted
+    plan = attach_source(store, name, plan, details.source)
     receipt = receipt_for(store, "plan", upload, details)
     after = _apply_followed(store, name, details.after)
     borrow_schemas(store, upload.by, name, providers)

@@ -8,6 +8,7 @@ import msgspec
 
 from store.errors import UnreadableError
 from store.terraform.addresses import without_keys
+from store.terraform.source import SourceFacts
 from store.values.codec import parse_value
 from store.values.model import ABSENT, Value
 from store.values.paths import Path, parse_path, render_path, step_name, value_at
@@ -32,7 +33,7 @@ class Reference:
 
 @dataclass
 class Origin:
-    """What the plan shows of an expression. It shows no function calls, locals or dynamic blocks."""
+    """What the plan shows of an expression. Only the source's facts lead through locals and dynamic blocks."""
 
     written: bool = False
     # The expression is that of the path itself, not of an object around it.
@@ -41,13 +42,14 @@ class Origin:
     literal: Value = ABSENT
     references: list[Reference] = field(default_factory=list)
     variables: list[str] = field(default_factory=list)
-    # The routes that end at a local.
+    # The routes that end at a local which cannot be followed.
     locals: list[tuple[str, ...]] = field(default_factory=list)
     followed: set[str] = field(default_factory=set)
 
 
 class Configuration:
-    def __init__(self, raw: msgspec.Raw) -> None:
+    def __init__(self, raw: msgspec.Raw, source: SourceFacts | None = None) -> None:
+        self._source = source or SourceFacts({}, {})
         self._modules: dict[_Module, _Node] = {}
         self._calls: dict[_Module, _Node] = {}
         self._resources: dict[str, tuple[_Module, _Node]] = {}
@@ -88,6 +90,8 @@ class Configuration:
         for expression, rest in expressions:
             origin.written, origin.exact = True, origin.exact or not rest
             self._follow(expression, module, resource, (), origin)
+        if hidden := self._source.dynamic_references(address, path):
+            self._follow({"references": hidden}, module, resource, (), origin)
         if len(expressions) == 1 and "constant_value" in expressions[0][0]:
             origin.literal = value_at(expressions[0][0]["constant_value"], expressions[0][1])
         return origin
@@ -135,7 +139,10 @@ class Configuration:
                 continue
             origin.followed.add(label)
             if steps[0] == "local":
-                origin.locals.append((label, *route))
+                if (behind := self._source.local_references(module, steps)) is None:
+                    origin.locals.append((label, *route))
+                else:
+                    self._follow({"references": behind}, module, {}, (label, *route), origin)
             elif steps[0] == "var" and not module:
                 origin.variables.append(str(step_name(steps[1])))
             elif steps[0] in ("each", "count"):

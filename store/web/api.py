@@ -1,6 +1,6 @@
 """The routes that upload runs and read the projections."""
 
-from store.service import applies, copies, findings, plans, report, resources, runs, schemas, stacks, versions
+from store.service import applies, copies, findings, plans, report, resources, runs, schemas, sources, stacks, versions
 from store.service.fields import OneStack
 from store.web.routing import acting, reading, uploading
 
@@ -29,6 +29,13 @@ ROUTES = [
         schemas.record_schemas,
         schemas.WithProviders,
         "The output of `terraform providers schema -json`.",
+    ),
+    uploading(
+        "/v1/sources",
+        "Store the facts of a source, for a plan to name.",
+        sources.record_source,
+        OneStack,
+        "References, calls and lines, as `driftlog plan` reads them from the HCL.",
     ),
     reading("/v1/schemas", "The provider versions that need no upload.", schemas.list_schemas, OneStack, ("record",)),
     reading("/v1/stacks", "How each stack stands.", stacks.list_stacks, stacks.StackQuery),

@@ -8,6 +8,7 @@ from store.drift.inquiry import Inquiry
 from store.drift.meaning.amounts import INSTANT, instant
 from store.drift.model import Cause
 from store.drift.neighbours import identifiers, pointers
+from store.drift.source_facts import volatile_calls
 from store.drift.sources import Link, Move, Sources
 from store.drift.symptom import Finding, Symptom, alike
 from store.terraform.configuration import Origin
@@ -93,6 +94,8 @@ def _moved_by_itself(symptom: Symptom) -> Finding | None:
     if finding := changed_input(symptom, symptom.origin):
         return finding
     again = symptom.earlier is not None and symptom.earlier.open and not alike(symptom.earlier.after, symptom.after)
+    calls = volatile_calls(symptom.inquiry.history.source, symptom.address, symptom.path)
+    again = again or any(call.function == "plantimestamp" for call in calls)
     if symptom.origin.constant or (symptom.settled and not again):
         return _unexplained_move(symptom)
     text = (

@@ -1,0 +1,71 @@
+"""What reading the source adds to findings, with real Terraform and the lab provider."""
+
+import json
+
+import pytest
+
+from store.pipeline.source_files import MAX_FILE_BYTES
+from tests.support.terraform import LAB
+
+pytestmark = pytest.mark.sqlite_only
+
+MAIN = """\
+locals {
+  serial = lab_token.a.serial
+  inputs = { serial = local.serial, day = formatdate("YYYY", timestamp()) }
+}
+resource "lab_token" "a" {
+  name   = "a"
+  policy = "%s"
+}
+module "app" {
+  source = "./app"
+  serial = local.inputs.serial
+  day    = local.inputs.day
+}
+"""
+APP = """\
+variable "serial" {}
+variable "day" {}
+resource "lab_setting" "b" {
+  name  = "b"
+  value = var.serial
+}
+resource "terraform_data" "stamp" {
+  triggers_replace = var.day
+}
+"""
+SETTING = """\
+resource "lab_setting" "a" {
+  name  = "a"
+  value = "set"
+  lifecycle {
+    ignore_changes = [value]
+  }
+}
+"""
+
+
+def test_findings_lead_through_locals_and_modules_to_a_line(workspace):
+    workspace.write(APP, "app/main.tf")
+    workspace.write(LAB, "app/providers.tf")
+    workspace.init(MAIN % "read", lab=True).apply(expect=2)
+    workspace.write(MAIN % "write")
+    found = {it["cause"]: it for it in workspace.apply(expect=2)["findings"]}
+
+    late, volatile = found["late-computed"], found["volatile-value"]
+    assert (late["location"], volatile["location"]) == ("app/main.tf:5", "app/main.tf:8")
+    assert "through local.serial -> local.inputs.serial -> module.app.var.serial," in late["explanation"]
+    assert "timestamp() through local.inputs.day -> module.app.var.day" in volatile["explanation"]
+    assert "at main.tf:3" in volatile["explanation"]
+
+
+def test_an_ignored_attribute_raises_no_silent_drift_unless_its_file_is_unread(terraform):
+    terraform.write(SETTING.replace('"a"', '"b"') + "#" * MAX_FILE_BYTES, "large.tf")
+    terraform.init(SETTING, lab=True).apply()
+    for object_id in json.loads((terraform.folder / "remote.json").read_text()):
+        terraform.edit_remote(object_id, value="by hand")
+    done = terraform.driftlog("check", "--json", expect=None)
+    findings = json.loads(done.stdout)["findings"]
+    assert "without the detail of large.tf" in done.stderr
+    assert [(it["address"], it["location"]) for it in findings] == [("lab_setting.b", None)]
