@@ -20,6 +20,8 @@ COMMANDS = {
     "findings": ("store.cli.reads:findings", "List what has drifted or did not converge."),
     "events": ("store.cli.reads:events", "Print the log, or follow it."),
     "report": ("store.cli.reads:report", "Write a finding as a bug report for its provider."),
+    "explain": ("store.cli.explain:explain", "Say why a plan is not empty, from files and with no daemon."),
+    "inspect": ("store.cli.inspect:inspect", "Read a provider's protocol dumps, and show where its values differ."),
     "configure": ("store.cli.configure:configure", "Set which variables a stack ignores when plans are compared."),
     "demo": ("store.cli.demo:demo", "Show the whole job on a throwaway daemon."),
 }

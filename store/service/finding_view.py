@@ -1,13 +1,13 @@
 """A finding as it may be shown: values filled in and redacted, and other stacks kept to those who may see them."""
 
+from store.drift.showing import shown_values
 from store.events.types import FindingRecord
 from store.service.access import Principal
 from store.service.fields import Json
-from store.service.finding_details import Detail, load_details
+from store.service.finding_details import load_details
 from store.service.secrets import Redactors
 from store.service.store import Store
-from store.values.model import Value, mark
-from store.values.redaction import Redacted, Redactor
+from store.values.redaction import Redactor
 
 _ELSEWHERE = "a resource in a stack that this token may not read"
 
@@ -19,7 +19,7 @@ def show_records(store: Store, by: Principal, records: list[tuple[str, FindingRe
     for stack, record in records:
         other = record.owner[0] if record.owner else ""
         redactor = redactors.of(stack, other) if other else redactors.of(stack)
-        finding = _plain(record, redactor) | _values(details[record.detail], redactor) | {"stack": stack}
+        finding = _plain(record, redactor) | shown_values(details[record.detail], redactor) | {"stack": stack}
         shown.append(finding | _without_owner(finding) if other and not by.sees(other) else finding)
     return shown
 
@@ -40,23 +40,6 @@ def _plain(record: FindingRecord, redactor: Redactor) -> Json:
         "resource_type": record.resource_type,
         "provider": record.provider,
         "evidence": list(record.evidence),
-    }
-
-
-def _values(detail: Detail, redactor: Redactor) -> Json:
-    # Where one form of a value is secret, its other forms give it away: lower case, cut short, or spelt for a fix.
-    secret = any(redactor.hides(value) for value in (detail.before, detail.after, *detail.trail.values()))
-
-    def shown(value: Value) -> Redacted:
-        return redactor.value(mark(value) if secret else value)
-
-    return {
-        "before": shown(detail.before),
-        "after": shown(detail.after),
-        "explanation": redactor.text(detail.explanation, hide_quotes=secret),
-        "fix": redactor.text(detail.fix, hide_quotes=secret),
-        "trail": {name: shown(value) for name, value in detail.trail.items()},
-        "route": [redactor.address(step) for step in detail.route],
     }
 
 

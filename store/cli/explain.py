@@ -1,0 +1,154 @@
+"""`driftlog explain`: the daemon's diagnosis and redaction, on files."""
+
+import hashlib
+import os
+import secrets
+from collections.abc import Callable
+from datetime import UTC
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+import click
+
+from store.cli.findings_view import finding_lines
+from store.cli.inputs import STANDARD_INPUT, read_input
+from store.cli.markdown import findings_markdown
+from store.cli.text import as_json_text, counted, json_option, printable, styled
+from store.drift.model import Diagnosis, State, Subject
+from store.drift.offline import Files, caveats, findings_in, history_of
+from store.drift.showing import shown_values
+from store.errors import UnreadableError
+from store.pipeline.replies import Finding
+from store.terraform.instance import read_instance, read_outputs
+from store.terraform.plan import Plan, read_plan
+from store.terraform.plan_secrets import plan_secrets
+from store.terraform.schema import Schemas
+from store.terraform.source import SourceFacts
+from store.terraform.state import OUTPUTS, read_state_copy
+from store.terraform.stream import read_apply
+from store.values.redaction import Redactor
+from store.values.secrets import SecretMatcher, secrets_in
+
+T = TypeVar("T")
+
+
+@click.command()
+@click.argument("plan", metavar="PLAN.json")
+@click.option("--applied", metavar="PLAN.json", help="The plan that was applied before this one.")
+@click.option("--apply-log", metavar="STREAM", help="The output of `apply -json` for that plan.")
+@click.option("--state", metavar="FILE", help="The state that the apply left.")
+@click.option("--schema", metavar="FILE", help="The output of `providers schema -json`.")
+@click.option(
+    "--source", type=click.Path(exists=True, file_okay=False, path_type=Path), help="The root module's folder."
+)
+@json_option
+@click.option("--markdown", is_flag=True, help="Print Markdown, for a pull request comment.")
+def explain(
+    *,
+    plan: str,
+    applied: str | None,
+    apply_log: str | None,
+    state: str | None,
+    schema: str | None,
+    source: Path | None,
+    as_json: bool,
+    markdown: bool,
+) -> None:
+    """Say why a plan is not empty, with no daemon.
+
+    PLAN.json is the output of `terraform show -json PLANFILE`. Any one file may be `-`, for standard input.
+    """
+    if as_json and markdown:
+        raise click.UsageError("Choose one of --json and --markdown.")
+    if [plan, applied, apply_log, state, schema].count(STANDARD_INPUT) > 1:
+        raise click.UsageError("Only one file can come from standard input.")
+    known: set[str] = set()
+    schemas = _optional(schema, Schemas.read) or Schemas()
+    files = Files(
+        read_input(plan, partial(_plan, schemas, known)),
+        _optional(applied, partial(_plan, schemas, known)),
+        _optional(apply_log, read_apply),
+        _optional(state, partial(_state, schemas, known)),
+        schemas,
+        _source(source) if source else None,
+    )
+    history = history_of(files)
+    redactor = Redactor(secrets.token_bytes(32), SecretMatcher(known))
+    findings = [_shown(found, files.plan, redactor) for found in findings_in(files, history)]
+    _print(files.plan, findings, list(caveats(files)), as_json, markdown)
+
+
+def _optional(name: str | None, parse: Callable[[bytes], T]) -> T | None:
+    return None if name is None else read_input(name, parse)
+
+
+def _source(folder: Path) -> SourceFacts:
+    # The HCL parser is slow to load.
+    from store.pipeline.source_files import read_source
+
+    if not any(file.name.endswith((".tf", ".tf.json", ".tofu", ".tofu.json")) for file in folder.iterdir()):
+        raise UnreadableError(f"{folder}: this folder holds no Terraform files")
+    return read_source(folder, os.environ.get("TF_DATA_DIR") or ".terraform")
+
+
+def _plan(schemas: Schemas, known: set[str], body: bytes) -> Plan:
+    plan = read_plan(body)
+    known.update(plan_secrets(plan, schemas))
+    return plan
+
+
+def _state(schemas: Schemas, known: set[str], body: bytes) -> State:
+    _, file = read_state_copy(body)
+    if file.form == "encrypted":
+        raise UnreadableError("this is an encrypted OpenTofu state. Use the output of `tofu show -json`")
+    state = {}
+    for piece in file.pieces:
+        if piece.who == OUTPUTS:
+            known.update(secrets_in(read_outputs(bytes(piece.body))))
+            continue
+        instance = read_instance(piece.who, bytes(piece.body), schemas)
+        known.update(secrets_in(instance.value))
+        if not instance.deposed:
+            state[instance.address] = instance
+    return state
+
+
+def _shown(found: Diagnosis, plan: Plan, redactor: Redactor) -> Finding:
+    seen = plan.timestamp.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ") if plan.timestamp else None
+    return Finding(
+        id=_id(found.subject, redactor),
+        stack="",
+        address=redactor.address(found.address),
+        path=redactor.address(found.path),
+        cause=found.cause,
+        status="open",
+        planned=found.planned,
+        replaces=found.replaces,
+        apply_again_helps=found.apply_again_helps,
+        source=found.source and redactor.address(found.source),
+        root=_id(found.root, redactor) if found.root else None,
+        location=found.location,
+        resource_type=found.resource_type,
+        provider=found.provider,
+        first_seen=seen,
+        last_seen=seen,
+        **shown_values(found, redactor),
+    )
+
+
+def _id(subject: Subject, redactor: Redactor) -> str:
+    """The same from run to run, and made only of what is shown."""
+    return hashlib.sha256("\0".join(map(redactor.address, subject)).encode()).hexdigest()[:16]
+
+
+def _print(plan: Plan, findings: list[Finding], notes: list[str], as_json: bool, markdown: bool) -> None:
+    work = "is empty" if plan.empty else f"has {counted(len(plan.addresses()), 'change')}"
+    title = f"The plan {work}: {counted(len(findings), 'finding')}"
+    if as_json:
+        click.echo(as_json_text({"findings": findings, "empty": plan.empty, "changes": plan.counts(), "notes": notes}))
+    elif markdown:
+        click.echo(findings_markdown(findings, title, " ".join(notes)), nl=False)
+    else:
+        closing = ["", "What these files leave open:", *(f"  - {printable(note)}" for note in notes)] if notes else []
+        click.echo("\n".join([styled(f"{title}.", bold=True), *finding_lines(findings), *closing]))

@@ -1,0 +1,131 @@
+"""Diagnosis from a few files instead of a stack's history, and what those files cannot prove."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from store.drift.diagnose import diagnose
+from store.drift.model import Diagnosis, History, Round, State
+from store.drift.silent import silent_drift
+from store.errors import BadRequestError
+from store.terraform.plan import Plan
+from store.terraform.schema import Schemas
+from store.terraform.source import SourceFacts
+from store.terraform.stream import ApplyLog
+from store.values.codec import parse_value
+from store.values.equality import same
+
+
+@dataclass(frozen=True)
+class Files:
+    """`applied` is the plan that was applied before `plan`, and `log` and `state` are what that apply wrote."""
+
+    plan: Plan
+    applied: Plan | None = None
+    log: ApplyLog | None = None
+    state: State | None = None
+    schemas: Schemas = field(default_factory=Schemas)
+    source: SourceFacts | None = None
+
+    @property
+    def failed(self) -> bool:
+        return self.log is not None and self.log.status != "succeeded"
+
+
+def history_of(files: Files) -> History:
+    _check_order(files)
+    plan, applied, log = files.plan, files.applied, files.log
+    # An empty plan leaves nothing to apply, but it proves that the stack had converged.
+    converged = applied if applied and applied.empty else None
+    rounds = []
+    if (applied or log) and not converged:
+        rounds = [Round(1, applied, log, state_after=files.state if applied else None, succeeded=not files.failed)]
+    return History(
+        plan=plan,
+        schemas=files.schemas,
+        rounds=rounds,
+        converged=converged,
+        previous=applied,
+        applied_since_previous=bool(rounds),
+        comparable=not _edited(files),
+        state=files.state,
+        source=files.source,
+    )
+
+
+def findings_in(files: Files, history: History) -> list[Diagnosis]:
+    if files.plan.errored or files.plan.mode == "destroy":
+        return []
+    planned = diagnose(history)
+    shown = {found.subject for found in planned}
+    if files.failed:
+        mismatches = {found.subject for found in planned if found.cause == "plan-mismatch"}
+        planned = [found for found in planned if (found.root or found.subject) in mismatches]
+    return planned + [found for found in silent_drift(history) if found.subject not in shown]
+
+
+def caveats(files: Files) -> Iterator[str]:
+    """What the files leave open, each with the option that would settle it."""
+    plan = files.plan
+    if plan.errored or plan.mode == "destroy":
+        yield "The plan errored, so it proves nothing." if plan.errored else "A destroy plan has nothing to explain."
+        return
+    if plan.targeted:
+        yield "The plan was targeted, so it says nothing of the other resources."
+    if files.source and files.source.unread:
+        yield f"Some of the source could not be read, which costs detail: {', '.join(files.source.unread)}."
+    if files.failed:
+        yield "The apply did not finish. Work that it merely left undone is not listed: apply again."
+    if _edited(files):
+        yield (
+            "The configuration or the variables differ between the two plans, so a change may be an edit "
+            "that is not yet applied, whatever cause is named."
+        )
+    if plan.drift and not files.applied:
+        yield "One plan cannot tell drift that no plan will undo from the noise of a refresh: add --applied."
+    if not plan.empty:
+        yield from _missing_evidence(files)
+
+
+def _missing_evidence(files: Files) -> Iterator[str]:
+    if not files.applied:
+        yield (
+            "One plan cannot prove that a change comes back, or tell an edit that is not yet applied from a value "
+            "computed late, a server default or a write that did not stick: add --applied, the plan applied before it."
+        )
+    elif not files.applied.empty:
+        if not files.log:
+            yield "The apply is taken to have succeeded: add --apply-log, the apply's JSON stream, to check."
+        if files.state is None:
+            yield "To tell what the apply returned from what the refresh found, add --state, as the apply left it."
+    if not files.schemas.providers:
+        yield (
+            "Sets, computed attributes and unmarked secrets are not known for certain: "
+            "add --schema, the providers' schema in JSON."
+        )
+    if files.source is None:
+        yield "A plan omits locals, function calls and ignore_changes: add --source, the root module's folder."
+    yield "Cycles over several applies, and fights with another stack, show only in the daemon's history."
+
+
+def _edited(files: Files) -> bool:
+    if files.applied is None:
+        return False
+    earlier, later = (
+        [parse_value(plan.configuration), {name: parse_value(raw) for name, raw in plan.variables.items()}]
+        for plan in (files.applied, files.plan)
+    )
+    return not same(list(earlier), list(later))
+
+
+def _check_order(files: Files) -> None:
+    if files.log and files.log.status == "stale":
+        raise BadRequestError("the apply in --apply-log refused a stale plan, so it applied nothing")
+    if files.applied is None:
+        return
+    earlier, later = files.applied.timestamp, files.plan.timestamp
+    if earlier and later and earlier > later:
+        raise BadRequestError("the plan in --applied was made after the plan to explain: are the two swapped?")
+    if earlier and files.applied == files.plan and not files.plan.empty:
+        raise BadRequestError("--applied is the plan to explain itself: give the plan that was applied before it")
+    if files.applied.errored:
+        raise BadRequestError("the plan in --applied errored, so it cannot have been applied")
