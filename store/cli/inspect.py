@@ -22,6 +22,7 @@ from store.values.secrets import SecretMatcher
 
 MAX_DUMP_BYTES = 16 * 2**20
 MAX_DUMPS = 100_000
+_UNREAD = "Some files could not be read, so copies of a secret that only they hold are not hidden."
 _NAMED = "as in 1700000000000_PlanResourceChange_Request_Config.msgpack"
 
 
@@ -44,13 +45,14 @@ class ShownCall(Struct):
 @click.option("--all", "everything", is_flag=True, help="Also show validations, upgrades and other single files.")
 @click.option("--show-secrets", is_flag=True, help="Hide nothing.")
 @json_option
-def inspect(paths: tuple[Path, ...], schema: str | None, everything: bool, show_secrets: bool, as_json: bool) -> None:
+def inspect(paths: tuple[Path, ...], schema: str | None, everything: bool, show_secrets: bool, as_json: bool) -> int:
     """Show where the values in a provider's calls differ.
 
     Each DUMP is a file or a folder that a provider wrote under TF_LOG_SDK_PROTO_DATA_DIR.
     """
     index = TypeIndex() if schema is None else read_input(schema, TypeIndex)
-    dumps = [index.restored(dump) for dump in _read(paths)]
+    readable, errors = _read(paths)
+    dumps = [index.restored(dump) for dump in readable]
     known = () if show_secrets else (secret for dump in dumps for secret in dump_secrets(dump.value))
     redactor = Redactor(secrets.token_bytes(32), SecretMatcher(known))
     withheld = [] if show_secrets else [dump for dump in dumps if is_withheld(dump)]
@@ -58,25 +60,31 @@ def inspect(paths: tuple[Path, ...], schema: str | None, everything: bool, show_
     paired = [call for call in calls if len(call.dumps) > 1 or call.missing]
     shown = [_shown(call, index, redactor, show_secrets) for call in (calls if everything else paired or calls)]
     notes = list(_notes(shown, len(calls) - len(shown), withheld, show_secrets))
+    notes += [_UNREAD] if errors else []
     if as_json:
-        click.echo(as_json_text({"calls": shown, "notes": notes}))
+        click.echo(as_json_text({"calls": shown, "notes": notes, "errors": errors}))
     else:
         click.echo("\n".join([*(line for call in shown for line in _lines(call)), *map(printable, notes)]))
+    for error in errors:
+        click.echo(f"Error: {printable(error)}", err=True)
+    return 1 if errors else 0
 
 
-def _read(paths: Sequence[Path]) -> list[Dump]:
+def _read(paths: Sequence[Path]) -> tuple[list[Dump], list[str]]:
+    """Parallel calls that write one name tear the file, so a damaged one must not cost the rest."""
     files = {file.resolve(): file for path in paths for file in _files(path)}.values()
     if len(files) > MAX_DUMPS or sum(min(it.stat().st_size, MAX_DUMP_BYTES) for it in files) > MAX_INPUT_BYTES:
         raise TooLargeError(f"these dumps are past the limit of {MAX_DUMPS} files or {MAX_INPUT_BYTES // 2**20} MB")
-    named = ((file, dump_name(file.name)) for file in files)
-    dumps = [
-        read_input(str(file), partial(read_dump, name), MAX_DUMP_BYTES)
-        for file, name in named
-        if name and name.holds_value
-    ]
+    dumps, errors = [], []
+    for file in files:
+        if (name := dump_name(file.name)) and name.holds_value:
+            try:
+                dumps.append(read_input(str(file), partial(read_dump, name), MAX_DUMP_BYTES))
+            except (UnreadableError, TooLargeError) as error:
+                errors.append(str(error))
     if not dumps:
-        raise UnreadableError("these dumps hold no values: they are empty fields, or a provider's private data")
-    return dumps
+        raise UnreadableError("; ".join(errors) or "these dumps hold only empty fields and a provider's private data")
+    return dumps, errors
 
 
 def _files(path: Path) -> list[Path]:

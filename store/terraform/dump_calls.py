@@ -1,5 +1,6 @@
 """Which dumps belong to one call. Names give only a millisecond and the RPC, so the content decides the rest."""
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -21,6 +22,7 @@ STAGES = {
     "ReadDataSource": {"Config": "config", "State": "new"},
 }
 _REQUEST_MILLISECONDS = 500  # The files of one request are written one straight after another.
+_QUIET_MILLISECONDS = 250  # Counting alone would end a burst too early where a file was lost.
 _CANDIDATES = 64  # Terraform runs 10 calls at once by default.
 
 
@@ -73,14 +75,15 @@ def pair_calls(dumps: Iterable[Dump]) -> list[Call]:
 
 
 def _bursts(calls: list[Call], files: list[Dump]) -> Iterator[tuple[list[Call], list[Dump]]]:
-    """Stretches of time that end when no call is waiting for this file."""
+    """Stretches of time that end in a pause, with no call waiting for this file."""
     queue = sorted(calls, key=lambda call: call.latest, reverse=True)
     waiting: list[Call] = []
     arrived: list[Dump] = []
     for dump in files:
         now = dump.name.millisecond
-        expired = arrived and not dump.name.response and now - arrived[-1].name.millisecond > _REQUEST_MILLISECONDS
-        if arrived and (expired or len(arrived) >= len(waiting)):
+        pause = now - arrived[-1].name.millisecond if arrived else 0
+        expired = not dump.name.response and pause > _REQUEST_MILLISECONDS
+        if expired or (pause > _QUIET_MILLISECONDS and len(arrived) >= len(waiting)):
             yield waiting, arrived
             waiting, arrived = [], []
         while queue and queue[-1].latest <= now:
@@ -102,8 +105,12 @@ class _Burst:
         self._fits: dict[Call | Dump, dict[Call | Dump, int]] = defaultdict(dict)
         self._pairs: list[tuple[Call, Dump]] = []
         self._partners: dict[Call | Dump, Call | Dump] = {}
+        self._calls = calls
+        self._by_names: dict[frozenset[str] | None, list[Call]] = defaultdict(list)
+        for call in calls:
+            self._by_names[self._content[call].names].append(call)
         for dump in files:
-            for call in [call for call in calls if self._possible(call, dump)][-_CANDIDATES:]:
+            for call in self._candidates(dump):
                 agreed, disputed = self._agreement(call, dump)
                 self._fits[call][dump] = self._fits[dump][call] = agreed - disputed
                 self._pairs.append((call, dump))
@@ -117,19 +124,26 @@ class _Burst:
                 chosen.append((call, dump))
         for call, dump in chosen:
             call.dumps[stage] = dump
-            # Where files were lost, the best of what is left may still be another call's.
-            lossy = any(it not in self._partners for it in (*self._fits[call], *self._fits[dump]))
-            doubtful = lossy and self._agreement(call, dump)[1] > 0
-            call.guessed |= doubtful or self._has_rival(call, dump) or self._has_rival(dump, call)
+            call.guessed |= self._is_leftover(call, dump) or self._has_rival(call, dump) or self._has_rival(dump, call)
         return [dump for dump in self._files if dump not in self._partners]
 
     def _gap(self, call: Call, dump: Dump) -> int:
         return dump.name.millisecond - self._times[call]
 
-    def _possible(self, call: Call, dump: Dump) -> bool:
-        gap, ours, theirs = self._gap(call, dump), self._content[call].names, self._content[dump].names
-        in_time = gap >= 0 and (dump.name.response or gap <= _REQUEST_MILLISECONDS)
-        return in_time and (ours is None or theirs is None or ours == theirs)
+    def _candidates(self, dump: Dump) -> Iterator[Call]:
+        """The latest calls before it that have its attribute names. A null has none, and may be any call's."""
+        names = self._content[dump].names
+        for calls in (self._by_names[names], self._by_names[None]) if names is not None else (self._calls,):
+            end = bisect_right(calls, dump.name.millisecond, key=self._times.__getitem__)
+            latest = calls[max(end - _CANDIDATES, 0) : end]
+            yield from (it for it in latest if dump.name.response or self._gap(it, dump) <= _REQUEST_MILLISECONDS)
+
+    def _is_leftover(self, call: Call, dump: Dump) -> bool:
+        """Where files were lost, the best of what is left may still be another call's."""
+        agreed, disputed = self._agreement(call, dump)
+        rivals = (self._fits[call] | self._fits[dump]).keys() - {call, dump}
+        lossy = any(rival not in self._partners for rival in rivals)
+        return disputed > 0 and (lossy or (bool(rivals) and disputed > agreed))
 
     def _agreement(self, call: Call, dump: Dump) -> tuple[int, int]:
         ours, theirs = self._content[call], self._content[dump]

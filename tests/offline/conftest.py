@@ -8,7 +8,7 @@ from store.cli import main
 
 @pytest.fixture
 def run(monkeypatch, capsys):
-    """Runs `driftlog`, and gives its output, or its error when it is expected to fail."""
+    """Runs `driftlog`, and gives its output, and its errors too when it is expected to fail."""
 
     def run(*arguments, expect=0, stdin=b""):
         monkeypatch.setattr(sys, "argv", ["driftlog", *map(str, arguments)])
@@ -17,6 +17,6 @@ def run(monkeypatch, capsys):
             main()
         printed = capsys.readouterr()
         assert stopped.value.code == expect, printed
-        return printed.err if expect else printed.out
+        return printed.out + printed.err if expect else printed.out
 
     return run

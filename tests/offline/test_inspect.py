@@ -153,3 +153,21 @@ def test_any_damage_gives_a_value_or_our_error(noise, at):
     except UnreadableError as error:
         outcome = str(error)
     assert outcome.startswith((name.text, "this dump is", "a value"))
+
+
+def test_a_lost_request_does_not_shift_the_answers_after_it(calls, tmp_path):
+    for time, name in ((1, "a"), (3, "b"), (5, "c")):
+        write(tmp_path, time + 3, "ReadResource_Response_NewState", thing(name=name))
+        if name != "a":
+            write(tmp_path, time, "ReadResource_Request_CurrentState", thing(name=name))
+    found = calls(tmp_path)
+    assert [call["missing"] for call in found] == [[], ["current"], []]
+    assert [rows(call) for call in found if not call["missing"]] == [{}, {}]
+
+
+def test_a_torn_file_does_not_cost_the_rest(run, tmp_path):
+    write_plan(tmp_path, *[thing(name="a")] * 4)
+    (tmp_path / "1_ValidateResourceConfig_Request_Config.msgpack").write_bytes(b"\xc0\xc0")
+    said = run("inspect", tmp_path, expect=1)
+    assert "Nothing differs" in said
+    assert "1_ValidateResourceConfig_Request_Config.msgpack: this dump is damaged" in said
