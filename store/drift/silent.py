@@ -53,8 +53,13 @@ class _Watch:
                 yield _deleted(Symptom(inquiry, entry, (), inquiry.before(entry), None))
             return
         shape = entry.shape(inquiry.schemas)
-        for it in without_mirrors(differences(self._expected(entry), inquiry.after(entry), shape)):
+        drifted = list(without_mirrors(differences(self._expected(entry), inquiry.after(entry), shape)))
+        # A provider often keeps an old boolean beside the word that replaced it: one change, not two.
+        worded = {(_switch(it.before), _switch(it.after)) for it in drifted}
+        for it in drifted:
             if not it.path or alike(it.before, it.after) or self._is_planned(entry.address, it.path):
+                continue
+            if isinstance(it.after, bool) and "enable" in str(it.path[-1]) and (it.before, it.after) in worded:
                 continue
             symptom = Symptom(inquiry, entry, it.path, it.after, it.before)
             may_be_adopted = not history.comparable and not symptom.origin.constant
@@ -120,6 +125,10 @@ class _Watch:
         if plan.mode == "refresh-only":
             return self._inquiry.configuration.declares(address)
         return address in self._inquiry.changes
+
+
+def _switch(value: Value) -> bool | None:
+    return {"enabled": True, "disabled": False}.get(value.lower()) if isinstance(value, str) else None
 
 
 def _accepted(earlier: Earlier | None, found: Value) -> bool:

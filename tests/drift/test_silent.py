@@ -44,6 +44,14 @@ def test_noise_is_no_finding(stored, found):
     assert subjects(refreshed(stored, found)) == []
 
 
+def test_a_boolean_that_restates_a_word_is_not_a_second_finding():
+    stored = {"state": "ENABLED", "is_enabled": True, "encrypted": True}
+    found = {"state": "DISABLED", "is_enabled": False, "encrypted": False}
+    paths = subjects(refreshed(stored, found))
+    assert ("encrypted" in paths, "is_enabled" in paths) == (True, False)
+    assert subjects(refreshed({"is_enabled": True}, {"is_enabled": False})) == ["is_enabled"]
+
+
 def test_drift_that_the_previous_plan_saw_is_not_new():
     plan = refreshed({"days": 30}, {"days": 7})
     assert subjects(plan, previous=plan) == []
