@@ -32,7 +32,9 @@ def silent_drift(history: History) -> list[Diagnosis]:
         found.pop((earlier.address, earlier.path), None)
         if diagnosis := watch.carried_over(earlier):
             found[diagnosis.subject] = diagnosis
-    return with_source([it for it in found.values() if not is_ignored(it, history.source)], history.source)
+    return with_source(
+        [_ignored(it) if is_ignored(it, history.source) else it for it in found.values()], history.source
+    )
 
 
 class _Watch:
@@ -125,6 +127,12 @@ class _Watch:
         if plan.mode == "refresh-only":
             return self._inquiry.configuration.declares(address)
         return address in self._inquiry.changes
+
+
+def _ignored(found: Diagnosis) -> Diagnosis:
+    """`ignore_changes` stops Terraform from reverting a change, not the change from mattering."""
+    fix = ("It is under ignore_changes. Undo it at the service, accept it, or mute the attribute if it moves often.",)
+    return replace(found, fix=fix)
 
 
 def _switch(value: Value) -> bool | None:

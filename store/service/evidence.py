@@ -13,7 +13,7 @@ from store.events.stack import Apply, Stack
 from store.projections.tables import LIVE
 from store.service.finding_details import load_details
 from store.service.indexing import catch_up
-from store.service.sources import source_of
+from store.service.sources import load_source
 from store.service.store import Store
 from store.service.stored_plans import load_plan, record_of
 from store.service.stored_states import instance_or_blank, state_at
@@ -28,7 +28,7 @@ _INDEX_WAIT_SECONDS = 5
 
 
 def gather(
-    store: Store, stack: Stack, plan: Plan, providers: dict[str, str], known: list[Finding], comparable: bool
+    store: Store, stack: Stack, plan: Plan, record: types.PlanRecorded, known: list[Finding], comparable: bool
 ) -> History:
     schemas = store.schemas(stack)
     last, previous = stack.last_apply, stack.last_examined
@@ -41,9 +41,9 @@ def gather(
         previous=_plan(store, previous),
         applied_since_previous=last is not None and (previous is None or last.order > previous.position),
         comparable=comparable,
-        source=source_of(plan),
+        source=load_source(store, record),
         state=state_at(store, stack.state.position, schemas) if stack.state else None,
-        providers=providers,
+        providers=record.providers,
         baseline_providers=record_of(store, stack.baseline).providers if stack.baseline else {},
         neighbours=list(_neighbours(store, stack, plan, schemas)) if plan.drift or comparable else [],
         earlier=as_earlier(store, [it for it in known if it.open or it.record.address in addresses]),

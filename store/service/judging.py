@@ -137,7 +137,7 @@ class Judge:
         silent = None
         if busy or any(not finding.record.planned for finding in known):
             comparable = self.situation.incomparable is None
-            history = gather(self.store, self.stack, self.plan, self.record.providers, known, comparable)
+            history = gather(self.store, self.stack, self.plan, self.record, known, comparable)
             if self.drifted:
                 planned = _guarded(lambda: diagnose(history)) or _unexplained(self.plan)
                 reported = self._reportable(planned, history)

@@ -19,7 +19,7 @@ from store.service.receipts import Upload, already_recorded, receipt_for
 from store.service.runs import find_run, unjoined
 from store.service.schemas import WithProviders, borrow_schemas
 from store.service.secrets import learn_secrets
-from store.service.sources import attach_source
+from store.service.sources import add_source
 from store.service.store import Append, Store
 from store.service.stored_plans import add_plan
 from store.service.warnings import warnings_for
@@ -61,7 +61,6 @@ def record_plan(store: Store, upload: Upload, details: PlanDetails) -> Json:
 def _record(store: Store, upload: Upload, details: PlanDetails, plan: Plan) -> Json:
     name, providers = upload.by.stack(details.stack), details.provider_versions()
     plan.mode, plan.targeted = details.mode or plan.mode, plan.targeted or details.targeted
-    plan = attach_source(store, name, plan, details.source)
     receipt = receipt_for(store, "plan", upload, details)
     after = _apply_followed(store, name, details.after)
     borrow_schemas(store, upload.by, name, providers)
@@ -71,7 +70,8 @@ def _record(store: Store, upload: Upload, details: PlanDetails, plan: Plan) -> J
             return lambda _: earlier
         batch = store.blobs.batch(name)
         secrets = learn_secrets(store, batch, name, plan_secrets(plan, store.schemas(stack)))
-        record = replace(_described(plan, details, add_plan(batch, plan)), receipt=receipt, secrets=secrets)
+        body = add_plan(batch, plan) | add_source(store, batch, details.source)
+        record = replace(_described(plan, details, body), receipt=receipt, secrets=secrets)
         record = replace(record, joins=standing.observed_plan(unjoined(store, name, "plan"), record, now()))
         judgement = Judge(store, stack, plan, record, after).judgement(batch)
         batch.prepare()

@@ -5,20 +5,14 @@ import re
 import msgspec
 
 from store.errors import UnreadableError
+from store.events.types import PlanRecorded
 from store.log.blobs import NAME_BYTES, BlobBatch
 from store.service.fields import Json, OneStack
 from store.service.receipts import Upload
 from store.service.store import Store
-from store.terraform.plan import Plan
 from store.terraform.source import SourceFacts
 
 _ID = re.compile(f"[0-9a-f]{{{2 * NAME_BYTES}}}")
-
-
-class SourcedPlan(Plan):
-    """A plan on its way to be judged, with the facts that came with it."""
-
-    source: SourceFacts | None = None
 
 
 def record_source(store: Store, upload: Upload, details: OneStack) -> Json:
@@ -31,27 +25,19 @@ def record_source(store: Store, upload: Upload, details: OneStack) -> Json:
     return {"id": name.hex()}
 
 
-def attach_source(store: Store, stack: str, plan: Plan, source_id: str | None) -> Plan:
-    """An ID that is unknown, erased or another stack's costs detail only."""
-    if source_id is None or not _ID.fullmatch(source_id):
-        return plan
-    name = bytes.fromhex(source_id)
-    content = store.blobs.get_present([name]).get(name)
-    if content is None or store.blobs.batch(stack).name(content) != name:
-        return plan
+def add_source(store: Store, batch: BlobBatch, source_id: str | None) -> dict[str, str]:
+    """The plan's part for it. An ID that is unknown, erased or another stack's costs detail only."""
+    name = bytes.fromhex(source_id) if source_id and _ID.fullmatch(source_id) else b""
+    content = store.blobs.get_present([name]).get(name) if name else None
+    return {"source": batch.add(content).hex()} if content and batch.name(content) == name else {}
+
+
+def load_source(store: Store, record: PlanRecorded) -> SourceFacts | None:
+    blobs = store.blobs.get_present([bytes.fromhex(record.body["source"])] if "source" in record.body else [])
     try:
-        return SourcedPlan(**msgspec.structs.asdict(plan), source=_decoded(content))
+        return next(map(_decoded, blobs.values()), None)
     except UnreadableError:
-        return plan
-
-
-def source_of(plan: Plan) -> SourceFacts | None:
-    return plan.source if isinstance(plan, SourcedPlan) else None
-
-
-def add_source(batch: BlobBatch, plan: Plan) -> dict[str, str]:
-    source = source_of(plan)
-    return {"source": batch.add(_encoded(source)).hex()} if source else {}
+        return None
 
 
 def _encoded(facts: SourceFacts) -> bytes:

@@ -7,7 +7,6 @@ import msgspec
 from store.events.envelope import plan_record
 from store.events.types import PlanRecorded, PlanRef
 from store.log.blobs import BlobBatch
-from store.service.sources import add_source
 from store.service.store import Store
 from store.terraform.plan import Plan
 
@@ -26,8 +25,7 @@ def add_plan(batch: BlobBatch, plan: Plan) -> dict[str, str]:
         part: {field: getattr(plan, field) for field in fields if getattr(plan, field)}
         for part, fields in _PARTS.items()
     }
-    body = {part: batch.add(msgspec.json.encode(fields)).hex() for part, fields in parts.items() if fields}
-    return body | add_source(batch, plan)
+    return {part: batch.add(msgspec.json.encode(fields)).hex() for part, fields in parts.items() if fields}
 
 
 def record_of(store: Store, plan: PlanRef | int) -> PlanRecorded:

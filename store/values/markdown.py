@@ -4,7 +4,7 @@ import re
 
 _LINE_BREAKS = re.compile(r"[\x00-\x1f\x7f\x85\u2028\u2029]+")
 _PLAIN_WORD = re.compile(r"[(]?[^\W_]+(?:['-][^\W_]+)*[.,:;)]*")
-_WORD = re.compile(r'(?:"(?:[^"\\]|\\.)*"|\S)+')
+_WORD = re.compile(r'(?:"(?:[^"\\]|\\.)*"|`[^`]*`|\S)+')
 
 
 def code(text: str) -> str:

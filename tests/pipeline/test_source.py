@@ -60,7 +60,7 @@ def test_findings_lead_through_locals_and_modules_to_a_line(workspace):
     assert "at main.tf:3" in volatile["explanation"]
 
 
-def test_an_ignored_attribute_raises_no_silent_drift_unless_its_file_is_unread(terraform):
+def test_silent_drift_names_ignore_changes_and_an_unread_file_costs_only_detail(terraform):
     terraform.write(SETTING.replace('"a"', '"b"') + "#" * MAX_FILE_BYTES, "large.tf")
     terraform.init(SETTING, lab=True).apply()
     for object_id in json.loads((terraform.folder / "remote.json").read_text()):
@@ -68,4 +68,5 @@ def test_an_ignored_attribute_raises_no_silent_drift_unless_its_file_is_unread(t
     done = terraform.driftlog("check", "--json", expect=None)
     findings = json.loads(done.stdout)["findings"]
     assert "without the detail of large.tf" in done.stderr
-    assert [(it["address"], it["location"]) for it in findings] == [("lab_setting.b", None)]
+    details = {it["address"]: (bool(it["location"]), "under ignore_changes" in it["fix"]) for it in findings}
+    assert details == {"lab_setting.a": (True, True), "lab_setting.b": (False, False)}
