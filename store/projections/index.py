@@ -13,15 +13,14 @@ import sqlalchemy as sa
 from store.errors import UnreadableError
 from store.log.blobs import Blobs
 from store.log.database import Database, batches, insert, upsert
-from store.log.manifests import Entry, Manifests, changes
+from store.log.manifests import Entry, Manifest, Manifests, changes
+from store.projections.moves import Change, Moves
 from store.projections.tables import Tables
 from store.projections.terms import Terms
 from store.terraform.instance import read_instance
 from store.terraform.schema import Schemas
 
 STEP = 100
-
-_Change = tuple[Entry | None, Entry | None]
 
 
 @dataclass(frozen=True)
@@ -42,23 +41,26 @@ class Indexer:
         with self.database.read() as connection:
             return list(connection.scalars(query))
 
-    def advance(self, stack: str) -> bool:
-        """Index the stack's next version. False if there is none."""
+    def advance(self, stack: str, until: tuple[int, int] | None = None) -> bool:
+        """Index the stack's next version, stopping at the cursor `until`. False if there was nothing to do."""
         with self.database.read() as connection:
             cursor = self._cursor(connection, stack)
             versions = self.tables.versions.c
             current = sa.select(versions.position, versions.manifest).where(versions.stack == stack, ~versions.late)
             old = connection.execute(current.where(versions.position == cursor[0])).first()
             new = connection.execute(current.where(versions.position > cursor[0]).order_by("position").limit(1)).first()
-        if new is None:
+        if new is None or (until and cursor >= until):
             return False
         before, after = self.manifests.load(old.manifest if old else None), self.manifests.load(new.manifest)
-        changed = list(changes(before, after))
-        moves = _moves(changed)
+        changed = _changed(before, after)
+        moves = Moves(changed)
         steps = list(batches(changed, STEP)) or [[]]
         for number in range(cursor[1], len(steps)):
             reached = (new.position, 0) if number == len(steps) - 1 else (cursor[0], number + 1)
-            if not self._step(stack, new.position, steps[number], moves, (cursor[0], number), reached):
+            if (
+                not self._step(stack, new.position, steps[number], moves, (cursor[0], number), reached)
+                or reached == until
+            ):
                 break
         return True
 
@@ -71,8 +73,8 @@ class Indexer:
         self,
         stack: str,
         position: int,
-        changed: list[_Change],
-        moves: dict[Entry, str],
+        changed: list[Change],
+        moves: Moves,
         found: tuple[int, int],
         reached: tuple[int, int],
     ) -> bool:
@@ -91,26 +93,26 @@ class Indexer:
         rows: dict[str, list[dict[str, Any]]],
         stack: str,
         position: int,
-        change: _Change,
-        moves: dict[Entry, str],
+        change: Change,
+        moves: Moves,
         bodies: dict[bytes, bytes],
     ) -> None:
         was, now = change
         entry = now or was
         assert entry is not None
         who, key = entry.who, self.terms.key(stack, entry.who.address, entry.who.deposed)
-        action = "updated" if was and now else "created" if now else "removed"
-        if entry in moves:
-            action = "moved" if now else "moved away"
         history = {"key": self.terms.key(stack, who.address), "position": position, "deposed": who.deposed}
-        rows["history"].append(history | {"action": action, "other": moves.get(entry)})
+        rows["history"].append(history | moves.describe(change))
         if now:
             columns = {name: getattr(who, name) for name in who.__struct_fields__}
             rows["resources"].append({"key": key, "stack": stack, "blob": now.blob, **columns})
         else:
             rows["removed"].append({"which": key})
         old, new = self._terms(was, bodies), self._terms(now, bodies)
-        rows["terms"] += [{"term": term, "key": key} for term in new - old]
+        # A piece can be erased, or stored again, between two versions' turns. So the old terms are no sure guide.
+        rows["terms"] += [{"term": term, "key": key} for term in new]
+        if was and was.blob not in bodies:
+            rows["erased"].append({"which": key})
         rows["old terms"] += [{"old": term, "which": key} for term in old - new]
 
     def _terms(self, entry: Entry | None, bodies: dict[bytes, bytes]) -> set[int]:
@@ -144,23 +146,17 @@ class Indexer:
             "terms": insert(connection, terms).on_conflict_do_nothing(),
         }
         upsert(connection, resources, rows["resources"])
+        if rows["erased"]:
+            connection.execute(terms.delete().where(terms.c.key.in_([row["which"] for row in rows["erased"]])))
         for name, statement in statements.items():
             if rows[name]:
                 connection.execute(statement, rows[name])
 
 
-def _moves(changed: list[_Change]) -> dict[Entry, str]:
-    """Pair what left an address with what came to another, where type and `id` leave no doubt."""
-    left: dict[bytes, list[Entry]] = defaultdict(list)
-    came: dict[bytes, list[Entry]] = defaultdict(list)
-    for was, now in changed:
-        if was and not now and not was.who.deposed:
-            left[was.remote or was.blob].append(was)
-        elif now and not was and not now.who.deposed:
-            came[now.remote or now.blob].append(now)
-    moves = {}
-    for identity, arrivals in came.items():
-        if len(arrivals) == len(left[identity]) == 1 and arrivals[0].who.mode == "managed":
-            moves[arrivals[0]] = left[identity][0].who.address
-            moves[left[identity][0]] = arrivals[0].who.address
-    return moves
+def _changed(before: Manifest, after: Manifest) -> list[Change]:
+    """`state replace-provider` changes what is said of an instance, and none of its bytes."""
+    kept = ((before.objects.get(key), now) for key, now in after.objects.items())
+    return [
+        *changes(before, after),
+        *((was, now) for was, now in kept if was and was.blob == now.blob and was.who != now.who),
+    ]

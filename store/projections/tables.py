@@ -112,8 +112,9 @@ class Tables:
             sa.Column("position", sa.BigInteger, primary_key=True),
             sa.Column("deposed", Words, primary_key=True),
             sa.Column("action", Words, nullable=False),
-            # Where a moved object came from, or went.
-            sa.Column("other", Words),
+            # In a swap, one address has both.
+            sa.Column("moved_from", Words),
+            sa.Column("moved_to", Words),
             compact=True,
         )
         self.search_terms = self._table(

@@ -17,6 +17,8 @@ MAX_TERMS = 2000
 class Terms:
     def __init__(self, keys: Keys) -> None:
         self._hash = hashlib.blake2b(key=keys.subkey("search"), digest_size=8)
+        # Stands for the values of a resource that has too many. Every search by value reads such a resource.
+        self.any_value = self.of("any value", "")
 
     def of(self, field: str, text: str) -> int:
         keyed = self._hash.copy()
@@ -27,9 +29,10 @@ class Terms:
         return self.of("key", f"{stack}\0{address}\0{deposed}")
 
     def of_resource(self, who: Identity, value: Value) -> set[int]:
-        texts = list(dict.fromkeys(searchable(value)))[:MAX_TERMS]
+        texts = set(searchable(value))
+        values = {self.of("value", text) for text in texts} if len(texts) <= MAX_TERMS else {self.any_value}
         names = (("type", who.type), ("address", without_keys(who.address)), ("provider", who.provider.split("/")[-1]))
-        return {self.of(field, text) for field, text in names} | {self.of("value", text) for text in texts}
+        return {self.of(field, text) for field, text in names} | values
 
 
 def searchable(value: Value) -> Iterator[str]:

@@ -16,8 +16,10 @@ from store.service.secrets import Redactors
 from store.service.store import Store
 from store.service.stored_states import instance_or_blank
 from store.service.versions import Moment, version_at
+from store.terraform.addresses import without_keys
 from store.terraform.instance import Identity, read_outputs
 from store.values.model import Sensitive, Value
+from store.values.redaction import Redactor
 
 
 class MomentQuery(Listing, frozen=True, kw_only=True):
@@ -33,7 +35,8 @@ class ResourceQuery(MomentQuery, frozen=True, kw_only=True):
 def list_resources(store: Store, by: Principal, wanted: ResourceQuery) -> Json:
     shown: list[Json] = []
     for stack, position, manifest, start in _states(store, by, wanted):
-        entries = [it for it in manifest.objects.values() if _is_wanted(it, wanted)]
+        redactor = Redactors(store).of(stack)
+        entries = [it for it in manifest.objects.values() if _is_wanted(it, wanted, redactor)]
         taken = entries[start : start + wanted.limit - len(shown)]
         resources = show_resources(store, stack, [(entry.who, entry.blob) for entry in taken])
         shown += [resource | {"version": position} for resource in resources]
@@ -85,8 +88,15 @@ def outputs_of(store: Store, manifest: Manifest) -> dict[str, Value]:
         return {}
 
 
-def _is_wanted(entry: Entry, wanted: ResourceQuery) -> bool:
-    return matches(entry.who.address, [wanted.address]) and matches(entry.who.type, [wanted.type])
+def _is_wanted(entry: Entry, wanted: ResourceQuery, redactor: Redactor) -> bool:
+    return matches(entry.who.type, [wanted.type]) and address_matches(
+        redactor.address(entry.who.address), wanted.address
+    )
+
+
+def address_matches(shown: str, glob: str) -> bool:
+    """Give it the redacted address, or a glob could spell out a secret key. With no key, every instance matches."""
+    return matches(shown, [glob]) or matches(without_keys(shown), [glob])
 
 
 def _states(store: Store, by: Principal, wanted: MomentQuery) -> Iterator[tuple[str, int, Manifest, int]]:

@@ -1,0 +1,89 @@
+"""The commands that list what states hold: `resources`, `outputs` and `search`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from store.cli.reads import stack_filter
+from store.cli.text import as_json_text, json_option, table
+from store.errors import NotFoundError
+from store.pipeline.client import Client
+from store.values.redaction import display
+
+Item = dict[str, Any]
+
+_at = click.option("--at", metavar="MOMENT", help="A position in the log, or a time such as 2025-01-31T09:00:00Z.")
+_type = click.option("--type", metavar="GLOB", help="Only these resource types.")
+_address = click.option("--address", metavar="GLOB", help="Only these addresses. Without a key, every instance.")
+
+
+@click.command()
+@stack_filter
+@_at
+@_type
+@_address
+@json_option
+def resources(as_json: bool, **query: str | None) -> None:
+    """List resources, now or at an earlier moment. With --json, their redacted attributes too."""
+
+    def row(resource: Item) -> tuple[object, ...]:
+        attributes = resource["attributes"]
+        known = isinstance(attributes, dict) and "id" in attributes
+        return resource["stack"], _name(resource), display(attributes["id"]) if known else None, resource["version"]
+
+    _show("/v1/resources", "resources", query, as_json, ("STACK", "ADDRESS", "ID", "VERSION"), row)
+
+
+@click.command()
+@stack_filter
+@_at
+@json_option
+def outputs(as_json: bool, **query: str | None) -> None:
+    """List outputs, now or at an earlier moment. Sensitive ones are redacted."""
+    header = ("STACK", "NAME", "VALUE")
+    _show("/v1/outputs", "outputs", query, as_json, header, lambda it: (it["stack"], it["name"], display(it["value"])))
+
+
+@click.command()
+@click.argument("q", metavar="[TEXT]", required=False)
+@_type
+@_address
+@click.option("--provider", metavar="NAME", help="Such as aws or hashicorp/aws.")
+@click.option("--id", metavar="ID", help="The whole id attribute.")
+@click.option("--value", metavar="VALUE", help="A whole string, number or boolean, at any depth.")
+@click.option("--attribute", metavar="PATH", help="Where --value must be, such as tags.Name.")
+@stack_filter
+@json_option
+def search(as_json: bool, **query: str | None) -> None:
+    """Find current resources in every stack. TEXT is a whole value or part of an address. Secrets never match."""
+
+    def row(hit: Item) -> tuple[object, ...]:
+        places = (f"{it['path']} = {display(it['value'])}" if it["path"] else it["in"] for it in hit["matched"])
+        return hit["stack"], _name(hit), ", ".join(places)
+
+    _show("/v1/search", "resources", query, as_json, ("STACK", "ADDRESS", "MATCHED"), row)
+
+
+def _name(resource: Item) -> str:
+    deposed = f" (deposed {resource['deposed']})" if resource["deposed"] else ""
+    return f"{resource['address']}{deposed}{' (tainted)' if resource['tainted'] else ''}"
+
+
+def _show(
+    path: str,
+    name: str,
+    query: dict[str, str | None],
+    as_json: bool,
+    header: tuple[str, ...],
+    row: Callable[[Item], tuple[object, ...]],
+) -> None:
+    with Client.from_environment() as client:
+        items = list(client.pages(path, name, Item, query))
+        # A mistyped name must not read as an empty stack. A token for outputs alone cannot list stacks.
+        if not items and query["stack"] and name != "outputs" and next(client.stacks(query["stack"]), None) is None:
+            raise NotFoundError(f"No stack matches {query['stack']!r}.")
+    if as_json:
+        click.echo(as_json_text({name: items}))
+    else:
+        click.echo(table(header, [row(item) for item in items]) if items else f"No {name} found.")
