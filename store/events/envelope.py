@@ -20,6 +20,7 @@ TYPES: dict[str, type[types.Payload]] = {
     "state.written": types.StateWritten,
     "state.deleted": types.StateDeleted,
     "state.restored": types.StateRestored,
+    "state.imported": types.StateImported,
     "state.copied": types.StateCopied,
     "refresh.observed": types.RefreshObserved,
     "plan.observed": types.PlanObserved,
@@ -31,6 +32,7 @@ TYPES: dict[str, type[types.Payload]] = {
     "drift.detected": types.DriftDetected,
     "drift.changed": types.DriftChanged,
     "drift.resolved": types.DriftResolved,
+    "history.pruned": types.HistoryPruned,
     "schema.recorded": types.SchemaRecorded,
     "stack.configured": types.StackConfigured,
 }

@@ -81,6 +81,12 @@ class StateRestored(StateVersion, frozen=True, kw_only=True):
     version: int
 
 
+class StateImported(StateVersion, frozen=True, kw_only=True):
+    """An old state file. `modified` is the file's time."""
+
+    modified: str
+
+
 class StateDeleted(Payload, frozen=True, kw_only=True):
     pass
 
@@ -242,6 +248,13 @@ class SchemaRef(Struct, frozen=True):
 
 class SchemaRecorded(Upload, frozen=True, kw_only=True):
     providers: dict[str, SchemaRef]
+
+
+class HistoryPruned(Payload, frozen=True, kw_only=True):
+    """Positions of the state events, and of the runs' records, whose bodies were erased."""
+
+    versions: tuple[int, ...] = ()
+    runs: tuple[int, ...] = ()
 
 
 class StackConfigured(Payload, frozen=True, kw_only=True):

@@ -51,10 +51,16 @@ def current_manifest(store: Store, stack: Stack) -> Manifest:
 
 
 def new_version(
-    store: Store, stack: Stack, state: StateFile, size: int, *, even_if_same: bool = False
+    store: Store,
+    stack: Stack,
+    state: StateFile,
+    size: int,
+    *,
+    even_if_same: bool = False,
+    previous: Manifest | None = None,
 ) -> NewVersion | None:
     """None if the stack's state is these very bytes already. The batch is yet to be prepared."""
-    previous, batch = current_manifest(store, stack), store.blobs.batch(stack.name)
+    previous, batch = previous or current_manifest(store, stack), store.blobs.batch(stack.name)
     manifest = add_state(batch, state, previous)
     if manifest.same_file(previous) and not even_if_same:
         return None

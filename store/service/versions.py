@@ -1,12 +1,13 @@
 """State versions, and which one was current at a position or a time."""
 
+import re
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
 import sqlalchemy as sa
 from msgspec import Meta
 
-from store.errors import BadRequestError, PrunedError
+from store.errors import BadRequestError, ConflictError, NotFoundError, PrunedError
 from store.events import types
 from store.events.envelope import Event, iso
 from store.log.columns import micros
@@ -18,9 +19,14 @@ from store.service.runs import runs_at
 from store.service.store import Store
 
 Moment = Annotated[Name, Meta(description="A position, or an ISO 8601 time (UTC unless it says otherwise).")]
+Reference = Annotated[Name, Meta(description="A serial, `@POSITION`, `current`, or `deleted` for what a delete took.")]
+
+CURRENT, DELETED = "current", "deleted"
 
 _versions = LIVE.versions.c
 _FIELDS = ("serial", "lineage", "form", "size", "terraform_version", "resources", "added", "updated", "removed")
+_BROUGHT_BY = {types.StateRestored: "rollback", types.StateImported: "old file", types.StateDeleted: "delete"}
+_CHOICES_LISTED = 10
 
 
 class VersionQuery(Listing, frozen=True, kw_only=True):
@@ -57,6 +63,8 @@ def _shown(event: Event, run: Json) -> Json:
         "run": run.get("id"),
         "commit": run.get("commit"),
         "url": run.get("url"),
+        "restores": getattr(event.data, "version", None),
+        "modified": getattr(event.data, "modified", None),
     } | {name: getattr(event.data, name, None) for name in _FIELDS}
 
 
@@ -66,7 +74,7 @@ def _brought_by(data: types.Payload, run: Json) -> str:
     if isinstance(data, types.StateWritten):
         operation = (data.operation or "unlocked write").removeprefix("OperationType").lower()
         return "import" if operation == "invalid" else operation
-    return {types.StateRestored: "rollback", types.StateDeleted: "delete"}.get(type(data), "copy")
+    return _BROUGHT_BY.get(type(data), "copy")
 
 
 def as_of(at: str | None) -> sa.ColumnElement[bool]:
@@ -94,3 +102,41 @@ def unpruned(version: Any) -> Any:
     if version is not None and version.pruned:
         raise PrunedError(f"version {version.position} of {version.stack} was pruned")
     return version
+
+
+def find_version(store: Store, stack: str, reference: str) -> Any:
+    """The row of the version that a `Reference` names. It has a state, which may have been pruned."""
+    query = sa.select(LIVE.versions).where(_versions.stack == stack, _named(store, stack, reference))
+    with store.database.read() as connection:
+        rows = connection.execute(query.order_by(_versions.position.desc()).limit(_CHOICES_LISTED + 1)).all()
+    if not rows:
+        raise NotFoundError(f"{stack} has no version {reference}. `driftlog state list` shows those that it has")
+    if len(rows) > 1:
+        shown = show_versions(store, list(rows[:_CHOICES_LISTED]))
+        choices = ", ".join(f"@{it['position']} ({it['brought_by']}, {it['time'][:19]}Z)" for it in shown)
+        more = ", and older ones" if len(rows) > _CHOICES_LISTED else ""
+        raise ConflictError(f"{stack} has had serial {reference} more than once. Choose one of {choices}{more}")
+    if rows[0].manifest is None:
+        raise NotFoundError(
+            f"the state of {stack} was deleted at @{rows[0].position}. Name an earlier version, or bring it back with"
+            " `driftlog state restore`"
+        )
+    return rows[0]
+
+
+def _named(store: Store, name: str, reference: str) -> sa.ColumnElement[bool]:
+    if number := re.fullmatch(r"(@?)([0-9]{1,19})", reference):
+        column = _versions.position if number[1] else _versions.serial
+        return column == int(number[2]) if int(number[2]) <= MAX_INTEGER else sa.false()
+    if reference not in (CURRENT, DELETED):
+        raise BadRequestError(f"{reference!r} is not a version. Give a serial such as 12, or a position such as @345")
+    stack = store.stack(name)
+    if not stack.state_position:
+        raise NotFoundError(f"{name} has no state here")
+    if reference == CURRENT:
+        return _versions.position == stack.state_position
+    if stack.state or stack.previous_state is None:
+        raise ConflictError(
+            f"the state of {name} is not deleted. To go back to a version, use `driftlog state rollback`"
+        )
+    return _versions.position == stack.previous_state.position

@@ -1,10 +1,41 @@
 """The routes that upload runs and read the projections."""
 
-from store.service import applies, copies, findings, plans, report, resources, runs, schemas, sources, stacks, versions
+import asyncio
+
+from aiohttp import web
+
+from store.service import (
+    applies,
+    copies,
+    findings,
+    history,
+    outputs,
+    plans,
+    report,
+    resources,
+    rollback,
+    runs,
+    schemas,
+    search,
+    sources,
+    stacks,
+    version_contents,
+    version_diff,
+    versions,
+)
 from store.service.fields import OneStack
-from store.web.routing import acting, reading, uploading
+from store.web.context import Call
+from store.web.parameters import from_query
+from store.web.routing import Route, acting, reading, uploading
 
 _PLAN = "The output of `terraform show -json PLANFILE`."
+
+
+async def _pull(call: Call) -> web.Response:
+    reference, wanted = call.request.match_info["id"], from_query(call.request, OneStack)
+    body = await asyncio.to_thread(version_contents.pull_version, call.store, call.by, reference, wanted)
+    return web.Response(body=body, content_type="application/json")
+
 
 ROUTES = [
     uploading("/v1/plans", "Record a plan and judge it.", plans.record_plan, plans.PlanDetails, _PLAN),
@@ -56,5 +87,34 @@ ROUTES = [
     acting("GET", "/v1/findings/{id}/report", "A finding as a bug report.", report.bug_report, scopes=("read",)),
     reading("/v1/resources", "Resources, redacted.", resources.list_resources, resources.ResourceQuery),
     reading("/v1/outputs", "Outputs, redacted.", resources.list_outputs, resources.MomentQuery, ("read", "outputs")),
+    reading(
+        "/v1/history", "Each change to one resource, newest first.", history.resource_history, history.HistoryQuery
+    ),
+    reading("/v1/search", "Current resources of every stack, by what they hold.", search.search, search.SearchQuery),
+    acting(
+        "GET",
+        "/outputs/{stack:(?s:.*)}",
+        "A state with the real outputs and no resources, for `terraform_remote_state`.",
+        outputs.outputs_state,
+        scopes=("outputs", "state:read"),
+    ),
     reading("/v1/versions", "State versions, newest first.", versions.list_versions, versions.VersionQuery),
+    acting(
+        "GET",
+        "/v1/versions/{id}",
+        "One version, redacted.",
+        version_contents.get_version,
+        scopes=("read",),
+        query=OneStack,
+    ),
+    Route("GET", "/v1/versions/{id}/state", ("state:read",), "One version, byte for byte.", _pull, OneStack),
+    reading("/v1/diff", "How two versions differ, redacted.", version_diff.diff_versions, version_diff.DiffQuery),
+    acting(
+        "POST",
+        "/v1/rollbacks",
+        "Make an earlier version the state again.",
+        rollback.roll_back,
+        scopes=("state:write",),
+        query=rollback.Rollback,
+    ),
 ]
