@@ -27,6 +27,7 @@ def create_log() -> None:
         sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
         required("position", sa.BigInteger),
         required("time", sa.BigInteger),
+        sa.Column("keys_id", sa.LargeBinary),
     )
     op.bulk_insert(head, [{"id": 1, "position": 0, "time": 0}])
     op.create_table(

@@ -43,6 +43,8 @@ def evolve(stack: Stack, event: Event) -> None:
             _plan_judged(stack, event, data)
         case types.SchemaRecorded():
             stack.schemas = stack.schemas | data.providers
+        case types.HistoryPruned():
+            stack.prunes += 1
         case types.StackConfigured():
             stack.ignore_variables = data.ignore_variables
 

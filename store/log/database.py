@@ -1,8 +1,10 @@
 """Connections to SQLite or PostgreSQL, set up so that a commit is durable."""
 
+import fcntl
 import os
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import islice
@@ -18,14 +20,15 @@ T = TypeVar("T")
 
 POOL_SIZE = 20
 WAIT_SECONDS = 30
-_SQLITE_PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "case_sensitive_like=ON", "secure_delete=ON")
+_MAINTENANCE_LOCK = 0x64726966_746C6F68
+_SQLITE_PRAGMAS = ("journal_mode=WAL", "case_sensitive_like=ON", "secure_delete=ON")
 
 
 class Database:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, *, durable: bool = True) -> None:
         self.url = _parse(url)
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
-        self.engine = _sqlite_engine(self.url) if self.is_sqlite else _postgresql_engine(self.url)
+        self.engine = _sqlite_engine(self.url, durable) if self.is_sqlite else _postgresql_engine(self.url)
         # SQLite's own waiting sleeps and retries, which would starve a lock request beside a large upload.
         self._turn: AbstractContextManager[Any] = threading.Lock() if self.is_sqlite else nullcontext()
 
@@ -44,8 +47,31 @@ class Database:
         """Every statement sees the same moment."""
         return self._transaction("BEGIN" if self.is_sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
 
+    @contextmanager
+    def maintenance(self) -> Iterator[None]:
+        """One rebuild, verify, prune or import at a time, across processes. Serving goes on."""
+        if self.is_sqlite:
+            # A file of its own: closing any descriptor of the database would drop SQLite's locks on it.
+            with os.fdopen(os.open(f"{self.url.database}.lock", os.O_CREAT | os.O_WRONLY, 0o600), "w") as file:
+                fcntl.flock(file, fcntl.LOCK_EX)
+                yield
+            return
+        with self.read() as connection:
+            try:
+                while not connection.scalar(sa.select(sa.func.pg_try_advisory_lock(_MAINTENANCE_LOCK))):
+                    time.sleep(0.2)
+                yield
+            finally:
+                connection.invalidate()  # The lock ends with the session.
+
     def close(self) -> None:
         self.engine.dispose()
+
+    @staticmethod
+    def is_missing(url: str) -> bool:
+        """Whether it names a SQLite file that is not there, which opening would make."""
+        parsed = _parse(url)
+        return parsed.get_backend_name() == "sqlite" and not Path(str(parsed.database)).exists()
 
     def __str__(self) -> str:
         return self.url.set(query={}).render_as_string(hide_password=True)
@@ -68,6 +94,10 @@ class Database:
         except (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError) as error:
             cause = str(getattr(error, "orig", error)).strip().splitlines()[0]
             raise UnavailableError(f"the database is not available: {cause}") from error
+
+
+def sqlite_url(file: Path) -> str:
+    return sa.URL.create("sqlite", database=str(file)).render_as_string()
 
 
 def insert(connection: sa.Connection, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
@@ -123,7 +153,7 @@ def _engine(url: sa.URL, **options: Any) -> sa.Engine:
     )
 
 
-def _sqlite_engine(url: sa.URL) -> sa.Engine:
+def _sqlite_engine(url: sa.URL, durable: bool) -> sa.Engine:
     path = Path(str(url.database))
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -135,7 +165,7 @@ def _sqlite_engine(url: sa.URL) -> sa.Engine:
 
     @sa.event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _: object) -> None:
-        for pragma in _SQLITE_PRAGMAS:
+        for pragma in (*_SQLITE_PRAGMAS, f"synchronous={'FULL' if durable else 'OFF'}"):
             connection.execute(f"PRAGMA {pragma}")
 
     return engine

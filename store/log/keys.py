@@ -42,6 +42,7 @@ class Keys(Sealer):
     def __init__(self, hashing: bytes, sealing: bytes) -> None:
         super().__init__(sealing)
         self._hashing = hashing
+        self.id = self.subkey("identity")[:8]
 
     def subkey(self, purpose: str) -> bytes:
         return hmac.digest(self._hashing, purpose.encode(), "sha256")
@@ -65,8 +66,12 @@ def parse_key(text: str, origin: str) -> bytes:
 
 
 def has_keys(database: Database) -> bool:
-    with database.read() as connection:
-        return connection.execute(sa.select(tables.keys.c.purpose)).first() is not None
+    try:
+        with database.read() as connection:
+            has_table = sa.inspect(connection).has_table(tables.keys.name)
+            return has_table and connection.execute(sa.select(tables.keys.c.purpose)).first() is not None
+    except sa.exc.DatabaseError as error:
+        raise SetupError(f"{database} is not a driftlog database: {error.orig}") from None
 
 
 def load_keys(database: Database, master: bytes) -> Keys:
@@ -77,8 +82,13 @@ def load_keys(database: Database, master: bytes) -> Keys:
         ]
         with database.write() as connection:
             connection.execute(insert(connection, tables.keys).on_conflict_do_nothing(), fresh)
+            connection.execute(tables.head.update().values(keys_id=_stored_keys(connection, master).id))
     with database.read() as connection:
-        return Keys(**unwrap_keys(dict(connection.execute(sa.select(tables.keys)).all()), master))
+        return _stored_keys(connection, master)
+
+
+def _stored_keys(connection: sa.Connection, master: bytes) -> Keys:
+    return Keys(**unwrap_keys(dict(connection.execute(sa.select(tables.keys)).all()), master))
 
 
 def unwrap_keys(wrapped: dict[str, bytes], master: bytes) -> dict[str, bytes]:

@@ -13,6 +13,8 @@ head = sa.Table(
     sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
     sa.Column("position", sa.BigInteger, nullable=False),
     sa.Column("time", sa.BigInteger, nullable=False),
+    # Which keys the log is under, so that a daemon notices an import or a restore beneath it.
+    sa.Column("keys_id", sa.LargeBinary),
 )
 
 events = sa.Table(

@@ -23,6 +23,7 @@ from store.log.keys import Keys
 from store.log.reading import StoredEvent
 
 MAX_BATCH = 64
+_TAKE_HEAD = sa.select(tables.head).with_for_update()
 
 
 class Fold(Protocol):
@@ -49,14 +50,14 @@ def chain_hash(key: bytes, previous: bytes, row: StoredEvent) -> bytes:
 class Transaction(Generic[F]):
     """The head of the log, held. A command that refuses must do so before it changes anything."""
 
-    def __init__(self, connection: sa.Connection, fold: Callable[[sa.Connection], F]) -> None:
+    def __init__(self, connection: sa.Connection, keys: Keys, fold: Callable[[sa.Connection], F]) -> None:
         self.connection = connection
-        position, last_time = connection.execute(
-            sa.select(tables.head.c.position, tables.head.c.time).with_for_update()
-        ).one()
-        self.position: int = position
+        head = connection.execute(_TAKE_HEAD).one()
+        if head.keys_id != keys.id:
+            raise UnavailableError("the database was replaced beneath this daemon: restart it")
+        self.position: int = head.position
         # Time never runs backward in the log, so a moment is also a position.
-        self._micros: int = max(time.time_ns() // 1000, last_time)
+        self._micros: int = max(time.time_ns() // 1000, head.time)
         self.now: datetime = from_micros(self._micros)
         self.fold = fold(connection)
         self._rows: list[StoredEvent] = []
@@ -99,6 +100,7 @@ _Job = tuple[Callable[[Any], Any], Future[Any]]
 class Writer(Generic[F]):
     def __init__(self, database: Database, keys: Keys, fold: Callable[[sa.Connection], F]) -> None:
         self._database, self._chain_key, self._fold = database, keys.subkey("chain"), fold
+        self._keys = keys
         self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
         self._closed = False
         self.on_commit: Callable[[int], None] = lambda position: None
@@ -147,7 +149,7 @@ class Writer(Generic[F]):
     def _commit(self, jobs: list[_Job]) -> tuple[list[Any], int]:
         outcomes = []
         with self._database.write() as connection:
-            transaction = Transaction(connection, self._fold)
+            transaction = Transaction(connection, self._keys, self._fold)
             for command, _ in jobs:
                 start = transaction.position
                 try:

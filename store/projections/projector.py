@@ -44,6 +44,8 @@ class Projector:
         project_versions(self._connection, self._tables, stack, event)
         project_findings(self._connection, self._tables, stack, event)
         self._project_upload(event)
+        if isinstance(event.data, types.HistoryPruned):
+            self._project_prune(event.stack, event.data)
         self._moved.add(event.stack)
 
     def flush(self) -> None:
@@ -54,6 +56,14 @@ class Projector:
         ]
         upsert(self._connection, self._tables.stacks, rows)
         self._moved.clear()
+
+    def _project_prune(self, stack: str, pruned: types.HistoryPruned) -> None:
+        versions, runs = self._tables.versions, self._tables.runs
+        for table, named in (
+            (versions, versions.c.position.in_(pruned.versions)),
+            (runs, runs.c.recorded.in_(pruned.runs)),
+        ):
+            self._connection.execute(table.update().where(table.c.stack == stack, named).values(pruned=True))
 
     def _project_upload(self, event: Event) -> None:
         upload, where = plan_record(event) or event.data, {"stack": event.stack, "position": event.position}

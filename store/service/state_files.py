@@ -16,6 +16,7 @@ from store.log.blobs import BlobBatch
 from store.log.manifests import NO_STATE
 from store.service.access import DAEMON
 from store.service.backend import state_and_prunes
+from store.service.fields import Json
 from store.service.store import Append, Store
 from store.service.stored_states import new_version
 from store.terraform.state import StateFile, read_state_copy
@@ -39,25 +40,14 @@ class _File:
         return self.modified, ".backup" not in self.path.suffixes, self.path
 
 
-@dataclass(frozen=True)
-class Imported:
-    stack: str
-    versions: int
-    duplicates: int
-    serial: int
-    current: Path
-
-    def __str__(self) -> str:
-        return (
-            f"Versions imported into {self.stack}: {self.versions}. Duplicates left out: {self.duplicates}."
-            f" The state is now serial {self.serial}, from {self.current.name!r}."
-        )
+def state_files_in(folder: Path) -> list[Path]:
+    """Not those of subfolders, which belong to other workspaces."""
+    return sorted(path for path in folder.iterdir() if path.name.removesuffix(".gz").endswith(_ENDINGS))
 
 
-def import_state_files(store: Store, stack: str, files: Sequence[Path]) -> Imported:
-    """Those named as state files, in one commit or not at all. The newest becomes the current state."""
+def import_state_files(store: Store, stack: str, files: Sequence[Path]) -> Json:
+    """All of them in one commit, or none. The newest becomes the current state."""
     check_stack_name(stack)
-    files = [path for path in files if path.name.removesuffix(".gz").endswith(_ENDINGS)]
     if not files:
         raise BadRequestError("there is no *.tfstate or *.tfstate.backup file to import")
     if len(files) > MAX_FILES:
@@ -78,7 +68,9 @@ def import_state_files(store: Store, stack: str, files: Sequence[Path]) -> Impor
         return command
 
     store.commit(stack, prepare, state_and_prunes)
-    return Imported(stack, len(ordered), len(files) - len(ordered), ordered[-1].serial, ordered[-1].path)
+    newest = ordered[-1]
+    counts = {"versions": len(ordered), "duplicates": len(files) - len(ordered)}
+    return {"stack": stack, **counts, "serial": newest.serial, "lineage": newest.lineage, "current": str(newest.path)}
 
 
 def _check_empty(stack: Stack) -> None:

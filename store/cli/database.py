@@ -1,0 +1,167 @@
+"""The commands that work on the database itself. Each may run while the daemon serves."""
+
+import getpass
+import os
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import timedelta
+from pathlib import Path
+
+import click
+import rich.console
+import rich.progress
+
+from store.cli.location import with_settings
+from store.cli.text import as_json_text, counted, json_option, printable, table
+from store.errors import BadRequestError, ConflictError, NotFoundError, SetupError
+from store.service import archive, opening
+from store.service import prune as pruning
+from store.service import rebuild as rebuilding
+from store.service import verify as verifying
+from store.service.access import Principal
+from store.service.opening import Location
+from store.service.replay import Progress
+from store.service.state_files import import_state_files, state_files_in
+from store.settings import Settings
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+
+
+@click.command()
+@with_settings
+def rebuild(settings: Settings) -> None:
+    """Make every projection again from the log, and switch to them at once."""
+    with closing(opening.open_existing(Location.of(settings))) as store, _progress_bars() as progress:
+        position = rebuilding.rebuild(store, progress)
+    click.echo(f"Rebuilt the projections from {counted(position, 'event')}.")
+
+
+@click.command()
+@json_option
+@with_settings
+def verify(settings: Settings, as_json: bool) -> None:
+    """Check the hash chain, every blob and every projection. Exits 1, naming the first thing wrong."""
+    with closing(opening.open_existing(Location.of(settings))) as store, _progress_bars() as progress:
+        found = verifying.verify(store, progress)
+    counts = f"{counted(found.events, 'event')} of {counted(found.stacks, 'stack')}, {counted(found.blobs, 'blob')}"
+    click.echo(as_json_text(found) if as_json else f"All is well: {counts}, and every projection.")
+
+
+@click.command()
+@click.argument("file", type=click.Path(dir_okay=False, allow_dash=True, path_type=Path))
+@with_settings
+def export(settings: Settings, file: Path) -> None:
+    """Write one consistent moment of the database to a new FILE, or with - to standard output.
+
+    Values in it stay encrypted, so keep the key too: the archive is useless without it.
+    """
+    if file.exists():
+        raise ConflictError(f"{file} exists, and an export never writes over a file")
+    with closing(opening.open_existing(Location.of(settings))) as store, _progress_bars() as progress:
+        if file == Path("-"):
+            position = archive.export_archive(store, sys.stdout.buffer, progress)
+        else:
+            with opening.new_private_file(file) as target:
+                position = archive.export_archive(store, target, progress)
+    click.echo(f"Exported {counted(position, 'event')}. Restoring needs the same encryption key.", err=True)
+
+
+@click.command("import")
+@click.argument("source", type=click.Path(exists=True, allow_dash=True, path_type=Path))
+@click.option("--stack", metavar="NAME", help="For a folder of states: the stack whose history they are.")
+@with_settings
+def import_(settings: Settings, source: Path, stack: str | None) -> None:
+    """Restore an archive into an empty database, or take a folder of .tfstate files as a stack's history.
+
+    An archive needs the key of the database that it came from, in DRIFTLOG_KEY or as encryption.key in the data folder.
+    """
+    location = Location.of(settings)
+    if stack or source.is_dir():
+        _import_states(location, source, stack)
+        return
+    key = opening.find_key(location)
+    if key is None:
+        raise SetupError("set DRIFTLOG_KEY to the key of the database that the archive came from")
+    with source.open("rb") if source.is_file() else tempfile.TemporaryFile() as file, _progress_bars() as progress:
+        if not source.is_file():
+            with click.open_file(os.fspath(source), "rb") as stream:
+                shutil.copyfileobj(stream, file)
+        position = archive.import_archive(location.url, key, file, progress)
+    click.echo(f"Imported {counted(position, 'event')}.")
+
+
+def _import_states(location: Location, source: Path, stack: str | None) -> None:
+    if stack is None:
+        raise BadRequestError("say whose history these states are, with --stack")
+    with closing(opening.open_store(location)) as store:
+        summary = import_state_files(store, stack, state_files_in(source) if source.is_dir() else [source])
+    versions = counted(summary["versions"], "version")
+    click.echo(
+        printable(f"Imported {versions} of {stack}. Serial {summary['serial']} ({summary['current']}) is current.")
+    )
+
+
+def _duration(_: click.Context, __: click.Parameter, text: str | None) -> timedelta | None:
+    if text is None:
+        return None
+    if not (found := re.fullmatch(r"([0-9]{1,6})\s*([smhdw])", text.strip())):
+        raise click.BadParameter("give a number and a unit (s, m, h, d or w), such as 90d")
+    return timedelta(seconds=int(found[1]) * _SECONDS[found[2]])
+
+
+@click.command()
+@click.option("--older-than", metavar="AGE", callback=_duration, help="Only what is older than this, such as 90d.")
+@click.option(
+    "--keep", type=click.IntRange(min=1), metavar="N", help="Keep each stack's newest N states, plans and applies."
+)
+@click.option("--stack", metavar="GLOB", default="*", help="Only the stacks that match.")
+@click.option("--dry-run", is_flag=True, help="Count, and erase nothing.")
+@json_option
+@with_settings
+def prune(
+    settings: Settings, older_than: timedelta | None, keep: int | None, stack: str, dry_run: bool, as_json: bool
+) -> None:
+    """Erase old state and plan bodies, for good. With both bounds, only what is past both goes.
+
+    It never erases an event, the current state, the baseline plan, an open finding's evidence or what redaction needs.
+    """
+    if older_than is None and keep is None:
+        raise click.UsageError("Give --older-than, --keep or both.")
+    policy = pruning.Policy(keep or 0, older_than or timedelta(), dry_run)
+    with closing(opening.open_existing(Location.of(settings))) as store:
+        rebuilding.rebuild_if_outdated(store)
+        pruned = pruning.prune(store, Principal(f"local:{_user()}"), stack, policy)
+    if not pruned and stack != "*":
+        raise NotFoundError(f"No stack matches {stack!r}.")
+    rows = [(it.stack, it.versions, it.runs, it.blobs) for it in pruned if it.versions or it.runs]
+    if as_json:
+        click.echo(as_json_text({"stacks": pruned, "dry_run": dry_run}))
+    elif rows:
+        click.echo("Would erase:" if dry_run else "Erased:")
+        click.echo(table(("STACK", "VERSIONS", "RUNS", "BLOBS"), rows))
+    else:
+        click.echo("There is nothing to prune.")
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return str(os.getuid())
+
+
+@contextmanager
+def _progress_bars() -> Iterator[Progress]:
+    stages: dict[str, rich.progress.TaskID] = {}
+    with rich.progress.Progress(console=rich.console.Console(stderr=True), redirect_stdout=False) as bars:
+
+        def report(stage: str, done: int, total: int) -> None:
+            if stage not in stages:
+                stages[stage] = bars.add_task(stage)
+            bars.update(stages[stage], completed=done, total=total)
+
+        yield report

@@ -1,0 +1,59 @@
+"""Which blobs a stack's events name, and which of those pruning may erase."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from store.events import types
+from store.events.envelope import Event, plan_record
+from store.log import tables
+from store.log.reading import decoded, scan
+
+
+@dataclass
+class References:
+    """By the position of the event. What has been pruned is left out of `versions` and `runs`."""
+
+    # Manifests, secrets and schemas, which are never erased.
+    permanent: dict[bytes, int] = field(default_factory=dict)
+    versions: dict[int, str] = field(default_factory=dict)
+    # A plan's parts and its findings' values, or an apply's log.
+    runs: dict[int, set[bytes]] = field(default_factory=lambda: defaultdict(set))
+    plans: dict[str, int] = field(default_factory=dict)
+    times: dict[int, datetime] = field(default_factory=dict)
+
+    def note(self, event: Event) -> None:
+        data, position = plan_record(event) or event.data, event.position
+        lasting = [data.secrets] if isinstance(data, types.Upload) else []
+        match data:
+            case types.StateVersion():
+                self.versions[position] = data.manifest
+                lasting.append(data.manifest)
+            case types.SchemaRecorded():
+                lasting += [schema.blob for schema in data.providers.values()]
+            case types.PlanRecorded():
+                self.plans[event.id] = position
+                self.runs[position].update(map(bytes.fromhex, data.body.values()))
+            case types.ApplyRecorded() if data.log:
+                self.runs[position].add(bytes.fromhex(data.log))
+            case types.PlanJudged():
+                self.runs[data.plan.position].update(bytes.fromhex(it.detail) for it in data.findings)
+            case types.DriftEvent():
+                self.runs[self.plans[data.plan]].update(bytes.fromhex(it.detail) for it in data.findings)
+            case types.HistoryPruned():
+                for version in data.versions:
+                    del self.versions[version]
+                for run in data.runs:
+                    del self.runs[run]
+        self.permanent |= {bytes.fromhex(name): position for name in lasting if name}
+        if position in self.versions or position in self.runs:
+            self.times[position] = event.time
+
+
+def references_of(connection: sa.Connection, stack: str) -> References:
+    references = References()
+    for row in scan(connection, 0, tables.events.c.stack == stack):
+        references.note(decoded(row))
+    return references
