@@ -7,7 +7,7 @@ from store.errors import ConflictError, UnreadableError
 from store.service.access import DAEMON
 from store.service.backend import read_state
 from store.service.fields import OneStack
-from store.service.state_files import import_state_files
+from store.service.state_files import import_state_files, state_files_in
 from store.service.version_contents import get_version, pull_version
 from store.service.versions import VersionQuery, list_versions
 from tests.support.files import plan, state
@@ -18,7 +18,7 @@ def saved(folder, files):
     for age, (name, body) in enumerate(files.items()):
         (folder / name).write_bytes(body)
         os.utime(folder / name, (1e9 + age, 1e9 + age))
-    return sorted(folder.iterdir())
+    return state_files_in(folder)
 
 
 def test_files_saved_any_way_become_the_history(store, tmp_path):
@@ -34,7 +34,7 @@ def test_files_saved_any_way_become_the_history(store, tmp_path):
         "notes.txt": b"not a state",
     }
     summary = import_state_files(store, "app", saved(tmp_path, files))
-    assert (summary.versions, summary.duplicates, summary.serial) == (4, 1, 10)
+    assert (summary["versions"], summary["duplicates"], summary["serial"]) == (4, 1, 10)
     listed = list_versions(store, DAEMON, VersionQuery(stack="app"))["versions"][::-1]
     app = OneStack(stack="app")
     assert [pull_version(store, DAEMON, f"@{it['position']}", app) for it in listed] == [old, first, second, third]
