@@ -109,6 +109,17 @@ def test_a_rollback_waits_for_an_unlock_that_is_recorded(wire):
     assert wire.read().content == state(3, ONE)
 
 
+@pytest.mark.sqlite_only
+def test_a_pruned_version_says_so(wire, daemon):
+    wire.run(state(1, ONE), operation="state-push")
+    wire.run(state(2, TWO), state(3, {"c": {}}), operation="state-push")
+    daemon.cli("prune", "--stack", wire.name, "--keep", 1, *daemon.location)
+    diff = daemon.http.get("/v1/diff", params={"stack": wire.name, "before": 1})
+    shown = daemon.http.get("/v1/versions/1", params={"stack": wire.name})
+    for reply in (pull(wire, 1), roll_back(wire, 1), diff, shown):
+        assert (reply.status_code, "was pruned" in reply.text) == (410, True)
+
+
 def test_a_deleted_state_comes_back(wire):
     wire.run(state(1, ONE), state(2, TWO))
     assert "not deleted" in roll_back(wire, "deleted").text
