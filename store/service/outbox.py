@@ -111,3 +111,13 @@ def settle(store: Store, claim: Claim, status: str, outcome: str, retry_seconds:
         connection.execute(
             deliveries.update().where(*ours).values(status=status, outcome=outcome, due=now_micros(retry_seconds))
         )
+
+
+def backlog(store: Store) -> tuple[int, int, float]:
+    """How many deliveries are pending, how many failed, and the age of the oldest pending one in seconds."""
+    query = sa.select(_deliveries.status, sa.func.count(), sa.func.min(_deliveries.created))
+    query = query.where(_deliveries.status.in_(("pending", "failed"))).group_by(_deliveries.status)
+    with store.database.read() as connection:
+        found = {status: (count, oldest) for status, count, oldest in connection.execute(query)}
+    pending, oldest = found.get("pending", (0, now_micros()))
+    return pending, found.get("failed", (0,))[0], max(0.0, (now_micros() - oldest) / 1e6) if pending else 0.0
