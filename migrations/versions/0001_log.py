@@ -82,6 +82,7 @@ def create_operational_tables() -> None:
         required("time", sa.BigInteger),
         required("reason", WORDS),
     )
+    op.create_table("watches", sa.Column("stack", WORDS, primary_key=True), required("watch", sa.LargeBinary))
     op.create_table(
         "destinations",
         sa.Column("id", WORDS, primary_key=True),

@@ -98,6 +98,8 @@ def status_lines(stacks: list[Stack]) -> Iterator[str]:
         if lock := stack.lock:
             held = f"by {lock.who} since {short_time(lock.since)} ({lock.operation}, ID {lock.id})"
             yield styled(f"{stack.name} is locked {held}.", "yellow")
+        for raised in stack.conditions:
+            yield styled(f"{stack.name} has {raised.type} since {short_time(raised.since)}: {raised.reason}", "red")
         if refusal := stack.refusal:
             yield styled(f"{stack.name} refused a request at {short_time(refusal.time)}: {refusal.reason}", "red")
 

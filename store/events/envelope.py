@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from store.errors import BadRequestError, SetupError
-from store.events import types
+from store.events import conditions, types
 
 P = TypeVar("P", bound=types.Payload)
 
@@ -35,6 +35,7 @@ TYPES: dict[str, type[types.Payload]] = {
     "history.pruned": types.HistoryPruned,
     "schema.recorded": types.SchemaRecorded,
     "stack.configured": types.StackConfigured,
+    **conditions.TYPES,
 }
 NAMES = {kind: name for name, kind in TYPES.items()}
 

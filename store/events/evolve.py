@@ -2,9 +2,9 @@
 
 from datetime import datetime
 
-from store.events import types
+from store.events import conditions, types
 from store.events.envelope import Event, plan_record
-from store.events.stack import Apply, Held, Stack, Version
+from store.events.stack import Apply, Held, Stack, Standing, Version
 
 APPLIES_KEPT = 4  # Enough to see a cycle of period two twice.
 RELEASES_KEPT = 8
@@ -43,6 +43,12 @@ def evolve(stack: Stack, event: Event) -> None:
             _plan_judged(stack, event, data)
         case types.SchemaRecorded():
             stack.schemas = stack.schemas | data.providers
+        case conditions.Raised():
+            stack.conditions[event.type] = Standing(since=event.time, reason=data.reason)
+        case conditions.Cleared():
+            stack.conditions.pop(event.type.removesuffix(conditions.CLEARED), None)
+            if isinstance(data, conditions.CheckIncomparableCleared):
+                stack.incomparable_at = 0
         case types.HistoryPruned():
             stack.prunes += 1
         case types.StackConfigured():
@@ -182,6 +188,10 @@ def _plan_judged(stack: Stack, event: Event, data: types.PlanJudged) -> None:
     stack.last_plan, stack.last_judged_at = event.time, event.position
     if data.check:
         stack.last_check = event.time
+    if data.verdict != "inconclusive":
+        stack.last_conclusive_at = event.position
+        if data.check:
+            stack.incomparable_at = event.position if data.verdict == "pending" else 0
     if data.examined:
         stack.last_examined = data.plan
     if data.complete:

@@ -51,6 +51,13 @@ class Apply(Struct, kw_only=True):
     version_after: int | None = None
 
 
+class Standing(Struct, frozen=True, kw_only=True):
+    """A condition that is raised."""
+
+    since: datetime
+    reason: str
+
+
 class Stack(Struct, kw_only=True, omit_defaults=True):
     name: str
     position: int = 0
@@ -76,6 +83,11 @@ class Stack(Struct, kw_only=True, omit_defaults=True):
     last_examined: PlanRef | None = None
     last_complete: PlanRef | None = None
     last_judged_at: int = 0
+    last_conclusive_at: int = 0
+    # Of the last conclusive check, if that was `pending`.
+    incomparable_at: int = 0
+    # By the type of the event that raised each.
+    conditions: dict[str, Standing] = {}
 
     verdict: Verdict | None = None
     last_plan: datetime | None = None

@@ -68,6 +68,14 @@ refusals = sa.Table(
     sa.Column("reason", Words, nullable=False),
 )
 
+# Who is expected to check each watched stack and when, and the lease of the check that is running.
+watches = sa.Table(
+    "watches",
+    metadata,
+    sa.Column("stack", Words, primary_key=True),
+    sa.Column("watch", sa.LargeBinary, nullable=False),
+)
+
 destinations = sa.Table(
     "destinations",
     metadata,

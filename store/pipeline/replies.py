@@ -85,6 +85,12 @@ class Refusal(Struct, frozen=True, kw_only=True):
     reason: str
 
 
+class Condition(Struct, frozen=True, kw_only=True):
+    type: str
+    since: str
+    reason: str
+
+
 class Stack(Struct, frozen=True, kw_only=True):
     name: str
     verdict: str | None = None
@@ -97,6 +103,7 @@ class Stack(Struct, frozen=True, kw_only=True):
     lock: Lock | None = None
     last_plan: str | None = None
     last_check: str | None = None
+    conditions: list[Condition] = []
     last_apply: str | None = None
     refusal: Refusal | None = None
 

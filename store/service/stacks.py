@@ -81,6 +81,9 @@ def _shown(stack: Stack) -> Json:
             "since": iso(held.since),
             "actor": held.actor,
         },
+        "conditions": [
+            {"type": name, "since": iso(it.since), "reason": it.reason} for name, it in sorted(stack.conditions.items())
+        ],
         "last_plan": _time(stack.last_plan),
         "last_check": _time(stack.last_check),
         "last_apply": _time(stack.last_apply.time if stack.last_apply else None),
