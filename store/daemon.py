@@ -80,6 +80,10 @@ async def _serve(
         head.close()
         for task in tasks:
             task.cancel()
+        for site in runner.sites:
+            await site.stop()
+        # aiohttp reads nothing more once it shuts down, which would cut off a state that is on its way.
+        await context.intake.drain(SHUTDOWN_SECONDS)
         await asyncio.gather(runner.cleanup(), *tasks, return_exceptions=True)
         context.heavy.shutdown()
 

@@ -5,7 +5,7 @@ import difflib
 import re
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct, inspect
@@ -43,6 +43,7 @@ class Settings(Section, frozen=True, kw_only=True):
     database: str | None = None
     # The address that people use, for links in alerts.
     public_url: str | None = None
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
     limits: Limits = Limits()
     delivery: Delivery = Delivery()
 

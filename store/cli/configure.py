@@ -2,21 +2,30 @@
 
 import click
 
-from store.cli.text import printable
+from store.cli.text import as_json_text, json_option, printable
 from store.pipeline.client import Client
 
 
 @click.command()
 @click.option("--stack", metavar="NAME", required=True, envvar="DRIFTLOG_STACK")
 @click.option(
-    "--ignore-variable", "ignored", metavar="NAME", multiple=True, help="A name or a glob. Repeat it for more."
+    "--ignore-variable",
+    "ignored",
+    metavar="GLOB",
+    multiple=True,
+    help="A variable that does not count when plans are compared, such as a build number. Repeat it for more."
+    " The list replaces the one before, and '' clears it.",
 )
-def configure(stack: str, ignored: tuple[str, ...]) -> None:
-    """Set which variables do not count when a plan is compared with the stack's baseline.
-
-    It is for those that change on every run and change no resource, such as a build number. The list replaces the
-    one before, so giving none clears it.
-    """
+@click.option("--confirm/--no-confirm", default=None, help="Hold a new finding's alert until a second plan shows it.")
+@json_option
+def configure(stack: str, ignored: tuple[str, ...], confirm: bool | None, as_json: bool) -> None:
+    """Show or change a stack's settings. What is not given stays as it is."""
+    changes = {"ignore_variables": [name for name in ignored if name] if ignored else None, "confirm": confirm}
     with Client.from_environment() as client:
-        client.request("PUT", "/v1/stacks", {"stack": stack}, json={"ignore_variables": ignored})
-    click.echo(printable(f"{stack} ignores {', '.join(ignored) or 'no variable'}."))
+        settings = client.request("PUT", "/v1/stacks", {"stack": stack}, json=changes).json()
+    names, when = ", ".join(settings["ignore_variables"]), "once confirmed" if settings["confirm"] else "at once"
+    click.echo(
+        as_json_text(settings)
+        if as_json
+        else printable(f"{stack} ignores {names or 'no variable'}, and alerts {when}.")
+    )

@@ -2,7 +2,6 @@
 
 import getpass
 import os
-import re
 import shutil
 import sys
 import tempfile
@@ -17,6 +16,7 @@ import rich.progress
 
 from store.cli.location import with_settings
 from store.cli.text import as_json_text, counted, json_option, printable, table
+from store.cli.times import duration
 from store.errors import BadRequestError, ConflictError, NotFoundError, SetupError
 from store.service import archive, opening
 from store.service import prune as pruning
@@ -27,8 +27,6 @@ from store.service.opening import Location
 from store.service.replay import Progress
 from store.service.state_files import import_state_files, state_files_in
 from store.settings import Settings
-
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 
 
 @click.command()
@@ -105,16 +103,8 @@ def _import_states(location: Location, source: Path, stack: str | None) -> None:
     )
 
 
-def _duration(_: click.Context, __: click.Parameter, text: str | None) -> timedelta | None:
-    if text is None:
-        return None
-    if not (found := re.fullmatch(r"([0-9]{1,6})\s*([smhdw])", text.strip())):
-        raise click.BadParameter("give a number and a unit (s, m, h, d or w), such as 90d")
-    return timedelta(seconds=int(found[1]) * _SECONDS[found[2]])
-
-
 @click.command()
-@click.option("--older-than", metavar="AGE", callback=_duration, help="Only what is older than this, such as 90d.")
+@click.option("--older-than", metavar="AGE", callback=duration, help="Only what is older than this, such as 90d.")
 @click.option(
     "--keep", type=click.IntRange(min=1), metavar="N", help="Keep each stack's newest N states, plans and applies."
 )

@@ -65,6 +65,7 @@ def _describe(finding: Finding) -> Iterator[str]:
         finding.explanation,
         finding.source and f"Source: {finding.source}",
         finding.location and f"At: {finding.location}",
+        finding.mute and f"Muted by {finding.mute['actor']}: {finding.mute['reason']}",
         finding.fix and f"Fix: {finding.fix}",
         " ".join(filter(None, history)),
     ]

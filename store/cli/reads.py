@@ -41,7 +41,7 @@ def status(stack: str | None, as_json: bool) -> None:
 
 @click.command()
 @stack_filter
-@click.option("--status", type=click.Choice(["open", "muted", "resolved"]), default="open", show_default=True)
+@click.option("--status", type=click.Choice(["open", "muted", "resolved", "all"]), default="open", show_default=True)
 @json_option
 @click.option("--markdown", is_flag=True, help="Print Markdown, for a pull request comment.")
 def findings(stack: str | None, status: str, as_json: bool, markdown: bool) -> None:
@@ -51,9 +51,11 @@ def findings(stack: str | None, status: str, as_json: bool, markdown: bool) -> N
         # A mistyped name must not read as a clean stack.
         if stack and not found and not as_json and next(client.stacks(stack), None) is None:
             raise NotFoundError(f"No stack matches {stack!r}.")
+        muted = sum(it.muted_findings for it in client.stacks(stack)) if status == "open" and not as_json else 0
     if as_json:
         click.echo(as_json_text({"findings": found}))
         return
+    status = "recorded" if status == "all" else status
     by_stack: dict[str, list[Finding]] = {}
     for finding in found:
         by_stack.setdefault(finding.stack, []).append(finding)
@@ -63,6 +65,8 @@ def findings(stack: str | None, status: str, as_json: bool, markdown: bool) -> N
         for title, own in titled
     ]
     click.echo("\n\n".join(sections) or f"No {status} findings.")
+    if muted:
+        click.echo(f"\nAlso {counted(muted, 'muted finding')}: see `driftlog findings --status muted`.")
 
 
 @click.command()

@@ -1,6 +1,5 @@
 """`driftlog serve`."""
 
-import logging
 import shlex
 from contextlib import suppress
 
@@ -9,6 +8,7 @@ from msgspec.structs import replace
 
 from store import daemon
 from store.cli.location import with_settings
+from store.cli.logs import log_as_json
 from store.pipeline import local_token
 from store.settings import Settings
 
@@ -42,8 +42,7 @@ def serve(settings: Settings, listen: str | None) -> None:
     The admin token comes from DRIFTLOG_ADMIN_TOKEN, and the encryption key from DRIFTLOG_KEY. With SQLite, either
     is made if it is not set, and kept in a private file in the data folder.
     """
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(name)s %(message)s")
-    logging.getLogger("alembic").setLevel(logging.WARNING)
+    log_as_json(settings.log_level)
     daemon.run(replace(settings, listen=listen or settings.listen), _announce)
 
 

@@ -32,6 +32,9 @@ TYPES: dict[str, type[types.Payload]] = {
     "drift.detected": types.DriftDetected,
     "drift.changed": types.DriftChanged,
     "drift.resolved": types.DriftResolved,
+    "finding.muted": types.FindingMuted,
+    "finding.accepted": types.FindingAccepted,
+    "finding.unmuted": types.FindingUnmuted,
     "history.pruned": types.HistoryPruned,
     "schema.recorded": types.SchemaRecorded,
     "stack.configured": types.StackConfigured,
@@ -42,6 +45,8 @@ NAMES = {kind: name for name, kind in TYPES.items()}
 # A new field with a default needs no new version. Any other change appends a step here, from version 1 upward.
 UPGRADES: dict[str, list[Callable[[dict[str, Any]], dict[str, Any]]]] = {}
 
+# In place of a stack's name, on an event that concerns several.
+SEVERAL_STACKS = "*"
 MAX_STACK_NAME = 200
 _STACK_NAME = re.compile(r"[A-Za-z0-9._-]+(/[A-Za-z0-9._-]+)*")
 

@@ -52,7 +52,7 @@ def evolve(stack: Stack, event: Event) -> None:
         case types.HistoryPruned():
             stack.prunes += 1
         case types.StackConfigured():
-            stack.ignore_variables = data.ignore_variables
+            stack.ignore_variables, stack.confirm = data.ignore_variables, data.confirm
 
 
 def _state_arrived(stack: Stack, event: Event, data: types.StateVersion) -> None:

@@ -7,6 +7,7 @@ from datetime import datetime
 from msgspec import Struct
 from msgspec.structs import replace
 
+from store.events.stack import Stack
 from store.events.types import FindingRecord
 
 
@@ -35,16 +36,18 @@ class Outcome:
 
 
 def reconcile(
-    shown: Iterable[FindingRecord], known: Mapping[str, Finding], apply_count: int, follows_apply: bool
+    shown: Iterable[FindingRecord], known: Mapping[str, Finding], stack: Stack, follows_apply: bool
 ) -> Outcome:
     outcome = Outcome()
     for fresh in shown:
         earlier = known.get(fresh.id)
-        record = replace(fresh, applies_survived=_survived(fresh, earlier, apply_count, follows_apply))
+        was = earlier.record if earlier and earlier.open else None
+        survived = _survived(fresh, earlier, stack.apply_count, follows_apply)
+        record = replace(fresh, applies_survived=survived, confirmed=was is not None or not stack.confirm)
         outcome.shown.append(record)
-        if earlier is None or not earlier.open:
-            outcome.opened.append(record)
-        elif _news(record) != _news(earlier.record):
+        if was is None or not was.confirmed:
+            outcome.opened += [record] * record.confirmed
+        elif news(record) != news(was):
             outcome.changed.append(record)
     return outcome
 
@@ -56,6 +59,6 @@ def _survived(fresh: FindingRecord, earlier: Finding | None, apply_count: int, f
     return earlier.record.applies_survived + (applies if earlier.open else int(follows_apply and applies > 0))
 
 
-def _news(record: FindingRecord) -> tuple[object, ...]:
+def news(record: FindingRecord) -> str:
     """What is worth another alert. A count that grows, or a timestamp that moves, is not."""
-    return (record.cause, record.planned, record.replaces, record.signature)
+    return f"{record.cause} {record.planned:d}{record.replaces:d} {record.signature or ''}"

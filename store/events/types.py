@@ -202,6 +202,8 @@ class FindingRecord(Struct, frozen=True, kw_only=True):
     evidence: tuple[int, ...] = ()
     # A keyed hash of what was found, where another value is news.
     signature: str | None = None
+    # False while a stack that holds its alerts waits for a second plan to show it.
+    confirmed: bool = True
 
 
 class PlanJudged(Payload, frozen=True, kw_only=True):
@@ -238,7 +240,7 @@ class DriftChanged(DriftEvent, frozen=True, kw_only=True):
 
 class DriftResolved(DriftEvent, frozen=True, kw_only=True):
     # `transient`: gone with no apply and no edit between, as with eventual consistency.
-    resolution: Literal["fixed", "transient"] = "fixed"
+    resolution: Literal["fixed", "transient", "accepted"] = "fixed"
 
 
 class SchemaRef(Struct, frozen=True):
@@ -250,6 +252,29 @@ class SchemaRecorded(Upload, frozen=True, kw_only=True):
     providers: dict[str, SchemaRef]
 
 
+class FindingMuted(Payload, frozen=True, kw_only=True):
+    """One finding, or all that match the globs, now or later."""
+
+    reason: str
+    until: str | None = None
+    finding: str | None = None
+    stacks: str = "*"
+    address: str = "*"
+    path: str = "*"
+    cause: str = "*"
+
+
+class FindingAccepted(FindingMuted, frozen=True, kw_only=True):
+    """It covers only the findings that were open, by ID, and only while each stays as it was."""
+
+    accepted: dict[str, str] = {}
+
+
+class FindingUnmuted(Payload, frozen=True, kw_only=True):
+    # The ID of the event that muted or accepted.
+    mute: str
+
+
 class HistoryPruned(Payload, frozen=True, kw_only=True):
     """Positions of the state events, and of the runs' records, whose bodies were erased."""
 
@@ -259,3 +284,4 @@ class HistoryPruned(Payload, frozen=True, kw_only=True):
 
 class StackConfigured(Payload, frozen=True, kw_only=True):
     ignore_variables: tuple[str, ...] = ()
+    confirm: bool = False

@@ -32,6 +32,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     route: list[str] = []
     since: dict[str, str | None] = {}
     resolution: str | None = None
+    confirmed: bool = True
+    mute: dict[str, str | None] | None = None
 
 
 class PlanWarning(Struct, frozen=True, kw_only=True):

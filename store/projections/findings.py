@@ -1,6 +1,7 @@
 """Findings: what each plan showed, and what was resolved."""
 
 from collections.abc import Iterable
+from datetime import datetime
 
 import msgspec
 import sqlalchemy as sa
@@ -9,6 +10,7 @@ from store.events import types
 from store.events.envelope import Event
 from store.events.reconcile import Finding
 from store.events.stack import Stack
+from store.log.columns import micros
 from store.log.database import batches, upsert
 from store.projections.tables import LIVE, Tables
 
@@ -42,6 +44,15 @@ def project_findings(connection: sa.Connection, tables: Tables, stack: Stack, ev
         _shown(connection, tables, stack, event, event.data)
     elif isinstance(event.data, types.DriftResolved):
         _resolve(connection, tables, event, [record.id for record in event.data.findings], event.data.resolution)
+
+
+def project_mutes(connection: sa.Connection, tables: Tables, event: Event) -> None:
+    if isinstance(data := event.data, types.FindingMuted):
+        until = micros(datetime.fromisoformat(data.until)) if data.until else None
+        row = {"id": event.id, "stack": event.stack, "position": event.position, "until": until}
+        connection.execute(tables.mutes.insert(), row)
+    elif isinstance(data, types.FindingUnmuted):
+        connection.execute(tables.mutes.delete().where(tables.mutes.c.id == data.mute))
 
 
 def _shown(connection: sa.Connection, tables: Tables, stack: Stack, event: Event, judged: types.PlanJudged) -> None:

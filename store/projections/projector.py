@@ -4,11 +4,11 @@ import msgspec
 import sqlalchemy as sa
 
 from store.events import types
-from store.events.envelope import Event, plan_record
+from store.events.envelope import SEVERAL_STACKS, Event, plan_record
 from store.events.evolve import evolve
 from store.events.stack import Stack
 from store.log.database import upsert
-from store.projections.findings import project_findings
+from store.projections.findings import project_findings, project_mutes
 from store.projections.runs import project_runs
 from store.projections.tables import LIVE, Tables
 from store.projections.versions import project_versions
@@ -38,6 +38,9 @@ class Projector:
         return self._stacks[name]
 
     def apply(self, event: Event) -> None:
+        project_mutes(self._connection, self._tables, event)
+        if event.stack == SEVERAL_STACKS:
+            return
         stack = self.stack(event.stack)
         evolve(stack, event)
         project_runs(self._connection, self._tables, event)

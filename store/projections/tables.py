@@ -62,6 +62,15 @@ class Tables:
             sa.Column("finding", sa.LargeBinary, nullable=False),
             indexes=(("open", "stack", "rank", "id"),),
         )
+        # Mutes and acceptances that nobody has lifted. Whether one has run out is for the reader's clock to say.
+        self.mutes = self._table(
+            "mutes",
+            sa.Column("id", Words, primary_key=True),
+            sa.Column("stack", Words, nullable=False),
+            sa.Column("position", sa.BigInteger, nullable=False),
+            sa.Column("until", sa.BigInteger),
+            indexes=(("stack",),),
+        )
         self.secrets = self._table(
             "secrets",
             sa.Column("stack", Words, primary_key=True),

@@ -104,9 +104,9 @@ def _filled(store: Store, by: Principal, redactors: Redactors, row: StoredEvent)
     payload = decoded(row).data
     data = _scrubbed(msgspec.to_builtins(payload), redactors, row.stack)
     if isinstance(payload, types.PlanJudged | types.DriftEvent):
-        status = "resolved" if isinstance(payload, types.DriftResolved) else "open"
+        status = {"status": "resolved"} if isinstance(payload, types.DriftResolved) else {}
         findings = show_records(store, by, [(row.stack, record) for record in payload.findings])
-        data["findings"] = [finding | {"status": status} for finding in findings]
+        data["findings"] = [finding | status for finding in findings]
     return data
 
 

@@ -5,6 +5,7 @@ from store.events.types import FindingRecord
 from store.service.access import Principal
 from store.service.fields import Json
 from store.service.finding_details import load_details
+from store.service.mutes import Mutes, mute_summary
 from store.service.secrets import Redactors
 from store.service.store import Store
 from store.values.redaction import Redactor
@@ -15,11 +16,13 @@ _ELSEWHERE = "a resource in a stack that this token may not read"
 def show_records(store: Store, by: Principal, records: list[tuple[str, FindingRecord]]) -> list[Json]:
     """Each record comes with its stack."""
     details, redactors = load_details(store, [record for _, record in records]), Redactors(store)
-    shown = []
+    mutes, shown = Mutes(store, {stack for stack, _ in records}), []
     for stack, record in records:
         other = record.owner[0] if record.owner else ""
         redactor = redactors.of(stack, other) if other else redactors.of(stack)
         finding = _plain(record, redactor) | shown_values(details[record.detail], redactor) | {"stack": stack}
+        mute = mutes.covering(stack, record)
+        finding |= {"status": "muted" if mute else "open", "muted": bool(mute), "mute": mute and mute_summary(mute)}
         shown.append(finding | _without_owner(finding) if other and not by.sees(other) else finding)
     return shown
 
@@ -31,6 +34,7 @@ def _plain(record: FindingRecord, redactor: Redactor) -> Json:
         "path": redactor.address(record.path),
         "cause": record.cause,
         "planned": record.planned,
+        "confirmed": record.confirmed,
         "replaces": record.replaces,
         "applies_survived": record.applies_survived,
         "apply_again_helps": record.apply_again_helps,

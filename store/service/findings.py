@@ -15,6 +15,7 @@ from store.projections.tables import LIVE
 from store.service.access import Principal
 from store.service.fields import Json, Listing, page
 from store.service.finding_view import show_records
+from store.service.mutes import Mutes
 from store.service.store import Store
 
 Status = Literal["open", "muted", "resolved"]
@@ -35,7 +36,7 @@ def list_findings(store: Store, by: Principal, wanted: FindingQuery) -> Json:
         _findings.open.in_({status != "resolved" for status in statuses}), by.within(_findings.stack, wanted.stack)
     )
     stack, rank, finding_id = (wanted.after or ":0:").split(":")
-    after = (stack, int(rank), finding_id)
+    after, mutes = (stack, int(rank), finding_id), Mutes(store)
     found: list[tuple[tuple[str, int, str], Finding]] = []
     with store.database.read() as connection:
         while len(found) <= wanted.limit:
@@ -44,7 +45,7 @@ def list_findings(store: Store, by: Principal, wanted: FindingQuery) -> Json:
                 break
             for row in rows:
                 after, finding = (row.stack, row.rank, row.id), decode_finding(row.finding)
-                if status_of(finding) in statuses and wanted.cause in (None, finding.record.cause):
+                if status_of(finding, mutes) in statuses and wanted.cause in (None, finding.record.cause):
                     found.append((after, finding))
     kept, following = page(found, wanted.limit, lambda it: ":".join(map(str, it[0])))
     return {"findings": show_findings(store, by, [finding for _, finding in kept]), "next": following}
@@ -69,8 +70,10 @@ def unresolved_findings(store: Store, by: Principal, stack: str) -> list[Json]:
     return show_findings(store, by, findings)
 
 
-def status_of(finding: Finding) -> Status:
-    return "open" if finding.open else "resolved"
+def status_of(finding: Finding, mutes: Mutes) -> Status:
+    if not finding.open:
+        return "resolved"
+    return "muted" if mutes.covering(finding.stack, finding.record) else "open"
 
 
 def show_findings(store: Store, by: Principal, findings: list[Finding]) -> list[Json]:
@@ -82,7 +85,7 @@ def show_findings(store: Store, by: Principal, findings: list[Finding]) -> list[
         assert first is not None
         since = {"plan": plans[finding.first_plan].id, "run": first.run, "commit": first.commit, "url": first.url}
         view |= {
-            "status": status_of(finding),
+            "status": view["status"] if finding.open else "resolved",
             "resolution": finding.resolution,
             "first_seen": iso(finding.first_seen),
             "last_seen": iso(finding.last_seen),

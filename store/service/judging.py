@@ -181,7 +181,7 @@ class Judge:
             for found in reported
         )
         by_id = {finding.record.id: finding for finding in known}
-        judgement.outcome = reconcile(records, by_id, stack.apply_count, follows != "empty plan")
+        judgement.outcome = reconcile(records, by_id, stack, follows != "empty plan")
 
     def _is_over(self, finding: Finding) -> bool:
         """A complete plan no longer shows it. A fight over an object alternates, so that alone is not enough."""

@@ -4,6 +4,7 @@ from collections import Counter
 from datetime import datetime
 from typing import Any
 
+import msgspec
 import sqlalchemy as sa
 
 from store.events import types
@@ -17,6 +18,7 @@ from store.projections.tables import LIVE
 from store.service.access import Principal
 from store.service.fields import Globs, Json, Listing, Name, OneStack, Request, page
 from store.service.findings import status_of
+from store.service.mutes import Mutes
 from store.service.store import Append, Store
 
 
@@ -25,7 +27,8 @@ class StackQuery(Listing, frozen=True, kw_only=True):
 
 
 class StackSettings(Request, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    ignore_variables: Globs = ()
+    ignore_variables: Globs | None = None
+    confirm: bool | None = None
 
 
 def list_stacks(store: Store, by: Principal, wanted: StackQuery) -> Json:
@@ -40,7 +43,9 @@ def list_stacks(store: Store, by: Principal, wanted: StackQuery) -> Json:
         names, following = page(sorted(stacks | refused), wanted.limit, str)
         findings = LIVE.findings.c
         query = sa.select(findings.finding).where(findings.open == sa.true(), findings.stack.in_(names))
-        counts = Counter((it.stack, status_of(it)) for it in map(decode_finding, connection.scalars(query)))
+        unresolved = [decode_finding(stored) for stored in connection.scalars(query)]
+    mutes = Mutes(store, {finding.stack for finding in unresolved})
+    counts = Counter((finding.stack, status_of(finding, mutes)) for finding in unresolved)
     shown = []
     for name in names:
         refusal = refused.get(name)
@@ -53,14 +58,20 @@ def list_stacks(store: Store, by: Principal, wanted: StackQuery) -> Json:
 
 
 def configure_stack(store: Store, by: Principal, which: OneStack, settings: StackSettings) -> Json:
-    name, ignored = by.stack(which.stack), tuple(sorted(set(settings.ignore_variables)))
+    """What is not given stays as it is."""
+    name, ignored = by.stack(which.stack), settings.ignore_variables
 
-    def command(append: Append) -> None:
-        if append.fold.stack(name).ignore_variables != ignored:
-            append.append(name, types.StackConfigured(ignore_variables=ignored), by.name)
+    def command(append: Append) -> types.StackConfigured:
+        stack = append.fold.stack(name)
+        wanted = types.StackConfigured(
+            ignore_variables=stack.ignore_variables if ignored is None else tuple(sorted(set(ignored))),
+            confirm=stack.confirm if settings.confirm is None else settings.confirm,
+        )
+        if (wanted.ignore_variables, wanted.confirm) != (stack.ignore_variables, stack.confirm):
+            append.append(name, wanted, by.name)
+        return wanted
 
-    store.writer.run(command)
-    return {"stack": name, "ignore_variables": ignored}
+    return {"stack": name, **msgspec.structs.asdict(store.writer.run(command))}
 
 
 def _shown(stack: Stack) -> Json:
@@ -88,6 +99,7 @@ def _shown(stack: Stack) -> Json:
         "last_check": _time(stack.last_check),
         "last_apply": _time(stack.last_apply.time if stack.last_apply else None),
         "ignore_variables": stack.ignore_variables,
+        "confirm": stack.confirm,
     }
 
 

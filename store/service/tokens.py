@@ -8,12 +8,12 @@ from typing import Annotated, Any
 import sqlalchemy as sa
 from msgspec import Meta
 
-from store.errors import BadRequestError, NotFoundError, UnauthenticatedError
+from store.errors import NotFoundError, UnauthenticatedError
 from store.events.envelope import iso
 from store.log.columns import from_micros, micros
 from store.log.tables import tokens
 from store.service.access import Principal, Scope
-from store.service.clock import now, now_micros
+from store.service.clock import check_future, now_micros
 from store.service.fields import Globs, Json, Name, Request
 from store.service.store import Store
 
@@ -34,8 +34,6 @@ def token_hash(token: str) -> bytes:
 
 
 def create_token(store: Store, wanted: NewToken) -> Json:
-    if wanted.expires and not (now() < wanted.expires and wanted.expires.year < 9000):
-        raise BadRequestError("`expires` must be in the future, and before the year 9000")
     token, token_id = new_token(), f"tok_{secrets.token_hex(8)}"
     row = {
         "id": token_id,
@@ -44,7 +42,7 @@ def create_token(store: Store, wanted: NewToken) -> Json:
         "scopes": sorted(set(wanted.scopes)),
         "stacks": list(wanted.stacks),
         "created": now_micros(),
-        "expires": micros(wanted.expires) if wanted.expires else None,
+        "expires": micros(check_future(wanted.expires, "expires")) if wanted.expires else None,
     }
     with store.database.write() as connection:
         connection.execute(tokens.insert(), row)

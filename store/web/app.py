@@ -6,7 +6,7 @@ from aiohttp import web
 
 from store.errors import UnavailableError
 from store.service.access import SCOPES
-from store.web import admin, api, backend, feed, openapi
+from store.web import admin, api, backend, feed, monitoring, openapi
 from store.web.context import CONTEXT, Call, Context
 from store.web.replies import json_reply, problems
 from store.web.routing import Route
@@ -34,6 +34,7 @@ ROUTES: list[Route] = [
     *api.ROUTES,
     *feed.ROUTES,
     *admin.ROUTES,
+    *monitoring.ROUTES,
     Route("GET", "/healthz", None, "The process is up.", alive),
     Route("GET", "/readyz", None, "The database answers.", ready),
     Route("GET", "/openapi.json", SCOPES, "This document.", describe),
@@ -47,7 +48,7 @@ async def _add_headers(request: web.Request, reply: web.StreamResponse) -> None:
 
 
 def make_app(context: Context) -> web.Application:
-    app = web.Application(middlewares=[problems])
+    app = web.Application(middlewares=[monitoring.observe, problems])
     app[CONTEXT] = context
     app.on_response_prepare.append(_add_headers)
     for route in ROUTES:

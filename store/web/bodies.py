@@ -7,7 +7,7 @@ import hashlib
 import io
 import zlib
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 from aiohttp import http_exceptions, web
 
@@ -49,6 +49,13 @@ class Intake:
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
         self._uploads = self._bytes = 0
+
+    async def drain(self, seconds: float) -> None:
+        """Wait for the uploads that have begun."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while self._uploads:
+                    await asyncio.sleep(0.05)
 
     async def small(self, request: web.Request) -> bytes:
         return b"".join([part async for part in self._parts(request, SMALL_BODY)])

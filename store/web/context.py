@@ -1,6 +1,7 @@
 """What the handlers share, and one request as a handler sees it."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -32,9 +33,12 @@ class Context:
     intake: Intake
     heavy: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(HEAVY_THREADS, "heavy"))
     open_streams: int = 0
+    # By route, method and status.
+    requests: Counter[tuple[str, str, int]] = field(default_factory=Counter)
 
 
 CONTEXT = web.AppKey("context", Context)
+ACTOR = web.RequestKey("actor", str)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from store.service.access import Principal, Scope
 from store.service.receipts import Upload
 from store.service.store import Store
 from store.web.authentication import identify
-from store.web.context import CONTEXT, Call
+from store.web.context import ACTOR, CONTEXT, Call
 from store.web.parameters import from_json, from_query
 from store.web.replies import json_reply
 
@@ -42,6 +42,7 @@ class Route:
         context, by = request.app[CONTEXT], _NOBODY
         if self.scopes is not None:
             by = await identify(request, context)
+            request[ACTOR] = by.name
             by.require(*self.scopes)
         if self.every_stack:
             by.require_every_stack()

@@ -1,0 +1,69 @@
+"""Which findings are muted now."""
+
+from collections import defaultdict
+from collections.abc import Collection
+
+import sqlalchemy as sa
+
+from store.events import types
+from store.events.envelope import SEVERAL_STACKS, Event, iso
+from store.events.reconcile import news
+from store.log.columns import matches
+from store.log.reading import events_at
+from store.projections.tables import LIVE
+from store.service.clock import now_micros
+from store.service.fields import Json
+from store.service.store import Store
+from store.terraform.addresses import without_keys
+
+
+def in_force(store: Store, *conditions: sa.ColumnElement[bool]) -> list[Event]:
+    columns = LIVE.mutes.c
+    query = sa.select(columns.position).where(
+        sa.or_(columns.until.is_(None), columns.until > now_micros()), *conditions
+    )
+    with store.database.read() as connection:
+        events = events_at(connection, connection.scalars(query).all())
+    return [events[position] for position in sorted(events)]
+
+
+class Mutes:
+    def __init__(self, store: Store, stacks: Collection[str] | None = None) -> None:
+        self._by_stack: dict[str, list[Event]] = defaultdict(list)
+        wanted = [] if stacks is None else [LIVE.mutes.c.stack.in_([SEVERAL_STACKS, *stacks])]
+        for event in in_force(store, *wanted) if stacks is None or stacks else ():
+            self._by_stack[event.stack].append(event)
+
+    def covering(self, stack: str, record: types.FindingRecord) -> Event | None:
+        for event in (*self._by_stack[stack], *self._by_stack[SEVERAL_STACKS]):
+            if isinstance(event.data, types.FindingAccepted):
+                if event.data.accepted.get(record.id) == news(record):
+                    return event
+            elif selects(event.data_as(types.FindingMuted), stack, record):
+                return event
+        return None
+
+
+def selects(mute: types.FindingMuted, stack: str, record: types.FindingRecord) -> bool:
+    """An address without keys takes in every instance, and a path takes in what lies inside it."""
+    if mute.finding:
+        return record.id == mute.finding
+    return (
+        matches(stack, [mute.stacks])
+        and matches(record.cause, [mute.cause])
+        and any(matches(address, [mute.address]) for address in (record.address, without_keys(record.address)))
+        and matches(record.path, [mute.path, f"{mute.path}.*", f"{mute.path}[*"])
+    )
+
+
+def mute_summary(event: Event) -> Json:
+    mute = event.data_as(types.FindingMuted)
+    kind = "accept" if isinstance(mute, types.FindingAccepted) else "mute"
+    return {
+        "id": event.id,
+        "kind": kind,
+        "reason": mute.reason,
+        "until": mute.until,
+        "actor": event.actor,
+        "time": iso(event.time),
+    }
