@@ -13,6 +13,7 @@ from aiohttp import web
 
 from store.alerts.delivery import Courier
 from store.errors import DriftlogError, SetupError
+from store.service.destination_file import adopt_webhooks
 from store.service.head import Head
 from store.service.indexing import catch_up
 from store.service.opening import TOKEN_FILE, Location, kept_secret, open_store
@@ -47,6 +48,7 @@ def run(settings: Settings, on_start: Callable[[Started], None]) -> None:
     store = open_store(location)
     try:
         token, token_file = _admin_token(location)
+        adopt_webhooks(store, settings.webhooks)
 
         def announce(url: str) -> None:
             on_start(Started(url, str(store.database), token_file, is_new=store.head() == 0))
@@ -62,7 +64,7 @@ async def _serve(
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(THREADS, "worker"))
     stop = _stop_on_signal()
     head, courier = Head(store), Courier(store, settings.delivery)
-    head.listen(courier.wake.set)
+    head.listen(courier.note_commit)
     context = Context(store, settings, token_hash(token), head, Intake(settings.limits))
     # Bodies are inflated by our own reader, against its limit and only for a caller that is known.
     runner = web.AppRunner(make_app(context), auto_decompress=False, access_log=None, shutdown_timeout=SHUTDOWN_SECONDS)
@@ -74,7 +76,9 @@ async def _serve(
     }
     tasks = [asyncio.create_task(_supervise(name, job)) for name, job in jobs.items()]
     try:
-        announce(await _listen(runner, *address))
+        url = await _listen(runner, *address)
+        courier.link_to(settings.public_url or url)
+        announce(url)
         await stop.wait()
     finally:
         head.close()

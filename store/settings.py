@@ -14,6 +14,7 @@ from store.errors import SetupError
 
 Count = Annotated[int, Meta(gt=0)]
 Seconds = Annotated[float, Meta(gt=0, le=366 * 86400)]
+WebhookFormat = Literal["standard", "slack", "teams", "pagerduty"]
 
 MAX_FILE_BYTES = 10 * 2**20
 
@@ -34,7 +35,28 @@ class Limits(Section, frozen=True, kw_only=True):
 class Delivery(Section, frozen=True, kw_only=True):
     timeout_seconds: Seconds = 15
     first_retry_seconds: Seconds = 0.5
+    longest_retry_seconds: Seconds = 3600
     give_up_seconds: Seconds = 3 * 86400
+    keep_delivered_seconds: Seconds = 7 * 86400
+    keep_failed_seconds: Seconds = 30 * 86400
+
+
+class Webhook(Section, frozen=True, kw_only=True):
+    """`_env` names an environment variable that holds the value, and `_file` a file."""
+
+    name: str
+    format: WebhookFormat = "standard"
+    url: str | None = None
+    url_env: str | None = None
+    url_file: str | None = None
+    secret_env: str | None = None
+    secret_file: str | None = None
+    routing_key_env: str | None = None
+    routing_key_file: str | None = None
+    types: tuple[str, ...] | None = None
+    stacks: tuple[str, ...] | None = None
+    causes: tuple[str, ...] | None = None
+    remind_seconds: Seconds | None = None
 
 
 class Settings(Section, frozen=True, kw_only=True):
@@ -46,6 +68,7 @@ class Settings(Section, frozen=True, kw_only=True):
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     limits: Limits = Limits()
     delivery: Delivery = Delivery()
+    webhooks: tuple[Webhook, ...] = ()
 
 
 def read_settings(path: Path | None) -> Settings:

@@ -90,6 +90,7 @@ def create_operational_tables() -> None:
         required("cursor", sa.BigInteger),
         required("created", sa.BigInteger),
         sa.Column("disabled", WORDS),
+        sa.Column("paused_until", sa.BigInteger),
     )
     op.create_table(
         "deliveries",

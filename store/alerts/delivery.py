@@ -2,17 +2,23 @@
 
 import asyncio
 import logging
-import random
+import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import dataclass, field
 
 import aiohttp
-from standardwebhooks import Webhook
 
-from store.alerts.message import standard_body
-from store.errors import DriftlogError
-from store.service import outbox
-from store.service.clock import now, now_micros
+from store.alerts.formats import FORMATS
+from store.alerts.network import open_session
+from store.alerts.sending import post, scheduled
+from store.errors import DriftlogError, NotFoundError, UnavailableError
+from store.service import claims, outbox
+from store.service.alert_content import alert_for
+from store.service.claims import Claim, Outcome
+from store.service.clock import now_micros
+from store.service.deliveries import forget_old
 from store.service.destinations import Destination, read_destinations
 from store.service.store import Store
 from store.settings import Delivery
@@ -20,73 +26,177 @@ from store.settings import Delivery
 log = logging.getLogger(__name__)
 
 SENDS_A_DESTINATION = 8
-MAX_RETRY_SECONDS = 3600
+BURST = 3
+_THREADS = 8
 _POLL_SECONDS = 1
-_LEASE_SLACK_SECONDS = 5
+_COMMIT_PAUSE_SECONDS = 0.1  # However fast commits come, they cause one look in this time.
+_SWEEP_SECONDS = 60
+_LEASE_SLACK_SECONDS = 3
+_STOP_SECONDS = 2
+
+
+@dataclass
+class _Lane:
+    """What this daemon remembers of a destination. Forgetting it costs only time."""
+
+    scanned: int = 0
+    next_fill: float = 0
+    next_sweep: float = 0
+    allowance: float = BURST
+    counted: float = field(default_factory=time.monotonic)
+
+    def allowed(self, rate: float) -> int:
+        before, self.counted = self.counted, time.monotonic()
+        self.allowance = min(BURST, self.allowance + (self.counted - before) * rate)
+        return int(self.allowance)
 
 
 class Courier:
     def __init__(self, store: Store, settings: Delivery) -> None:
         self._store, self._settings = store, settings
-        self._sending = Counter[str]()
+        self._lease = settings.timeout_seconds + _LEASE_SLACK_SECONDS
+        self._lanes: dict[str, _Lane] = {}
+        self._held: dict[tuple[int, int], Claim] = {}
+        self._base_url, self._has_base_url = "", asyncio.Event()
         # Setting it only shortens the wait: the outbox is read either way.
-        self.wake = asyncio.Event()
+        self._wake = asyncio.Event()
+        self._commit_noted = False
+        # Its own threads, so that a flood of alerts takes none from Terraform's requests.
+        self._threads = ThreadPoolExecutor(_THREADS, "alerts")
+
+    def link_to(self, base_url: str) -> None:
+        """Nothing is sent before this is known."""
+        self._base_url = base_url.rstrip("/")
+        self._has_base_url.set()
+
+    def note_commit(self) -> None:
+        def look() -> None:
+            self._commit_noted = False
+            self._wake.set()
+
+        if not self._commit_noted:
+            self._commit_noted = True
+            asyncio.get_running_loop().call_later(_COMMIT_PAUSE_SECONDS, look)
 
     async def run(self) -> None:
-        timeout = aiohttp.ClientTimeout(total=self._settings.timeout_seconds)
-        connector = aiohttp.TCPConnector(limit=0)
-        async with aiohttp.ClientSession(connector=connector, timeout=timeout) as session, asyncio.TaskGroup() as sends:
-            while True:
-                self.wake.clear()
-                claims, wait = await asyncio.to_thread(self._claim)
-                for destination, claim in claims:
-                    self._sending[destination.id] += 1
-                    sends.create_task(self._deliver(session, destination, claim))
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(self.wake.wait(), wait)
+        await self._has_base_url.wait()
+        sends: set[asyncio.Task[None]] = set()
+        async with open_session(self._settings.timeout_seconds) as session:
+            try:
+                while True:
+                    self._wake.clear()
+                    taken: list[tuple[Destination, Claim]] = []
+                    busy = Counter(claim.destination for claim in self._held.values())
+                    looking = asyncio.ensure_future(asyncio.to_thread(self._look, busy, taken))
+                    try:
+                        wait = await asyncio.shield(looking)
+                    finally:
+                        # Even at a stop or a fault, whatever was claimed must be known, to be sent or given back.
+                        await asyncio.gather(looking, return_exceptions=True)
+                        for destination, claim in taken:
+                            self._held[claim.number, claim.attempts] = claim
+                            sends.add(send := asyncio.create_task(self._deliver(session, destination, claim)))
+                            send.add_done_callback(sends.discard)
+                    with suppress(TimeoutError):
+                        async with asyncio.timeout(wait):
+                            await self._wake.wait()
+            finally:
+                await self._stop(sends)
 
-    def _claim(self) -> tuple[list[tuple[Destination, outbox.Claim]], float]:
-        claims: list[tuple[Destination, outbox.Claim]] = []
-        wait, lease = float(_POLL_SECONDS), self._settings.timeout_seconds + _LEASE_SLACK_SECONDS
-        for destination in read_destinations(self._store):
-            if outbox.fill_outbox(self._store, destination):
-                wait = 0
-            free = SENDS_A_DESTINATION - self._sending[destination.id]
-            taken, next_due = outbox.claim_due(self._store, destination.id, free, lease)
-            claims += [(destination, claim) for claim in taken]
-            wait = min(wait, next_due or wait)
-        return claims, wait
+    async def _stop(self, sends: set[asyncio.Task[None]]) -> None:
+        if sends:
+            await asyncio.wait(sends, timeout=_STOP_SECONDS)
+        for send in sends:
+            send.cancel()
+        await asyncio.gather(*sends, return_exceptions=True)
+        unfinished, self._held = list(self._held.values()), {}
+        with suppress(DriftlogError):  # Then the leases run out.
+            await asyncio.to_thread(claims.hold_for, self._store, unfinished, 0)
 
-    async def _deliver(self, session: aiohttp.ClientSession, destination: Destination, claim: outbox.Claim) -> None:
+    def _look(self, busy: Counter[str], taken: list[tuple[Destination, Claim]]) -> float:
+        """Adds to `taken` what is due, and says how long to wait for more."""
+        wait = float(_POLL_SECONDS)
+        found = read_destinations(self._store)
+        self._lanes = {it.id: self._lanes.get(it.id) or _Lane() for it in found}
+        head = self._store.head() if found else 0
+        for destination in found:
+            lane = self._lanes[destination.id]
+            try:
+                behind = self._fill_apart(destination, lane, head)
+                due, next_due = self._take(destination, lane, SENDS_A_DESTINATION - busy[destination.id])
+            except NotFoundError:
+                continue  # It was removed just now.
+            taken += [(destination, claim) for claim in due]
+            wait = 0 if behind else min(wait, next_due or wait)
+        return wait
+
+    def _fill_apart(self, destination: Destination, lane: _Lane, head: int) -> bool:
+        """Whether there is more to read now. An event that cannot be read stops only those who follow it."""
+        if lane.next_fill > time.monotonic():
+            return False
         try:
-            delivered, outcome = await self._send(session, destination, claim)
-            expired = now_micros(-self._settings.give_up_seconds) > claim.created
-            status = "delivered" if delivered else "failed" if expired else "pending"
-            await asyncio.to_thread(outbox.settle, self._store, claim, status, outcome, self._backoff(claim))
+            self._fill(destination, lane, head)
+        except (NotFoundError, UnavailableError):
+            raise
+        except Exception:
+            log.exception("webhook %s cannot follow the log", destination.id)
+            lane.next_fill = time.monotonic() + _SWEEP_SECONDS
+        return lane.scanned < head
+
+    def _fill(self, destination: Destination, lane: _Lane, head: int) -> None:
+        if lane.scanned < head:
+            lane.scanned = outbox.fill_outbox(self._store, destination, lane.scanned)
+        if lane.next_sweep <= time.monotonic():
+            interval = destination.wanted.remind_seconds
+            lane.next_sweep = time.monotonic() + min(_SWEEP_SECONDS, interval / 10 if interval else _SWEEP_SECONDS)
+            forget_old(self._store, destination, self._settings)
+            if interval:
+                outbox.queue_reminders(self._store, destination.id)
+
+    def _take(self, destination: Destination, lane: _Lane, free: int) -> tuple[list[Claim], float | None]:
+        if destination.disabled or free <= 0:
+            return [], None
+        if (paused := destination.paused_until - now_micros()) > 0:
+            return [], paused / 1e6
+        if rate := FORMATS[destination.wanted.format].rate:
+            free = min(free, lane.allowed(rate))
+            if not free:
+                return [], (1 - lane.allowance) / rate
+        due, next_due = claims.claim_due(self._store, destination.id, free, self._lease)
+        lane.allowance -= len(due) if rate else 0
+        return due, next_due
+
+    async def _deliver(self, session: aiohttp.ClientSession, destination: Destination, claim: Claim) -> None:
+        in_thread = asyncio.get_running_loop().run_in_executor
+        try:
+            body = await in_thread(self._threads, self._render, destination, claim, time.monotonic())
+            outcome = body if isinstance(body, Outcome) else await post(session, destination, claim, body)
+            outcome = scheduled(outcome, claim, self._settings)
+            await in_thread(self._threads, claims.settle, self._store, claim, outcome)
+            if outcome.status == "skipped" and (lane := self._lanes.get(destination.id)):
+                lane.allowance += 1
+            elif outcome.status == "failed" or (outcome.status == "pending" and claim.attempts == 1):
+                fate = "failed" if outcome.status == "failed" else "will be tried again"
+                log.warning("delivery %s to %s %s: %s", claim.id, destination.id, fate, outcome.words)
         except DriftlogError as error:
-            log.warning("delivery %s will be tried again: %s", claim.id, error)
-        finally:
-            self._sending[destination.id] -= 1
-            self.wake.set()
+            log.warning("delivery %s to %s will be tried again: %s", claim.id, destination.id, error)
+        except Exception:
+            log.exception("delivery %s to %s will be tried again", claim.id, destination.id)
+        del self._held[claim.number, claim.attempts]
+        self._wake.set()
 
-    async def _send(
-        self, session: aiohttp.ClientSession, destination: Destination, claim: outbox.Claim
-    ) -> tuple[bool, str]:
-        body, moment = await asyncio.to_thread(standard_body, self._store, claim), now()
-        headers = {
-            "Content-Type": "application/json",
-            "webhook-id": claim.id,
-            "webhook-timestamp": str(int(moment.timestamp())),
-            "webhook-signature": Webhook(destination.target.secret).sign(claim.id, moment, body.decode()),
-        }
+    def _render(self, destination: Destination, claim: Claim, started: float) -> bytes | Outcome:
         try:
-            url = destination.target.wanted.url
-            async with session.post(url, data=body, headers=headers, allow_redirects=False) as reply:
-                return 200 <= reply.status < 300, f"HTTP {reply.status}"
-        except (aiohttp.ClientError, TimeoutError, ValueError) as error:
-            # The error's own text may hold the URL.
-            return False, type(error).__name__
-
-    def _backoff(self, claim: outbox.Claim) -> float:
-        doubled = self._settings.first_retry_seconds * 2.0 ** min(claim.attempts - 1, 40)
-        return min(doubled, MAX_RETRY_SECONDS) * random.uniform(0.5, 1)
+            alert = alert_for(self._store, destination.wanted, claim)
+            if alert is None:
+                return Outcome("skipped", "nothing to say")
+            body = FORMATS[destination.wanted.format].body(alert, destination, self._base_url)
+        except UnavailableError:
+            raise
+        except Exception as error:
+            # Trying again would only hold up the stack's later alerts. The error's text may quote a value.
+            return Outcome("failed", f"the message cannot be made: {type(error).__name__}")
+        # A send that outlasted its lease could arrive after the next message.
+        if time.monotonic() - started > 1 and not claims.hold_for(self._store, [claim], self._lease):
+            raise UnavailableError("its lease ran out")
+        return body

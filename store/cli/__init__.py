@@ -32,6 +32,7 @@ COMMANDS = {
     "mutes": ("store.cli.mutes:mutes", "List the mutes and acceptances in force."),
     "unmute": ("store.cli.mutes:unmute", "Lift a mute or an acceptance."),
     "configure": ("store.cli.configure:configure", "Show or change a stack's settings."),
+    "webhook": ("store.cli.webhooks:webhook", "Manage where alerts go, and see what was delivered."),
     "rebuild": ("store.cli.database:rebuild", "Make every projection again from the log."),
     "verify": ("store.cli.database:verify", "Check the hash chain, every blob and every projection."),
     "export": ("store.cli.database:export", "Write a backup archive."),

@@ -85,6 +85,8 @@ destinations = sa.Table(
     sa.Column("cursor", sa.BigInteger, nullable=False),
     sa.Column("created", sa.BigInteger, nullable=False),
     sa.Column("disabled", Words),
+    # From its last Retry-After.
+    sa.Column("paused_until", sa.BigInteger),
 )
 
 deliveries = sa.Table(

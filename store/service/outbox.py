@@ -1,8 +1,7 @@
 """The durable outbox. Each destination follows the log by a cursor, which moves in one commit with its deliveries."""
 
 import secrets
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 import msgspec
@@ -10,107 +9,97 @@ import sqlalchemy as sa
 
 from store.events import types
 from store.events.envelope import Event
-from store.log.columns import matching
+from store.log.columns import matches, matching
 from store.log.reading import decoded, head_position, read_rows
-from store.log.tables import deliveries, destinations, events
+from store.log.tables import deliveries, events
+from store.projections.tables import LIVE
+from store.service import destinations
 from store.service.clock import now_micros
-from store.service.destinations import Destination
+from store.service.destinations import CLEARED, DRIFT_TYPES, SILENCE_TYPES, Destination, NewDestination
+from store.service.fields import Json
 from store.service.store import Store
+
+# Deliveries that tell of no event.
+REMINDER, REVIEW, TEST = "drift.reminder", "page.review", "webhook.test"
 
 _PAGE = 500
 _CURSOR_SLACK = 1000  # A cursor that found nothing is worth a commit only this far behind.
+_MUTED = "finding.muted"
 _deliveries = deliveries.c
 
 
 class Subject(msgspec.Struct, frozen=True):
     """The events that one message tells of."""
 
-    positions: tuple[int, ...]
+    positions: tuple[int, ...] = ()
+    # It was sent again by hand, so later messages may have gone before it.
+    resent: bool = False
 
 
-@dataclass(frozen=True)
-class Claim:
-    number: int
-    id: str
-    destination: str
-    stack: str
-    type: str
-    subject: Subject
-    created: int
-    attempts: int
-
-
-def fill_outbox(store: Store, destination: Destination) -> bool:
-    """Whether there may be more to do."""
-    wanted = destination.target.wanted
-    filters = (matching(events.c.type, wanted.types), matching(events.c.stack, wanted.stacks))
+def fill_outbox(store: Store, destination: Destination, scanned: int = 0) -> int:
+    """Returns the position up to which nothing is left to do. Passing that back as `scanned` spares reading again."""
+    wanted = destination.wanted
+    concerned: sa.ColumnElement[bool] = sa.and_(
+        matching(events.c.type, _followed(wanted)), matching(events.c.stack, wanted.stacks)
+    )
+    if wanted.format == "pagerduty":
+        concerned |= events.c.type == _MUTED
     with store.database.read() as connection:
-        head = head_position(connection)
-        rows = read_rows(connection, destination.cursor, _PAGE, events.c.position <= head, *filters)
+        reached = head_position(connection)
+        rows = read_rows(connection, max(destination.cursor, scanned), _PAGE, events.c.position <= reached, concerned)
     messages = [list(group) for _, group in groupby(map(decoded, rows), _message_key)]
-    reached = head
     if len(rows) == _PAGE:
         reached = messages.pop()[0].position - 1  # The page may have cut that message's events in two.
     if not messages and reached - destination.cursor < _CURSOR_SLACK:
-        return False
-    unmoved = (destinations.c.id == destination.id, destinations.c.cursor == destination.cursor)
+        return reached
     with store.database.write() as connection:
-        if connection.execute(destinations.update().where(*unmoved).values(cursor=reached)).rowcount and messages:
-            connection.execute(deliveries.insert(), [_delivery(destination, message) for message in messages])
-    return reached < head
+        current = destinations.locked(store, connection, destination.id)
+        if current.cursor != destination.cursor:
+            return current.cursor
+        destinations.change(connection, destination.id, cursor=reached)
+        if made := [row for message in messages for row in _deliveries_of(connection, current, message)]:
+            connection.execute(deliveries.insert(), made)
+    return reached
 
 
-def _message_key(event: Event) -> str:
-    """A plan's findings make one message, however many of them opened, changed and closed."""
-    return event.data.plan if isinstance(event.data, types.DriftEvent) else event.id
+def queue_reminders(store: Store, destination_id: str) -> None:
+    """One for each stack with open findings of which the destination has heard nothing for its interval."""
+    with store.database.write() as connection:
+        # Under this lock a second daemon sees the reminders of the first.
+        destination = destinations.locked(store, connection, destination_id)
+        if destination.disabled or not (interval := destination.wanted.remind_seconds):
+            return
+        recent = _deliveries.created > now_micros(-interval)
+        told = sa.select(_deliveries.stack).where(
+            _deliveries.destination == destination_id,
+            _deliveries.type.in_((*DRIFT_TYPES, REMINDER)),
+            (_deliveries.status == "pending") | recent,
+            (_deliveries.status != "skipped") | (_deliveries.type == REMINDER),
+        )
+        # Also the stacks whose news has not reached the outbox yet.
+        news = sa.select(events.c.stack).where(
+            events.c.position > destination.cursor,
+            events.c.type.in_(DRIFT_TYPES),
+            events.c.time > now_micros(-interval),
+        )
+        quiet = _drifting(connection, destination) - {*connection.scalars(told), *connection.scalars(news)}
+        if quiet:
+            connection.execute(deliveries.insert(), [new_delivery(destination, it, REMINDER) for it in sorted(quiet)])
 
 
-def _delivery(destination: Destination, message: Sequence[Event]) -> dict[str, object]:
+def new_delivery(destination: Destination, stack: str, kind: str, positions: tuple[int, ...] = ()) -> Json:
     return {
         "id": f"msg_{secrets.token_hex(12)}",
         "destination": destination.id,
-        "stack": message[0].stack,
-        "type": message[0].type,
-        "subject": msgspec.msgpack.encode(Subject(tuple(event.position for event in message))),
-        "status": "pending",
+        "stack": stack,
+        "type": kind,
+        "subject": msgspec.msgpack.encode(Subject(positions)),
+        "status": "failed" if destination.disabled else "pending",
+        "outcome": destination.disabled and f"disabled: {destination.disabled}",
         "created": now_micros(),
         "attempts": 0,
         "due": now_micros(),
     }
-
-
-def claim_due(store: Store, destination: str, limit: int, lease_seconds: float) -> tuple[list[Claim], float | None]:
-    """Only the oldest of each stack's queue is ever taken, which keeps the order. Also says when more is due."""
-    pending = (_deliveries.status == "pending", _deliveries.destination == destination)
-    oldest = sa.select(sa.func.min(_deliveries.number)).where(*pending).group_by(_deliveries.stack)
-    query = sa.select(deliveries).where(_deliveries.number.in_(oldest)).order_by(_deliveries.due).limit(limit + 1)
-    with store.database.read() as connection:
-        rows = connection.execute(query).all()
-    now = now_micros()
-    claims = []
-    if due := [row for row in rows[:limit] if row.due <= now]:
-        with store.database.write() as connection:
-            for row in due:
-                untaken = (_deliveries.number == row.number, _deliveries.attempts == row.attempts, *pending)
-                taking = (
-                    deliveries.update().where(*untaken).values(attempts=row.attempts + 1, due=now_micros(lease_seconds))
-                )
-                if connection.execute(taking).rowcount:
-                    subject = msgspec.msgpack.decode(row.subject, type=Subject)
-                    claims.append(
-                        Claim(
-                            row.number, row.id, destination, row.stack, row.type, subject, row.created, row.attempts + 1
-                        )
-                    )
-    return claims, min(((row.due - now) / 1e6 for row in rows if row.due > now), default=None)
-
-
-def settle(store: Store, claim: Claim, status: str, outcome: str, retry_seconds: float = 0) -> None:
-    ours = (_deliveries.number == claim.number, _deliveries.attempts == claim.attempts)
-    with store.database.write() as connection:
-        connection.execute(
-            deliveries.update().where(*ours).values(status=status, outcome=outcome, due=now_micros(retry_seconds))
-        )
 
 
 def backlog(store: Store) -> tuple[int, int, float]:
@@ -119,5 +108,34 @@ def backlog(store: Store) -> tuple[int, int, float]:
     query = query.where(_deliveries.status.in_(("pending", "failed"))).group_by(_deliveries.status)
     with store.database.read() as connection:
         found = {status: (count, oldest) for status, count, oldest in connection.execute(query)}
-    pending, oldest = found.get("pending", (0, now_micros()))
-    return pending, found.get("failed", (0,))[0], max(0.0, (now_micros() - oldest) / 1e6) if pending else 0.0
+    pending, oldest = found.get("pending", (0, 0))
+    return pending, found.get("failed", (0, 0))[0], max(0.0, (now_micros() - oldest) / 1e6) if pending else 0.0
+
+
+def _followed(wanted: NewDestination) -> Sequence[str]:
+    """Whatever its filter says, PagerDuty gets the events that end the pages that it gets."""
+    if wanted.format != "pagerduty":
+        return wanted.types
+    drift = wanted.remind_seconds or any(matches(name, wanted.types) for name in DRIFT_TYPES)
+    silences = [name for name in SILENCE_TYPES if matches(name, wanted.types)]
+    return [*(DRIFT_TYPES if drift else ()), *silences, *(name + CLEARED for name in silences)]
+
+
+def _message_key(event: Event) -> str:
+    """A plan's findings make one message, however many of them opened, changed and closed."""
+    return f"{event.stack} {event.data.plan}" if isinstance(event.data, types.DriftEvent) else event.id
+
+
+def _deliveries_of(connection: sa.Connection, destination: Destination, message: Sequence[Event]) -> Iterator[Json]:
+    first = message[0]
+    if destination.wanted.format != "pagerduty" or first.type != _MUTED:
+        yield new_delivery(destination, first.stack, first.type, tuple(event.position for event in message))
+    elif DRIFT_TYPES[0] in _followed(destination.wanted):
+        # A mute's pattern may have silenced the last finding of any stack's page.
+        yield from (new_delivery(destination, stack, REVIEW) for stack in sorted(_drifting(connection, destination)))
+
+
+def _drifting(connection: sa.Connection, destination: Destination) -> set[str]:
+    findings = LIVE.findings.c
+    query = sa.select(findings.stack).where(findings.open, matching(findings.stack, destination.wanted.stacks))
+    return set(connection.scalars(query.distinct()))

@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from store.service import destinations, tokens
-from store.web.routing import acting
+from store.service import deliveries, destinations, tokens
+from store.web.routing import acting, reading
 
 _admin = partial(acting, every_stack=True)
 
@@ -21,4 +21,17 @@ ROUTES = [
     ),
     _admin("GET", "/v1/webhooks", "The destinations, without their URLs.", destinations.list_destinations),
     _admin("DELETE", "/v1/webhooks/{id}", "Remove a destination.", destinations.delete_destination, status=204),
+    _admin("POST", "/v1/webhooks/{id}/test", "Queue a test message.", deliveries.send_test, status=202),
+    _admin("POST", "/v1/webhooks/{id}/enable", "Enable a destination.", destinations.enable_destination, status=204),
+    _admin(
+        "POST",
+        "/v1/webhooks/{id}/rotate",
+        "Make a new signing secret.",
+        destinations.rotate_secret,
+        body=destinations.Rotation,
+    ),
+    reading(
+        "/v1/deliveries", "Deliveries, newest first.", deliveries.list_deliveries, deliveries.DeliveryQuery, ("admin",)
+    ),
+    acting("POST", "/v1/deliveries/{id}/resend", "Send a delivery again.", deliveries.resend, status=202),
 ]

@@ -1,0 +1,118 @@
+"""An alert in plain words, and cutting it to a size. Each format escapes these words in its own way."""
+
+from bisect import bisect_right
+from collections.abc import Callable
+from dataclasses import dataclass
+from urllib.parse import quote
+
+import msgspec
+
+from store.service.alert_content import CHANGED, DETECTED, RESOLVED, Alert
+from store.service.fields import Json
+from store.service.outbox import REMINDER
+from store.values.redaction import display
+
+MAX_FINDINGS_IN_WORDS = 10
+MAX_VALUE_LENGTH = 200
+MAX_LINE_LENGTH = 600
+
+_STATES = {DETECTED: "new", CHANGED: "changed", RESOLVED: "resolved", REMINDER: "still open"}
+_HEADLINES = {
+    "replan.overdue": "no replan followed the apply",
+    "replan.overdue.cleared": "the replan has arrived",
+    "check.failed": "the drift check failed",
+    "check.failed.cleared": "the drift check works again",
+    "check.overdue": "the drift check is overdue",
+    "check.overdue.cleared": "the drift check has run again",
+    "check.incomparable": "the drift check cannot compare",
+    "check.incomparable.cleared": "the drift check can compare again",
+    "lock.stale": "the lock has been held too long",
+    "lock.stale.cleared": "the stale lock is gone",
+    "webhook.test": "test message",
+}
+_UNPRINTABLE = dict.fromkeys([*range(0x20), *range(0x7F, 0xA0), *range(0x2028, 0x202F), *range(0x2066, 0x206A)], " ")
+
+encode = msgspec.json.Encoder(decimal_format="number").encode
+
+
+@dataclass(frozen=True)
+class Entry:
+    heading: str
+    lines: list[str]
+    link: str
+
+
+@dataclass(frozen=True)
+class Words:
+    title: str
+    summary: str
+    link: str
+    entries: list[Entry]
+    total: int
+
+    def left_out(self, shown: int) -> str:
+        return f"{self.total - shown} more not shown." if self.total > shown else ""
+
+
+def in_words(alert: Alert, base_url: str) -> Words:
+    listed = [(kind, finding) for kind, findings in alert.findings.items() for finding in findings]
+    counts = ", ".join(f"{len(findings)} {_STATES[kind]}" for kind, findings in alert.findings.items())
+    headline = f"{counts} finding{'s' * (len(listed) > 1)}" if listed else _HEADLINES.get(alert.type, alert.type)
+    verdict = alert.data.get("verdict")
+    summary = " ".join(filter(None, [verdict and f"Verdict: {verdict}.", alert.data.get("reason")]))
+    entries = [_entry(kind, finding, base_url) for kind, finding in listed[:MAX_FINDINGS_IN_WORDS]]
+    title = f"{alert.stack or 'driftlog'}: {headline}"
+    return Words(title, _line(summary), stack_link(base_url, alert.stack), entries, len(listed))
+
+
+def stack_link(base_url: str, stack: str) -> str:
+    return f"{base_url}/ui/stacks/{quote(stack)}" if stack else f"{base_url}/ui/"
+
+
+def finding_link(base_url: str, finding: Json) -> str:
+    return f"{base_url}/ui/findings/{finding['id']}"
+
+
+def cut(text: str, limit: int, escape: Callable[[str], str] = str) -> str:
+    """Measured after escaping and in UTF-16 units, as the strictest receiver does, and never cut inside an escape."""
+
+    def size(kept: int) -> int:
+        return len(escape(text[:kept]).encode("utf-16-le", "replace")) // 2
+
+    if len(text) <= limit and size(limit) <= limit:
+        return escape(text)
+    return escape(text[: bisect_right(range(1, limit), limit - 1, key=size)]) + "…"
+
+
+def fitted(body: Callable[[int], bytes], count: int, limit: int) -> bytes:
+    """The body with as many of its `count` items as fit."""
+    if len(whole := body(count)) <= limit:
+        return whole
+    return body(bisect_right(range(1, count), limit, key=lambda shown: len(body(shown))))
+
+
+def value_text(value: object) -> str:
+    return cut(display(value, fingerprints=True), MAX_VALUE_LENGTH)
+
+
+def _entry(kind: str, finding: Json, base_url: str) -> Entry:
+    path = finding["path"]
+    place = f"{finding['address']}{'.' if path and not path.startswith('[') else ''}{path}"
+    notes = [finding["cause"], _STATES[kind]]
+    lines = []
+    if kind == RESOLVED:
+        notes.append(finding["resolution"])
+    else:
+        notes += ["forces replacement"] * finding["replaces"]
+        lines = [
+            f"{value_text(finding['before'])} → {value_text(finding['after'])}" if path else "",
+            finding["explanation"],
+            finding["fix"] and f"Fix: {finding['fix']}",
+            finding["location"] and f"At: {finding['location']}",
+        ]
+    heading = _line(f"{cut(place, 300)} ({', '.join(notes)})")
+    return Entry(heading, [_line(line) for line in lines if line], finding_link(base_url, finding))
+
+
+def _line(text: str) -> str:
+    return cut(text.translate(_UNPRINTABLE), MAX_LINE_LENGTH)
