@@ -20,6 +20,8 @@ from store.service.opening import TOKEN_FILE, Location, kept_secret, open_store
 from store.service.store import Store
 from store.service.tokens import new_token, token_hash
 from store.settings import Settings
+from store.watch import duty
+from store.watch.entries import read_entries
 from store.web.app import make_app
 from store.web.bodies import Intake
 from store.web.context import Context
@@ -45,6 +47,7 @@ def run(settings: Settings, on_start: Callable[[Started], None]) -> None:
     os.umask(0o077)
     host, port = _address(settings.listen)
     location = Location.of(settings)
+    read_entries(settings, ())  # A bad entry stops the start before anything is made.
     store = open_store(location)
     try:
         token, token_file = _admin_token(location)
@@ -71,6 +74,7 @@ async def _serve(
     await runner.setup()
     jobs: dict[str, Callable[[], Awaitable[None]]] = {
         "head": head.poll,
+        "silence": lambda: duty.notice_silence(store, settings.checks),
         "alerts": courier.run,
         "index": lambda: _keep_index_current(store),
     }
@@ -79,7 +83,11 @@ async def _serve(
         url = await _listen(runner, *address)
         courier.link_to(settings.public_url or url)
         announce(url)
+        checks = asyncio.create_task(_supervise("checks", lambda: duty.run_checks(store, settings, url, token)))
         await stop.wait()
+        # First, while they can still hand their leases back.
+        checks.cancel()
+        await asyncio.wait([checks])
     finally:
         head.close()
         for task in tasks:

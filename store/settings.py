@@ -14,9 +14,13 @@ from store.errors import SetupError
 
 Count = Annotated[int, Meta(gt=0)]
 Seconds = Annotated[float, Meta(gt=0, le=366 * 86400)]
+Pause = Annotated[float, Meta(ge=0, le=86400)]
+LeaseSeconds = Annotated[float, Meta(ge=1, le=3600)]
+Word = Annotated[str, Meta(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]*\Z")]
 WebhookFormat = Literal["standard", "slack", "teams", "pagerduty"]
 
 MAX_FILE_BYTES = 10 * 2**20
+MAX_WATCHES = 2000
 
 
 class Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -59,6 +63,39 @@ class Webhook(Section, frozen=True, kw_only=True):
     remind_seconds: Seconds | None = None
 
 
+class Checks(Section, frozen=True, kw_only=True):
+    name: Word | None = None
+    at_once: Annotated[int, Meta(ge=1, le=64)] = 2
+    poll_seconds: Annotated[float, Meta(ge=0.05, le=3600)] = 5
+    lease_seconds: LeaseSeconds = 120
+    replan_delay_seconds: Pause = 120
+    confirm_seconds: Pause = 120
+    retry_seconds: Pause = 60
+    replan_overdue_seconds: Seconds = 1800
+    check_overdue_seconds: Seconds = 3600
+    stale_lock_seconds: Seconds = 3 * 3600
+
+
+class WatchEntry(Section, frozen=True, kw_only=True):
+    stack: str
+    folder: str | None = None
+    git: str | None = None
+    path: str | None = None
+    ref: str | None = None
+    cron: Word | None = None
+    timezone: Word | None = None
+    interval: float | str | None = None
+    timeout: float | str = "30m"
+    tool: str | None = None
+    variables: dict[str, Any] = {}
+    var_files: tuple[str, ...] = ()
+    env: dict[str, str] = {}
+    pass_env: tuple[str, ...] = ()
+    init_args: tuple[str, ...] = ()
+    ignore_variables: Annotated[tuple[Word, ...], Meta(max_length=100)] | None = None
+    confirm: bool | None = None
+
+
 class Settings(Section, frozen=True, kw_only=True):
     listen: str = "127.0.0.1:8750"
     data: str | None = None
@@ -68,6 +105,10 @@ class Settings(Section, frozen=True, kw_only=True):
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     limits: Limits = Limits()
     delivery: Delivery = Delivery()
+    checks: Checks = Checks()
+    watch: Annotated[tuple[WatchEntry, ...], Meta(max_length=MAX_WATCHES)] = ()
+    # Not a setting: where these were read from, for the paths that are relative to it.
+    file: str | None = msgspec.field(default=None, name="_file")
     webhooks: tuple[Webhook, ...] = ()
 
 
@@ -82,7 +123,7 @@ def read_settings(path: Path | None) -> Settings:
         wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         document = tomllib.loads(re.sub(r"\r\n?", "\n", content.decode("utf-16" if wide else "utf-8-sig")))
         _refuse_unknown_keys(document, inspect.type_info(Settings), "")
-        return msgspec.convert(document, Settings, strict=False)
+        return msgspec.convert(document | {"_file": str(path)}, Settings, strict=False)
     except OSError as error:
         raise SetupError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeError:
@@ -124,5 +165,5 @@ def setting_names(kind: inspect.Type | None = None, where: str = "") -> list[str
         return [name for member in kind.types for name in setting_names(member, where)]
     if isinstance(kind, inspect.CollectionType):
         return setting_names(kind.item_type, where)
-    fields = kind.fields if isinstance(kind, inspect.StructType) else ()
+    fields = [it for it in kind.fields if it.encode_name != "_file"] if isinstance(kind, inspect.StructType) else []
     return [name for it in fields for name in (where + it.name, *setting_names(it.type, f"{where}{it.name}."))]

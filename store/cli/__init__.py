@@ -15,6 +15,7 @@ COMMANDS = {
     "apply": ("store.cli.runs:apply", "Apply, plan again, and say whether the stack converged."),
     "refresh": ("store.cli.runs:refresh", "Update the state to match what exists, and record it."),
     "check": ("store.cli.runs:check", "Look for drift, without a lock and without changing anything."),
+    "watch": ("store.cli.watch:watch", "Run scheduled checks on this machine."),
     "flush": ("store.cli.runs:flush", "Send the runs that were spooled while the daemon was away."),
     "status": ("store.cli.reads:status", "Show each stack's verdict, lock and last refused write."),
     "findings": ("store.cli.reads:findings", "List what has drifted or did not converge."),

@@ -190,6 +190,8 @@ def _plan_judged(stack: Stack, event: Event, data: types.PlanJudged) -> None:
         stack.last_check = event.time
     if data.verdict != "inconclusive":
         stack.last_conclusive_at = event.position
+        if data.complete or data.findings:
+            stack.unconfirmed = not all(finding.confirmed for finding in data.findings)
         if data.check:
             stack.incomparable_at = event.position if data.verdict == "pending" else 0
     if data.examined:

@@ -86,6 +86,8 @@ class Stack(Struct, kw_only=True, omit_defaults=True):
     last_conclusive_at: int = 0
     # Of the last conclusive check, if that was `pending`.
     incomparable_at: int = 0
+    # The last conclusive plan showed a finding that waits for a second one.
+    unconfirmed: bool = False
     # By the type of the event that raised each.
     conditions: dict[str, Standing] = {}
 

@@ -6,7 +6,7 @@ from aiohttp import web
 
 from store.errors import UnavailableError
 from store.service.access import SCOPES
-from store.web import admin, api, backend, feed, monitoring, openapi
+from store.web import admin, api, backend, feed, monitoring, openapi, watches
 from store.web.context import CONTEXT, Call, Context
 from store.web.replies import json_reply, problems
 from store.web.routing import Route
@@ -33,6 +33,7 @@ ROUTES: list[Route] = [
     *backend.ROUTES,
     *api.ROUTES,
     *feed.ROUTES,
+    *watches.ROUTES,
     *admin.ROUTES,
     *monitoring.ROUTES,
     Route("GET", "/healthz", None, "The process is up.", alive),

@@ -1,0 +1,1 @@
+"""Scheduled checks: what the daemon and `driftlog watch` both run."""

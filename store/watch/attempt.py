@@ -1,0 +1,68 @@
+"""A check as its watcher sees it: a worker process, a deadline, and a reason to give way."""
+
+import contextlib
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
+
+from store.service.watch_terms import Result
+from store.watch import environment
+from store.watch.check import Ending, Order
+
+_KILL_SECONDS = 10  # Well past the worker's own grace.
+_LOOK_SECONDS = 0.2
+
+
+def attempt(order: Order, must_give_way: Callable[[], bool]) -> Ending:
+    work = Path(order.work_folder)
+    work.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    work.mkdir(mode=0o700, exist_ok=True)
+    with tempfile.TemporaryFile(dir=work) as output, tempfile.TemporaryFile(dir=work) as errors:
+        worker = subprocess.Popen(
+            [sys.executable, "-P", "-m", "store.watch.worker"],
+            env=environment.allowed(os.environ, (*environment.ALLOWED, "PYTHONPATH", "PYTHONHOME")),
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=errors,
+            start_new_session=True,  # A signal to the watcher's group must leave it alive to clean up.
+        )
+        cut_short = _attend(worker, order, must_give_way)
+        output.seek(0)
+        errors.seek(0)
+        try:
+            ending = msgspec.json.decode(output.read(), type=Ending)
+        except msgspec.DecodeError:
+            ending = Ending("crash", said=errors.read().decode(errors="replace"))
+    return Ending(cut_short) if cut_short and ending.result != "checked" else ending
+
+
+def _attend(worker: subprocess.Popen[bytes], order: Order, must_give_way: Callable[[], bool]) -> Result | None:
+    """Wait for the worker's end, and say why if it had to be stopped."""
+    deadline = time.monotonic() + order.recipe.timeout
+    assert worker.stdin
+    try:
+        with contextlib.suppress(BrokenPipeError), worker.stdin as lifeline:
+            lifeline.write(msgspec.json.encode(order) + b"\n")
+            lifeline.flush()
+            while not _ends_within(worker, _LOOK_SECONDS):
+                if time.monotonic() > deadline:
+                    return "timeout"
+                if must_give_way():
+                    return "yielded"
+        return None
+    finally:
+        if not _ends_within(worker, _KILL_SECONDS):
+            worker.kill()
+            worker.wait()
+
+
+def _ends_within(worker: subprocess.Popen[bytes], seconds: float) -> bool:
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        worker.wait(seconds)
+    return worker.returncode is not None

@@ -1,0 +1,128 @@
+"""One check from start to end: the source, `init`, the plan and its upload."""
+
+from pathlib import Path
+
+import msgspec
+
+from store.errors import DriftlogError
+from store.pipeline import backend, commands
+from store.pipeline.arguments import Arguments
+from store.pipeline.client import Client
+from store.pipeline.process import Stop
+from store.pipeline.reporter import Reporter
+from store.pipeline.session import Job
+from store.pipeline.tool import Tool, ToolError, find
+from store.service.watch_terms import Failure, Lease, Result
+from store.watch.checkout import Checkout
+from store.watch.entries import Recipe, Repository
+
+
+class Order(msgspec.Struct, frozen=True, kw_only=True):
+    recipe: Recipe
+    lease: Lease
+    # The daemon's addresses. The check uses the one in the stack's backend block, or else the first.
+    urls: list[str]
+    work_folder: str
+
+
+class Ending(msgspec.Struct, frozen=True):
+    result: Result
+    verdict: str | None = None
+    # Findings are open, or there is work that was never applied.
+    unsettled: bool = False
+    # For the log, once secrets are taken out.
+    said: str = ""
+
+
+class Transcript(Reporter):
+    """Keeps errors and warnings. The plan's own text is full of values, and goes nowhere."""
+
+    def __init__(self) -> None:
+        self.said = bytearray()
+
+    def warn(self, text: str) -> None:
+        self.said += f" {text} ".encode(errors="replace")
+
+    def error_output(self, chunk: bytes) -> None:
+        self.said += chunk
+
+
+class Check:
+    def __init__(self, order: Order, stop: Stop) -> None:
+        self._order, self._recipe, self._stop = order, order.recipe, stop
+        self._work = Path(order.work_folder)
+        self._env = order.recipe.env | {"TF_DATA_DIR": str(self._work / "data"), "TF_IN_AUTOMATION": "1"}
+        self._transcript = Transcript()
+        self._step: Failure = "source"
+
+    def run(self) -> Ending:
+        try:
+            folder = self._source()
+            self._step = "setup"
+            binary = find(self._env, folder, self._recipe.tool)
+            self._step = "init"
+            self._init(binary, folder)
+            self._step = "upload"
+            ending = self._plan(binary, folder)
+        except (DriftlogError, OSError) as error:
+            self._transcript.warn(str(error))
+            ending = Ending("plan" if isinstance(error, ToolError) and self._step == "upload" else self._step)
+        return msgspec.structs.replace(ending, said=self._transcript.said.decode(errors="replace"))
+
+    def _source(self) -> Path:
+        source = self._recipe.source
+        if isinstance(source, Repository):
+            checkout = Checkout(self._work / "source", self._recipe.env, self._stop, self._transcript)
+            return checkout.prepare(source, self._order.lease.commits)
+        if not Path(source).is_dir():
+            raise FileNotFoundError(f"There is no folder {source}.")
+        return Path(source)
+
+    def _init(self, binary: str, folder: Path) -> None:
+        """The token goes to no backend but the daemon's, and only `init` can say which backend that is."""
+        was_hosted = self._host(folder) is not None
+        problem = self._try_init(binary, folder, with_token=was_hosted)
+        if problem and not was_hosted and self._host(folder):
+            self._transcript.said.clear()
+            problem = self._try_init(binary, folder, with_token=True)
+        if problem:
+            raise ToolError(problem)
+        if (host := self._host(folder)) and (name := backend.stack_in(host, folder, self._env)) != self._recipe.stack:
+            self._step = "setup"
+            raise ToolError(f"This folder's backend is the stack {name!r}.")
+
+    def _try_init(self, binary: str, folder: Path, *, with_token: bool) -> str | None:
+        env = {name: value for name, value in self._env.items() if not name.startswith("TF_CLI_ARGS")}
+        env |= backend.credentials(self._order.lease.token, env) if with_token else {}
+        tool = Tool(binary, folder, Arguments(), env, self._transcript, self._stop)
+        words = ["init", "-input=false", "-no-color", "-reconfigure", "-lock=false"]
+        if isinstance(self._recipe.source, str) and (folder / ".terraform.lock.hcl").exists():
+            words.append("-lockfile=readonly")
+        words += self._recipe.variables if tool.is_opentofu(since=(1, 8)) else []
+        finished = tool.show([*words, *self._recipe.init_arguments], as_messages=False)
+        return tool.failure("init", finished) if finished.code else None
+
+    def _host(self, folder: Path) -> str | None:
+        return next((url for url in self._order.urls if backend.stack_in(url, folder, self._env)), None)
+
+    def _plan(self, binary: str, folder: Path) -> Ending:
+        job = Job(
+            folder=folder,
+            stack=self._recipe.stack,
+            arguments=["-no-color", *self._recipe.variables],
+            tool=binary,
+            # The user's own spool is not this token's to send.
+            env=self._env | {"XDG_STATE_HOME": str(self._work / "state")},
+            reporter=self._transcript,
+            stop=self._stop,
+        )
+        with Client(self._host(folder) or self._order.urls[0], self._order.lease.token) as client:
+            outcome = commands.check(client, job)
+        judgement = outcome.judgement
+        if outcome.problem or judgement is None:
+            self._transcript.warn(outcome.problem or "")
+            return Ending("upload" if (outcome.problem or "").startswith("There is no verdict") else "plan")
+        if judgement.verdict == "inconclusive":
+            self._transcript.warn(judgement.reason)
+            return Ending("yielded")
+        return Ending("checked", judgement.verdict, unsettled=outcome.exit_code != 0)

@@ -1,0 +1,176 @@
+"""The `[[watch]]` entries, checked and made ready to run."""
+
+import json
+import os
+import re
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import msgspec
+
+from store.errors import BadRequestError, SetupError
+from store.events.envelope import check_stack_name
+from store.service import clock
+from store.service.schedule import Schedule
+from store.settings import Settings, WatchEntry
+from store.watch import environment
+
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+_DURATION = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([smhd])")
+_LONGEST = 366 * 86400
+_REF = re.compile(r"(?!.*(\.\.|@\{))[^-+\s~^:?*\[\\\x00][^\s~^:?*\[\\\x00]*")
+# These would move a state, or make `init` do something else than prepare a plan.
+_REFUSED_FOR_INIT = ("migrate-state", "force-copy", "from-module", "backend", "lock", "input")
+
+
+class Repository(msgspec.Struct, frozen=True):
+    url: str
+    path: str
+    ref: str
+
+
+class Recipe(msgspec.Struct, frozen=True, kw_only=True):
+    """What one stack's check runs. It comes from the file alone."""
+
+    stack: str
+    source: Repository | str
+    tool: str | None
+    init_arguments: list[str]
+    variables: list[str]
+    env: dict[str, str]
+    timeout: float
+    # Kept out of the log.
+    secrets: list[str]
+
+
+class Watched(msgspec.Struct, frozen=True):
+    recipe: Recipe
+    schedule: Schedule
+    # The stack's settings that the entry gives.
+    settings: dict[str, Any]
+
+
+def read_entries(
+    settings: Settings, own_secrets: Sequence[str | None], env: Mapping[str, str] = os.environ
+) -> dict[str, Watched]:
+    found: dict[str, Watched] = {}
+    for number, entry in enumerate(settings.watch, 1):
+        try:
+            if check_stack_name(entry.stack) in found:
+                raise BadRequestError("an earlier entry watches the same stack")
+            given = environment.given_to(entry, env, [settings.database, *own_secrets])
+            recipe = _recipe(entry, Path(settings.file or "file").absolute().parent, given, env)
+            named = {"ignore_variables": entry.ignore_variables, "confirm": entry.confirm}
+            found[entry.stack] = Watched(recipe, _schedule(entry), {k: v for k, v in named.items() if v is not None})
+        except (BadRequestError, OSError) as error:
+            raise SetupError(f"{settings.file}: [[watch]] {number} ({entry.stack!r}): {error}") from None
+    return found
+
+
+def _schedule(entry: WatchEntry) -> Schedule:
+    if entry.timezone and not entry.cron:
+        raise BadRequestError("`timezone` goes with `cron`")
+    interval = None if entry.interval is None else _seconds("interval", entry.interval)
+    schedule = Schedule(cron=entry.cron, timezone=entry.timezone or "UTC", interval=interval)
+    schedule.first(clock.now())
+    return schedule
+
+
+def _seconds(name: str, value: float | str) -> float:
+    if isinstance(value, str):
+        match = _DURATION.fullmatch(value)
+        value = float(match[1]) * _UNITS[match[2]] if match else 0
+    if not 0 < value <= _LONGEST:
+        raise BadRequestError(f'`{name}` must be seconds, or a time such as "90s", "15m", "6h" or "1d", up to a year')
+    return value
+
+
+def _recipe(entry: WatchEntry, base: Path, given: dict[str, str], env: Mapping[str, str]) -> Recipe:
+    whole_env = environment.allowed(env) | given
+    values = {name: _as_hcl(value) for name, value in entry.variables.items()}
+    files = [_file(name, base, entry) for name in entry.var_files]
+    init_arguments = list(_init_arguments(entry, base))
+    backend_values = [word.split("=", 2)[2] for word in init_arguments if word.count("=") > 1]
+    return Recipe(
+        stack=entry.stack,
+        source=_source(entry, base, whole_env),
+        tool=_tool(entry.tool or env.get("DRIFTLOG_TERRAFORM"), base, whole_env),
+        init_arguments=init_arguments,
+        variables=[*(f"-var-file={it}" for it in files), *(f"-var={name}={it}" for name, it in values.items())],
+        env=whole_env,
+        timeout=_seconds("timeout", entry.timeout),
+        secrets=[*given.values(), *values.values(), *backend_values],
+    )
+
+
+def _source(entry: WatchEntry, base: Path, env: Mapping[str, str]) -> Repository | str:
+    if bool(entry.folder) == bool(entry.git):
+        raise BadRequestError("give either `folder` or `git`")
+    if entry.git:
+        return _repository(entry, entry.git, base, env)
+    if entry.path or entry.ref:
+        raise BadRequestError("`path` and `ref` go with `git`")
+    folder = _beside(base, entry.folder or "")
+    if not Path(folder).is_dir():
+        raise BadRequestError(f"there is no folder {folder}")
+    return folder
+
+
+def _repository(entry: WatchEntry, url: str, base: Path, env: Mapping[str, str]) -> Repository:
+    path, ref = PurePosixPath(entry.path or "."), entry.ref or "HEAD"
+    if path.is_absolute() or ".." in path.parts:
+        raise BadRequestError("`path` must be a folder inside the repository")
+    if not _REF.fullmatch(ref):
+        raise BadRequestError(f"{ref!r} is not the name of a branch or a tag")
+    if not shutil.which("git", path=env.get("PATH")):
+        raise BadRequestError("git is not on PATH")
+    is_local = ":" not in url.partition("/")[0]
+    if is_local and not Path(url := _beside(base, url)).exists():
+        raise BadRequestError(f"there is no repository at {url}")
+    return Repository(url, str(path), ref)
+
+
+def _tool(named: str | None, base: Path, env: Mapping[str, str]) -> str | None:
+    named = _beside(base, named) if named and "/" in named else named
+    names = [named] if named else ["terraform", "tofu"]
+    if not any(shutil.which(name, path=env.get("PATH")) for name in names):
+        raise BadRequestError(f"cannot find the program {' or '.join(names)}")
+    return named
+
+
+def _init_arguments(entry: WatchEntry, base: Path) -> Iterator[str]:
+    for word in entry.init_args:
+        name, _, value = word.lstrip("-").partition("=")
+        if not word.startswith("-") or (name in ("plugin-dir", "backend-config") and not value):
+            raise BadRequestError("write each of `init_args` as one word, such as -plugin-dir=FOLDER")
+        if name in _REFUSED_FOR_INIT:
+            raise BadRequestError(f"a check never runs `init -{name}`")
+        if name == "plugin-dir" or (name == "backend-config" and "=" not in value):
+            yield f"-{name}={_file(value, base, entry)}"
+        else:
+            yield word
+
+
+def _file(name: str, base: Path, entry: WatchEntry) -> str:
+    """Beside the settings. Failing that, one of a git entry is left for the tool to find in the checkout."""
+    path = _beside(base, name)
+    if Path(path).exists():
+        return path
+    if entry.git and not Path(name).is_absolute():
+        return name
+    raise BadRequestError(f"there is no {path}")
+
+
+def _beside(base: Path, name: str) -> str:
+    return str(base / (Path(name).expanduser() if name.startswith("~/") else name))
+
+
+def _as_hcl(value: Any) -> str:
+    """`-var` takes a string as it is, and anything else as an expression, in which `${` would start a template."""
+    if isinstance(value, str):
+        return value
+    plain = msgspec.to_builtins(value)
+    text = plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
+    return text.replace("${", "$${").replace("%{", "%%{")

@@ -1,0 +1,39 @@
+"""The routes by which watchers share out checks."""
+
+from store.service import leases, watches
+from store.service.fields import OneStack
+from store.service.watch_terms import Claim, Report, Roster
+from store.web.routing import acting, reading
+
+ROUTES = [
+    reading("/v1/watches", "The watched stacks, and when each is due.", watches.list_watches, watches.WatchQuery),
+    acting(
+        "PUT",
+        "/v1/watches",
+        "Say which stacks a watcher checks, and when.",
+        watches.set_roster,
+        scopes=("record",),
+        body=Roster,
+        status=204,
+    ),
+    acting(
+        "DELETE",
+        "/v1/watches",
+        "Stop expecting checks of a stack.",
+        watches.forget_watch,
+        scopes=("record",),
+        query=OneStack,
+        status=204,
+    ),
+    acting("POST", "/v1/leases", "Claim a check that is due.", leases.claim, scopes=("record",), body=Claim),
+    acting("PUT", "/v1/leases/{id}", "Keep a check's lease.", leases.renew, scopes=("record",), query=OneStack),
+    acting(
+        "POST",
+        "/v1/leases/{id}",
+        "End a check's lease, and say how it went.",
+        leases.finish,
+        scopes=("record",),
+        query=OneStack,
+        body=Report,
+    ),
+]
