@@ -42,6 +42,7 @@ def isolated(tmp_path_factory):
                 patch.delenv(name)
         for name in ("XDG_STATE_HOME", "XDG_DATA_HOME"):
             patch.setenv(name, str(home))
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # Hundreds of processes would each compile the package.
         patch.setenv("CHECKPOINT_DISABLE", "1")
         yield
 
