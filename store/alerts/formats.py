@@ -23,7 +23,7 @@ _TEAMS_MARKUP = re.compile(r"[\\`*_\[\]<>~{}&#|]|^[-+]|(?<=\d)[.)](?= )")
 
 
 def standard(alert: Alert, _: Destination, base_url: str) -> bytes:
-    data = alert.data | {"stack": alert.stack or None, "link": stack_link(base_url, alert.stack)}
+    data: Json = alert.data | {"stack": alert.stack or None, "link": stack_link(base_url, alert.stack)}
     for kind, findings in alert.findings.items():
         data["findings" if kind == alert.type else kind.removeprefix("drift.")] = findings
     lists = sorted((key for key, value in data.items() if isinstance(value, list)), key=lambda key: key != "findings")
@@ -40,8 +40,6 @@ def standard(alert: Alert, _: Destination, base_url: str) -> bytes:
 
 def _compact(finding: Json, base_url: str) -> Json:
     """One huge value must not crowd out the root cause, or the other findings."""
-    if not isinstance(finding, dict):
-        return finding
     if len(encode(finding)) > MAX_FINDING_BYTES:
         texts = {key: cut(value, 600) for key, value in finding.items() if isinstance(value, str)}
         values = {key: value_text(finding[key]) for key in ("before", "after")}

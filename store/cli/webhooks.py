@@ -1,31 +1,23 @@
 """`driftlog webhook`: where alerts go, and what became of them."""
 
-import re
 import sys
 import time
+from datetime import timedelta
 from typing import Any, get_args
 from urllib.parse import quote
 
 import click
 
 from store.cli.text import as_json_text, counted, json_option, printable, short_time, table
+from store.cli.times import duration
 from store.errors import NotFoundError, UnavailableError
 from store.pipeline.client import Client
 from store.settings import WebhookFormat
 
 TEST_PATIENCE_SECONDS = 60
 _STATUSES = ("pending", "delivered", "failed", "skipped")
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
 which = click.argument("name", metavar="WEBHOOK")
-
-
-def _seconds(_: click.Context, __: click.Parameter, text: str | None) -> float | None:
-    if text is None:
-        return None
-    if found := re.fullmatch(r"([0-9]{1,9})([smhd])|0", text):
-        return int(found[1]) * _UNITS[found[2]] if found[1] else 0
-    raise click.BadParameter("give a number and a unit, such as 90s, 30m, 12h or 7d")
 
 
 @click.group()
@@ -41,13 +33,14 @@ def webhook() -> None:
 @click.option("--stack", "stacks", multiple=True, metavar="GLOB", help="Only these stacks. Repeatable.")
 @click.option("--type", "types", multiple=True, metavar="GLOB", help="These event types. Repeatable.")
 @click.option("--cause", "causes", multiple=True, metavar="CAUSE", help="Only findings of these causes. Repeatable.")
-@click.option("--remind", "remind_seconds", callback=_seconds, metavar="TIME", help="Repeat open findings, as in 24h.")
+@click.option("--remind", callback=duration, metavar="TIME", help="Repeat open findings, as in 24h.")
 @json_option
-def add(kind: str, as_json: bool, **given: Any) -> None:
+def add(kind: str, remind: timedelta | None, as_json: bool, **given: Any) -> None:
     """Add a destination. A URL of - is read from standard input, which keeps it out of the shell's history."""
     for name in ("url", "routing_key"):
         if given[name] == "-":
             given[name] = sys.stdin.readline().strip().lstrip("\ufeff")
+    given["remind_seconds"] = None if remind is None else remind.total_seconds()
     wanted = {name: value for name, value in given.items() if value not in (None, ())} | {"format": kind}
     with Client.from_environment() as client:
         made = client.request("POST", "/v1/webhooks", json=wanted).json()
@@ -103,13 +96,13 @@ def test_(name: str) -> None:
 
 @webhook.command()
 @which
-@click.option("--overlap", default="24h", callback=_seconds, metavar="TIME", help="How long the old one signs too.")
+@click.option("--overlap", default="24h", callback=duration, metavar="TIME", help="How long the old one signs too.")
 @json_option
-def rotate(name: str, overlap: float, as_json: bool) -> None:
+def rotate(name: str, overlap: timedelta, as_json: bool) -> None:
     """Make a new signing secret. The old one signs too, for a day by default."""
     with Client.from_environment() as client:
         path = f"/v1/webhooks/{_id_of(client, name)}/rotate"
-        made = client.request("POST", path, json={"overlap_seconds": overlap}).json()
+        made = client.request("POST", path, json={"overlap_seconds": overlap.total_seconds()}).json()
     click.echo(as_json_text(made) if as_json else f"The new signing secret, shown only now: {made['secret']}")
 
 

@@ -67,7 +67,8 @@ def queue_reminders(store: Store, destination_id: str) -> None:
     with store.database.write() as connection:
         # Under this lock a second daemon sees the reminders of the first.
         destination = destinations.locked(store, connection, destination_id)
-        if destination.disabled or not (interval := destination.wanted.remind_seconds):
+        interval = destination.wanted.remind_seconds
+        if destination.disabled or not interval or destination.created > now_micros(-interval):
             return
         recent = _deliveries.created > now_micros(-interval)
         told = sa.select(_deliveries.stack).where(
