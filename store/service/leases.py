@@ -19,7 +19,7 @@ from store.projections.tables import LIVE
 from store.service import clock
 from store.service.access import Principal, Scope
 from store.service.conditions import announce, comparability
-from store.service.fields import OneStack
+from store.service.fields import Json, OneStack
 from store.service.store import Append, Store
 from store.service.tokens import new_token, token_hash
 from store.service.watch_plan import (
@@ -102,8 +102,9 @@ def _take(name: str, by: Principal, wanted: Claim, append: Append) -> Lease | No
     watch.watcher = watcher_name(by, wanted.watcher)
     save_watches(append.connection, watch)
     scopes = [scope for scope in CHECK_SCOPES if by.has(scope) or (scope == "state:read" and by.has("state:write"))]
-    row = {"id": lease.id, "hash": token_hash(lease.token), "name": by.name, "scopes": scopes, "stacks": [name]}
-    append.connection.execute(tokens.insert(), row | {"created": micros(append.now), "expires": micros(until)})
+    row: Json = {"id": lease.id, "hash": token_hash(lease.token), "name": f"check for {by.name}", "scopes": scopes}
+    row |= {"stacks": [name], "created": micros(append.now), "expires": micros(until)}
+    append.connection.execute(tokens.insert(), row)
     return lease
 
 

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, datetime
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -12,7 +13,6 @@ import msgspec
 
 from store.errors import BadRequestError, SetupError
 from store.events.envelope import check_stack_name
-from store.service import clock
 from store.service.schedule import Schedule
 from store.settings import Settings, WatchEntry
 from store.watch import environment
@@ -74,7 +74,7 @@ def _schedule(entry: WatchEntry) -> Schedule:
         raise BadRequestError("`timezone` goes with `cron`")
     interval = None if entry.interval is None else _seconds("interval", entry.interval)
     schedule = Schedule(cron=entry.cron, timezone=entry.timezone or "UTC", interval=interval)
-    schedule.first(clock.now())
+    schedule.first(datetime.now(UTC))
     return schedule
 
 
