@@ -39,6 +39,7 @@ COMMANDS = {
     "export": ("store.cli.database:export", "Write a backup archive."),
     "import": ("store.cli.database:import_", "Restore an archive, or take a folder of old states as history."),
     "prune": ("store.cli.database:prune", "Erase old state and plan bodies."),
+    "rotate-key": ("store.cli.database:rotate_key", "Put the data under a new encryption key."),
     "demo": ("store.cli.demo:demo", "Show the whole job on a throwaway daemon."),
 }
 

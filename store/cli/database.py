@@ -18,7 +18,7 @@ from store.cli.location import with_settings
 from store.cli.text import as_json_text, counted, json_option, printable, table
 from store.cli.times import duration
 from store.errors import BadRequestError, ConflictError, NotFoundError, SetupError
-from store.service import archive, opening
+from store.service import archive, opening, rotation
 from store.service import prune as pruning
 from store.service import rebuild as rebuilding
 from store.service import verify as verifying
@@ -135,6 +135,18 @@ def prune(
         click.echo(table(("STACK", "VERSIONS", "RUNS", "BLOBS"), rows))
     else:
         click.echo("There is nothing to prune.")
+
+
+@click.command("rotate-key")
+@with_settings
+def rotate_key(settings: Settings) -> None:
+    """Put the data under a new encryption key. Running daemons go on serving.
+
+    Set DRIFTLOG_KEY to the new key and the old one, joined by a comma. A key that the daemon made is replaced in its file.
+    """
+    retired = rotation.rotate_key(Location.of(settings))
+    kept = f"It is now in {retired}." if retired else "Take it out of DRIFTLOG_KEY, and keep it."
+    click.echo(f"The data is under the new key. Archives exported before now still need the old one. {kept}")
 
 
 def _user() -> str:

@@ -4,6 +4,8 @@ import base64
 import binascii
 import hmac
 import os
+from contextlib import suppress
+from typing import Any, TypeAlias
 
 import sqlalchemy as sa
 from cryptography.exceptions import InvalidTag
@@ -11,7 +13,10 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from store.errors import DamagedError, SetupError
 from store.log import tables
-from store.log.database import Database, insert
+from store.log.database import Database, insert, upsert
+
+# The operator's key. During a rotation there are two, the new one first.
+MasterKeys: TypeAlias = tuple[bytes, ...]
 
 KEY_BYTES = 32
 _FORMAT = b"\x01"  # AES-256-GCM: this byte, a random nonce, the ciphertext and its tag.
@@ -55,14 +60,18 @@ def new_key() -> str:
     return base64.b64encode(os.urandom(KEY_BYTES)).decode()
 
 
-def parse_key(text: str, origin: str) -> bytes:
-    try:
-        key = base64.b64decode(text.strip().replace("-", "+").replace("_", "/"), validate=True)
-    except (binascii.Error, ValueError):
-        key = b""
-    if len(key) != KEY_BYTES:
+def parse_keys(text: str, origin: str) -> MasterKeys:
+    keys = tuple(map(_decoded, text.replace(",", " ").split()))
+    if not keys or any(len(key) != KEY_BYTES for key in keys):
         raise SetupError(f"{origin} must be {KEY_BYTES} bytes in base64. Make one with `openssl rand -base64 32`")
-    return key
+    return keys
+
+
+def _decoded(text: str) -> bytes:
+    try:
+        return base64.b64decode(text.replace("-", "+").replace("_", "/"), validate=True)
+    except (binascii.Error, ValueError):
+        return b""
 
 
 def has_keys(database: Database) -> bool:
@@ -74,27 +83,37 @@ def has_keys(database: Database) -> bool:
         raise SetupError(f"{database} is not a driftlog database: {error.orig}") from None
 
 
-def load_keys(database: Database, master: bytes) -> Keys:
+def load_keys(database: Database, masters: MasterKeys) -> Keys:
     """The database's keys, made on first use."""
     if not has_keys(database):
-        fresh = [
-            {"purpose": it, "wrapped": Sealer(master).seal(os.urandom(KEY_BYTES), it.encode())} for it in _PURPOSES
-        ]
+        fresh = _wrapped({purpose: os.urandom(KEY_BYTES) for purpose in _PURPOSES}, masters[0])
         with database.write() as connection:
             connection.execute(insert(connection, tables.keys).on_conflict_do_nothing(), fresh)
-            connection.execute(tables.head.update().values(keys_id=_stored_keys(connection, master).id))
+            connection.execute(tables.head.update().values(keys_id=Keys(**_stored_keys(connection, masters)).id))
     with database.read() as connection:
-        return _stored_keys(connection, master)
+        return Keys(**_stored_keys(connection, masters))
 
 
-def _stored_keys(connection: sa.Connection, master: bytes) -> Keys:
-    return Keys(**unwrap_keys(dict(connection.execute(sa.select(tables.keys)).all()), master))
+def rewrap_keys(database: Database, masters: MasterKeys) -> None:
+    """From whichever of them opens the database to the first. A running daemon holds what they wrap, and goes on."""
+    with database.write() as connection:
+        upsert(connection, tables.keys, _wrapped(_stored_keys(connection, masters), masters[0]))
 
 
-def unwrap_keys(wrapped: dict[str, bytes], master: bytes) -> dict[str, bytes]:
-    try:
-        return {purpose: Sealer(master).open(wrapped[purpose], purpose.encode()) for purpose in _PURPOSES}
-    except (DamagedError, KeyError):
-        raise SetupError(
-            "this is not the key that the data was encrypted with. Set DRIFTLOG_KEY to that key: nothing was changed"
-        ) from None
+def unwrap_keys(wrapped: dict[str, bytes], masters: MasterKeys) -> dict[str, bytes]:
+    for master in masters:
+        with suppress(DamagedError, KeyError):
+            return {purpose: Sealer(master).open(wrapped[purpose], purpose.encode()) for purpose in _PURPOSES}
+    raise SetupError(
+        "this is not the key that the data was encrypted with. Set DRIFTLOG_KEY to that key: nothing was changed"
+    )
+
+
+def _stored_keys(connection: sa.Connection, masters: MasterKeys) -> dict[str, bytes]:
+    return unwrap_keys(dict(connection.execute(sa.select(tables.keys)).all()), masters)
+
+
+def _wrapped(keys: dict[str, bytes], master: bytes) -> list[dict[str, Any]]:
+    return [
+        {"purpose": purpose, "wrapped": Sealer(master).seal(key, purpose.encode())} for purpose, key in keys.items()
+    ]

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from store.errors import ConflictError
 from store.log import tables
 from store.log.database import Database
+from store.log.keys import MasterKeys
 from store.log.migrate import migrate
 from store.projections.tables import LIVE
 from store.service.archive_format import FORMAT, VERSION, ArchiveReader, Header, Rows, write_archive
@@ -44,7 +45,7 @@ def _batches(connection: sa.Connection, progress: Progress) -> Iterator[tuple[st
                 rows, size = [], 0
 
 
-def import_archive(url: str, key: bytes, file: IO[bytes], progress: Progress = unreported) -> int:
+def import_archive(url: str, key: MasterKeys, file: IO[bytes], progress: Progress = unreported) -> int:
     """The whole archive is checked before the target is touched, and then goes in by one commit."""
     size = file.seek(0, 2)
     for _ in ArchiveReader(file, key).batches():

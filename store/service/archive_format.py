@@ -12,7 +12,7 @@ import msgpack
 import msgspec
 
 from store.errors import UnreadableError
-from store.log.keys import Keys, unwrap_keys
+from store.log.keys import Keys, MasterKeys, unwrap_keys
 
 FORMAT, VERSION = "driftlog-archive", 1
 # Above the largest blob, which is a state that could not be cut into pieces.
@@ -47,7 +47,7 @@ def write_archive(file: IO[bytes], keys: Keys, header: Header, batches: Iterable
 class ArchiveReader:
     """Trust nothing that `batches` gave until it has ended without an error."""
 
-    def __init__(self, file: IO[bytes], key: bytes) -> None:
+    def __init__(self, file: IO[bytes], key: MasterKeys) -> None:
         file.seek(0)
         self._file = file
         self._records = msgpack.Unpacker(file, max_buffer_size=MAX_RECORD_BYTES, read_size=_CHUNK, max_array_len=_CHUNK)

@@ -10,7 +10,7 @@ from typing import IO
 
 from store.errors import SetupError
 from store.log.database import Database, sqlite_url
-from store.log.keys import has_keys, load_keys, new_key, parse_key
+from store.log.keys import MasterKeys, has_keys, load_keys, new_key, parse_keys
 from store.log.migrate import migrate
 from store.projections.setup import refuse_newer_projections
 from store.service.rebuild import rebuild_if_outdated
@@ -67,18 +67,18 @@ def _opened(location: Location, env: Mapping[str, str], create: bool) -> Store:
         raise
 
 
-def find_key(location: Location, env: Mapping[str, str] = os.environ) -> bytes | None:
+def find_key(location: Location, env: Mapping[str, str] = os.environ) -> MasterKeys | None:
     if given := env.get("DRIFTLOG_KEY"):
-        return parse_key(given, "DRIFTLOG_KEY")
+        return parse_keys(given, "DRIFTLOG_KEY")
     file = location.folder / KEY_FILE
     return (
-        parse_key(kept_secret(file, new_key), str(file))
+        parse_keys(kept_secret(file, new_key), str(file))
         if file.exists() and location.url.startswith("sqlite")
         else None
     )
 
 
-def _first_key(location: Location, database: Database, is_new: bool) -> bytes:
+def _first_key(location: Location, database: Database, is_new: bool) -> MasterKeys:
     file = location.folder / KEY_FILE
     if not is_new:
         missing = f" and {file} is missing" if database.is_sqlite else ""
@@ -88,7 +88,7 @@ def _first_key(location: Location, database: Database, is_new: bool) -> bytes:
             "PostgreSQL needs DRIFTLOG_KEY. Make one with `openssl rand -base64 32` and keep it safe: without it the"
             " state cannot be read"
         )
-    return parse_key(kept_secret(file, new_key), str(file))
+    return parse_keys(kept_secret(file, new_key), str(file))
 
 
 def kept_secret(file: Path, make: Callable[[], str]) -> str:
@@ -104,13 +104,17 @@ def kept_secret(file: Path, make: Callable[[], str]) -> str:
 
 
 @contextmanager
-def new_private_file(file: Path) -> Iterator[IO[bytes]]:
-    """It appears whole and durable or not at all, and never over another file."""
+def new_private_file(file: Path, *, replacing: bool = False) -> Iterator[IO[bytes]]:
+    """It appears whole and durable or not at all, and only if asked over another file."""
     with tempfile.NamedTemporaryFile(dir=file.parent, prefix=".partial-") as partial:
         yield partial
         partial.flush()
         os.fsync(partial.fileno())
-        os.link(partial.name, file)
+        if replacing:
+            os.link(partial.name, spare := Path(f"{partial.name}.new"))
+            spare.replace(file)
+        else:
+            os.link(partial.name, file)
     folder = os.open(file.parent, os.O_RDONLY)
     try:
         os.fsync(folder)

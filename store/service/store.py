@@ -12,7 +12,7 @@ from store.events.stack import Stack
 from store.log.blobs import Blobs
 from store.log.cache import Cache
 from store.log.database import Database
-from store.log.keys import load_keys
+from store.log.keys import MasterKeys, load_keys
 from store.log.manifests import Manifests
 from store.log.reading import event_at, head_position
 from store.log.writer import Transaction, Writer
@@ -38,7 +38,7 @@ class _OvertakenError(ConflictError):
 
 
 class Store:
-    def __init__(self, database: Database, key: bytes) -> None:
+    def __init__(self, database: Database, key: MasterKeys) -> None:
         """The database must be migrated already."""
         self.database = database
         self.keys = load_keys(database, key)

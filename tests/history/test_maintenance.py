@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from store.errors import ConflictError, DamagedError, DriftlogError, NotFoundError, PrunedError, UnavailableError
 from store.events.types import LockAcquired
 from store.log import tables
-from store.log.keys import parse_key
+from store.log.keys import parse_keys
 from store.projections.tables import LIVE
 from store.service import applies, backend, copies, plans
 from store.service.access import DAEMON
@@ -250,21 +250,21 @@ def test_a_damaged_archive_changes_nothing(store, tmp_path):
     )
     for damaged in [b"", b"not an archive", good + b"\x00", *(good[:at] for at in range(1, len(good), 97)), *flipped]:
         with pytest.raises(DriftlogError, match=r"damaged|not a driftlog archive|newer|not the key"):
-            import_archive(f"sqlite:///{target}", parse_key(KEY, ""), io.BytesIO(damaged))
+            import_archive(f"sqlite:///{target}", parse_keys(KEY, ""), io.BytesIO(damaged))
     assert not target.exists()
 
 
 def test_a_target_that_is_not_empty_is_left_alone(store):
     archive, before = archive_of(store), projections(store)
     with pytest.raises(ConflictError, match="not empty"):
-        import_archive(store.database.url.render_as_string(False), parse_key(KEY, ""), io.BytesIO(archive))
+        import_archive(store.database.url.render_as_string(False), parse_keys(KEY, ""), io.BytesIO(archive))
     assert projections(store) == before
 
 
 def test_a_daemon_writes_nothing_after_an_import_beneath_it(store, new_database, tmp_path):
     location = Location.of(Settings(data=str(tmp_path / "empty"), database=new_database()))
     with closing(open_store(location, {"DRIFTLOG_KEY": KEY})) as running:
-        import_archive(location.url, parse_key(KEY, ""), io.BytesIO(archive_of(store)))
+        import_archive(location.url, parse_keys(KEY, ""), io.BytesIO(archive_of(store)))
         with pytest.raises(UnavailableError, match="restart it"):
             write(running, 1, V1, "fresh")
 

@@ -1,0 +1,31 @@
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.support.programs import require
+
+ROOT = Path(__file__).parent.parent
+SECRETS = dict.fromkeys(("POSTGRES_PASSWORD", "DRIFTLOG_KEY", "DRIFTLOG_ADMIN_TOKEN"), "made-up")
+
+
+def config(secrets):
+    command = [require("docker-compose"), "--env-file", os.devnull, "config", "--format", "json"]
+    return subprocess.run(command, cwd=ROOT, env=secrets, capture_output=True, text=True)
+
+
+def test_both_services_have_a_health_check_and_a_volume_and_only_loopback_is_published():
+    services = json.loads(config(SECRETS).stdout)["services"]
+    assert {name: bool(it["healthcheck"] and it["volumes"]) for name, it in services.items()} == {
+        "driftlog": True,
+        "postgres": True,
+    }
+    assert [port["host_ip"] for it in services.values() for port in it.get("ports", [])] == ["127.0.0.1"]
+
+
+@pytest.mark.parametrize("missing", SECRETS)
+def test_no_secret_has_a_default(missing):
+    done = config({name: value for name, value in SECRETS.items() if name != missing})
+    assert (done.returncode != 0, missing in done.stderr) == (True, True)
