@@ -142,7 +142,8 @@ def prune(
 def rotate_key(settings: Settings) -> None:
     """Put the data under a new encryption key. Running daemons go on serving.
 
-    Set DRIFTLOG_KEY to the new key and the old one, joined by a comma. A key that the daemon made is replaced in its file.
+    Set DRIFTLOG_KEY to the new key and the old one, joined by a comma. A key that the daemon made is
+    replaced in its file.
     """
     retired = rotation.rotate_key(Location.of(settings))
     kept = f"It is now in {retired}." if retired else "Take it out of DRIFTLOG_KEY, and keep it."
