@@ -65,12 +65,19 @@ async def _serve(
     store: Store, settings: Settings, token: str, address: tuple[str, int], announce: Callable[[str], None]
 ) -> None:
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(THREADS, "worker"))
+    store.database.conceals_causes = True
     stop = _stop_on_signal()
     head, courier = Head(store), Courier(store, settings.delivery)
     head.listen(courier.note_commit)
     context = Context(store, settings, token_hash(token), head, Intake(settings.limits))
     # Bodies are inflated by our own reader, against its limit and only for a caller that is known.
-    runner = web.AppRunner(make_app(context), auto_decompress=False, access_log=None, shutdown_timeout=SHUTDOWN_SECONDS)
+    runner = web.AppRunner(
+        make_app(context),
+        auto_decompress=False,
+        access_log=None,
+        keepalive_timeout=settings.limits.idle_connection_seconds,
+        shutdown_timeout=SHUTDOWN_SECONDS,
+    )
     await runner.setup()
     jobs: dict[str, Callable[[], Awaitable[None]]] = {
         "head": head.poll,

@@ -34,6 +34,7 @@ class Limits(Section, frozen=True, kw_only=True):
     megabytes_in_flight: Count = 1024
     open_streams: Count = 1000
     slow_reader_seconds: Seconds = 30
+    idle_connection_seconds: Seconds = 120
 
 
 class Delivery(Section, frozen=True, kw_only=True):

@@ -10,6 +10,7 @@ from store.log.blobs import NAME_BYTES, BlobBatch
 from store.service.fields import Json, OneStack
 from store.service.receipts import Upload
 from store.service.store import Store
+from store.terraform.files import check_elements
 from store.terraform.source import SourceFacts
 
 _ID = re.compile(f"[0-9a-f]{{{2 * NAME_BYTES}}}")
@@ -17,6 +18,7 @@ _ID = re.compile(f"[0-9a-f]{{{2 * NAME_BYTES}}}")
 
 def record_source(store: Store, upload: Upload, details: OneStack) -> Json:
     """Sending the same facts again stores nothing, so no Idempotency-Key is needed."""
+    check_elements(upload.body)
     batch = store.blobs.batch(upload.by.stack(details.stack))
     name = batch.add(_encoded(_decoded(upload.body)))
     batch.prepare()

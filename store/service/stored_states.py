@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from store.errors import UnreadableError
+from store.errors import TooLargeError, UnreadableError
 from store.events.evolve import EVERYTHING, MAX_TOUCHED
 from store.events.stack import Stack
 from store.log.blobs import BlobBatch
@@ -18,6 +18,7 @@ from store.service.secrets import learn_secrets
 from store.service.store import Store
 from store.terraform.instance import Identity, Instance, read_instance, read_outputs
 from store.terraform.marks import REMOTE_STATE
+from store.terraform.plan_secrets import distinct_secrets
 from store.terraform.schema import Schemas
 from store.terraform.state import OUTPUTS, StateFile
 from store.values.secrets import secrets_in
@@ -69,7 +70,11 @@ def new_version(
     pieces = [
         (it.who, it.body) for it, entry in zip(state.pieces, manifest.entries, strict=True) if entry.blob in fresh
     ]
-    secrets = state_secrets(((who, bytes(body)) for who, body in pieces), store.schemas(stack))
+    try:
+        secrets = distinct_secrets(state_secrets(((who, bytes(body)) for who, body in pieces), store.schemas(stack)))
+    except TooLargeError:
+        # It must be stored all the same, and nothing is shown of an opaque state.
+        return new_version(store, stack, state.as_opaque(), size, even_if_same=even_if_same, previous=previous)
     fields = {
         "manifest": manifest.name.hex(),
         "form": state.form,

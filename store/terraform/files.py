@@ -3,14 +3,21 @@
 import codecs
 import re
 from collections.abc import Callable
+from datetime import MAXYEAR, MINYEAR, datetime
 from enum import Enum
 from typing import TypeVar
 
 import msgspec
 
-from store.errors import UnreadableError
+from store.errors import TooLargeError, UnreadableError
+from store.values.codec import MAX_ELEMENTS, holds_more
 
 T = TypeVar("T")
+
+MAX_RESOURCES = 1_000_000
+# Terraform's files average over 15. A large file of tinier elements would take many times its size in memory.
+MIN_BYTES_AN_ELEMENT = 8
+_MAX_WRAPPER_LINES = 100_000
 
 # What the setup-terraform wrapper and Actions add around the tool's own output.
 _WRAPPER_LINE = re.compile(rb"^(?:\[command\]|::[a-z-]+[ :]).*$", re.MULTILINE)
@@ -48,11 +55,28 @@ def unwrapped(body: bytes) -> bytes:
     last_line = body[max(body.rfind(b"\n", 0, len(body) - 2), 0) :][:8].lstrip()
     if body.startswith(b"{") and not last_line.startswith(b"::"):
         return body
-    return _WRAPPER_LINE.sub(b"", body).strip()
+    return _WRAPPER_LINE.sub(b"", body, _MAX_WRAPPER_LINES).strip()
+
+
+def check_elements(body: bytes) -> None:
+    limit = max(MAX_ELEMENTS, len(body) // MIN_BYTES_AN_ELEMENT)
+    if holds_more(body, b",", limit):
+        raise TooLargeError(f"this file has more than {limit:,} elements, the limit for one of its size")
+
+
+def check_resources(count: int) -> None:
+    if count > MAX_RESOURCES:
+        raise TooLargeError(f"this file has more than the limit of {MAX_RESOURCES:,} resources")
+
+
+def usable_time(time: datetime | None) -> datetime | None:
+    """Only one with a zone, and far enough from the calendar's ends to be told in any other."""
+    return time if time and time.tzinfo and MINYEAR < time.year < MAXYEAR else None
 
 
 def decode(body: bytes, shape: type[T], wanted: Kind, fits: Callable[[T], bool]) -> T:
     """Read an unwrapped document, or refuse it with what it is instead."""
+    check_elements(body)
     try:
         document = msgspec.json.decode(body, type=shape)
     except (msgspec.DecodeError, UnicodeError) as error:
@@ -109,6 +133,7 @@ def _describe_other(body: bytes) -> str:
 
 def _top_keys(body: bytes) -> set[str] | None:
     try:
+        check_elements(body)
         return set(msgspec.json.decode(body, type=dict[str, msgspec.Raw]))
-    except (msgspec.DecodeError, UnicodeError, RecursionError):
+    except (msgspec.DecodeError, UnicodeError, RecursionError, TooLargeError):
         return None

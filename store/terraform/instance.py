@@ -10,6 +10,8 @@ from store.terraform.schema import Schemas, Shape
 from store.values.codec import parse_value
 from store.values.model import Value, mark
 
+# Marking a path copies what is around it.
+MAX_SENSITIVE_PATHS = 20_000
 _CTY_SCALARS = {"string": str, "number": object, "bool": bool}
 _CTY_COLLECTIONS = ("list", "set", "map", "object", "tuple")
 
@@ -86,8 +88,8 @@ def read_outputs(raw: bytes) -> dict[str, Value]:
 
 
 def _sensitive_paths(listed: Value) -> list[list[Value]]:
-    """A path in a form that we do not know covers the whole instance."""
-    if not isinstance(listed, list):
+    """A path in a form that we do not know covers the whole instance, as do too many paths."""
+    if not isinstance(listed, list) or len(listed) > MAX_SENSITIVE_PATHS:
         return [] if listed is None else [[]]
     return [[_step(step) for step in path] if isinstance(path, list) else [] for path in listed]
 

@@ -9,7 +9,7 @@ import msgspec
 
 from store.errors import UnreadableError
 from store.terraform.addresses import without_keys
-from store.terraform.files import Kind, decode, unwrapped
+from store.terraform.files import Kind, check_resources, decode, unwrapped, usable_time
 from store.terraform.marks import masked_value, typed_resource
 from store.terraform.schema import Schemas, Shape
 from store.values.model import Value
@@ -181,6 +181,7 @@ def read_plan(body: bytes) -> Plan:
         raise UnreadableError(f"plan format {file.format_version[:20]} is newer than this driftlog can read")
     entries, outputs = file.resource_changes or [], file.output_changes or {}
     prior = list(file.prior_state.values.root_module.flat()) if file.prior_state else []
+    check_resources(max(len(entries), len(outputs), len(prior), len(file.resource_drift or ())))
     comparable_outputs = not file.terraform_version.startswith(_VERSIONS_WITHOUT_OUTPUT_DIFFS)
     changed_outputs = {name: it for name, it in outputs.items() if it.actions not in _NO_WORK and comparable_outputs}
     plan = Plan(
@@ -195,7 +196,7 @@ def read_plan(body: bytes) -> Plan:
         configuration=file.configuration,
         invocations=[invocation.address for invocation in file.action_invocations or ()],
         terraform_version=file.terraform_version[:40],
-        timestamp=file.timestamp if file.timestamp and file.timestamp.tzinfo else None,
+        timestamp=usable_time(file.timestamp),
         errored=file.errored,
     )
     for entry in entries:

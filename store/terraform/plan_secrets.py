@@ -1,16 +1,18 @@
 """The secrets that a plan holds: under marks, by schema, and in sensitive variables."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import msgspec
 
-from store.errors import UnreadableError
+from store.errors import TooLargeError, UnreadableError
 from store.terraform.marks import REMOTE_STATE, marks_anything
 from store.terraform.plan import Plan, Resource
 from store.terraform.schema import Schemas
 from store.values.codec import parse_value
 from store.values.model import Value, mark
 from store.values.secrets import secrets_in
+
+MAX_SECRETS = 500_000
 
 
 class _Variable(msgspec.Struct):
@@ -33,7 +35,17 @@ class _Configuration(msgspec.Struct):
 
 
 def plan_secrets(plan: Plan, schemas: Schemas) -> set[str]:
-    return {secret for value in _values(plan, schemas) for secret in secrets_in(value)}
+    return distinct_secrets(secret for value in _values(plan, schemas) for secret in secrets_in(value))
+
+
+def distinct_secrets(found: Iterable[str]) -> set[str]:
+    """Those of one file. The daemon keeps each in memory, in several spellings."""
+    secrets = set()
+    for secret in found:
+        secrets.add(secret)
+        if len(secrets) > MAX_SECRETS:
+            raise TooLargeError(f"this file has more than the limit of {MAX_SECRETS:,} secrets")
+    return secrets
 
 
 def _values(plan: Plan, schemas: Schemas) -> Iterator[Value]:

@@ -8,6 +8,7 @@ import msgspec
 
 from store.errors import UnreadableError
 from store.terraform.files import Kind, decode, unwrapped
+from store.values.codec import MAX_DEPTH
 from store.values.model import Sensitive, SetValue, Value, mark
 
 
@@ -71,12 +72,22 @@ def read_schemas(body: bytes) -> dict[str, bytes]:
     for name, provider in file.provider_schemas.items():
         blocks = provider.resource_schemas | {f"data.{key}": it for key, it in provider.data_source_schemas.items()}
         try:
-            for block in blocks.values():
-                _block_shape(block).holds_sensitive()
+            too_deep = any(_is_too_deep(_block_shape(block)) for block in blocks.values())
+            compact[name] = msgspec.json.encode(blocks, order="deterministic")
         except RecursionError:
-            raise UnreadableError(f"the schema of {name} is nested too deeply") from None
-        compact[name] = msgspec.json.encode(blocks, order="deterministic")
+            too_deep = True
+        if too_deep:
+            raise UnreadableError(f"the schema of {name} is nested too deeply: the limit is {MAX_DEPTH} levels")
     return compact
+
+
+def _is_too_deep(shape: Shape) -> bool:
+    level = [shape]
+    for _ in range(MAX_DEPTH + 1):
+        level = [inner for it in level for inner in ([it.element] if it.element else it.members.values())]
+        if not level:
+            return False
+    return True
 
 
 class ProviderSchema:

@@ -1,14 +1,14 @@
 """Cutting a state into its instances, so that each can be stored once and the file put together byte for byte."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import msgspec
 
-from store.errors import UnreadableError
+from store.errors import TooLargeError, UnreadableError
 from store.terraform.addresses import instance_address, provider_address, resource_address
-from store.terraform.files import Kind, unwrapped, wrong_file
+from store.terraform.files import Kind, check_elements, check_resources, unwrapped, wrong_file
 from store.terraform.instance import Identity
 
 Form = Literal["state", "show", "encrypted", "opaque"]
@@ -40,6 +40,13 @@ class StateFile:
     pieces: list[Piece] = field(default_factory=list)
     whole: bool = True
     cut_off: bool = False
+    # Why it is opaque, if that is a limit.
+    past_limit: str = ""
+
+    def as_opaque(self) -> "StateFile":
+        pieces = () if self.whole else self.pieces
+        body = b"".join([*(piece.glue + bytes(piece.body) for piece in pieces), self.tail])
+        return StateFile("opaque", body, self.serial, self.lineage)
 
 
 class _Resource(msgspec.Struct, gc=False):
@@ -103,11 +110,15 @@ _UNREADABLE = (msgspec.DecodeError, UnicodeError, RecursionError)
 def split_state(body: bytes) -> StateFile:
     """Never fails: what cannot be understood is kept as one opaque piece."""
     try:
+        check_elements(body)
         file = _file.decode(body)
         form = _form(file)
+        check_resources(_count(file))
         pieces = list(_pieces(file)) if form in ("state", "show") else []
-    except _UNREADABLE as error:
-        return _opaque(body, cut_off="truncated" in str(error) and body.lstrip()[:1] in (b"{", b""))
+    except TooLargeError as error:
+        return replace(_opaque(body), past_limit=str(error))
+    except _UNREADABLE:
+        return _opaque(body)
     state = StateFile(form, body, _serial(file), _label(file.lineage), _label(file.terraform_version) or "", pieces)
     end = _locate(body, pieces)
     if end is not None:
@@ -119,6 +130,8 @@ def read_state_copy(body: bytes) -> tuple[bytes, StateFile]:
     """An uploaded state, which unlike the backend's must be a state."""
     body = unwrapped(body)
     state = split_state(body)
+    if state.past_limit:
+        raise TooLargeError(state.past_limit)
     if state.form == "opaque" or (state.form == "show" and not state.pieces and b'"provider_schemas"' in body):
         raise wrong_file(body, Kind.STATE, "only format 4, from Terraform 0.12 on, can be read")
     if state.form == "show" and b'"planned_values"' in state.tail:
@@ -145,7 +158,11 @@ def _replace_field(body: bytes, name: str, text: bytes) -> bytes:
     at = 0
     for key, raw in fields.items():
         label = msgspec.json.encode(key)
-        start = body.index(raw, body.index(label, at) + len(label))
+        found = body.find(label, at)
+        start = body.find(raw, found + len(label))
+        if min(found, start) < 0:
+            # Edited by hand: a key is escaped, or stands twice.
+            return msgspec.json.encode(fields | {name: msgspec.Raw(text)})
         at = start + len(raw)
         if key == name:
             return body[:start] + text + body[at:]
@@ -160,11 +177,19 @@ def _form(file: _File) -> Form:
     return "show" if file.format_version else "opaque"
 
 
-def _opaque(body: bytes, cut_off: bool) -> StateFile:
+def _count(file: _File) -> int:
+    modules = [file.values.root_module] if file.values else []
+    for module in modules:
+        modules += module.child_modules
+    return sum(len(it.resources) for it in modules) + sum(len(it.instances) for it in file.resources or ())
+
+
+def _opaque(body: bytes) -> StateFile:
+    cut_off = False
     try:
         header = msgspec.json.decode(body, type=_Header)
-    except _UNREADABLE:
-        header = _Header()
+    except _UNREADABLE as error:
+        header, cut_off = _Header(), "truncated" in str(error) and body.lstrip()[:1] in (b"{", b"")
     return StateFile("opaque", body, _serial(header), _label(header.lineage), cut_off=cut_off)
 
 

@@ -1,14 +1,20 @@
 """The `apply -json` stream: what was planned, what finished and what failed."""
 
 import io
+from collections.abc import Iterator
 from datetime import datetime
 from typing import Literal
 
 import msgspec
 
-from store.terraform.files import Kind, as_utf8, wrong_file
+from store.errors import TooLargeError
+from store.terraform.files import Kind, as_utf8, usable_time, wrong_file
 
 ApplyStatus = Literal["succeeded", "failed", "interrupted", "stale"]
+
+MAX_MESSAGES = 2_000_000
+# Indented, a message takes many.
+MAX_LINES = 20_000_000
 
 _STALE = ("Saved plan is stale", "Saved plan does not match the given state")
 _TARGETED = ("Resource targeting is in effect", "Applied changes may be incomplete")
@@ -68,53 +74,53 @@ _message = msgspec.json.Decoder(_Message)
 def read_apply(body: bytes, *, known_to_have_failed: bool = False) -> ApplyLog:
     """A stream that just stops is an interrupted apply, if anything shows that it was an apply at all."""
     body = as_utf8(body)
-    log, operations, began, messages = ApplyLog(), set(), False, _messages(body)
-    for message in messages:
+    log, operations, began, was_stopped, message = ApplyLog(), set(), False, False, None
+    for message in _messages(body):
         _note(log, message)
         if message.changes:
             operations.add(message.changes.operation)
         began |= message.type == "apply_start" and message.hook is not None and message.hook.action != "read"
+        was_stopped |= message.type == "log" and "Interrupt received" in message.text
     if any(error.summary in _STALE for error in log.errors):
         log.status = "stale"
     elif log.errors or log.errored:
         # An interrupt makes errors of the steps that it cancels.
-        was_stopped = any(it.type == "log" and "Interrupt received" in it.text for it in messages)
         log.status = "interrupted" if was_stopped else "failed"
     elif operations & {"apply", "destroy"}:
         log.status = "succeeded"
-    elif not (messages and (began or known_to_have_failed or (log.planned and not operations))):
+    elif not (message and (began or known_to_have_failed or (log.planned and not operations))):
         raise wrong_file(body, Kind.APPLY)
     return log
 
 
-def _messages(body: bytes) -> list[_Message]:
+def _messages(body: bytes) -> Iterator[_Message]:
     """Lines that are not the tool's, such as a wrapper's or a last one cut short, are passed over."""
-    messages = []
-    for text in _objects(body):
+    if body.count(b"\n") > MAX_LINES:
+        raise TooLargeError(f"this stream has more than the limit of {MAX_LINES:,} lines")
+    for count, text in enumerate(_objects(body), 1):
+        if count > MAX_MESSAGES:
+            raise TooLargeError(f"this stream has more than the limit of {MAX_MESSAGES:,} messages")
         try:
-            messages.append(_message.decode(text))
+            yield _message.decode(text)
         except (msgspec.DecodeError, UnicodeError, RecursionError):
             continue
-    return messages
 
 
-def _objects(body: bytes) -> list[bytes]:
+def _objects(body: bytes) -> Iterator[bytes]:
     """One object a line, or as `jq .` indents them."""
-    objects: list[bytes] = []
-    indented: list[bytes] = []
+    indented = bytearray()
     for line in io.BytesIO(body):
         if indented or line.rstrip() == b"{":
-            indented.append(line)
+            indented += line
             if line.rstrip() == b"}":
-                objects.append(b"".join(indented))
-                indented = []
+                yield bytes(indented)
+                indented.clear()
         elif line.lstrip().startswith(b"{"):
-            objects.append(line)
-    return objects
+            yield line
 
 
 def _note(log: ApplyLog, message: _Message) -> None:
-    if message.time and message.time.tzinfo:
+    if usable_time(message.time):
         log.started, log.finished = log.started or message.time, message.time
     if message.type == "version":
         log.tool = "tofu" if message.tofu else "terraform"

@@ -13,14 +13,21 @@ from store.values.model import ABSENT, UNKNOWN, Absent, Sensitive, SetValue, Unk
 MAX_DEPTH = 100
 # Terraform writes a third with 155 digits.
 MAX_NUMBER_LENGTH = 4300
+# In one resource or output. Parsed, an element of two bytes can take a hundred.
+MAX_ELEMENTS = 2_000_000
+_STRETCH = 2**20
 
 _UNKNOWN, _ABSENT, _DECIMAL, _INTEGER, _SENSITIVE, _SET = range(6)
 
 
 def _exact(text: str) -> Decimal:
     if len(text) > MAX_NUMBER_LENGTH:
-        raise UnreadableError(f"a number is longer than the limit of {MAX_NUMBER_LENGTH} characters")
+        raise _too_long()
     return Decimal(text)
+
+
+def _too_long() -> UnreadableError:
+    return UnreadableError(f"a number is longer than the limit of {MAX_NUMBER_LENGTH} characters")
 
 
 _json = msgspec.json.Decoder(float_hook=_exact)
@@ -30,14 +37,36 @@ def parse_value(text: bytes | str | msgspec.Raw) -> Value:
     """JSON as a value. A field that the file left out is null."""
     if not len(text):
         return None
+    if len(text) > MAX_ELEMENTS and holds_more(_as_bytes(text), b",[{", MAX_ELEMENTS):
+        raise UnreadableError(f"a value has more than the limit of {MAX_ELEMENTS:,} elements")
     try:
         value = cast(Value, _json.decode(text))
     except RecursionError:
         raise _too_deep() from None
     except (msgspec.DecodeError, ArithmeticError, UnicodeError) as error:
+        if "out of range" in str(error):
+            raise _too_long() from None
         raise UnreadableError(f"a value cannot be read: {error}") from None
     _check_depth(value)
     return value
+
+
+def _as_bytes(text: bytes | str | msgspec.Raw) -> bytes:
+    return text.encode(errors="replace") if isinstance(text, str) else bytes(text)
+
+
+def holds_more(text: bytes, signs: bytes, limit: int) -> bool:
+    """Whether JSON has more of these signs outside its strings, found without parsing it."""
+    if len(text) <= limit or sum(map(text.count, signs)) <= limit:
+        return False
+    text, count, in_string = text.replace(b"\\\\", b"").replace(b'\\"', b""), 0, 0
+    for start in range(0, len(text), _STRETCH):
+        parts = text[start : start + _STRETCH].split(b'"')
+        count += sum(map(b"".join(parts[in_string::2]).count, signs))
+        in_string = (in_string + len(parts) - 1) % 2
+        if count > limit:
+            return True
+    return False
 
 
 def _check_depth(value: Value) -> None:

@@ -17,6 +17,8 @@ from store.settings import Limits
 MEGABYTE = 2**20
 # For a lock, a token or a webhook.
 SMALL_BODY = 64 * 1024
+# What an upload must send in each `stalled_upload_seconds`, so that a trickle cannot keep its place for ever.
+MIN_PROGRESS = 16 * 1024
 _GZIP_MAGIC = b"\x1f\x8b"
 
 
@@ -99,16 +101,22 @@ class Intake:
     async def _chunks(self, request: web.Request) -> AsyncIterator[bytes]:
         expected, seconds = _content_md5(request), self._limits.stalled_upload_seconds
         digest = hashlib.md5(usedforsecurity=False)
+        clock, patience, progress = asyncio.get_running_loop().time, seconds, 0
         while True:
+            began = clock()
             try:
-                async with asyncio.timeout(seconds):
+                async with asyncio.timeout(patience):
                     chunk = await request.content.readany()
             except TimeoutError:
-                raise StalledError(f"the upload sent nothing for {seconds:g} seconds") from None
+                sent = f"under {MIN_PROGRESS // 1024} kB in" if progress else "nothing for"
+                raise StalledError(f"the upload stalled: it sent {sent} {seconds:g} seconds") from None
             except (OSError, http_exceptions.HttpProcessingError, web.RequestPayloadError):
                 raise BadRequestError("the upload was cut off") from None
             if not chunk:
                 break
+            patience, progress = patience - (clock() - began), progress + len(chunk)
+            if progress >= MIN_PROGRESS:
+                patience, progress = seconds, 0
             if expected is not None:
                 digest.update(chunk)
             yield chunk

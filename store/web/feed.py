@@ -20,6 +20,8 @@ from store.web.routing import Route
 
 JSON, NDJSON, MSGPACK, SSE = "application/json", "application/x-ndjson", "application/msgpack", "text/event-stream"
 HEARTBEAT_SECONDS = 15
+# What a reader must take in each `slow_reader_seconds`.
+_PORTION = 256 * 1024
 
 
 async def events(call: Call) -> web.StreamResponse:
@@ -32,7 +34,26 @@ async def events(call: Call) -> web.StreamResponse:
         with _open_stream(call):
             page = await _wait(call, wanted, page, media_type)
     body = _encode(page, media_type)
-    return web.Response(body=body, content_type=media_type, headers={"Driftlog-Next": str(page.next), "Vary": "Accept"})
+    headers = {"Content-Type": media_type, "Driftlog-Next": str(page.next), "Vary": "Accept"}
+    if len(body) <= _PORTION:
+        return web.Response(body=body, headers=headers)
+    reply = web.StreamResponse(headers=headers)
+    reply.content_length = len(body)
+    with suppress(ConnectionError):
+        await reply.prepare(call.request)
+        await _send(call, reply, body)
+    return reply
+
+
+async def _send(call: Call, reply: web.StreamResponse, body: bytes) -> None:
+    try:
+        for start in range(0, len(body), _PORTION):
+            async with asyncio.timeout(call.context.settings.limits.slow_reader_seconds):
+                await reply.write(body[start : start + _PORTION])
+    except TimeoutError:
+        if call.request.transport:
+            call.request.transport.abort()
+        raise ConnectionAbortedError from None
 
 
 async def _read(call: Call, wanted: FeedQuery, after: int, media_type: str) -> FeedPage:
@@ -61,13 +82,7 @@ async def _stream(call: Call, wanted: FeedQuery) -> web.StreamResponse:
     with suppress(ConnectionError, DriftlogError):
         await reply.prepare(call.request)
         while not head.closing:
-            try:
-                async with asyncio.timeout(call.context.settings.limits.slow_reader_seconds):
-                    await reply.write(_encode(page, SSE) or b": alive\n\n")
-            except TimeoutError:
-                if call.request.transport:
-                    call.request.transport.abort()
-                break
+            await _send(call, reply, _encode(page, SSE) or b": alive\n\n")
             if not page.events:
                 await head.past(page.next, HEARTBEAT_SECONDS)
             page = await _read_again(call, wanted, page.next, SSE)
