@@ -1,6 +1,7 @@
 """Connections to SQLite or PostgreSQL, set up so that a commit is durable."""
 
 import fcntl
+import logging
 import os
 import sqlite3
 import threading
@@ -16,12 +17,28 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from store.errors import SetupError, UnavailableError
 
+log = logging.getLogger(__name__)
+
 T = TypeVar("T")
 
+# As many again may be opened under load. Two daemons then fit PostgreSQL's default max_connections of 100.
 POOL_SIZE = 20
 WAIT_SECONDS = 30
+CONNECT_SECONDS = 5
+UNREADY_SECONDS = 5
+_POSTGRESQL_OPTIONS = {
+    "connect_timeout": CONNECT_SECONDS,
+    "tcp_user_timeout": WAIT_SECONDS * 1000,
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "fallback_application_name": "driftlog",
+}
+_PASSING = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.InternalError, sa.exc.TimeoutError)
+_LOST_A_RACE = ("23505", "SQLITE_CONSTRAINT_UNIQUE", "SQLITE_CONSTRAINT_PRIMARYKEY")
+_NO_ROOM = ("53100", "SQLITE_FULL")
+_UNWRITABLE = (*_NO_ROOM, "25006", "SQLITE_READONLY", "SQLITE_IOERR_WRITE")
 _MAINTENANCE_LOCK = 0x64726966_746C6F68
-_SQLITE_PRAGMAS = ("journal_mode=WAL", "case_sensitive_like=ON", "secure_delete=ON")
+_SQLITE_PRAGMAS = ("case_sensitive_like=ON", "secure_delete=ON")
 
 
 class Database:
@@ -29,19 +46,43 @@ class Database:
         self.url = _parse(url)
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
         self.engine = _sqlite_engine(self.url, durable) if self.is_sqlite else _postgresql_engine(self.url)
+        self._watchdog = None
+        if not self.is_sqlite:
+            from store.log.watchdog import Watchdog  # Only PostgreSQL's users pay for importing its driver.
+
+            self._watchdog = Watchdog(self.engine, _POSTGRESQL_OPTIONS)
+        # The driver's words name hosts and users. Once errors go to clients, those words go to the log alone.
+        self.conceals_causes = False
+        self._last_logged = ("", 0.0)
+        self._unwritable_until = 0.0
         # SQLite's own waiting sleeps and retries, which would starve a lock request beside a large upload.
-        self._turn: AbstractContextManager[Any] = threading.Lock() if self.is_sqlite else nullcontext()
+        self._writing = threading.Lock()
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
         """Each statement sees all that is committed, and holds nothing afterwards."""
-        with self._available(), self.engine.connect() as connection:
-            yield connection
+        if self._watchdog and self._watchdog.server_is_silent:
+            raise self._unavailable(f"it has not answered for {CONNECT_SECONDS} seconds")
+        watched = self._watchdog.watching() if self._watchdog else nullcontext()
+        with self._available(), watched, self.engine.connect() as connection:
+            try:
+                yield connection
+            except sa.exc.InternalError:
+                connection.invalidate()  # After a failover it may lead to a server that is now read-only.
+                raise
 
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:
-        with self._turn, self._transaction("BEGIN IMMEDIATE" if self.is_sqlite else "BEGIN") as connection:
+        turn, begin = (self._turn(), "BEGIN IMMEDIATE") if self.is_sqlite else (nullcontext(), "BEGIN")
+        with turn, self._transaction(begin) as connection:
             yield connection
+
+    def check_ready(self) -> None:
+        """A full or read-only database still answers reads, so a write that it lately refused counts too."""
+        if time.monotonic() < self._unwritable_until:
+            raise UnavailableError("the database is not available: it takes no writes")
+        with self.read() as connection:
+            connection.execute(sa.select(1))
 
     def snapshot(self) -> AbstractContextManager[sa.Connection]:
         """Every statement sees the same moment."""
@@ -65,6 +106,8 @@ class Database:
                 connection.invalidate()  # The lock ends with the session.
 
     def close(self) -> None:
+        if self._watchdog:
+            self._watchdog.close()
         self.engine.dispose()
 
     @staticmethod
@@ -75,6 +118,15 @@ class Database:
 
     def __str__(self) -> str:
         return self.url.set(query={}).render_as_string(hide_password=True)
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        if not self._writing.acquire(timeout=WAIT_SECONDS):
+            raise self._unavailable(f"another write has taken over {WAIT_SECONDS} seconds")
+        try:
+            yield
+        finally:
+            self._writing.release()
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[sa.Connection]:
@@ -91,9 +143,25 @@ class Database:
     def _available(self) -> Iterator[None]:
         try:
             yield
-        except (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError) as error:
-            cause = str(getattr(error, "orig", error)).strip().splitlines()[0]
-            raise UnavailableError(f"the database is not available: {cause}") from error
+        except sa.exc.SQLAlchemyError as error:
+            original = getattr(error, "orig", error)
+            code = getattr(original, "sqlstate", None) or getattr(original, "sqlite_errorname", None)
+            if not (isinstance(error, _PASSING) or code in _LOST_A_RACE):
+                raise
+            if code in _UNWRITABLE:
+                self._unwritable_until = time.monotonic() + UNREADY_SECONDS
+            # Only the first line: those after it can quote a row.
+            cause = str(original).strip().partition("\n")[0]
+            raise self._unavailable(cause, "its disk is full" if code in _NO_ROOM else None) from error
+
+    def _unavailable(self, cause: str, for_clients: str | None = None) -> UnavailableError:
+        if self.conceals_causes:
+            logged, when = self._last_logged
+            if cause != logged or time.monotonic() - when > WAIT_SECONDS:
+                self._last_logged = (cause, time.monotonic())
+                log.warning("the database is not available: %s", cause)
+            cause = for_clients or "the daemon's log has the cause"
+        return UnavailableError(f"the database is not available: {cause}")
 
 
 def sqlite_url(file: Path) -> str:
@@ -165,14 +233,29 @@ def _sqlite_engine(url: sa.URL, durable: bool) -> sa.Engine:
 
     @sa.event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _: object) -> None:
+        _use_wal(connection)
         for pragma in (*_SQLITE_PRAGMAS, f"synchronous={'FULL' if durable else 'OFF'}"):
             connection.execute(f"PRAGMA {pragma}")
 
     return engine
 
 
+def _use_wal(connection: sqlite3.Connection) -> None:
+    """Of two processes that switch a new file together, SQLite refuses one without waiting."""
+    deadline = time.monotonic() + WAIT_SECONDS
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode=WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if not error.sqlite_errorname.startswith("SQLITE_BUSY") or time.monotonic() > deadline:
+                raise
+            time.sleep(0.05)
+
+
 def _postgresql_engine(url: sa.URL) -> sa.Engine:
-    engine = _engine(url, connect_args={"connect_timeout": 5, "tcp_user_timeout": WAIT_SECONDS * 1000})
+    # The ping replaces a pooled connection that died while idle, which would otherwise cost a request.
+    engine = _engine(url, connect_args=_POSTGRESQL_OPTIONS, pool_pre_ping=True)
 
     @sa.event.listens_for(engine, "connect")
     def configure(connection: Any, _: object) -> None:

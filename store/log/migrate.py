@@ -9,6 +9,8 @@ from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
 from store.errors import SetupError
+from store.events.envelope import TYPES, current_version
+from store.log import tables
 from store.log.database import Database
 
 _PACKAGE = Path(__file__).parent.parent
@@ -20,6 +22,7 @@ def migrate(database: Database) -> None:
     config = alembic_config()
     script = ScriptDirectory.from_config(config)
     try:
+        _refuse_newer_events(database)
         with database.write() as connection:
             take_schema_lock(connection)
             current = MigrationContext.configure(connection).get_current_revision()
@@ -33,6 +36,20 @@ def migrate(database: Database) -> None:
                 command.upgrade(config, "head")
     except sa.exc.DatabaseError as error:
         raise SetupError(f"cannot set up the database {database}: {error.orig}") from None
+
+
+def _refuse_newer_events(database: Database) -> None:
+    """A release can add an event type or version and leave the schema alone."""
+    events = tables.events.c
+    with database.read() as connection:
+        if not sa.inspect(connection).has_table(tables.events.name):
+            return
+        for name, version in connection.execute(sa.select(events.type, events.version).distinct()).all():
+            if name not in TYPES or version > current_version(name):
+                raise SetupError(
+                    f"the log holds `{name}` version {version}, from a newer driftlog."
+                    " It was left untouched: upgrade driftlog"
+                )
 
 
 def take_schema_lock(connection: sa.Connection) -> None:

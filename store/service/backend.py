@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from store.errors import BadRequestError
+from store.errors import BadRequestError, ConflictError
 from store.events import locking, types
 from store.events.stack import Stack
 from store.log.database import upsert
@@ -59,6 +59,7 @@ def write_state(store: Store, by: Principal, name: str, body: bytes, lock_id: st
             if version is None:
                 return None  # A retry of a write that was committed.
             locking.check_serial(stack, state.serial, state.lineage)
+            _refuse_late_attempt(stack, state.serial, state.lineage)
             held = stack.lock.lock if stack.lock else None
             by_hand = held is not None and held.operation not in (locking.APPLY, locking.REFRESH)
             touched = version.touched() if by_hand else () if held else version.removed()
@@ -78,6 +79,17 @@ def write_state(store: Store, by: Principal, name: str, body: bytes, lock_id: st
     if stored := store.commit(name, prepare, state_and_prunes):
         store.manifests.remember(stored.manifest)
         store.files.put(stored.manifest.name.hex(), body, len(body))
+
+
+def _refuse_late_attempt(stack: Stack, serial: int | None, lineage: str | None) -> None:
+    """An attempt that its client gave up on can land after the retry and the next write, and must not undo them."""
+    held, current = stack.lock, stack.state
+    if held is None or current is None or current.position < held.position or current.lineage != lineage:
+        return
+    if serial is not None and current.serial is not None and serial < current.serial:
+        raise ConflictError(
+            f"a write of serial {serial} was refused: serial {current.serial} was already stored under the same lock"
+        )
 
 
 def state_and_prunes(stack: Stack) -> object:

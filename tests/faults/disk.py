@@ -1,0 +1,54 @@
+"""A disk that can be filled: a small tmpfs, or where none can be mounted, a limit on the size of files."""
+
+import os
+import resource
+import shutil
+import subprocess
+import tempfile
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+MEGABYTES = 512
+
+
+class Disk:
+    def __init__(self, *, mount=True):
+        self.folder = Path(tempfile.mkdtemp(prefix="driftlog-disk-"))
+        self.folder.chmod(0o755)
+        if mount and os.geteuid() == 0 and shutil.which("mount"):
+            options = f"size={MEGABYTES}m,mode=755"
+            subprocess.run(["mount", "-t", "tmpfs", "-o", options, "tmpfs", self.folder], capture_output=True)
+        self.is_tmpfs = self.folder.is_mount()
+
+    def full(self, writers):
+        """`writers` are the IDs of the processes that write to it."""
+        return self._ballast() if self.is_tmpfs else _size_limit(writers)
+
+    def remove(self):
+        if self.is_tmpfs:
+            subprocess.run(["umount", "--lazy", self.folder], check=True)
+        shutil.rmtree(self.folder)
+
+    @contextmanager
+    def _ballast(self):
+        with tempfile.TemporaryFile(dir=self.folder) as ballast:
+            for step in (2**24, 2**18, 2**12):
+                with suppress(OSError):
+                    for _ in range(MEGABYTES):
+                        os.posix_fallocate(ballast.fileno(), os.fstat(ballast.fileno()).st_size, step)
+            yield
+
+
+@contextmanager
+def _size_limit(writers):
+    def limit(size):
+        for writer in writers:
+            with suppress(ProcessLookupError):
+                resource.prlimit(writer, resource.RLIMIT_FSIZE, (size, hard))
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_FSIZE)
+    limit(0)
+    try:
+        yield
+    finally:
+        limit(soft)
