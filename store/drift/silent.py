@@ -61,7 +61,8 @@ class _Watch:
         for it in drifted:
             if not it.path or alike(it.before, it.after) or self._is_planned(entry.address, it.path):
                 continue
-            if isinstance(it.after, bool) and "enable" in str(it.path[-1]) and (it.before, it.after) in worded:
+            is_switch = isinstance(it.after, bool) and isinstance(it.before, bool | None)
+            if is_switch and "enable" in str(it.path[-1]) and (it.before, it.after) in worded:
                 continue
             symptom = Symptom(inquiry, entry, it.path, it.after, it.before)
             may_be_adopted = not history.comparable and not symptom.origin.constant
