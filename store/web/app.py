@@ -3,12 +3,13 @@
 import asyncio
 
 from aiohttp import web
+from aiohttp.log import server_logger
 
-from store.errors import UnavailableError
+from store.errors import BadRequestError, UnavailableError
 from store.service.access import SCOPES
 from store.web import admin, api, backend, feed, monitoring, openapi, watches
 from store.web.context import CONTEXT, Call, Context
-from store.web.replies import json_reply, problems
+from store.web.replies import json_reply, problems, without_client_faults
 from store.web.routing import Route
 
 
@@ -26,7 +27,8 @@ async def ready(call: Call) -> web.Response:
 
 
 async def describe(call: Call) -> web.Response:
-    return json_reply(openapi.document(ROUTES))
+    servers = {"servers": [{"url": call.context.prefix}]} if call.context.prefix else {}
+    return json_reply(openapi.document(ROUTES) | servers)
 
 
 ROUTES: list[Route] = [
@@ -42,6 +44,11 @@ ROUTES: list[Route] = [
 ]
 
 
+async def _wrong_prefix(request: web.Request) -> web.Response:
+    """Terraform would take a 404 for an empty state."""
+    raise BadRequestError("this path has a prefix that is not the daemon's. Check the address, and `path_prefix`")
+
+
 async def _add_headers(request: web.Request, reply: web.StreamResponse) -> None:
     reply.headers.setdefault("Cache-Control", "no-store")
     reply.headers["X-Content-Type-Options"] = "nosniff"
@@ -51,7 +58,11 @@ async def _add_headers(request: web.Request, reply: web.StreamResponse) -> None:
 def make_app(context: Context) -> web.Application:
     app = web.Application(middlewares=[monitoring.observe, problems])
     app[CONTEXT] = context
+    server_logger.addFilter(without_client_faults)
     app.on_response_prepare.append(_add_headers)
     for route in ROUTES:
-        app.router.add_route(route.method, route.path, route.serve)
+        # A proxy may strip the prefix or leave it.
+        for path in {route.path, context.prefix + route.path}:
+            app.router.add_route(route.method, path, route.serve)
+    app.router.add_route("GET", "/{prefix:.+}/{kind:state|outputs}/{stack:.+}", _wrong_prefix)
     return app

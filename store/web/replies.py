@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 from aiohttp import web
+from aiohttp.http_exceptions import HttpProcessingError
 from aiohttp.typedefs import Handler
 
 from store.errors import DriftlogError
@@ -30,6 +31,11 @@ def problem(status: int, detail: str) -> web.Response:
     if status in (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE):
         reply.headers["Retry-After"] = str(RETRY_AFTER_SECONDS)
     return reply
+
+
+def without_client_faults(record: logging.LogRecord) -> bool:
+    """A filter for aiohttp's log. It answers malformed HTTP with a 400, but logs it as a fault of ours."""
+    return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
 
 
 @web.middleware
