@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint install
+.PHONY: demo test lint install fuzz
 
 demo: .venv/installed
 	$(BIN)/driftlog demo
@@ -14,6 +14,24 @@ lint: .venv/installed-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+FUZZ_SECONDS ?= 60
+FUZZERS := $(CURDIR)/.tools/fuzz
+
+fuzz: .venv/installed-test $(FUZZERS)/installed
+	for target in state plan apply schema source dump; do \
+		PYTHONPATH=$(FUZZERS)/atheris $(BIN)/python -m fuzz.readers $$target -max_total_time=$(FUZZ_SECONDS) || exit; \
+	done
+	for engine in sqlite postgres; do \
+		$(BIN)/python -m fuzz.uploads $$engine $(FUZZ_SECONDS) || exit; \
+		$(BIN)/python -m fuzz.api $$engine $(FUZZERS)/bin/schemathesis --max-examples 20 || exit; \
+	done
+
+$(FUZZERS)/installed: | $(BIN)/pip
+	$(BIN)/python -m venv $(FUZZERS)
+	$(FUZZERS)/bin/pip install -q 'schemathesis==4.*'
+	$(FUZZERS)/bin/pip install -q --target $(FUZZERS)/atheris 'atheris==3.*'
+	@echo > $@
 
 install: .venv/installed
 

@@ -1,0 +1,1 @@
+"""Fuzzers. `make fuzz` runs them all; docs/limits.md says what each checks."""
