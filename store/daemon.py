@@ -4,15 +4,18 @@ import asyncio
 import logging
 import os
 import signal
+import ssl
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from ipaddress import ip_address
 from pathlib import Path
 
 from aiohttp import web
 
 from store.alerts.delivery import Courier
 from store.errors import DriftlogError, SetupError
+from store.service.access import Principal
 from store.service.destination_file import adopt_webhooks
 from store.service.head import Head
 from store.service.indexing import catch_up
@@ -22,9 +25,13 @@ from store.service.tokens import new_token, token_hash
 from store.settings import Settings
 from store.watch import duty
 from store.watch.entries import read_entries
-from store.web.app import make_app
+from store.web.app import ROUTES, make_app
+from store.web.authentication import MAX_HEADER_BYTES
 from store.web.bodies import Intake
 from store.web.context import Context
+from store.web.prefix import with_prefix
+from store.web.sign_ins import SignIns
+from store.web.tls import Served, load_tls
 
 log = logging.getLogger(__name__)
 
@@ -43,9 +50,20 @@ class Started:
     is_new: bool
 
 
+@dataclass(frozen=True)
+class _Entrance:
+    """Where callers come in, and how they are known."""
+
+    address: tuple[str, int]
+    tls: Served
+    sign_ins: SignIns
+    verify_oidc: Callable[[str], Awaitable[Principal]] | None
+
+
 def run(settings: Settings, on_start: Callable[[Started], None]) -> None:
     os.umask(0o077)
-    host, port = _address(settings.listen)
+    settings = with_prefix(settings, [route.path for route in ROUTES])
+    entrance = _entrance(settings)
     location = Location.of(settings)
     read_entries(settings, ())  # A bad entry stops the start before anything is made.
     store = open_store(location)
@@ -56,24 +74,27 @@ def run(settings: Settings, on_start: Callable[[Started], None]) -> None:
         def announce(url: str) -> None:
             on_start(Started(url, str(store.database), token_file, is_new=store.head() == 0))
 
-        asyncio.run(_serve(store, settings, token, (host, port), announce))
+        asyncio.run(_serve(store, settings, token, entrance, announce))
     finally:
         store.close()
 
 
 async def _serve(
-    store: Store, settings: Settings, token: str, address: tuple[str, int], announce: Callable[[str], None]
+    store: Store, settings: Settings, token: str, entrance: _Entrance, announce: Callable[[str], None]
 ) -> None:
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(THREADS, "worker"))
     store.database.conceals_causes = True
     stop = _stop_on_signal()
     head, courier = Head(store), Courier(store, settings.delivery)
     head.listen(courier.note_commit)
-    context = Context(store, settings, token_hash(token), head, Intake(settings.limits))
+    context = Context(
+        store, settings, token_hash(token), head, Intake(settings.limits), entrance.sign_ins, entrance.verify_oidc
+    )
     # Bodies are inflated by our own reader, against its limit and only for a caller that is known.
     runner = web.AppRunner(
         make_app(context),
         auto_decompress=False,
+        max_field_size=MAX_HEADER_BYTES,
         access_log=None,
         keepalive_timeout=settings.limits.idle_connection_seconds,
         shutdown_timeout=SHUTDOWN_SECONDS,
@@ -87,10 +108,12 @@ async def _serve(
     }
     tasks = [asyncio.create_task(_supervise(name, job)) for name, job in jobs.items()]
     try:
-        url = await _listen(runner, *address)
+        url = await _listen(runner, *entrance.address, entrance.tls.context)
         courier.link_to(settings.public_url or url)
         announce(url)
-        checks = asyncio.create_task(_supervise("checks", lambda: duty.run_checks(store, settings, url, token)))
+        checks = asyncio.create_task(
+            _supervise("checks", lambda: duty.run_checks(store, settings, url, token, entrance.tls.trust))
+        )
         await stop.wait()
         # First, while they can still hand their leases back.
         checks.cancel()
@@ -107,15 +130,27 @@ async def _serve(
         context.heavy.shutdown()
 
 
-async def _listen(runner: web.AppRunner, host: str, port: int) -> str:
+def _entrance(settings: Settings) -> _Entrance:
+    verify_oidc = None
+    if settings.oidc:
+        from store.web.oidc import Issuers
+
+        verify_oidc = Issuers(settings.oidc).verify
+    sign_ins = SignIns(settings.limits.failed_sign_ins_per_minute, settings.trusted_proxies)
+    return _Entrance(_address(settings.listen), load_tls(settings), sign_ins, verify_oidc)
+
+
+async def _listen(runner: web.AppRunner, host: str, port: int, tls: ssl.SSLContext | None) -> str:
     try:
-        await web.TCPSite(runner, host, port, backlog=1024).start()
+        await web.TCPSite(runner, host, port, backlog=1024, ssl_context=tls).start()
     except OSError as error:
         raise SetupError(
             f"cannot listen on {host}:{port}: {os.strerror(error.errno or 0) if (error.errno or 0) > 0 else error}"
         ) from None
+    if tls is None and not all(ip_address(bound[0]).is_loopback for bound in runner.addresses):
+        log.warning("listening on %s without TLS: tokens and states travel in the clear unless a proxy adds it", host)
     local = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
-    return f"http://{local}:{runner.addresses[0][1]}"
+    return f"{'https' if tls else 'http'}://{local}:{runner.addresses[0][1]}"
 
 
 async def _keep_index_current(store: Store) -> None:

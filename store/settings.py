@@ -33,6 +33,7 @@ class Limits(Section, frozen=True, kw_only=True):
     uploads_in_flight: Count = 512
     megabytes_in_flight: Count = 1024
     open_streams: Count = 1000
+    failed_sign_ins_per_minute: Count = 60
     slow_reader_seconds: Seconds = 30
     idle_connection_seconds: Seconds = 120
 
@@ -97,12 +98,37 @@ class WatchEntry(Section, frozen=True, kw_only=True):
     confirm: bool | None = None
 
 
+class Tls(Section, frozen=True, kw_only=True):
+    cert: str | None = None
+    key: str | None = None
+    # A private authority behind `public_url`, for the daemon's own checks to trust.
+    ca: str | None = None
+
+
+class OidcRule(Section, frozen=True, kw_only=True):
+    claims: dict[str, str]
+    scopes: Annotated[tuple[str, ...], Meta(min_length=1)]
+    stacks: Annotated[tuple[Word, ...], Meta(min_length=1, max_length=100)]
+
+
+class Oidc(Section, frozen=True, kw_only=True):
+    issuer: Word
+    audience: Word
+    # The life of the token that a job gets in exchange.
+    token_seconds: Annotated[float, Meta(ge=1, le=86400)] = 4 * 3600
+    rules: Annotated[tuple[OidcRule, ...], Meta(min_length=1)]
+
+
 class Settings(Section, frozen=True, kw_only=True):
     listen: str = "127.0.0.1:8750"
     data: str | None = None
     database: str | None = None
     # The address that people use, for links in alerts.
     public_url: str | None = None
+    path_prefix: str = ""
+    trusted_proxies: tuple[str, ...] = ()
+    tls: Tls = Tls()
+    oidc: tuple[Oidc, ...] = ()
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     limits: Limits = Limits()
     delivery: Delivery = Delivery()

@@ -34,6 +34,7 @@ COMMANDS = {
     "unmute": ("store.cli.mutes:unmute", "Lift a mute or an acceptance."),
     "configure": ("store.cli.configure:configure", "Show or change a stack's settings."),
     "webhook": ("store.cli.webhooks:webhook", "Manage where alerts go, and see what was delivered."),
+    "token": ("store.cli.tokens:token", "Make, list and revoke tokens, or print a CI job's own."),
     "rebuild": ("store.cli.database:rebuild", "Make every projection again from the log."),
     "verify": ("store.cli.database:verify", "Check the hash chain, every blob and every projection."),
     "export": ("store.cli.database:export", "Write a backup archive."),

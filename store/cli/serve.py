@@ -2,6 +2,7 @@
 
 import shlex
 from contextlib import suppress
+from pathlib import Path
 
 import click
 from msgspec.structs import replace
@@ -35,15 +36,18 @@ Then, in that folder:
 
 @click.command()
 @click.option("--listen", metavar="HOST:PORT", help="Where to listen.  [default: 127.0.0.1:8750]")
+@click.option("--tls-cert", metavar="FILE", type=Path, help="Serve TLS with this PEM certificate and its chain.")
+@click.option("--tls-key", metavar="FILE", type=Path, help="The certificate's private key.")
 @with_settings
-def serve(settings: Settings, listen: str | None) -> None:
+def serve(settings: Settings, listen: str | None, tls_cert: Path | None, tls_key: Path | None) -> None:
     """Run the daemon.
 
     The admin token comes from DRIFTLOG_ADMIN_TOKEN, and the encryption key from DRIFTLOG_KEY. With SQLite, either
     is made if it is not set, and kept in a private file in the data folder.
     """
     log_as_json(settings.log_level)
-    daemon.run(replace(settings, listen=listen or settings.listen), _announce)
+    files = {name: str(path.absolute()) for name, path in (("cert", tls_cert), ("key", tls_key)) if path}
+    daemon.run(replace(settings, listen=listen or settings.listen, tls=replace(settings.tls, **files)), _announce)
 
 
 def _announce(started: daemon.Started) -> None:

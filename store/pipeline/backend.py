@@ -11,6 +11,9 @@ from store.pipeline.client import LOOPBACK
 
 # A write that fails mid-apply stops the apply. Eight retries wait two minutes, which outlasts a restart.
 PATIENT = {"TF_HTTP_RETRY_MAX": "8"}
+_CA = "TF_HTTP_CLIENT_CA_CERTIFICATE_PEM"
+# Linux starts no program with a longer variable. Such a file is the system's bundle, which the tool reads itself.
+_MAX_CA_CHARACTERS = 120_000
 
 
 class _Backend(msgspec.Struct):
@@ -41,11 +44,12 @@ def stack_in(daemon_url: str, folder: Path, env: Mapping[str, str]) -> str | Non
     return path.removeprefix("state/").strip("/")
 
 
-def credentials(token: str | None, env: Mapping[str, str]) -> dict[str, str]:
+def credentials(token: str | None, env: Mapping[str, str], ca: str | None = None) -> dict[str, str]:
     """Settings in the backend block win over these."""
+    trust = {_CA: ca} if ca and len(ca) <= _MAX_CA_CHARACTERS and not env.get(_CA) else {}
     if not token or env.get("TF_HTTP_PASSWORD"):
-        return {}
-    return {"TF_HTTP_USERNAME": env.get("TF_HTTP_USERNAME") or "driftlog", "TF_HTTP_PASSWORD": token}
+        return trust
+    return trust | {"TF_HTTP_USERNAME": env.get("TF_HTTP_USERNAME") or "driftlog", "TF_HTTP_PASSWORD": token}
 
 
 def _path_below(base_url: str, address: str) -> str | None:

@@ -1,11 +1,14 @@
 """A small typed client for the daemon's HTTP API."""
 
 import gzip
+import math
 import os
 import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from decimal import Decimal
+from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import httpx
@@ -13,7 +16,9 @@ import msgspec
 
 from store.errors import DriftlogError, SetupError, ThrottledError, UnavailableError
 from store.pipeline import local_token
+from store.pipeline.identity import Identity, in_github_actions, is_jwt
 from store.pipeline.replies import Event, Finding, Run, Stack
+from store.pipeline.trust import Trust, read_certificates
 
 T = TypeVar("T")
 Query = Mapping[str, str | int | bool | list[str] | None]
@@ -31,18 +36,32 @@ _REFUSALS = {kind.status: kind for kind in DriftlogError.__subclasses__()}
 _DECODER = msgspec.json.Decoder(dict[str, Any], float_hook=Decimal)  # Terraform's numbers are exact.
 
 
+class _Exchanged(msgspec.Struct):
+    token: str
+    expires_in: float
+
+
 class Client:
     """Raises the errors of `store.errors`. `UnavailableError` means that trying later may work."""
 
-    def __init__(self, url: str = DEFAULT_URL, token: str | None = None) -> None:
+    def __init__(
+        self,
+        url: str = DEFAULT_URL,
+        token: str | None = None,
+        trust: Trust | None = None,
+        identity: Identity | None = None,
+    ) -> None:
+        """An OIDC token, given as `token` or fetched by `identity`, is exchanged for one that outlasts an apply."""
         self.url = url.rstrip("/")
-        self.token = token
+        self.trust = trust or Trust()
+        self._token, self._identity = token, identity
+        self._exchange_at = 0 if identity or is_jwt(token or "") else math.inf
         if token and not (token.isascii() and token.isprintable()):
             raise SetupError("The token holds a character that no token has. Check DRIFTLOG_TOKEN.")
         is_local = _checked(self.url).host in LOOPBACK
         self._http = httpx.Client(
             base_url=self.url,
-            headers={"Authorization": f"Bearer {token}"} if token else {},
+            verify=self.trust.verification(),
             timeout=TIMEOUT,
             trust_env=not is_local,  # A proxy cannot reach this machine's loopback.
         )
@@ -50,7 +69,28 @@ class Client:
     @classmethod
     def from_environment(cls, env: Mapping[str, str] = os.environ) -> Self:
         url = env.get("DRIFTLOG_URL", "").strip() or DEFAULT_URL
-        return cls(url, env.get("DRIFTLOG_TOKEN", "").strip() or local_token.find(url, env))
+        token = env.get("DRIFTLOG_TOKEN", "").strip() or local_token.find(url, env)
+        ca_file = env.get("DRIFTLOG_CA_FILE", "").strip()
+        trust = Trust(read_certificates(Path(ca_file), "DRIFTLOG_CA_FILE") if ca_file else None)
+        client = cls(url, token, trust, None if token else in_github_actions(url, env))
+        # Now, while the OIDC token is fresh. If the daemon is away, the next request tries again.
+        with suppress(UnavailableError, ThrottledError):
+            client._exchange_if_due()
+        return client
+
+    @property
+    def token(self) -> str | None:
+        self._exchange_if_due()
+        return self._token
+
+    def _exchange_if_due(self) -> None:
+        if time.time() < self._exchange_at:
+            return
+        headers = {"Authorization": f"Bearer {self._identity() if self._identity else self._token}"}
+        reply = self._answer(self._http.build_request("POST", "/v1/tokens/exchange", headers=headers), repeatable=True)
+        given = convert(self._document(reply), _Exchanged)
+        self._token = given.token
+        self._exchange_at = time.time() + given.expires_in / 2 if self._identity else math.inf
 
     def __enter__(self) -> Self:
         return self
@@ -74,7 +114,11 @@ class Client:
         """Send any request. Only one that is safe to repeat is retried."""
         params = {name: value for name, value in (query or {}).items() if value is not None}
         request = self._http.build_request(method, path, params=params, json=json, content=content, headers=headers)
-        repeatable = method == "GET" or "Idempotency-Key" in request.headers
+        if token := self.token:
+            request.headers["Authorization"] = f"Bearer {token}"
+        return self._answer(request, repeatable=method == "GET" or "Idempotency-Key" in request.headers)
+
+    def _answer(self, request: httpx.Request, *, repeatable: bool) -> httpx.Response:
         for wait in RETRY_WAITS if repeatable else ():
             try:
                 reply = self._send(request)
@@ -149,6 +193,9 @@ class Client:
         try:
             return self._http.send(request)
         except httpx.RequestError as error:
+            if "CERTIFICATE_VERIFY_FAILED" in str(error):
+                advice = "If a private authority signed it, name that one's certificate in DRIFTLOG_CA_FILE."
+                raise UnavailableError(f"The certificate of {self.url} is not trusted: {error}. {advice}") from error
             raise UnavailableError(f"Cannot reach the daemon at {self.url}: {error}.") from error
 
     def _accepted(self, reply: httpx.Response) -> httpx.Response:
@@ -158,8 +205,8 @@ class Client:
             detail = str(reply.json()["detail"])
         except (ValueError, KeyError, TypeError):
             detail = f"{self.url} answered {reply.status_code} {reply.reason_phrase}."
-        if reply.status_code == 401:
-            detail += " Check DRIFTLOG_TOKEN." if self.token else " Set DRIFTLOG_TOKEN."
+        if reply.status_code == 401 and not self._identity:
+            detail += " Check DRIFTLOG_TOKEN." if self._token else " Set DRIFTLOG_TOKEN."
         raise (UnavailableError if reply.is_server_error else _REFUSALS.get(reply.status_code, SetupError))(detail)
 
     def _document(self, reply: httpx.Response) -> dict[str, Any]:

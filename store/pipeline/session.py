@@ -56,7 +56,7 @@ class Session:
         self._is_backend = hosted is not None
         # TF_CLI_ARGS is already in `arguments`, and would break the steps that it was not meant for.
         env = {k: v for k, v in job.env.items() if not k.startswith("TF_CLI_ARGS") and k not in _DAEMON_SECRETS}
-        env |= backend.credentials(client.token, env) if hosted else {}
+        env |= backend.credentials(client.token, env, client.trust.ca) if hosted else {}
         deadline = None if job.timeout is None else time.monotonic() + job.timeout
         binary = find(job.env, folder, job.tool)
         self.tool = Tool(binary, job.folder.absolute(), arguments, env, job.reporter, job.stop, deadline)

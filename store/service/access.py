@@ -1,11 +1,12 @@
 """Who is asking, and what they may do."""
 
+import re
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
 import sqlalchemy as sa
 
-from store.errors import ForbiddenError
+from store.errors import BadRequestError, ForbiddenError
 from store.events.envelope import check_stack_name
 from store.log.columns import is_glob, matches, matching
 
@@ -18,6 +19,8 @@ class Principal:
     name: str
     scopes: frozenset[Scope] = frozenset({"admin"})
     stacks: tuple[str, ...] = ("*",)
+    # Only for the bearer of an OIDC token: the life of the token that it may be exchanged for.
+    exchange_seconds: float | None = None
 
     def has(self, *scopes: Scope) -> bool:
         return not self.scopes.isdisjoint({"admin", *scopes})
@@ -53,3 +56,12 @@ class Principal:
 
 
 DAEMON = Principal("driftlog")
+
+
+def check_stack_pattern(pattern: str) -> None:
+    try:
+        check_stack_name(re.sub(r"[*?]", "x", pattern))
+    except BadRequestError:
+        raise BadRequestError(
+            f"{pattern!r} can match no stack: give a stack's name, with * or ? as wildcards"
+        ) from None

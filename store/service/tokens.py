@@ -1,6 +1,7 @@
 """Tokens. Only their hashes are stored, and every request looks its own up, so a revocation holds at once."""
 
 import hashlib
+import re
 import secrets
 from datetime import datetime
 from typing import Annotated, Any
@@ -8,14 +9,18 @@ from typing import Annotated, Any
 import sqlalchemy as sa
 from msgspec import Meta
 
-from store.errors import NotFoundError, UnauthenticatedError
+from store.errors import BadRequestError, ForbiddenError, NotFoundError, UnauthenticatedError
 from store.events.envelope import iso
 from store.log.columns import from_micros, micros
 from store.log.tables import tokens
-from store.service.access import Principal, Scope
+from store.service.access import Principal, Scope, check_stack_pattern
 from store.service.clock import check_future, now_micros
 from store.service.fields import Globs, Json, Name, Request
 from store.service.store import Store
+
+KEEP_EXCHANGED_SECONDS = 86400  # Past their expiry, so that a late request is told why it fails.
+_EXCHANGED = "job_"
+_OTHER_ACTORS = re.compile(r"(admin|driftlog|anonymous) *(:|\Z)|(oidc|local) *:|check +for ", re.IGNORECASE)
 
 
 class NewToken(Request, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -34,6 +39,9 @@ def token_hash(token: str) -> bytes:
 
 
 def create_token(store: Store, wanted: NewToken) -> Json:
+    _check_name(wanted.name)
+    for pattern in wanted.stacks:
+        check_stack_pattern(pattern)
     token, token_id = new_token(), f"tok_{secrets.token_hex(8)}"
     row = {
         "id": token_id,
@@ -47,6 +55,23 @@ def create_token(store: Store, wanted: NewToken) -> Json:
     with store.database.write() as connection:
         connection.execute(tokens.insert(), row)
     return {"id": token_id, "token": token}
+
+
+def exchange_token(store: Store, by: Principal) -> Json:
+    """An OIDC token may live for minutes, and an apply for an hour. What is given cannot be exchanged again."""
+    if by.exchange_seconds is None:
+        raise ForbiddenError("only an OIDC token can be exchanged")
+    token, token_id = new_token(), _EXCHANGED + secrets.token_hex(8)
+    row: Json = {"id": token_id, "hash": token_hash(token), "name": by.name, "scopes": sorted(by.scopes)}
+    row |= {"stacks": list(by.stacks), "created": now_micros(), "expires": now_micros(by.exchange_seconds)}
+    spent = (
+        tokens.c.id.startswith(_EXCHANGED, autoescape=True),
+        tokens.c.expires < now_micros(-KEEP_EXCHANGED_SECONDS),
+    )
+    with store.database.write() as connection:
+        connection.execute(tokens.delete().where(*spent))
+        connection.execute(tokens.insert(), row)
+    return {"id": token_id, "token": token, "expires_in": by.exchange_seconds}
 
 
 def list_tokens(store: Store) -> Json:
@@ -72,6 +97,14 @@ def authenticate(store: Store, token: str) -> Principal:
     if row.expires and row.expires <= now_micros():
         raise UnauthenticatedError(f"this token expired at {iso(from_micros(row.expires))}")
     return Principal(row.name, frozenset(row.scopes), tuple(row.stacks))
+
+
+def _check_name(name: str) -> None:
+    """The name is the actor in events. Other alphabets have letters that look like those of `admin`."""
+    if not name.isascii() or name != name.strip():
+        raise BadRequestError("a token's name must be ASCII, with no space at either end")
+    if _OTHER_ACTORS.match(name):
+        raise BadRequestError(f"the name {name!r} would pass for an actor that is no token. Choose another")
 
 
 def _shown(row: Any) -> Json:

@@ -12,6 +12,7 @@ from store.pipeline.process import Stop
 from store.pipeline.reporter import Reporter
 from store.pipeline.session import Job
 from store.pipeline.tool import Tool, ToolError, find
+from store.pipeline.trust import Trust
 from store.service.watch_terms import Failure, Lease, Result
 from store.watch.checkout import Checkout
 from store.watch.entries import Recipe, Repository
@@ -22,6 +23,7 @@ class Order(msgspec.Struct, frozen=True, kw_only=True):
     lease: Lease
     # The daemon's addresses. The check uses the one in the stack's backend block, or else the first.
     urls: list[str]
+    trust: Trust = msgspec.field(default_factory=Trust)
     work_folder: str
 
 
@@ -93,7 +95,7 @@ class Check:
 
     def _try_init(self, binary: str, folder: Path, *, with_token: bool) -> str | None:
         env = {name: value for name, value in self._env.items() if not name.startswith("TF_CLI_ARGS")}
-        env |= backend.credentials(self._order.lease.token, env) if with_token else {}
+        env |= backend.credentials(self._order.lease.token, env, self._order.trust.ca) if with_token else {}
         tool = Tool(binary, folder, Arguments(), env, self._transcript, self._stop)
         words = ["init", "-input=false", "-no-color", "-reconfigure", "-lock=false"]
         if isinstance(self._recipe.source, str) and (folder / ".terraform.lock.hcl").exists():
@@ -116,7 +118,9 @@ class Check:
             reporter=self._transcript,
             stop=self._stop,
         )
-        with Client(self._host(folder) or self._order.urls[0], self._order.lease.token) as client:
+        url, trust = self._host(folder) or self._order.urls[0], self._order.trust
+        # At any other address a proxy may answer, with a certificate of its own.
+        with Client(url, self._order.lease.token, trust if url == self._order.urls[0] else Trust(trust.ca)) as client:
             outcome = commands.check(client, job)
         judgement = outcome.judgement
         if outcome.problem or judgement is None:

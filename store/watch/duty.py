@@ -3,6 +3,7 @@
 import asyncio
 
 from store.pipeline.client import Client
+from store.pipeline.trust import Trust
 from store.service.access import DAEMON
 from store.service.conditions import sweep
 from store.service.opening import Location
@@ -23,14 +24,14 @@ async def notice_silence(store: Store, checks: Checks) -> None:
         await asyncio.to_thread(sweep, store, checks, just_started=clock() < settled)
 
 
-async def run_checks(store: Store, settings: Settings, url: str, token: str) -> None:
+async def run_checks(store: Store, settings: Settings, url: str, token: str, trust: Trust) -> None:
     """The daemon is a watcher like any other, at `url`. Cancelling this ends the checks that are running."""
     if (
         not settings.watch
         and not (await asyncio.to_thread(list_watches, store, DAEMON, WatchQuery(limit=1)))["watches"]
     ):
         await asyncio.Event().wait()  # Nothing to check, and no earlier list to withdraw.
-    with Client(url, token) as client:
+    with Client(url, token, trust) as client:
         watcher = Watcher(client, settings, name="daemon", work_folder=Location.of(settings).folder / "checks")
         running = asyncio.ensure_future(asyncio.to_thread(watcher.run))
         try:

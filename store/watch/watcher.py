@@ -35,6 +35,7 @@ class Watcher:
         self._entries = read_entries(settings, [client.token])
         self._name, self._work_folder = settings.checks.name or name, work_folder.absolute()
         self._urls = [client.url, *([settings.public_url.rstrip("/")] if settings.public_url else [])]
+        self._urls += [client.url + settings.path_prefix] if settings.path_prefix else []
         self._stopping, self._wake = threading.Event(), threading.Event()
         self._running: dict[str, Future[tuple[Ending, bool]]] = {}
         logging.getLogger("httpx").setLevel(logging.WARNING)
@@ -133,7 +134,10 @@ class Watcher:
 
         folder = self._work_folder / file_name(f"{self._client.url} {lease.stack}")
         try:
-            ending = attempt(Order(recipe=recipe, lease=lease, urls=self._urls, work_folder=str(folder)), must_give_way)
+            order = Order(
+                recipe=recipe, lease=lease, urls=self._urls, trust=self._client.trust, work_folder=str(folder)
+            )
+            ending = attempt(order, must_give_way)
         except OSError as error:
             ending = Ending("setup", said=str(error))
         summary = FAILURES.get(ending.result) or ending.verdict or "The check gave way."

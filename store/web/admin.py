@@ -3,12 +3,21 @@
 from functools import partial
 
 from store.service import deliveries, destinations, tokens
+from store.service.access import SCOPES
 from store.web.routing import acting, reading
 
 _admin = partial(acting, every_stack=True)
 
 ROUTES = [
     _admin("POST", "/v1/tokens", "Make a token.", tokens.create_token, body=tokens.NewToken, status=201),
+    acting(
+        "POST",
+        "/v1/tokens/exchange",
+        "Exchange an OIDC token for a short-lived one with the same rights.",
+        tokens.exchange_token,
+        scopes=SCOPES,
+        status=201,
+    ),
     _admin("GET", "/v1/tokens", "The tokens, without their secrets.", tokens.list_tokens),
     _admin("DELETE", "/v1/tokens/{id}", "Revoke a token.", tokens.revoke_token, status=204),
     _admin(

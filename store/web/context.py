@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
@@ -15,6 +15,7 @@ from store.service.head import Head
 from store.service.store import Store
 from store.settings import Settings
 from store.web.bodies import Intake
+from store.web.sign_ins import SignIns
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -31,10 +32,17 @@ class Context:
     admin_token_hash: bytes
     head: Head
     intake: Intake
+    sign_ins: SignIns
+    verify_oidc: Callable[[str], Awaitable[Principal]] | None
     heavy: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(HEAVY_THREADS, "heavy"))
     open_streams: int = 0
     # By route, method and status.
     requests: Counter[tuple[str, str, int]] = field(default_factory=Counter)
+
+    @property
+    def prefix(self) -> str:
+        """What a link to one of the daemon's own paths begins with: "" or "/like/this"."""
+        return self.settings.path_prefix
 
 
 CONTEXT = web.AppKey("context", Context)
