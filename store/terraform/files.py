@@ -15,7 +15,7 @@ from store.values.codec import MAX_ELEMENTS, holds_more
 T = TypeVar("T")
 
 MAX_RESOURCES = 1_000_000
-# Terraform's files average over 15. A large file of tinier elements would take many times its size in memory.
+# Terraform's files average over 20. A large file of tinier elements would take many times its size in memory.
 MIN_BYTES_AN_ELEMENT = 8
 _MAX_WRAPPER_LINES = 100_000
 
