@@ -12,10 +12,10 @@ MEGABYTES = 512
 
 
 class Disk:
-    def __init__(self, *, mount=True):
+    def __init__(self):
         self.folder = Path(tempfile.mkdtemp(prefix="driftlog-disk-"))
         self.folder.chmod(0o755)
-        if mount and os.geteuid() == 0 and shutil.which("mount"):
+        if os.geteuid() == 0 and shutil.which("mount"):
             options = f"size={MEGABYTES}m,mode=755"
             subprocess.run(["mount", "-t", "tmpfs", "-o", options, "tmpfs", self.folder], capture_output=True)
         self.is_tmpfs = self.folder.is_mount()
