@@ -1,12 +1,13 @@
 """A disk that can be filled: a small tmpfs, or where none can be mounted, a limit on the size of files."""
 
 import os
-import resource
 import shutil
 import subprocess
 import tempfile
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from tests.support.programs import require
 
 MEGABYTES = 512
 
@@ -43,12 +44,15 @@ class Disk:
 def _size_limit(writers):
     def limit(size):
         for writer in writers:
-            with suppress(ProcessLookupError):
-                resource.prlimit(writer, resource.RLIMIT_FSIZE, (size, hard))
+            # As the process's own user, for root in a container may not set another's limits.
+            with suppress(FileNotFoundError):
+                owner = Path(f"/proc/{writer}").stat().st_uid
+                command = [require("prlimit"), f"--pid={writer}", f"--fsize={size}:"]
+                done = subprocess.run(command, user=owner, capture_output=True, text=True)
+                assert done.returncode == 0 or not Path(f"/proc/{writer}").exists(), done.stderr
 
-    soft, hard = resource.getrlimit(resource.RLIMIT_FSIZE)
     limit(0)
     try:
         yield
     finally:
-        limit(soft)
+        limit("unlimited")
