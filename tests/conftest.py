@@ -38,7 +38,9 @@ def isolated(tmp_path_factory):
     home = tmp_path_factory.mktemp("home")
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            if name.startswith(("DRIFTLOG_", "TF_", "GITHUB_", "GITLAB_", "CI_")) or name.lower().endswith("_proxy"):
+            if name.startswith(("DRIFTLOG_", "TF_", "ACTIONS_", "GITHUB_", "GITLAB_", "CI_")) or name.lower().endswith(
+                "_proxy"
+            ):
                 patch.delenv(name)
         for name in ("XDG_STATE_HOME", "XDG_DATA_HOME"):
             patch.setenv(name, str(home))

@@ -59,5 +59,6 @@ def _announce(started: daemon.Started) -> None:
         # A daemon with no home folder still serves. Its clients then need DRIFTLOG_TOKEN.
         with suppress(OSError, RuntimeError):
             local_token.remember(started.url, started.token_file)
+    click.echo(f"Its web pages are at {started.url}/ui/")
     if started.is_new:
         click.echo(_FIRST_START.format(url=started.url, credentials=credentials))

@@ -56,6 +56,7 @@ class Principal:
 
 
 DAEMON = Principal("driftlog")
+NOBODY = Principal("anonymous", frozenset(), ())
 
 
 def check_stack_pattern(pattern: str) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import msgspec
 import sqlalchemy as sa
@@ -62,6 +62,17 @@ def read_feed(store: Store, by: Principal, wanted: FeedQuery, after: int, *, as_
     rows = _within_size(found)
     more = len(found) == wanted.limit or len(rows) < len(found)
     return FeedPage(_shown(store, by, rows, as_msgpack), rows[-1].position if more else max(head, after))
+
+
+def read_newest(store: Store, by: Principal, wanted: FeedQuery, before: int | None) -> FeedPage:
+    """Newest first, with the head as `next`."""
+    events = tables.events.c
+    query = sa.select(tables.events).where(by.within(events.stack, wanted.stack), matching(events.type, wanted.type))
+    with store.database.read() as connection:
+        head = head_position(connection)
+        query = query.where(events.position < (before or head + 1)).order_by(events.position.desc())
+        rows = cast(Sequence[StoredEvent], connection.execute(query.limit(wanted.limit)).all())
+    return FeedPage(_shown(store, by, rows, as_msgpack=False), head)
 
 
 def events_shown(store: Store, by: Principal, positions: Sequence[int]) -> list[FeedEvent]:

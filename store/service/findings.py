@@ -60,6 +60,14 @@ def find_finding(store: Store, by: Principal, finding_id: str) -> Finding:
     return finding
 
 
+def family_of(store: Store, finding: Finding) -> tuple[Finding, list[Finding]]:
+    """Its root, which may be itself, and all that followed from that in the same plan."""
+    with store.database.read() as connection:
+        known = stack_findings(connection, finding.stack, open_only=finding.open)
+    root = next((it for it in known if it.record.id == finding.record.root), finding)
+    return root, [it for it in known if it.record.root == root.record.id and it.last_plan == finding.last_plan]
+
+
 def get_finding(store: Store, by: Principal, finding_id: str) -> Json:
     return show_findings(store, by, [find_finding(store, by, finding_id)])[0]
 

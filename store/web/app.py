@@ -9,6 +9,7 @@ from store.errors import BadRequestError, UnavailableError
 from store.service.access import SCOPES
 from store.web import admin, api, backend, feed, monitoring, openapi, watches
 from store.web.context import CONTEXT, Call, Context
+from store.web.pages.routes import PAGES
 from store.web.replies import json_reply, problems, without_client_faults
 from store.web.routing import Route
 
@@ -60,9 +61,9 @@ def make_app(context: Context) -> web.Application:
     app[CONTEXT] = context
     server_logger.addFilter(without_client_faults)
     app.on_response_prepare.append(_add_headers)
-    for route in ROUTES:
+    for method, path, handler in [*((it.method, it.path, it.serve) for it in ROUTES), *PAGES]:
         # A proxy may strip the prefix or leave it.
-        for path in {route.path, context.prefix + route.path}:
-            app.router.add_route(route.method, path, route.serve)
+        for spelling in {path, context.prefix + path}:
+            app.router.add_route(method, spelling, handler)
     app.router.add_route("GET", "/{prefix:.+}/{kind:state|outputs}/{stack:.+}", _wrong_prefix)
     return app

@@ -13,7 +13,7 @@ from store.errors import BadRequestError, DriftlogError, UnavailableError
 from store.service.feed import FeedEvent, FeedPage, FeedQuery, read_feed
 from store.service.fields import MAX_INTEGER
 from store.web.authentication import identify
-from store.web.context import Call
+from store.web.context import Call, Context
 from store.web.parameters import from_query
 from store.web.replies import json_encoder
 from store.web.routing import Route
@@ -27,11 +27,11 @@ _PORTION = 256 * 1024
 async def events(call: Call) -> web.StreamResponse:
     wanted, media_type = from_query(call.request, FeedQuery), _negotiate(call.request.headers.get("Accept", ""))
     if media_type == SSE:
-        with _open_stream(call):
+        with open_stream(call.context):
             return await _stream(call, wanted)
     page = await _read(call, wanted, wanted.after, media_type)
     if wanted.wait and not page.events:
-        with _open_stream(call):
+        with open_stream(call.context):
             page = await _wait(call, wanted, page, media_type)
     body = _encode(page, media_type)
     headers = {"Content-Type": media_type, "Driftlog-Next": str(page.next), "Vary": "Accept"}
@@ -97,8 +97,7 @@ def _resume_from(request: web.Request, after: int) -> int:
 
 
 @contextmanager
-def _open_stream(call: Call) -> Iterator[None]:
-    context = call.context
+def open_stream(context: Context) -> Iterator[None]:
     if context.open_streams >= context.settings.limits.open_streams:
         raise UnavailableError(f"the limit of {context.settings.limits.open_streams} open streams is reached")
     context.open_streams += 1

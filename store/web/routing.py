@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from aiohttp import web
 
 from store.errors import BadRequestError
-from store.service.access import Principal, Scope
+from store.service.access import NOBODY, Principal, Scope
 from store.service.receipts import Upload
 from store.service.store import Store
 from store.web.authentication import identify
@@ -20,7 +20,6 @@ Q = TypeVar("Q")
 Handler = Callable[[Call], Awaitable[web.StreamResponse]]
 
 MAX_IDEMPOTENCY_KEY = 255
-_NOBODY = Principal("anonymous", frozenset(), ())
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ class Route:
     every_stack: bool = False
 
     async def serve(self, request: web.Request) -> web.StreamResponse:
-        context, by = request.app[CONTEXT], _NOBODY
+        context, by = request.app[CONTEXT], NOBODY
         if self.scopes is not None:
             by = await identify(request, context)
             request[ACTOR] = by.name

@@ -1,5 +1,6 @@
 """`driftlog demo`: the whole job, on a daemon that is thrown away afterwards."""
 
+import contextlib
 import os
 import signal
 import tempfile
@@ -7,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from store.cli.demo import stories
+from store.cli.demo import estate, stories
 from store.cli.demo.stage import Receiver, temporary_daemon
 from store.cli.reads import event_line, status_lines
 from store.cli.text import as_json_text, printable, table
@@ -18,7 +19,8 @@ from store.pipeline.client import Client
 
 @click.command()
 @click.option("--recorded", is_flag=True, help="Use recorded runs even if terraform or tofu is installed.")
-def demo(recorded: bool) -> None:
+@click.option("--keep", is_flag=True, help="Then load recorded AWS runs, and leave the daemon up to explore.")
+def demo(recorded: bool, keep: bool) -> None:
     """Show the whole job on a throwaway daemon. It needs no network, provider or credentials."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the daemon is stopped on the way out.
     with tempfile.TemporaryDirectory(prefix="driftlog-demo-") as scratch:
@@ -38,6 +40,19 @@ def demo(recorded: bool) -> None:
             for alert in story:
                 _show_webhook(receiver, secret, alert)
             _show_store(client)
+            if keep:
+                _keep_up(client)
+
+
+def _keep_up(client: Client) -> None:
+    stories.heading("Loading recorded runs of the AWS provider")
+    estate.load(client)
+    click.echo(f"Open {client.url}/ui/ and sign in with the token below. For the commands, in another terminal:\n")
+    click.echo(f"  export DRIFTLOG_URL={client.url} DRIFTLOG_TOKEN={client.token}\n")
+    click.echo("Ctrl-C stops the daemon and deletes its data.")
+    with contextlib.suppress(KeyboardInterrupt):
+        while True:
+            signal.pause()
 
 
 def _installed_tool(folder: Path) -> str | None:
@@ -72,4 +87,5 @@ def _show_store(client: Client) -> None:
     click.echo(table(("ADDRESS", "ATTRIBUTES"), [(r["address"], as_json_text(r["attributes"])) for r in resources]))
     stories.heading("The stack (driftlog status)")
     click.echo("\n".join(status_lines(list(client.stacks()))))
-    click.echo("\nTo use it on a stack of your own, run `driftlog serve` and paste the backend block that it prints.")
+    click.echo("\n`driftlog demo --keep` leaves the daemon up, with its web pages.")
+    click.echo("To use it on a stack of your own, run `driftlog serve` and paste the backend block that it prints.")

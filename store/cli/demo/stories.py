@@ -8,6 +8,7 @@ from textwrap import indent
 
 import click
 
+from store.cli.demo.estate import ROUTES
 from store.cli.findings_view import verdict_lines
 from store.cli.terminal import Terminal
 from store.cli.text import styled
@@ -37,7 +38,6 @@ resource "terraform_data" "release" {{
   }}
 }}
 """
-_ROUTES = {"schema": "schemas", "state": "states", "plan": "plans", "apply": "applies"}
 
 
 class _Progress(Terminal):
@@ -90,7 +90,7 @@ def recorded(client: Client) -> Iterator[str]:
 def _replay(client: Client, *names: str) -> None:
     """Upload files that Terraform wrote. The last is the replan."""
     for name in names:
-        route = "/v1/" + _ROUTES[Path(name).stem.partition("-")[2]]
+        route = "/v1/" + ROUTES[Path(name).stem.partition("-")[2]]
         click.echo(f"POST {route}?stack={STACK} < {name}")
         query = {"stack": STACK, "config": "recorded" if route == "/v1/plans" else None}
         reply = client.upload(route, query, (files(__package__) / "recorded" / name).read_bytes())

@@ -1,0 +1,53 @@
+"""Search, the live feed, and deliveries."""
+
+import asyncio
+
+from aiohttp import web
+from msgspec.structs import replace
+
+from store.service import deliveries as outbox
+from store.service import search as searching
+from store.service.destinations import list_destinations
+from store.service.feed import FeedQuery, read_feed, read_newest
+from store.web.feed import open_stream
+from store.web.pages.visit import PAGE_SIZE, Visit
+
+WAIT_SECONDS = 20
+
+
+def search(visit: Visit) -> web.Response:
+    wanted = replace(visit.query(searching.SearchQuery), limit=PAGE_SIZE)
+    if not (wanted.q or wanted.type or wanted.provider):
+        return visit.page("search", resources=None)
+    return visit.page("search", **searching.search(visit.store, visit.by, wanted))
+
+
+def events(visit: Visit) -> web.Response:
+    """Here `after` is a position too, but the page runs backward from it."""
+    wanted = replace(visit.query(FeedQuery), limit=PAGE_SIZE)
+    page = read_newest(visit.store, visit.by, wanted, before=wanted.after or None)
+    older = page.events[-1].position if len(page.events) == PAGE_SIZE else None
+    return visit.page("events", events=page.events, next=older, live_from=None if wanted.after else page.next)
+
+
+async def next_events(visit: Visit) -> web.Response:
+    """The rows that the page's script adds, as soon as there are any."""
+    wanted = replace(visit.query(FeedQuery), limit=PAGE_SIZE)
+    page = await asyncio.to_thread(read_feed, visit.store, visit.by, wanted, wanted.after)
+    if not page.events:
+        with open_stream(visit.context):
+            await visit.context.head.past(page.next, WAIT_SECONDS)
+    reply = visit.page("event_rows", events=page.events[::-1])
+    reply.headers["Driftlog-Next"] = str(page.next)
+    return reply
+
+
+def deliveries(visit: Visit) -> web.Response:
+    listing = outbox.list_deliveries(visit.store, visit.by, replace(visit.query(outbox.DeliveryQuery), limit=PAGE_SIZE))
+    webhooks = list_destinations(visit.store)["webhooks"] if "*" in visit.by.stacks else []
+    return visit.page("deliveries", **listing, webhooks={webhook["id"]: webhook for webhook in webhooks})
+
+
+def resend(visit: Visit, form: dict[str, str]) -> web.Response:
+    outbox.resend(visit.store, visit.by, visit.request.match_info["id"])
+    return visit.go_to(visit.link("deliveries"))

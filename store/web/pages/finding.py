@@ -1,0 +1,70 @@
+"""One finding: why, what to do, and the forms that mute and accept it."""
+
+from datetime import timedelta
+
+import msgspec
+from aiohttp import web
+
+from store.drift.model import TRAIL
+from store.errors import BadRequestError
+from store.service import muting
+from store.service.clock import now
+from store.service.fields import Json
+from store.service.findings import family_of, find_finding, show_findings
+from store.service.fleet import sightings
+from store.service.report import bug_report
+from store.web.pages.visit import Visit
+
+STEPS = dict(zip(TRAIL, ("Before", "Planned", "Applied", "Refreshed", "Replanned"), strict=True))
+ROUNDS = 6
+FOLLOWERS = 30
+LENGTHS = {"1 day": 1, "1 week": 7, "30 days": 30, "no end": 0}
+
+
+def show(visit: Visit) -> web.Response:
+    store, by = visit.store, visit.by
+    finding = find_finding(store, by, visit.request.match_info["id"])
+    root, followers = family_of(store, finding)
+    shown, shown_root, *shown_followers = show_findings(store, by, [finding, root, *followers[:FOLLOWERS]])
+    owner = finding.record.owner
+    return visit.page(
+        "finding",
+        finding=shown,
+        root=shown_root,
+        followers=shown_followers,
+        more_followers=len(followers) - len(shown_followers),
+        owner_stack=(owner[0] or finding.stack) if owner and by.sees(owner[0] or finding.stack) else None,
+        steps=_steps(shown["trail"]),
+        rounds=sightings(store, by, finding, ROUNDS),
+        report=bug_report(store, by, finding.record.id)["markdown"],
+        lengths=LENGTHS,
+    )
+
+
+def _steps(trail: Json) -> list[Json]:
+    """Each value of the trail, with the one before it. The first is set against the second."""
+    steps = [{"title": title, "value": trail[step]} for step, title in STEPS.items() if step in trail]
+    neighbours = [*steps[1:2], *steps]
+    return [step | {"previous": other["value"]} for step, other in zip(steps, neighbours, strict=False)]
+
+
+def act(visit: Visit, form: dict[str, str]) -> web.Response:
+    visit.by.require("record")
+    finding = visit.request.match_info["id"]
+    if form.get("action") == "lift":
+        muting.unmute(visit.store, visit.by, form.get("mute", ""))
+    else:
+        command = muting.accept if form.get("action") == "accept" else muting.mute
+        command(visit.store, visit.by, _selection(finding, form))
+    return visit.go_to(visit.link(f"findings/{finding}"))
+
+
+def _selection(finding: str, form: dict[str, str]) -> muting.Selection:
+    days = LENGTHS.get(form.get("length", "no end"))
+    if days is None:
+        raise BadRequestError(f"choose one of {', '.join(LENGTHS)}")
+    given = {"finding": finding, "reason": form.get("reason", ""), "until": now() + timedelta(days) if days else None}
+    try:
+        return msgspec.convert(given, muting.Selection)
+    except msgspec.ValidationError:
+        raise BadRequestError("the reason must be one line of at most 2,000 characters") from None

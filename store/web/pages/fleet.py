@@ -1,0 +1,85 @@
+"""The fleet: every stack, worst first, and the problems that they share."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Annotated, Literal
+
+from aiohttp import web
+from msgspec import Meta
+
+from store.events.reconcile import Finding
+from store.log.columns import is_glob
+from store.service import fleet
+from store.service.fields import Json, Line, Name, Request
+from store.service.findings import show_findings
+from store.web.pages.visit import PAGE_SIZE, Visit
+
+TOP_PROBLEMS = 5
+Filter = Literal["all", "drifted", "silent", "locked", "pending", "converged"]
+FILTERS: dict[Filter, tuple[str, Callable[[Json], object]]] = {
+    "all": ("Stacks", lambda stack: True),
+    "drifted": ("With open findings", lambda stack: stack["open_findings"]),
+    "silent": ("Overdue or failing", lambda stack: stack["conditions"] or stack["verdict"] == "apply-failed"),
+    "locked": ("Locked", lambda stack: stack["lock"]),
+    "pending": ("Work pending", lambda stack: stack["verdict"] in ("pending", "partial")),
+    "converged": ("Converged", lambda stack: stack["verdict"] == "converged"),
+}
+
+
+class FleetQuery(Request, frozen=True, kw_only=True):
+    name: Name = "*"
+    show: Filter = "all"
+    start: Annotated[int, Meta(ge=0, le=10**9)] = 0
+
+    @property
+    def glob(self) -> str:
+        return self.name if is_glob(self.name) else f"*{self.name}*"
+
+
+class ProblemQuery(FleetQuery, frozen=True, kw_only=True):
+    provider: Line = ""
+    type: Line = ""
+    attribute: Line = ""
+
+
+def stacks(visit: Visit) -> web.Response:
+    wanted = visit.query(FleetQuery)
+    every = fleet.stacks_worst_first(visit.store, visit.by, wanted.glob)
+    counts = [(name, title, sum(bool(fits(it)) for it in every)) for name, (title, fits) in FILTERS.items()]
+    kept = [stack for stack in every if FILTERS[wanted.show][1](stack)]
+    grouped = list(fleet.problems(visit.store, visit.by, wanted.glob).items())
+    return visit.page(
+        "fleet",
+        wanted=wanted,
+        counts=counts,
+        stacks=kept[wanted.start : wanted.start + PAGE_SIZE],
+        paging=(wanted.start, PAGE_SIZE, len(kept)),
+        problems=[_summary(*group) for group in grouped[:TOP_PROBLEMS]],
+        problem_count=len(grouped),
+    )
+
+
+def problems(visit: Visit) -> web.Response:
+    wanted = visit.query(FleetQuery)
+    grouped = list(fleet.problems(visit.store, visit.by, wanted.glob).items())
+    shown = [_summary(*group) for group in grouped[wanted.start : wanted.start + PAGE_SIZE]]
+    return visit.page("problems", problems=shown, paging=(wanted.start, PAGE_SIZE, len(grouped)))
+
+
+def problem(visit: Visit) -> web.Response:
+    wanted = visit.query(ProblemQuery)
+    which = fleet.Problem(wanted.provider, wanted.type, wanted.attribute)
+    findings = fleet.problems(visit.store, visit.by, wanted.glob).get(which, [])
+    shown = show_findings(visit.store, visit.by, findings[wanted.start : wanted.start + PAGE_SIZE])
+    paging = (wanted.start, PAGE_SIZE, len(findings))
+    return visit.page("problem", problem=_summary(which, findings), findings=shown, paging=paging)
+
+
+def _summary(problem: fleet.Problem, findings: list[Finding]) -> Json:
+    return problem._asdict() | {
+        "causes": [cause for cause, _ in Counter(finding.record.cause for finding in findings).most_common()],
+        "stacks": sorted({finding.stack for finding in findings}),
+        "findings": len(findings),
+        "only": findings[0].record.id if len(findings) == 1 else None,
+        "replaces": any(finding.record.replaces for finding in findings),
+    }

@@ -1,0 +1,81 @@
+"""Templates, in which everything is escaped, and the filters that they use."""
+
+from datetime import datetime
+from functools import cache, partial
+from typing import Any
+
+import jinja2
+
+from store.service.clock import now
+from store.values.redaction import display
+from store.web.pages.marking import laid_out, marked
+
+# A sign beside each colour, so that nothing rests on colour alone.
+TONES = {
+    **dict.fromkeys(("converged", "succeeded", "delivered", "resolved", "created"), ("good", "✓")),
+    **dict.fromkeys(("not-converged", "external-drift", "open"), ("bad", "≠")),
+    **dict.fromkeys(("apply-failed", "failed", "interrupted", "removed"), ("bad", "✕")),
+    **dict.fromkeys(("pending", "partial"), ("warn", "◐")),
+    **dict.fromkeys(("inconclusive", "stale"), ("plain", "?")),
+}
+CAUSES = {
+    "late-computed": "An upstream value changed during the apply",
+    "plan-mismatch": "The provider's plan and its apply disagree",
+    "set-with-computed": "A set mixes configured and computed members",
+    "phantom-change": "The provider sees a change where there is none",
+    "normalization": "The service spells the same value another way",
+    "server-default": "The service fills in a default",
+    "not-persisted": "The write does not stick",
+    "value-overridden": "The service changed the value",
+    "volatile-value": "The configured value is new on every plan",
+    "knock-on": "It follows from another change",
+    "ownership-conflict": "Two resources are fighting over one object",
+    "changed-outside": "It was changed outside Terraform",
+    "deleted-outside": "It was deleted outside Terraform",
+    "input-changed": "An input moved under the same configuration",
+    "unexplained": "The evidence fits no known cause",
+}
+_UNITS = ((86400, "d"), (3600, "h"), (60, "min"))
+
+
+def _ago(time: str) -> str:
+    seconds = (now() - datetime.fromisoformat(time)).total_seconds()
+    span = next((f"{int(abs(seconds) // size)} {unit}" for size, unit in _UNITS if abs(seconds) >= size), None)
+    if seconds < 0:
+        return f"in {span or 'a moment'}"
+    return f"{span} ago" if span else "just now"
+
+
+def _counted(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def _place(finding: dict[str, Any]) -> str:
+    path = finding["path"]
+    return f"{finding['address']}{'.' if path and not path.startswith('[') else ''}{path}"
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.filters |= {
+        "ago": _ago,
+        "counted": _counted,
+        "place": _place,
+        "laid_out": laid_out,
+        "marked": marked,
+        "one_line": partial(display, fingerprints=True),
+    }
+    environment.tests["web_link"] = lambda url: isinstance(url, str) and url.startswith(("https://", "http://"))
+    environment.globals |= {"TONES": TONES, "CAUSES": CAUSES}
+    return environment
+
+
+def render(template: str, **values: Any) -> bytes:
+    return _environment().get_template(f"{template}.html").render(values).encode(errors="replace")

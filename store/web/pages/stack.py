@@ -1,0 +1,99 @@
+"""One stack: its findings and runs, resources, versions and outputs; a resource's history; a diff of two versions."""
+
+from collections.abc import Callable
+from typing import Literal
+
+from aiohttp import web
+from msgspec.structs import replace
+
+from store.errors import NotFoundError
+from store.log.columns import is_glob
+from store.service.fields import Json, Request
+from store.service.findings import FindingQuery, list_findings
+from store.service.history import HistoryQuery, resource_history
+from store.service.resources import MomentQuery, ResourceQuery, list_outputs, list_resources
+from store.service.runs import RunQuery, list_runs
+from store.service.stacks import StackQuery, list_stacks
+from store.service.version_diff import DiffQuery, diff_versions
+from store.service.versions import VersionQuery, list_versions
+from store.web.pages.visit import PAGE_SIZE, Visit
+
+FINDINGS_ON_TIMELINE = 20
+RESOURCES_IN_A_DIFF = 300
+
+
+class TabQuery(Request, frozen=True, kw_only=True):
+    tab: Literal["timeline", "findings", "resources", "versions", "outputs"] = "timeline"
+
+
+def overview(visit: Visit) -> web.Response:
+    name, tab = visit.by.stack(visit.request.match_info["stack"]), visit.query(TabQuery).tab
+    found = list_stacks(visit.store, visit.by, StackQuery(stack=name))["stacks"]
+    if not found:
+        raise NotFoundError(f"there is no stack named {name}. A stack exists from its first plan, lock or state")
+    return visit.page(f"stack_{tab}", stack=found[0], tab=tab, **_TABS[tab](visit, name))
+
+
+def _timeline(visit: Visit, name: str) -> Json:
+    runs = list_runs(visit.store, visit.by, replace(visit.query(RunQuery), stack=name, limit=PAGE_SIZE))
+    unresolved = FindingQuery(stack=name, status=("open", "muted"), limit=FINDINGS_ON_TIMELINE)
+    findings = list_findings(visit.store, visit.by, unresolved)
+    return {
+        "rows": _grouped(runs["runs"]),
+        "next": runs["next"],
+        "findings": findings["findings"],
+        "more": findings["next"],
+    }
+
+
+def _grouped(runs: list[Json]) -> list[Json]:
+    """An apply takes its plan and its replan into its own row."""
+    by_id = {run["id"]: run for run in runs}
+    replans = {run["after"]: run for run in runs if run.get("after")}
+    rows: list[Json] = []
+    taken = set()
+    for run in runs:
+        plan, replan = by_id.get(run.get("plan")), replans.get(run["id"]) or by_id.get(run.get("replan"))
+        rows.append({"run": run, "plan": plan, "replan": replan})
+        # A replan that was applied in its turn shows in both rows.
+        taken |= {it["id"] for it in (plan, replan) if it}
+    return [row for row in rows if row["run"]["id"] not in taken]
+
+
+def _findings(visit: Visit, name: str) -> Json:
+    wanted = replace(visit.query(FindingQuery), stack=name, limit=PAGE_SIZE)
+    return list_findings(visit.store, visit.by, wanted) | {"shown_status": wanted.status[0]}
+
+
+def _resources(visit: Visit, name: str) -> Json:
+    wanted = visit.query(ResourceQuery)
+    address = wanted.address if is_glob(wanted.address) else f"*{wanted.address}*"
+    return list_resources(visit.store, visit.by, replace(wanted, stack=name, address=address, limit=PAGE_SIZE))
+
+
+def _versions(visit: Visit, name: str) -> Json:
+    return list_versions(visit.store, visit.by, replace(visit.query(VersionQuery), stack=name, limit=PAGE_SIZE))
+
+
+def _outputs(visit: Visit, name: str) -> Json:
+    return list_outputs(visit.store, visit.by, replace(visit.query(MomentQuery), stack=name, limit=PAGE_SIZE))
+
+
+_TABS: dict[str, Callable[[Visit, str], Json]] = {
+    "timeline": _timeline,
+    "findings": _findings,
+    "resources": _resources,
+    "versions": _versions,
+    "outputs": _outputs,
+}
+
+
+def resource(visit: Visit) -> web.Response:
+    return visit.page(
+        "resource", **resource_history(visit.store, visit.by, replace(visit.query(HistoryQuery), limit=20))
+    )
+
+
+def diff(visit: Visit) -> web.Response:
+    wanted = replace(visit.query(DiffQuery), limit=RESOURCES_IN_A_DIFF)
+    return visit.page("diff", stack=wanted.stack, **diff_versions(visit.store, visit.by, wanted))
