@@ -1,0 +1,37 @@
+"""Many rows in one statement, without SQLAlchemy's work for each."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import sqlalchemy as sa
+
+from store.log.columns import Words
+
+
+def insert_rows(
+    connection: sa.Connection, table: sa.Table, rows: Sequence[tuple[Any, ...]], skip_existing: bool = False
+) -> None:
+    """Each row has every column, in the table's order, as a number, text, bytes, a boolean or None."""
+    if not rows:
+        return
+    columns: list[Sequence[Any]] = list(zip(*rows, strict=True))
+    for at, column in enumerate(table.columns):
+        if isinstance(column.type, Words) and "\0" in "".join(filter(None, columns[at])):
+            columns[at] = [column.type.process_bind_param(text, connection.dialect) for text in columns[at]]
+    statement = _statement(table, connection.dialect) + (" ON CONFLICT DO NOTHING" if skip_existing else "")
+    if connection.dialect.name == "sqlite":
+        connection.exec_driver_sql(statement, list(zip(*columns, strict=True)))
+    else:
+        connection.exec_driver_sql(statement, tuple(map(list, columns)))
+
+
+@lru_cache(100)
+def _statement(table: sa.Table, dialect: sa.Dialect) -> str:
+    quote = dialect.identifier_preparer.quote
+    start = f"INSERT INTO {quote(table.name)} ({', '.join(quote(column.name) for column in table.columns)})"
+    if dialect.name == "sqlite":
+        return f"{start} VALUES ({', '.join('?' * len(table.columns))})"
+    kinds = [column.type.compile(dialect).split()[0] for column in table.columns]
+    arrays = ", ".join(f"%{'b' if kind == 'BYTEA' else 's'}::{kind}[]" for kind in kinds)
+    return f"{start} SELECT * FROM unnest({arrays})"
