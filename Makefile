@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint install fuzz
+.PHONY: bench demo test lint install fuzz
 
 demo: .venv/installed
 	$(BIN)/driftlog demo
@@ -32,6 +32,9 @@ $(FUZZERS)/installed: | $(BIN)/pip
 	$(FUZZERS)/bin/pip install -q 'schemathesis==4.*'
 	$(FUZZERS)/bin/pip install -q --target $(FUZZERS)/atheris 'atheris==3.*'
 	@echo > $@
+
+bench: .venv/installed-bench
+	$(BIN)/python -m benchmarks.peers
 
 install: .venv/installed
 

@@ -1,10 +1,12 @@
 """Wiring: the server, the background tasks and their supervision, and the signals that stop them."""
 
 import asyncio
+import gc
 import logging
 import os
 import signal
 import ssl
+import sys
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -39,6 +41,7 @@ THREADS = 32
 SHUTDOWN_SECONDS = 20
 MAX_RESTART_SECONDS = 10
 INDEX_PAUSE_SECONDS = 2
+MAX_INDEX_WAIT_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -94,17 +97,19 @@ async def _serve(
     runner = web.AppRunner(
         make_app(context),
         auto_decompress=False,
+        read_bufsize=2**19,
         max_field_size=MAX_HEADER_BYTES,
         access_log=None,
         keepalive_timeout=settings.limits.idle_connection_seconds,
         shutdown_timeout=SHUTDOWN_SECONDS,
     )
     await runner.setup()
+    _tune_interpreter()
     jobs: dict[str, Callable[[], Awaitable[None]]] = {
         "head": head.poll,
         "silence": lambda: duty.notice_silence(store, settings.checks),
         "alerts": courier.run,
-        "index": lambda: _keep_index_current(store),
+        "index": lambda: _keep_index_current(store, context.intake),
     }
     tasks = [asyncio.create_task(_supervise(name, job)) for name, job in jobs.items()]
     try:
@@ -130,6 +135,14 @@ async def _serve(
         context.heavy.shutdown()
 
 
+def _tune_interpreter() -> None:
+    # A lock request needs the interpreter some thirty times, and waits out a parsing thread's turn each time.
+    sys.setswitchinterval(0.0005)
+    # A parsed file is many objects and no cycles, so collecting in the midst of it finds nothing.
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 20)
+
+
 def _entrance(settings: Settings) -> _Entrance:
     verify_oidc = None
     if settings.oidc:
@@ -153,9 +166,11 @@ async def _listen(runner: web.AppRunner, host: str, port: int, tls: ssl.SSLConte
     return f"{'https' if tls else 'http'}://{local}:{runner.addresses[0][1]}"
 
 
-async def _keep_index_current(store: Store) -> None:
+async def _keep_index_current(store: Store, intake: Intake) -> None:
     while True:
         await asyncio.sleep(INDEX_PAUSE_SECONDS)
+        # Terraform is waiting for an upload, and nobody for the index.
+        await intake.drain(MAX_INDEX_WAIT_SECONDS, quiet=INDEX_PAUSE_SECONDS)
         while not await asyncio.to_thread(catch_up, store, seconds=1):
             pass
 

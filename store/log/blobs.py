@@ -1,6 +1,6 @@
 """Immutable bytes, compressed, encrypted, and named by a keyed hash of their content."""
 
-import hmac
+import hashlib
 import threading
 from collections.abc import Iterable, Iterator
 from typing import TypeAlias
@@ -11,7 +11,8 @@ import zstandard
 
 from store.errors import DamagedError
 from store.log import tables
-from store.log.database import Database, batches, insert
+from store.log.bulk import insert_rows, plain_rows
+from store.log.database import Database, batches
 from store.log.keys import Keys
 
 Content: TypeAlias = bytes | msgspec.Raw
@@ -21,6 +22,12 @@ NAME_BYTES = 16
 SHARED = ""
 # This much rides in the append's own transaction. More is written ahead, so that no lock request waits for it.
 _RIDE_ALONG_ROWS, _RIDE_ALONG_BYTES = 300, 2**20
+
+_AMONG = sa.text(
+    f"name = ANY(ARRAY(SELECT substring(joined FROM start FOR {NAME_BYTES})"
+    f" FROM (SELECT CAST(:names AS bytea) AS joined) AS given,"
+    f" generate_series(1, length(joined), {NAME_BYTES}) AS start))"
+)
 
 _codecs = threading.local()
 
@@ -62,9 +69,10 @@ class BlobBatch:
 
     def __init__(self, blobs: Blobs, scope: str) -> None:
         self._blobs = blobs
-        self._hash = hmac.new(blobs.keys.subkey(f"blob:{scope}"), digestmod="sha256")
+        # SHA-256 behind a block of key. A name is only half of the digest, which rules out extending it.
+        self._hash = hashlib.sha256(blobs.keys.subkey(f"blob:{scope}") * 2)
         self._pending: dict[bytes, Content] = {}
-        self._rows: list[dict[str, bytes]] = []
+        self._rows: list[tuple[bytes, bytes]] = []
 
     def name(self, content: Content) -> bytes:
         keyed = self._hash.copy()
@@ -80,27 +88,21 @@ class BlobBatch:
         for names in batches(list(self._pending), _RIDE_ALONG_ROWS):
             with self._blobs.database.read() as connection:
                 stored = set(connection.scalars(sa.select(tables.blobs.c.name).where(_named(connection, names))))
-            self._rows += [
-                {"name": name, "sealed": self._blobs.seal(name, self._pending[name])}
-                for name in names
-                if name not in stored
-            ]
-            if len(self._rows) > _RIDE_ALONG_ROWS or sum(len(row["sealed"]) for row in self._rows) > _RIDE_ALONG_BYTES:
+            self._rows += [(name, self._blobs.seal(name, self._pending[name])) for name in names if name not in stored]
+            if len(self._rows) > _RIDE_ALONG_ROWS or sum(len(sealed) for _, sealed in self._rows) > _RIDE_ALONG_BYTES:
                 with self._blobs.database.write() as connection:
                     self.write(connection)
                 self._rows = []
         self._pending = {}
 
     def write(self, connection: sa.Connection) -> None:
-        if self._rows:
-            # In one order everywhere, so that two writers of the same blobs cannot deadlock.
-            rows = sorted(self._rows, key=lambda row: row["name"])
-            connection.execute(insert(connection, tables.blobs).on_conflict_do_nothing(), rows)
+        # In one order everywhere, so that two writers of the same blobs cannot deadlock.
+        insert_rows(connection, tables.blobs, sorted(self._rows), skip_existing=True)
 
 
 def sealed_blobs(connection: sa.Connection, names: set[bytes]) -> Iterator[tuple[bytes, bytes]]:
     for batch in batches(names, 2000):
-        yield from connection.execute(sa.select(tables.blobs).where(_named(connection, batch))).all()
+        yield from plain_rows(connection, sa.select(tables.blobs).where(_named(connection, batch)))
 
 
 def erase(connection: sa.Connection, names: set[bytes]) -> int:
@@ -108,9 +110,10 @@ def erase(connection: sa.Connection, names: set[bytes]) -> int:
     return sum(connection.execute(statement).rowcount for statement in statements)
 
 
-def _named(connection: sa.Connection, names: list[bytes]) -> sa.ColumnElement[bool]:
-    if connection.dialect.name == "postgresql":
-        return tables.blobs.c.name == sa.any_(sa.literal(names, sa.ARRAY(sa.LargeBinary)))
+def _named(connection: sa.Connection, names: list[bytes]) -> sa.ColumnElement[bool] | sa.TextClause:
+    if connection.dialect.name == "postgresql" and len(names) > 1:
+        # As one value: the driver takes longer to write an array of names than the server does to find them.
+        return _AMONG.bindparams(names=b"".join(names))
     return tables.blobs.c.name.in_(names)
 
 

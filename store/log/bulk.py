@@ -26,6 +26,12 @@ def insert_rows(
         connection.exec_driver_sql(statement, tuple(map(list, columns)))
 
 
+def plain_rows(connection: sa.Connection, query: sa.Executable) -> list[Any]:
+    """The driver's own tuples, for columns of the kinds that `insert_rows` takes, less booleans."""
+    with connection.execute(query, execution_options={"binary_rows": True}) as result:
+        return list(result.cursor.fetchall())
+
+
 @lru_cache(100)
 def _statement(table: sa.Table, dialect: sa.Dialect) -> str:
     quote = dialect.identifier_preparer.quote
@@ -33,5 +39,5 @@ def _statement(table: sa.Table, dialect: sa.Dialect) -> str:
     if dialect.name == "sqlite":
         return f"{start} VALUES ({', '.join('?' * len(table.columns))})"
     kinds = [column.type.compile(dialect).split()[0] for column in table.columns]
-    arrays = ", ".join(f"%{'b' if kind == 'BYTEA' else 's'}::{kind}[]" for kind in kinds)
+    arrays = ", ".join(f"%b::{kind}[]" for kind in kinds)
     return f"{start} SELECT * FROM unnest({arrays})"

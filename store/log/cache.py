@@ -12,7 +12,7 @@ class Cache(Generic[V]):
     def __init__(self, capacity: int) -> None:
         self._capacity, self._weight = capacity, 0
         self._entries: OrderedDict[Hashable, tuple[V, int]] = OrderedDict()
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
 
     def get(self, key: Hashable) -> V | None:
         with self._lock:
@@ -21,10 +21,14 @@ class Cache(Generic[V]):
             self._entries.move_to_end(key)
             return self._entries[key][0]
 
-    def put(self, key: Hashable, value: V, weight: int = 1) -> V:
+    def drop(self, key: Hashable) -> None:
         with self._lock:
             if key in self._entries:
                 self._weight -= self._entries.pop(key)[1]
+
+    def put(self, key: Hashable, value: V, weight: int = 1) -> V:
+        with self._lock:
+            self.drop(key)
             if weight <= self._capacity:
                 self._entries[key] = (value, weight)
                 self._weight += weight

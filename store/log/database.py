@@ -266,4 +266,11 @@ def _postgresql_engine(url: sa.URL) -> sa.Engine:
         connection.execute(f"SET lock_timeout = '{WAIT_SECONDS}s'")
         connection.commit()
 
+    @sa.event.listens_for(engine, "do_execute")
+    def execute(cursor: Any, statement: str, parameters: Any, context: Any) -> bool:
+        """Bytes otherwise come as hexadecimal text, and decoding that was most of a large read."""
+        if binary := bool(context and context.execution_options.get("binary_rows")):
+            cursor.execute(statement, parameters, binary=True)
+        return binary
+
     return engine

@@ -1,13 +1,14 @@
 """Reading events."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple, cast
+from typing import NamedTuple, TypeAlias, cast
 
 import sqlalchemy as sa
 
 from store.errors import DamagedError
 from store.events.envelope import Event, decode_data
 from store.log import tables
+from store.log.bulk import plain_rows
 from store.log.columns import from_micros
 from store.log.database import batches
 
@@ -26,6 +27,10 @@ class StoredEvent(NamedTuple):
     hash: bytes
 
 
+PlainEvent: TypeAlias = tuple[int, str, str, str, int, int, str, bytes]
+PLAIN_COLUMNS = tuple(_events.c[name] for name in StoredEvent._fields[:-1])
+
+
 def decoded(row: StoredEvent) -> Event:
     data = decode_data(row.type, row.version, row.data)
     return Event(row.position, row.id, row.stack, from_micros(row.time), row.actor, data)
@@ -40,6 +45,14 @@ def read_rows(
 ) -> Sequence[StoredEvent]:
     query = sa.select(_events).where(_events.c.position > after, *conditions).order_by(_events.c.position).limit(limit)
     return cast(Sequence[StoredEvent], connection.execute(query).all())
+
+
+def read_plain(
+    connection: sa.Connection, after: int, limit: int, *conditions: sa.ColumnElement[bool]
+) -> list[PlainEvent]:
+    """As bare tuples with no hash, for the feed, where the cost of a row is all that counts."""
+    query = sa.select(*PLAIN_COLUMNS).where(_events.c.position > after, *conditions)
+    return plain_rows(connection, query.order_by(_events.c.position).limit(limit))
 
 
 def scan(connection: sa.Connection, after: int = 0, *conditions: sa.ColumnElement[bool]) -> Iterator[StoredEvent]:

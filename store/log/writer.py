@@ -7,6 +7,8 @@ import time
 import uuid
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -17,13 +19,21 @@ from store.errors import DriftlogError, UnavailableError
 from store.events.envelope import NAMES, Event, current_version, encode_data
 from store.events.types import Payload
 from store.log import tables
+from store.log.bulk import insert_rows
 from store.log.columns import from_micros
 from store.log.database import Database
 from store.log.keys import Keys
 from store.log.reading import StoredEvent
 
 MAX_BATCH = 64
+_LINGER_SECONDS = 0.002
+_TIPS_KEPT = 10_000
 _TAKE_HEAD = sa.select(tables.head).with_for_update()
+_MOVE_HEAD = tables.head.update()
+_events = tables.events.c
+_LAST_HASH = (
+    sa.select(_events.hash).where(_events.stack == sa.bindparam("stack")).order_by(_events.position.desc()).limit(1)
+)
 
 
 class Fold(Protocol):
@@ -36,10 +46,6 @@ class Fold(Protocol):
 
 F = TypeVar("F", bound=Fold)
 T = TypeVar("T")
-
-
-def new_id() -> str:
-    return str(uuid.uuid4())
 
 
 def chain_hash(key: bytes, previous: bytes, row: StoredEvent) -> bytes:
@@ -55,6 +61,7 @@ class Transaction(Generic[F]):
         head = connection.execute(_TAKE_HEAD).one()
         if head.keys_id != keys.id:
             raise UnavailableError("the database was replaced beneath this daemon: restart it")
+        self._found_head = (head.position, head.time)
         self.position: int = head.position
         # Time never runs backward in the log, so a moment is also a position.
         self._micros: int = max(time.time_ns() // 1000, head.time)
@@ -62,9 +69,9 @@ class Transaction(Generic[F]):
         self.fold = fold(connection)
         self._rows: list[StoredEvent] = []
 
-    def append(self, stack: str, data: Payload, actor: str, event_id: str | None = None) -> Event:
+    def append(self, stack: str, data: Payload, actor: str) -> Event:
         self.position += 1
-        event = Event(self.position, event_id or new_id(), stack, self.now, actor, data)
+        event = Event(self.position, str(uuid.uuid4()), stack, self.now, actor, data)
         name = NAMES[type(data)]
         version = current_version(name)
         self._rows.append(
@@ -73,25 +80,33 @@ class Transaction(Generic[F]):
         self.fold.apply(event)
         return event
 
-    def finish(self, chain_key: bytes) -> None:
+    def finish(self, chain_key: bytes, tips: "_Tips") -> None:
         if not self._rows:
             return
-        hashes = self._last_hashes(sorted({row.stack for row in self._rows}))
+        if tips.head != self._found_head or len(tips.hashes) > _TIPS_KEPT:
+            tips.hashes.clear()  # Another daemon has appended, or our last commit failed.
+        hashes = tips.hashes
+        tips.head = None
+        hashes |= {stack: self._last_hash(stack) for stack in {row.stack for row in self._rows} - hashes.keys()}
         rows = []
         for row in self._rows:
-            hashes[row.stack] = chain_hash(chain_key, hashes[row.stack] or b"", row)
-            rows.append(row._replace(hash=hashes[row.stack] or b"")._asdict())
-        self.connection.execute(tables.events.insert(), rows)
-        self.connection.execute(tables.head.update().values(position=self.position, time=self._micros))
+            hashes[row.stack] = chain_hash(chain_key, hashes[row.stack], row)
+            rows.append((*row[:-1], hashes[row.stack]))
+        insert_rows(self.connection, tables.events, rows)
+        self.connection.execute(_MOVE_HEAD, {"position": self.position, "time": self._micros})
         self.fold.flush()
+        tips.head = (self.position, self._micros)
 
-    def _last_hashes(self, stacks: list[str]) -> dict[str, bytes | None]:
-        events = tables.events.c
-        newest = sa.select(events.hash).order_by(events.position.desc()).limit(1)
-        found = self.connection.execute(
-            sa.select(*(newest.where(events.stack == it).scalar_subquery() for it in stacks))
-        )
-        return dict(zip(stacks, found.one(), strict=True))
+    def _last_hash(self, stack: str) -> bytes:
+        return self.connection.scalar(_LAST_HASH, {"stack": stack}) or b""
+
+
+@dataclass
+class _Tips:
+    """The end of each stack's chain, for as long as the head is where this process left it."""
+
+    head: tuple[int, int] | None = None
+    hashes: dict[str, bytes] = field(default_factory=dict)
 
 
 _Job = tuple[Callable[[Any], Any], Future[Any]]
@@ -100,7 +115,7 @@ _Job = tuple[Callable[[Any], Any], Future[Any]]
 class Writer(Generic[F]):
     def __init__(self, database: Database, keys: Keys, fold: Callable[[sa.Connection], F]) -> None:
         self._database, self._chain_key, self._fold = database, keys.subkey("chain"), fold
-        self._keys = keys
+        self._keys, self._tips = keys, _Tips()
         self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
         self._closed = False
         self.on_commit: Callable[[int], None] = lambda position: None
@@ -121,14 +136,19 @@ class Writer(Generic[F]):
         self._thread.join()
 
     def _work(self) -> None:
-        while True:
-            waiting = [self._jobs.get()]
-            while len(waiting) < MAX_BATCH and not self._jobs.empty():
-                waiting.append(self._jobs.get())
+        waiting: list[_Job | None] = []
+        while None not in waiting:
+            waiting = self._gather(len(waiting))
             if jobs := [job for job in waiting if job]:
                 self._settle(jobs)
-            if None in waiting:
-                return
+
+    def _gather(self, expected: int) -> list[_Job | None]:
+        """Those who shared the last commit are likely on their way back. A lone writer never waits."""
+        waiting, deadline = [self._jobs.get()], time.monotonic() + _LINGER_SECONDS
+        with suppress(queue.Empty):
+            while len(waiting) < MAX_BATCH:
+                waiting.append(self._jobs.get(len(waiting) < expected, max(deadline - time.monotonic(), 0)))
+        return waiting
 
     def _settle(self, jobs: list[_Job]) -> None:
         try:
@@ -158,5 +178,5 @@ class Writer(Generic[F]):
                     if transaction.position != start:
                         raise
                     outcomes.append(refusal)
-            transaction.finish(self._chain_key)
+            transaction.finish(self._chain_key, self._tips)
         return outcomes, transaction.position

@@ -71,6 +71,7 @@ def write_state(store: Store, by: Principal, name: str, body: bytes, lock_id: st
                 who=held.who if held else None,
             )
             version.batch.write(append.connection)
+            store.files.drop(stack.state and stack.state.manifest)
             append.append(name, written, by.name)
             return version
 

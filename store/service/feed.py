@@ -2,17 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, cast
+from typing import Annotated, Any
 
 import msgspec
 import sqlalchemy as sa
 from msgspec import Meta
 
 from store.events import types
-from store.events.envelope import current_version, iso
+from store.events.envelope import UPGRADES, current_version, iso
 from store.log import tables
+from store.log.bulk import plain_rows
 from store.log.columns import from_micros, matching
-from store.log.reading import StoredEvent, decoded, head_position, read_rows
+from store.log.reading import PLAIN_COLUMNS, PlainEvent, StoredEvent, decoded, head_position, read_plain
 from store.service.access import Principal
 from store.service.fields import Globs, Listing, Number
 from store.service.finding_view import show_records
@@ -58,54 +59,57 @@ def read_feed(store: Store, by: Principal, wanted: FeedQuery, after: int, *, as_
     ]
     with store.database.read() as connection:
         head = head_position(connection)
-        found = read_rows(connection, after, wanted.limit, events.position <= head, *conditions) if head > after else []
+        found = (
+            read_plain(connection, after, wanted.limit, events.position <= head, *conditions) if head > after else []
+        )
     rows = _within_size(found)
     more = len(found) == wanted.limit or len(rows) < len(found)
-    return FeedPage(_shown(store, by, rows, as_msgpack), rows[-1].position if more else max(head, after))
+    return FeedPage(_shown(store, by, rows, as_msgpack), rows[-1][0] if more else max(head, after))
 
 
 def read_newest(store: Store, by: Principal, wanted: FeedQuery, before: int | None) -> FeedPage:
     """Newest first, with the head as `next`."""
     events = tables.events.c
-    query = sa.select(tables.events).where(by.within(events.stack, wanted.stack), matching(events.type, wanted.type))
+    query = sa.select(*PLAIN_COLUMNS).where(by.within(events.stack, wanted.stack), matching(events.type, wanted.type))
     with store.database.read() as connection:
         head = head_position(connection)
         query = query.where(events.position < (before or head + 1)).order_by(events.position.desc())
-        rows = cast(Sequence[StoredEvent], connection.execute(query.limit(wanted.limit)).all())
+        rows = plain_rows(connection, query.limit(wanted.limit))
     return FeedPage(_shown(store, by, rows, as_msgpack=False), head)
 
 
 def events_shown(store: Store, by: Principal, positions: Sequence[int]) -> list[FeedEvent]:
     with store.database.read() as connection:
-        rows = read_rows(connection, 0, len(positions), tables.events.c.position.in_(positions))
+        rows = read_plain(connection, 0, len(positions), tables.events.c.position.in_(positions))
     return _shown(store, by, rows, as_msgpack=False)
 
 
-def _shown(store: Store, by: Principal, rows: Sequence[StoredEvent], as_msgpack: bool) -> list[FeedEvent]:
+def _shown(store: Store, by: Principal, rows: Sequence[PlainEvent], as_msgpack: bool) -> list[FeedEvent]:
     redactors, shown = Redactors(store), []
-    micros, time = 0, ""
+    second, to_the_second = 0, ""
     for row in rows:
-        position, event_id, stack, name, version, row_micros, actor, stored, _ = row
-        if row_micros != micros:
-            micros, time = row_micros, iso(from_micros(row_micros))
+        position, event_id, stack, name, version, row_micros, actor, stored = row
+        if row_micros // 1_000_000 != second:
+            second, to_the_second = row_micros // 1_000_000, iso(from_micros(row_micros)).partition(".")[0]
+        time = f"{to_the_second}.{row_micros % 1_000_000:06}Z"
         data: Any
         # A quoted key in an address is the one place where a value can reach a stored event.
         if (
             b'["' in stored
             or (name in _WITH_FINDINGS and _NO_FINDINGS not in stored)
-            or version < current_version(name)
+            or (name in UPGRADES and version < current_version(name))
         ):
-            data, version = _filled(store, by, redactors, row), current_version(name)
+            data, version = _filled(store, by, redactors, StoredEvent(*row, hash=b"")), current_version(name)
         else:
             data = msgspec.Raw(stored) if as_msgpack else msgspec.msgpack.decode(stored)
         shown.append(FeedEvent(position, event_id, stack, name, version, time, actor, data))
     return shown
 
 
-def _within_size(rows: Sequence[StoredEvent]) -> Sequence[StoredEvent]:
+def _within_size(rows: Sequence[PlainEvent]) -> Sequence[PlainEvent]:
     size = 0
     for count, row in enumerate(rows, 1):
-        size += len(row.data)
+        size += len(row[-1])
         if size > MAX_PAGE_BYTES:
             return rows[:count]
     return rows

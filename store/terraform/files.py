@@ -33,6 +33,13 @@ class Kind(Enum):
     SCHEMA = ("a provider schema", "terraform providers schema -json")
 
 
+class Yielding(msgspec.Struct, gc=False):
+    """For what a large file has thousands of. The decoder lets other threads run only while it calls into Python."""
+
+    def __post_init__(self) -> None:
+        pass
+
+
 def as_utf8(body: bytes) -> bytes:
     """Undo what PowerShell does to redirected output."""
     if body.startswith(codecs.BOM_UTF8):

@@ -9,7 +9,7 @@ import msgspec
 
 from store.errors import UnreadableError
 from store.terraform.addresses import without_keys
-from store.terraform.files import Kind, check_resources, decode, unwrapped, usable_time
+from store.terraform.files import Kind, Yielding, check_resources, decode, unwrapped, usable_time
 from store.terraform.marks import masked_value, typed_resource
 from store.terraform.schema import Schemas, Shape
 from store.values.model import Value
@@ -42,7 +42,7 @@ class Change(msgspec.Struct, omit_defaults=True, gc=False):
         return "replace" if len(self.actions) > 1 else "".join(self.actions)
 
 
-class Resource(msgspec.Struct, omit_defaults=True, kw_only=True, gc=False):
+class Resource(Yielding, omit_defaults=True, kw_only=True, gc=False):
     address: str
     type: str = ""
     name: str = ""
@@ -149,8 +149,13 @@ class _PriorState(msgspec.Struct):
     values: _PriorValues = msgspec.field(default_factory=_PriorValues)
 
 
+class _PlannedModule(msgspec.Struct):
+    resources: list[Yielding] = []
+    child_modules: list["_PlannedModule"] = []
+
+
 class _PlannedValues(msgspec.Struct):
-    root_module: dict[str, msgspec.Raw] = {}
+    root_module: _PlannedModule = msgspec.field(default_factory=_PlannedModule)
 
 
 class _Variable(msgspec.Struct):
@@ -214,7 +219,7 @@ def _is_plan(file: _File) -> bool:
 
 def _mode(file: _File, plan: Plan) -> Mode:
     """The JSON does not name its mode, so this reads the signs."""
-    if plan.errored or plan.invocations or (file.planned_values and file.planned_values.root_module):
+    if plan.errored or plan.invocations or file.planned_values not in (None, _PlannedValues()):
         return "normal"
     managed = [entry for entry in (*plan.changes, *plan.unchanged) if entry.mode == "managed"]
     if not managed:

@@ -8,7 +8,7 @@ import msgspec
 
 from store.errors import TooLargeError, UnreadableError
 from store.terraform.addresses import instance_address, provider_address, resource_address
-from store.terraform.files import Kind, check_elements, check_resources, unwrapped, wrong_file
+from store.terraform.files import Kind, Yielding, check_elements, check_resources, unwrapped, wrong_file
 from store.terraform.instance import Identity
 
 Form = Literal["state", "show", "encrypted", "opaque"]
@@ -49,13 +49,13 @@ class StateFile:
         return StateFile("opaque", body, self.serial, self.lineage)
 
 
-class _Resource(msgspec.Struct, gc=False):
+class _Resource(Yielding, gc=False):
     type: str
     name: str
     mode: str = "managed"
     module: str = ""
     provider: str = ""
-    instances: list[msgspec.Raw] = []
+    instances: tuple[msgspec.Raw, ...] = ()
 
 
 class _Module(msgspec.Struct):

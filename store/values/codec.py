@@ -57,7 +57,7 @@ def _as_bytes(text: bytes | str | msgspec.Raw) -> bytes:
 
 def holds_more(text: bytes, signs: bytes, limit: int) -> bool:
     """Whether JSON has more of these signs outside its strings, found without parsing it."""
-    if len(text) <= limit or sum(map(text.count, signs)) <= limit:
+    if len(text) <= limit or _count(text, signs) <= limit:
         return False
     text, count, in_string = text.replace(b"\\\\", b"").replace(b'\\"', b""), 0, 0
     for start in range(0, len(text), _STRETCH):
@@ -67,6 +67,11 @@ def holds_more(text: bytes, signs: bytes, limit: int) -> bool:
         if count > limit:
             return True
     return False
+
+
+def _count(text: bytes, signs: bytes) -> int:
+    """A stretch at a time, so that other threads get their turn."""
+    return sum(text.count(sign, at, at + _STRETCH) for at in range(0, len(text), _STRETCH) for sign in signs)
 
 
 def _check_depth(value: Value) -> None:

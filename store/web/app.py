@@ -20,7 +20,7 @@ async def alive(call: Call) -> web.Response:
 
 async def ready(call: Call) -> web.Response:
     try:
-        await asyncio.to_thread(call.store.head)
+        await asyncio.to_thread(call.store.database.check_ready)
     except UnavailableError:
         # No token is needed here, so the database's own words stay in the log.
         raise UnavailableError("the database is not available") from None

@@ -23,6 +23,7 @@ from store.web.context import Call
 from store.web.parameters import from_json, from_query
 from store.web.replies import json_reply
 from store.web.routing import Handler, Route
+from store.web.sending import large_reply
 
 _Text = Annotated[str, Meta(max_length=4000)]
 _RFC_3339 = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)", re.ASCII)
@@ -48,17 +49,17 @@ class UnlockQuery(Request, frozen=True, kw_only=True):
     reason: Line = ""
 
 
-def _on_stack(handler: Callable[[Call, str], Awaitable[web.Response]]) -> Handler:
-    async def checked(call: Call) -> web.Response:
+def _on_stack(handler: Callable[[Call, str], Awaitable[web.StreamResponse]]) -> Handler:
+    async def checked(call: Call) -> web.StreamResponse:
         return await handler(call, call.by.stack(call.request.match_info["stack"]))
 
     return checked
 
 
-def _keeping_refusals(handler: Callable[[Call, str], Awaitable[web.Response]]) -> Handler:
+def _keeping_refusals(handler: Callable[[Call, str], Awaitable[web.StreamResponse]]) -> Handler:
     """Terraform shows no error body, so the reason is kept for `driftlog status`."""
 
-    async def keeping(call: Call, stack: str) -> web.Response:
+    async def keeping(call: Call, stack: str) -> web.StreamResponse:
         try:
             return await handler(call, stack)
         except DriftlogError as refusal:
@@ -70,11 +71,11 @@ def _keeping_refusals(handler: Callable[[Call, str], Awaitable[web.Response]]) -
     return _on_stack(keeping)
 
 
-async def read(call: Call, stack: str) -> web.Response:
+async def read(call: Call, stack: str) -> web.StreamResponse:
     state = await asyncio.to_thread(backend.read_state, call.store, stack)
     if state is None:
         raise NotFoundError(f"{stack} has no state here yet")
-    return web.Response(body=state, content_type="application/json")
+    return await large_reply(call, state, {"Content-Type": "application/json"})
 
 
 async def write(call: Call, stack: str) -> web.Response:

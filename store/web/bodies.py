@@ -5,6 +5,7 @@ import base64
 import binascii
 import hashlib
 import io
+import time
 import zlib
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, suppress
@@ -47,16 +48,43 @@ class _Gunzip:
             raise BadRequestError("the gzip body is cut off")
 
 
+class _Checksum:
+    """Content-MD5, worked out in a thread while the next megabyte arrives."""
+
+    def __init__(self, request: web.Request) -> None:
+        self._expected, self._digest = _content_md5(request), hashlib.md5(usedforsecurity=False)
+        self._waiting = bytearray()
+        self._working: asyncio.Future[None] | None = None
+
+    async def add(self, chunk: bytes) -> None:
+        if self._expected is None:
+            return
+        self._waiting += chunk
+        if len(self._waiting) >= MEGABYTE:
+            if self._working:
+                await self._working
+            self._working = asyncio.get_running_loop().run_in_executor(None, self._digest.update, self._waiting)
+            self._waiting = bytearray()
+
+    async def check(self) -> None:
+        if self._working:
+            await self._working
+        self._digest.update(self._waiting)
+        if self._expected not in (None, self._digest.digest()):
+            raise BadRequestError("the body does not match its Content-MD5: it was damaged on the way")
+
+
 class Intake:
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
         self._uploads = self._bytes = 0
+        self._last_ended = 0.0
 
-    async def drain(self, seconds: float) -> None:
-        """Wait for the uploads that have begun."""
+    async def drain(self, seconds: float, quiet: float = 0) -> None:
+        """Wait until no upload has been in flight for `quiet` seconds."""
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
-                while self._uploads:
+                while self._uploads or time.monotonic() - self._last_ended < quiet:
                     await asyncio.sleep(0.05)
 
     async def small(self, request: web.Request) -> bytes:
@@ -78,6 +106,7 @@ class Intake:
             yield body.getvalue()
         finally:
             self._uploads, self._bytes = self._uploads - 1, self._bytes - size
+            self._last_ended = time.monotonic()
 
     async def _parts(self, request: web.Request, limit: int) -> AsyncIterator[bytes]:
         encoding = request.headers.get("Content-Encoding", "identity").lower()
@@ -99,8 +128,7 @@ class Intake:
             gunzip.finish()
 
     async def _chunks(self, request: web.Request) -> AsyncIterator[bytes]:
-        expected, seconds = _content_md5(request), self._limits.stalled_upload_seconds
-        digest = hashlib.md5(usedforsecurity=False)
+        seconds, checksum = self._limits.stalled_upload_seconds, _Checksum(request)
         clock, patience, progress = asyncio.get_running_loop().time, seconds, 0
         while True:
             began = clock()
@@ -117,11 +145,9 @@ class Intake:
             patience, progress = patience - (clock() - began), progress + len(chunk)
             if progress >= MIN_PROGRESS:
                 patience, progress = seconds, 0
-            if expected is not None:
-                digest.update(chunk)
+            await checksum.add(chunk)
             yield chunk
-        if expected not in (None, digest.digest()):
-            raise BadRequestError("the body does not match its Content-MD5: it was damaged on the way")
+        await checksum.check()
 
 
 def _content_md5(request: web.Request) -> bytes | None:

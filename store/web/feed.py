@@ -17,11 +17,10 @@ from store.web.context import Call, Context
 from store.web.parameters import from_query
 from store.web.replies import json_encoder
 from store.web.routing import Route
+from store.web.sending import large_reply, send
 
 JSON, NDJSON, MSGPACK, SSE = "application/json", "application/x-ndjson", "application/msgpack", "text/event-stream"
 HEARTBEAT_SECONDS = 15
-# What a reader must take in each `slow_reader_seconds`.
-_PORTION = 256 * 1024
 
 
 async def events(call: Call) -> web.StreamResponse:
@@ -35,25 +34,7 @@ async def events(call: Call) -> web.StreamResponse:
             page = await _wait(call, wanted, page, media_type)
     body = _encode(page, media_type)
     headers = {"Content-Type": media_type, "Driftlog-Next": str(page.next), "Vary": "Accept"}
-    if len(body) <= _PORTION:
-        return web.Response(body=body, headers=headers)
-    reply = web.StreamResponse(headers=headers)
-    reply.content_length = len(body)
-    with suppress(ConnectionError):
-        await reply.prepare(call.request)
-        await _send(call, reply, body)
-    return reply
-
-
-async def _send(call: Call, reply: web.StreamResponse, body: bytes) -> None:
-    try:
-        for start in range(0, len(body), _PORTION):
-            async with asyncio.timeout(call.context.settings.limits.slow_reader_seconds):
-                await reply.write(body[start : start + _PORTION])
-    except TimeoutError:
-        if call.request.transport:
-            call.request.transport.abort()
-        raise ConnectionAbortedError from None
+    return await large_reply(call, body, headers)
 
 
 async def _read(call: Call, wanted: FeedQuery, after: int, media_type: str) -> FeedPage:
@@ -82,7 +63,7 @@ async def _stream(call: Call, wanted: FeedQuery) -> web.StreamResponse:
     with suppress(ConnectionError, DriftlogError):
         await reply.prepare(call.request)
         while not head.closing:
-            await _send(call, reply, _encode(page, SSE) or b": alive\n\n")
+            await send(call, reply, _encode(page, SSE) or b": alive\n\n")
             if not page.events:
                 await head.past(page.next, HEARTBEAT_SECONDS)
             page = await _read_again(call, wanted, page.next, SSE)
