@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: bench demo test lint install fuzz
+.PHONY: bench bench-growth demo test lint install fuzz
 
 demo: .venv/installed
 	$(BIN)/driftlog demo
@@ -35,6 +35,9 @@ $(FUZZERS)/installed: | $(BIN)/pip
 
 bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks.peers
+
+bench-growth: .venv/installed-bench
+	$(BIN)/python -m benchmarks.growth
 
 install: .venv/installed
 

@@ -19,13 +19,13 @@ from benchmarks.samples import Estate
 from store.events.types import LockAcquired
 from store.log.keys import new_key
 from store.log.manifests import Manifests
-from store.service import backend
 from store.service.access import DAEMON
-from store.service.indexing import catch_up
-from store.service.opening import DATABASE_FILE, Location, open_store
-from store.service.plans import PlanDetails, record_plan
-from store.service.receipts import Upload
+from store.service.maintenance.opening import DATABASE_FILE, Location, open_store
+from store.service.recording.plans import PlanDetails, record_plan
+from store.service.recording.receipts import Upload
+from store.service.states import backend
 from store.service.store import Store
+from store.service.stored.indexing import catch_up
 from store.settings import Settings
 from tests.support.postgres import Cluster
 

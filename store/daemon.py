@@ -18,11 +18,11 @@ from aiohttp import web
 from store.alerts.delivery import Courier
 from store.errors import DriftlogError, SetupError
 from store.service.access import Principal
-from store.service.destination_file import adopt_webhooks
+from store.service.alerting.destination_file import adopt_webhooks
 from store.service.head import Head
-from store.service.indexing import catch_up
-from store.service.opening import TOKEN_FILE, Location, kept_secret, open_store
+from store.service.maintenance.opening import TOKEN_FILE, Location, kept_secret, open_store
 from store.service.store import Store
+from store.service.stored.indexing import catch_up
 from store.service.tokens import new_token, token_hash
 from store.settings import Settings
 from store.watch import duty

@@ -7,7 +7,7 @@ import uuid
 import pytest
 from hypothesis import settings
 
-from store.service.opening import Location, open_store
+from store.service.maintenance.opening import Location, open_store
 from store.settings import Settings
 from tests.support.daemon import Daemon
 from tests.support.files import Stack

@@ -20,7 +20,7 @@ from store.log.bulk import insert_rows
 from store.log.database import Database, batches, sqlite_url
 from store.log.keys import new_key
 from store.log.writer import Writer
-from store.service.opening import DATABASE_FILE, Location, open_store
+from store.service.maintenance.opening import DATABASE_FILE, Location, open_store
 from store.settings import Settings
 
 WRITERS, SECONDS, ROUNDS = 16, 1.5, 3

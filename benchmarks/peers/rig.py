@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.support.daemon import Daemon
+from tests.support.daemon import Daemon, FreshDaemon
 from tests.support.postgres import Cluster
 
 
@@ -51,7 +51,7 @@ class Rig:
 
     @contextmanager
     def daemon(self) -> Iterator[Daemon]:
-        daemon = Daemon(self.new_folder(), self.database()).start()
+        daemon = FreshDaemon(self.new_folder(), self.database()).start()
         try:
             yield daemon
         finally:

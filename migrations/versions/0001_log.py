@@ -43,6 +43,7 @@ def create_log() -> None:
         required("hash", sa.LargeBinary),
     )
     op.create_index("events_by_stack", "events", ["stack", "position"])
+    op.create_index("events_by_type", "events", ["type", "position"])
     op.create_table("blobs", sa.Column("name", sa.LargeBinary, primary_key=True), required("sealed", sa.LargeBinary))
     op.create_table("keys", sa.Column("purpose", WORDS, primary_key=True), required("wrapped", sa.LargeBinary))
     if op.get_bind().dialect.name == "postgresql":

@@ -14,12 +14,12 @@ from store.alerts.formats import FORMATS
 from store.alerts.network import open_session
 from store.alerts.sending import post, scheduled
 from store.errors import DriftlogError, NotFoundError, UnavailableError
-from store.service import claims, outbox
-from store.service.alert_content import alert_for
-from store.service.claims import Claim, Outcome
+from store.service.alerting import claims, outbox
+from store.service.alerting.alert_content import alert_for
+from store.service.alerting.claims import Claim, Outcome
+from store.service.alerting.deliveries import forget_old
+from store.service.alerting.destinations import Destination, read_destinations
 from store.service.clock import now_micros
-from store.service.deliveries import forget_old
-from store.service.destinations import Destination, read_destinations
 from store.service.store import Store
 from store.settings import Delivery
 

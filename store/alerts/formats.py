@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from store.alerts.wording import cut, encode, finding_link, fitted, in_words, stack_link, value_text
-from store.service.alert_content import Alert
-from store.service.destinations import Destination
+from store.service.alerting.alert_content import Alert
+from store.service.alerting.destinations import Destination
 from store.service.fields import Json
 from store.settings import WebhookFormat
 

@@ -12,10 +12,10 @@ from yarl import URL
 
 from store.alerts.formats import FORMATS
 from store.alerts.network import failure_words
-from store.service.claims import Claim, Outcome
+from store.service.alerting.claims import Claim, Outcome
+from store.service.alerting.destinations import Destination
+from store.service.alerting.outbox import TEST
 from store.service.clock import now, now_micros
-from store.service.destinations import Destination
-from store.service.outbox import TEST
 from store.settings import Delivery
 
 MAX_RETRY_AFTER_SECONDS = 86400

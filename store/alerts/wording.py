@@ -7,9 +7,9 @@ from urllib.parse import quote
 
 import msgspec
 
-from store.service.alert_content import CHANGED, DETECTED, RESOLVED, Alert
+from store.service.alerting.alert_content import CHANGED, DETECTED, RESOLVED, Alert
+from store.service.alerting.outbox import REMINDER
 from store.service.fields import Json
-from store.service.outbox import REMINDER
 from store.values.redaction import display
 
 MAX_FINDINGS_IN_WORDS = 10

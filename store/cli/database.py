@@ -18,14 +18,14 @@ from store.cli.location import with_settings
 from store.cli.text import as_json_text, counted, json_option, printable, table
 from store.cli.times import duration
 from store.errors import BadRequestError, ConflictError, NotFoundError, SetupError
-from store.service import archive, opening, rotation
-from store.service import prune as pruning
-from store.service import rebuild as rebuilding
-from store.service import verify as verifying
 from store.service.access import Principal
-from store.service.opening import Location
-from store.service.replay import Progress
-from store.service.state_files import import_state_files, state_files_in
+from store.service.maintenance import archive, opening, rotation
+from store.service.maintenance import prune as pruning
+from store.service.maintenance import rebuild as rebuilding
+from store.service.maintenance import verify as verifying
+from store.service.maintenance.opening import Location
+from store.service.maintenance.replay import Progress
+from store.service.states.state_files import import_state_files, state_files_in
 from store.settings import Settings
 
 

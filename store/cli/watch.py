@@ -12,7 +12,7 @@ from store.cli.text import table
 from store.errors import SetupError
 from store.pipeline.client import Client
 from store.pipeline.outcome import CLEAN, FAILED, UNSETTLED
-from store.service.watch_terms import FAILURES
+from store.service.watching.watch_terms import FAILURES
 from store.settings import read_settings
 from store.watch.check import Ending
 from store.watch.watcher import Watcher

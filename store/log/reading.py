@@ -6,10 +6,10 @@ from typing import NamedTuple, TypeAlias, cast
 import sqlalchemy as sa
 
 from store.errors import DamagedError
-from store.events.envelope import Event, decode_data
+from store.events.envelope import TYPES, Event, decode_data
 from store.log import tables
 from store.log.bulk import plain_rows
-from store.log.columns import from_micros
+from store.log.columns import from_micros, matches
 from store.log.database import batches
 
 _events = tables.events
@@ -38,6 +38,11 @@ def decoded(row: StoredEvent) -> Event:
 
 def head_position(connection: sa.Connection) -> int:
     return cast(int, connection.scalar(sa.select(tables.head.c.position)))
+
+
+def of_types(globs: Sequence[str]) -> sa.ColumnElement[bool]:
+    """Spelled out as names, so that a glob is looked up in the index too."""
+    return sa.true() if "*" in globs else _events.c.type.in_([name for name in TYPES if matches(name, globs)])
 
 
 def read_rows(

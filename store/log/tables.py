@@ -30,6 +30,7 @@ events = sa.Table(
     sa.Column("data", sa.LargeBinary, nullable=False),
     sa.Column("hash", sa.LargeBinary, nullable=False),
     sa.Index("events_by_stack", "stack", "position"),
+    sa.Index("events_by_type", "type", "position"),
 )
 
 blobs = sa.Table(

@@ -12,6 +12,7 @@ import sqlalchemy as sa
 
 from store.errors import UnreadableError
 from store.log.blobs import Blobs
+from store.log.bulk import insert_rows
 from store.log.database import Database, batches, insert, upsert
 from store.log.manifests import Entry, Manifest, Manifests, changes
 from store.projections.moves import Change, Moves
@@ -79,7 +80,7 @@ class Indexer:
         reached: tuple[int, int],
     ) -> bool:
         bodies = self.blobs.get_present(entry.blob for change in changed for entry in change if entry)
-        rows: dict[str, list[dict[str, Any]]] = defaultdict(list)
+        rows: dict[str, list[Any]] = defaultdict(list)
         for was, now in changed:
             self._note(rows, stack, position, (was, now), moves, bodies)
         with self.database.write() as connection:
@@ -90,7 +91,7 @@ class Indexer:
 
     def _note(
         self,
-        rows: dict[str, list[dict[str, Any]]],
+        rows: dict[str, list[Any]],
         stack: str,
         position: int,
         change: Change,
@@ -110,7 +111,7 @@ class Indexer:
             rows["removed"].append({"which": key})
         old, new = self._terms(was, bodies), self._terms(now, bodies)
         # A piece can be erased, or stored again, between two versions' turns. So the old terms are no sure guide.
-        rows["terms"] += [{"term": term, "key": key} for term in new]
+        rows["terms"] += [(term, key) for term in new]
         if was and was.blob not in bodies:
             rows["erased"].append({"which": key})
         rows["old terms"] += [{"old": term, "which": key} for term in old - new]
@@ -133,7 +134,7 @@ class Indexer:
         unmoved = (cursors.c.stack == stack, cursors.c.position == found[0], cursors.c.step == found[1])
         return connection.execute(cursors.update().where(*unmoved).values(position=to[0], step=to[1])).rowcount == 1
 
-    def _write(self, connection: sa.Connection, rows: dict[str, list[dict[str, Any]]]) -> None:
+    def _write(self, connection: sa.Connection, rows: dict[str, list[Any]]) -> None:
         resources, terms, which = (
             self.tables.resources,
             self.tables.search_terms,
@@ -143,7 +144,6 @@ class Indexer:
             "history": self.tables.resource_changes.insert(),
             "removed": resources.delete().where(resources.c.key == which),
             "old terms": terms.delete().where(terms.c.term == sa.bindparam("old"), terms.c.key == which),
-            "terms": insert(connection, terms).on_conflict_do_nothing(),
         }
         upsert(connection, resources, rows["resources"])
         if rows["erased"]:
@@ -151,6 +151,7 @@ class Indexer:
         for name, statement in statements.items():
             if rows[name]:
                 connection.execute(statement, rows[name])
+        insert_rows(connection, terms, sorted(rows["terms"]), skip_existing=True)
 
 
 def _changed(before: Manifest, after: Manifest) -> list[Change]:

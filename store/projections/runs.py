@@ -1,5 +1,7 @@
 """Runs. One that was both observed and recorded is one row, in the observed one's place."""
 
+from functools import lru_cache
+
 import sqlalchemy as sa
 
 from store.events import types
@@ -11,15 +13,15 @@ def project_runs(connection: sa.Connection, tables: Tables, event: Event) -> Non
     runs, data = tables.runs, event.data
     kind = event.type.partition(".")[0]
 
-    def update(condition: sa.ColumnElement[bool], **values: object) -> None:
-        connection.execute(runs.update().where(condition).values(values))
+    def update(where: str, which: object, /, **values: object) -> None:
+        connection.execute(_updates(runs)[where], {"which": which, **values})
 
     def add(joins: int | None, joined: dict[str, object], **values: object) -> None:
         if joins is None:
             row = {"position": event.position, "stack": event.stack, "id": event.id, "kind": kind}
             connection.execute(runs.insert(), row | values)
         else:
-            update(runs.c.position == joins, **joined, **values)
+            update("position", joins, **joined, **values)
 
     if isinstance(data, types.Observed):
         add(data.joins, {}, observed=event.position)
@@ -28,8 +30,19 @@ def project_runs(connection: sa.Connection, tables: Tables, event: Event) -> Non
     elif isinstance(data, types.ApplyRecorded):
         add(data.joins, {"id": event.id}, recorded=event.position)
         if data.status != "stale":
-            update(runs.c.id == data.plan.id, applied=event.position)
+            update("id", data.plan.id, applied=event.position)
     elif isinstance(data, types.PlanJudged):
-        update(runs.c.id == data.plan.id, judged=event.position)
+        update("id", data.plan.id, judged=event.position)
         if data.apply:
-            update(sa.and_(runs.c.id == data.apply, runs.c.judged.is_(None)), judged=event.position)
+            update("unjudged id", data.apply, judged=event.position)
+
+
+@lru_cache(4)
+def _updates(runs: sa.Table) -> dict[str, sa.Update]:
+    """Making a statement costs more than running it."""
+    by_id = runs.update().where(runs.c.id == sa.bindparam("which"))
+    return {
+        "position": runs.update().where(runs.c.position == sa.bindparam("which")),
+        "id": by_id,
+        "unjudged id": by_id.where(runs.c.judged.is_(None)),
+    }

@@ -8,6 +8,8 @@ from store.service.store import Store
 
 # Another daemon's commits are seen only by looking.
 POLL_SECONDS = 0.25
+# A commit wakes every reader. They take turns, which leaves the threads and connections to those who write.
+READERS_AT_ONCE = 2
 
 
 class Head:
@@ -15,6 +17,7 @@ class Head:
         self._store = store
         self._moved = asyncio.Event()
         self._listeners: list[Callable[[], None]] = []
+        self.turn = asyncio.Semaphore(READERS_AT_ONCE)
         self.position = 0
         self.closing = False
         loop = asyncio.get_running_loop()

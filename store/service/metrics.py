@@ -10,11 +10,11 @@ from store.projections.findings import decode_finding
 from store.projections.projector import decode_stack
 from store.projections.tables import LIVE
 from store.service.access import Principal
+from store.service.alerting.outbox import backlog
 from store.service.clock import now
-from store.service.findings import status_of
-from store.service.mutes import Mutes
-from store.service.outbox import backlog
 from store.service.store import Store
+from store.service.triage.findings import status_of
+from store.service.triage.mutes import Mutes
 
 
 def gauge(

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import msgspec
 
-from store.service.watch_terms import Result
+from store.service.watching.watch_terms import Result
 from store.watch import environment
 from store.watch.check import Ending, Order
 

@@ -13,7 +13,7 @@ from store.pipeline.reporter import Reporter
 from store.pipeline.session import Job
 from store.pipeline.tool import Tool, ToolError, find
 from store.pipeline.trust import Trust
-from store.service.watch_terms import Failure, Lease, Result
+from store.service.watching.watch_terms import Failure, Lease, Result
 from store.watch.checkout import Checkout
 from store.watch.entries import Recipe, Repository
 

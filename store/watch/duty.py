@@ -5,10 +5,10 @@ import asyncio
 from store.pipeline.client import Client
 from store.pipeline.trust import Trust
 from store.service.access import DAEMON
-from store.service.conditions import sweep
-from store.service.opening import Location
+from store.service.maintenance.opening import Location
 from store.service.store import Store
-from store.service.watches import WatchQuery, list_watches
+from store.service.watching.conditions import sweep
+from store.service.watching.watches import WatchQuery, list_watches
 from store.settings import Checks, Settings
 from store.watch.watcher import Watcher
 

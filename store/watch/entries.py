@@ -13,7 +13,7 @@ import msgspec
 
 from store.errors import BadRequestError, SetupError
 from store.events.envelope import check_stack_name
-from store.service.schedule import Schedule
+from store.service.watching.schedule import Schedule
 from store.settings import Settings, WatchEntry
 from store.watch import environment
 

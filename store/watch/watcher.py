@@ -15,7 +15,7 @@ from store.errors import DriftlogError, NotFoundError, ThrottledError, Unavailab
 from store.pipeline.client import Client, convert
 from store.pipeline.private_files import file_name
 from store.pipeline.tool import ToolError
-from store.service.watch_terms import FAILURES, Claim, Lease, Offer, Pace, Receipt, Renewal, Report, Roster
+from store.service.watching.watch_terms import FAILURES, Claim, Lease, Offer, Pace, Receipt, Renewal, Report, Roster
 from store.settings import Settings
 from store.watch.attempt import attempt
 from store.watch.check import Ending, Order

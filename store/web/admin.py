@@ -2,8 +2,9 @@
 
 from functools import partial
 
-from store.service import deliveries, destinations, tokens
+from store.service import tokens
 from store.service.access import SCOPES
+from store.service.alerting import deliveries, destinations
 from store.web.routing import acting, reading
 
 _admin = partial(acting, every_stack=True)

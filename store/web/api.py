@@ -4,27 +4,11 @@ import asyncio
 
 from aiohttp import web
 
-from store.service import (
-    applies,
-    copies,
-    findings,
-    history,
-    muting,
-    outputs,
-    plans,
-    report,
-    resources,
-    rollback,
-    runs,
-    schemas,
-    search,
-    sources,
-    stacks,
-    version_contents,
-    version_diff,
-    versions,
-)
 from store.service.fields import OneStack
+from store.service.overview import runs, stacks
+from store.service.recording import applies, copies, plans, schemas, sources
+from store.service.states import history, outputs, resources, rollback, search, version_contents, version_diff, versions
+from store.service.triage import findings, muting, report
 from store.web.context import Call
 from store.web.parameters import from_query
 from store.web.routing import Route, acting, reading, uploading

@@ -16,9 +16,9 @@ from store.events.envelope import iso
 from store.events.locking import LockedError
 from store.events.stack import Held
 from store.events.types import LockAcquired
-from store.service import backend
 from store.service.access import Scope
 from store.service.fields import Line, Name, Request
+from store.service.states import backend
 from store.web.context import Call
 from store.web.parameters import from_json, from_query
 from store.web.replies import json_reply

@@ -10,8 +10,8 @@ import msgspec
 from aiohttp import web
 
 from store.errors import BadRequestError, DriftlogError, UnavailableError
-from store.service.feed import FeedEvent, FeedPage, FeedQuery, read_feed
 from store.service.fields import MAX_INTEGER
+from store.service.overview.feed import FeedEvent, FeedPage, FeedQuery, read_feed
 from store.web.authentication import identify
 from store.web.context import Call, Context
 from store.web.parameters import from_query
@@ -43,7 +43,8 @@ async def _read(call: Call, wanted: FeedQuery, after: int, media_type: str) -> F
 
 async def _read_again(call: Call, wanted: FeedQuery, after: int, media_type: str) -> FeedPage:
     """A token that was revoked while its reader waited gets nothing more."""
-    return await _read(replace(call, by=await identify(call.request, call.context)), wanted, after, media_type)
+    async with call.context.head.turn:
+        return await _read(replace(call, by=await identify(call.request, call.context)), wanted, after, media_type)
 
 
 async def _wait(call: Call, wanted: FeedQuery, page: FeedPage, media_type: str) -> FeedPage:

@@ -9,7 +9,7 @@ from aiohttp import web
 
 from store.errors import BadRequestError
 from store.service.access import NOBODY, Principal, Scope
-from store.service.receipts import Upload
+from store.service.recording.receipts import Upload
 from store.service.store import Store
 from store.web.authentication import identify
 from store.web.context import ACTOR, CONTEXT, Call

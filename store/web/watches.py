@@ -1,8 +1,8 @@
 """The routes by which watchers share out checks."""
 
-from store.service import leases, watches
 from store.service.fields import OneStack
-from store.service.watch_terms import Claim, Report, Roster
+from store.service.watching import leases, watches
+from store.service.watching.watch_terms import Claim, Report, Roster
 from store.web.routing import acting, reading
 
 ROUTES = [

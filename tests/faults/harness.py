@@ -9,10 +9,9 @@ from pathlib import Path
 
 from tests.faults.clients import STACKS, Clients
 from tests.faults.disk import Disk
-from tests.faults.forked import ForkedDaemon
 from tests.faults.history import History
 from tests.faults.proxy import Proxy
-from tests.support.daemon import eventually
+from tests.support.daemon import Daemon, eventually
 from tests.support.postgres import Cluster
 
 
@@ -51,8 +50,8 @@ class Harness(ExitStack):
             self._back = Proxy(self._cluster.port)
             self.callback(self._back.close)
             url = self._cluster.new_database().replace(f":{self._cluster.port}/", f":{self._back.port}/")
-        first = ForkedDaemon(self._folder / "first", url)
-        self._daemons = [first, ForkedDaemon(self._folder / "second", url, key=first.key, token=first.token)]
+        first = Daemon(self._folder / "first", url)
+        self._daemons = [first, Daemon(self._folder / "second", url, key=first.key, token=first.token)]
         self._fronts = [Proxy(daemon.port) for daemon in self._daemons]
         for daemon, front in zip(self._daemons, self._fronts, strict=True):
             self.callback(daemon.stop)

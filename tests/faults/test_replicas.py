@@ -12,7 +12,7 @@ from store.errors import SetupError
 from store.log import tables
 from store.log.keys import new_key
 from store.projections.tables import LIVE, VERSION
-from store.service.opening import Location, open_store
+from store.service.maintenance.opening import Location, open_store
 from store.settings import Settings
 from tests.alerts.helpers import drift, settled, subscribe
 from tests.support.daemon import Daemon, eventually

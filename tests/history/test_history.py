@@ -4,10 +4,10 @@ import pytest
 
 from store.log.blobs import erase
 from store.projections.tables import LIVE
-from store.service import backend
 from store.service.access import DAEMON
-from store.service.history import HistoryQuery, resource_history
-from store.service.indexing import catch_up
+from store.service.states import backend
+from store.service.states.history import HistoryQuery, resource_history
+from store.service.stored.indexing import catch_up
 from tests.support.files import Stack, plan, state
 from tests.support.terraform import Workspace
 

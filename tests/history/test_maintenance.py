@@ -16,20 +16,21 @@ from store.events.types import LockAcquired
 from store.log import tables
 from store.log.keys import parse_keys
 from store.projections.tables import LIVE
-from store.service import applies, backend, copies, plans
 from store.service.access import DAEMON
-from store.service.archive import export_archive, import_archive
 from store.service.fields import OneStack
-from store.service.findings import FindingQuery, list_findings
-from store.service.indexing import catch_up
-from store.service.opening import Location, open_store
-from store.service.prune import Policy, prune
-from store.service.rebuild import rebuild
-from store.service.receipts import Upload
-from store.service.replay import rows_of
-from store.service.resources import ResourceQuery, list_resources
-from store.service.stored_states import state_file
-from store.service.verify import verify
+from store.service.maintenance.archive import export_archive, import_archive
+from store.service.maintenance.opening import Location, open_store
+from store.service.maintenance.prune import Policy, prune
+from store.service.maintenance.rebuild import rebuild
+from store.service.maintenance.replay import rows_of
+from store.service.maintenance.verify import verify
+from store.service.recording import applies, copies, plans
+from store.service.recording.receipts import Upload
+from store.service.states import backend
+from store.service.states.resources import ResourceQuery, list_resources
+from store.service.stored.indexing import catch_up
+from store.service.stored.states import state_file
+from store.service.triage.findings import FindingQuery, list_findings
 from store.settings import Settings
 from tests.conftest import KEY
 from tests.support.daemon import Daemon

@@ -39,7 +39,8 @@ def pull(wire, version, http=None):
 
 def test_a_repeated_serial_is_refused_with_its_choices(wire):
     bodies = [state(1, ONE), state(2, TWO, compact=True), state(1, TWO)]
-    wire.run(*bodies)
+    for body in bodies:
+        wire.run(body)
     places = [f"@{version['position']}" for version in reversed(wire.get("versions"))]
     assert [pull(wire, place).content for place in places] == bodies
     assert (pull(wire, 2).content, pull(wire, "current").content) == (bodies[1], bodies[2])
@@ -81,7 +82,8 @@ def test_scopes_and_stacks_are_kept(wire, daemon):
 
 
 def test_a_rollback_appends_a_higher_serial_under_the_current_lineage(wire):
-    wire.run(state(1, ONE, lineage="old"), state(9, TWO), state(4, TWO))
+    wire.run(state(1, ONE, lineage="old"), state(9, TWO))
+    wire.run(state(4, TWO))
     before = wire.types()
     preview = roll_back(wire, 1, dry_run=True).json()
     assert [it["action"] for it in preview["diff"]["resources"]] == ["updated", "removed"]

@@ -2,7 +2,7 @@ import resource
 
 import pytest
 
-from tests.support.daemon import Daemon
+from tests.support.daemon import FreshDaemon
 
 SMALL_LIMITS = """
 [limits]
@@ -19,7 +19,7 @@ MEMORY_CAP = 1280 * 2**20
 def capped_daemon(tmp_path_factory):
     if not hasattr(resource, "prlimit"):
         pytest.skip("only Linux can cap another process's memory")
-    daemon = Daemon(tmp_path_factory.mktemp("capped"), config=SMALL_LIMITS).start()
+    daemon = FreshDaemon(tmp_path_factory.mktemp("capped"), config=SMALL_LIMITS).start()
     resource.prlimit(daemon.process.pid, resource.RLIMIT_DATA, (MEMORY_CAP, MEMORY_CAP))
     daemon.http.headers["Connection"] = "close"
     yield daemon

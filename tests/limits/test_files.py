@@ -8,8 +8,8 @@ import pytest
 from store.drift.model import History
 from store.drift.silent import silent_drift
 from store.errors import TooLargeError, UnreadableError
-from store.service import backend
 from store.service.access import Principal
+from store.service.states import backend
 from store.terraform import plan_secrets, stream
 from store.terraform.plan import Plan, read_plan
 from store.terraform.schema import Schemas

@@ -11,8 +11,8 @@ from store.log import tables
 from store.log.reading import scan
 from store.log.writer import chain_hash
 from store.projections.tables import LIVE
-from store.service import backend
 from store.service.access import DAEMON
+from store.service.states import backend
 from tests.support.files import state
 
 

@@ -9,6 +9,7 @@ import time
 
 import httpx
 
+from tests.support.forking import Forked, run_driftlog
 from tests.support.postgres import free_port
 
 DRIFTLOG = [sys.executable, "-m", "store.cli"]
@@ -46,13 +47,16 @@ class Daemon:
         return httpx.Client(base_url=self.url, headers=headers, timeout=120, trust_env=False, verify=False)
 
     def start(self, *, wait=True):
-        command = [*DRIFTLOG, "serve", *self.location, "--listen", f"127.0.0.1:{self.port}", *self._options]
+        arguments = ["serve", *self.location, "--listen", f"127.0.0.1:{self.port}", *self._options]
         env = os.environ | {"DRIFTLOG_ADMIN_TOKEN": self.token, "DRIFTLOG_KEY": self.key} | self._extra_env
-        with self.log.open("ab") as log:
-            self.process = subprocess.Popen(command, env=env, stdout=log, stderr=log, stdin=subprocess.DEVNULL)
+        self.log.touch()
+        self.process = self._spawn(arguments, env)
         if wait:
             self.wait_until_ready()
         return self
+
+    def _spawn(self, arguments, env):
+        return Forked(arguments, env, (os.devnull, self.log, self.log))
 
     def wait_until_ready(self):
         def is_ready():
@@ -76,7 +80,7 @@ class Daemon:
     def cli(self, *arguments, check=True, **options):
         """Run a `driftlog` command that talks to this daemon or opens its database."""
         env = os.environ | self.env | {"DRIFTLOG_KEY": self.key, "COLUMNS": "200"} | options.pop("env", {})
-        done = subprocess.run([*DRIFTLOG, *map(str, arguments)], env=env, capture_output=True, text=True, **options)
+        done = run_driftlog(arguments, env, **options)
         assert not check or done.returncode == 0, done.stdout + done.stderr
         return done
 
@@ -98,3 +102,11 @@ class Daemon:
 
     def new_token(self, *scopes, stacks=("*",), name="ci"):
         return self.post("/v1/tokens", json={"name": name, "scopes": scopes, "stacks": stacks})["token"]
+
+
+class FreshDaemon(Daemon):
+    """In an interpreter of its own, for where its start or its memory is what counts."""
+
+    def _spawn(self, arguments, env):
+        with self.log.open("ab") as log:
+            return subprocess.Popen([*DRIFTLOG, *arguments], env=env, stdout=log, stderr=log, stdin=subprocess.DEVNULL)

@@ -377,8 +377,8 @@ def main():
     print(f"1|6|unix|{folder}/s|grpc|{base64.b64encode(der).decode().rstrip('=')}", flush=True)
     while not done.wait(1) and os.getppid() == parent:
         pass
-    server.stop(0.2).wait()
     shutil.rmtree(folder)
+    os._exit(0)  # Terraform starts it several times a plan, and waits for each to end.
 
 
 if __name__ == "__main__":

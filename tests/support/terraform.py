@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 from tests.support.daemon import DRIFTLOG
+from tests.support.forking import run_driftlog
 
 LAB = 'terraform {\n  required_providers {\n    lab = { source = "example.com/lab/lab" }\n  }\n}\n'
 # What a test inherits. The rest would let the machine's own CI, proxy or Terraform settings change the result.
@@ -49,11 +50,14 @@ class Workspace:
     def run(self, *arguments, expect=0):
         """Run the tool by itself."""
         env = self.env | {"TF_HTTP_USERNAME": "test", "TF_HTTP_PASSWORD": self.daemon.token}
-        return _run([self.tool, *arguments], self.folder, env, expect, "")
+        done = subprocess.run(
+            [self.tool, *arguments], cwd=self.folder, env=env, input="", capture_output=True, text=True
+        )
+        return _ended(done, expect)
 
     def driftlog(self, command, *arguments, expect=0, stdin="", env=None, cwd=None):
-        words = [*DRIFTLOG, command, "--stack", self.stack, *arguments]
-        return _run(words, cwd or self.folder, self.env | (env or {}), expect, stdin)
+        words = [command, "--stack", self.stack, *arguments]
+        return _ended(run_driftlog(words, self.env | (env or {}), cwd=cwd or self.folder, input=stdin), expect)
 
     def json(self, command, *arguments, **options):
         return json.loads(self.driftlog(command, "--json", *arguments, **options).stdout)
@@ -91,7 +95,6 @@ def install_lab_provider(plugins):
     program.chmod(0o755)
 
 
-def _run(command, folder, env, expect, stdin):
-    done = subprocess.run(command, cwd=folder, env=env, input=stdin, capture_output=True, text=True)
+def _ended(done, expect):
     assert expect is None or done.returncode == expect, f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
     return done

@@ -9,7 +9,7 @@ import pytest
 from store.errors import SetupError
 from store.pipeline.process import Stop
 from store.pipeline.reporter import Reporter
-from store.service.schedule import Schedule
+from store.service.watching.schedule import Schedule
 from store.settings import read_settings
 from store.watch.checkout import Checkout
 from store.watch.entries import Repository, read_entries

@@ -5,10 +5,10 @@ import asyncio
 from aiohttp import web
 from msgspec.structs import replace
 
-from store.service import deliveries as outbox
-from store.service import search as searching
-from store.service.destinations import list_destinations
-from store.service.feed import FeedQuery, read_feed, read_newest
+from store.service.alerting import deliveries as outbox
+from store.service.alerting.destinations import list_destinations
+from store.service.overview.feed import FeedQuery, read_feed, read_newest
+from store.service.states import search as searching
 from store.web.feed import open_stream
 from store.web.pages.visit import PAGE_SIZE, Visit
 

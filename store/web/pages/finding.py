@@ -7,12 +7,12 @@ from aiohttp import web
 
 from store.drift.model import TRAIL
 from store.errors import BadRequestError
-from store.service import muting
 from store.service.clock import now
 from store.service.fields import Json
-from store.service.findings import family_of, find_finding, show_findings
-from store.service.fleet import sightings
-from store.service.report import bug_report
+from store.service.overview.fleet import sightings
+from store.service.triage import muting
+from store.service.triage.findings import family_of, find_finding, show_findings
+from store.service.triage.report import bug_report
 from store.web.pages.visit import Visit
 
 STEPS = dict(zip(TRAIL, ("Before", "Planned", "Applied", "Refreshed", "Replanned"), strict=True))

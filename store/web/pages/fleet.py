@@ -9,9 +9,9 @@ from msgspec import Meta
 
 from store.events.reconcile import Finding
 from store.log.columns import is_glob
-from store.service import fleet
 from store.service.fields import Json, Line, Name, Request
-from store.service.findings import show_findings
+from store.service.overview import fleet
+from store.service.triage.findings import show_findings
 from store.web.pages.visit import PAGE_SIZE, Visit
 
 TOP_PROBLEMS = 5

@@ -9,13 +9,13 @@ from msgspec.structs import replace
 from store.errors import NotFoundError
 from store.log.columns import is_glob
 from store.service.fields import Json, Request
-from store.service.findings import FindingQuery, list_findings
-from store.service.history import HistoryQuery, resource_history
-from store.service.resources import MomentQuery, ResourceQuery, list_outputs, list_resources
-from store.service.runs import RunQuery, list_runs
-from store.service.stacks import StackQuery, list_stacks
-from store.service.version_diff import DiffQuery, diff_versions
-from store.service.versions import VersionQuery, list_versions
+from store.service.overview.runs import RunQuery, list_runs
+from store.service.overview.stacks import StackQuery, list_stacks
+from store.service.states.history import HistoryQuery, resource_history
+from store.service.states.resources import MomentQuery, ResourceQuery, list_outputs, list_resources
+from store.service.states.version_diff import DiffQuery, diff_versions
+from store.service.states.versions import VersionQuery, list_versions
+from store.service.triage.findings import FindingQuery, list_findings
 from store.web.pages.visit import PAGE_SIZE, Visit
 
 FINDINGS_ON_TIMELINE = 20

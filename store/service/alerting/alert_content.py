@@ -1,0 +1,112 @@
+"""What a delivery says. It is worked out when it is sent, so it is redacted and muted by all that is known by then."""
+
+from dataclasses import dataclass, field, replace
+
+import sqlalchemy as sa
+
+from store.events.envelope import iso
+from store.log.columns import from_micros, matches
+from store.log.tables import events
+from store.service.access import DAEMON
+from store.service.alerting.claims import Claim
+from store.service.alerting.destinations import CLEARED, DRIFT_TYPES, NewDestination
+from store.service.alerting.outbox import REMINDER, REVIEW
+from store.service.fields import Json
+from store.service.overview.feed import FeedEvent, events_shown
+from store.service.store import Store
+from store.service.triage.findings import unresolved_findings
+
+DETECTED, CHANGED, RESOLVED = DRIFT_TYPES
+_TEST_REASON = "This is a test message from driftlog. Nothing is wrong."
+
+
+@dataclass(frozen=True)
+class Alert:
+    type: str
+    stack: str
+    time: str
+    data: Json
+    # By event type, none of them empty, and each with its root causes first.
+    findings: dict[str, list[Json]] = field(default_factory=dict)
+
+    @property
+    def is_all_clear(self) -> bool:
+        return self.type == RESOLVED or self.type.endswith(CLEARED)
+
+    @property
+    def topic(self) -> str:
+        """What an alert and its all-clear share."""
+        return "drift" if self.type.startswith("drift.") else self.type.removesuffix(CLEARED)
+
+
+def alert_for(store: Store, wanted: NewDestination, claim: Claim) -> Alert | None:
+    """None if there is nothing left to say."""
+    if not claim.stack:
+        return Alert(claim.type, "", _created(claim), {"reason": _TEST_REASON})
+    alert = None if claim.type == REVIEW else _news(store, wanted, claim)
+    if wanted.format != "pagerduty":
+        return alert
+    if claim.type in (*DRIFT_TYPES, REMINDER, REVIEW):
+        return _drift_page(store, wanted, claim, alert)
+    return None if alert and claim.subject.resent and _is_overtaken(store, alert, claim) else alert
+
+
+def _news(store: Store, wanted: NewDestination, claim: Claim) -> Alert | None:
+    if claim.type == REMINDER:
+        still_open = _open_findings(store, wanted, claim.stack)
+        data = {"verdict": store.stack(claim.stack).verdict}
+        return Alert(REMINDER, claim.stack, _created(claim), data, {REMINDER: still_open}) if still_open else None
+    shown = events_shown(store, DAEMON, claim.subject.positions)
+    if claim.type not in DRIFT_TYPES:
+        return _alert(shown[0], {})
+    lead, findings = None, dict[str, list[Json]]()
+    for event in shown:
+        if matches(event.type, wanted.types) and (worth := _worth_telling(event.data["findings"], wanted)):
+            ending = {"resolution": event.data["resolution"]} if event.type == RESOLVED else {}
+            findings.setdefault(event.type, []).extend(finding | ending for finding in worth)
+            lead = lead or event
+    return _alert(lead, findings) if lead else None
+
+
+def _drift_page(store: Store, wanted: NewDestination, claim: Claim, news: Alert | None) -> Alert | None:
+    """A stack has one page. Only what is open now decides that it ends, so no order of retries can end it early."""
+    trigger = None
+    if news and not news.is_all_clear:
+        trigger = replace(news, findings={kind: found for kind, found in news.findings.items() if kind != RESOLVED})
+    # In its turn a trigger is safe, for the delivery that ends it is behind it. Sent again, it is not.
+    if trigger and not claim.subject.resent:
+        return trigger
+    if _open_findings(store, wanted, claim.stack):
+        return trigger
+    if claim.type == REMINDER or (claim.type == DETECTED and len(claim.subject.positions) == 1):
+        return None
+    return Alert(RESOLVED, claim.stack, _created(claim), {})
+
+
+def _is_overtaken(store: Store, alert: Alert, claim: Claim) -> bool:
+    later = sa.select(events.c.position).where(
+        events.c.stack == claim.stack,
+        events.c.position > claim.subject.positions[-1],
+        events.c.type.in_((alert.topic, alert.topic + CLEARED)),
+    )
+    with store.database.read() as connection:
+        return connection.scalar(later.limit(1)) is not None
+
+
+def _open_findings(store: Store, wanted: NewDestination, stack: str) -> list[Json]:
+    return _worth_telling(unresolved_findings(store, DAEMON, stack), wanted)
+
+
+def _worth_telling(findings: list[Json], wanted: NewDestination) -> list[Json]:
+    loud = (it for it in findings if not it.get("muted") and it.get("confirmed", True))
+    chosen = (it for it in loud if not wanted.causes or it["cause"] in wanted.causes)
+    return sorted(chosen, key=lambda finding: finding["root"] is not None)
+
+
+def _alert(event: FeedEvent, findings: dict[str, list[Json]]) -> Alert:
+    data = event.data | {"position": event.position, "actor": event.actor}
+    return Alert(event.type, event.stack, event.time, data, findings)
+
+
+def _created(claim: Claim) -> str:
+    return iso(from_micros(claim.created))

@@ -1,0 +1,210 @@
+"""Where alerts go. A URL can hold a secret, so all of a destination is stored encrypted and shown by host alone."""
+
+import base64
+import os
+import re
+import secrets
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+
+import msgspec
+import sqlalchemy as sa
+from msgspec import Meta
+from msgspec.structs import replace
+
+from store.drift.model import Cause
+from store.errors import BadRequestError, ConflictError, NotFoundError
+from store.events.envelope import TYPES, iso
+from store.log.columns import from_micros, matches
+from store.log.reading import head_position
+from store.log.tables import deliveries, destinations
+from store.service.alerting.link_local import is_link_local
+from store.service.clock import now_micros
+from store.service.fields import Globs, Json, Line, Name, Request
+from store.service.store import Store
+from store.settings import Seconds, WebhookFormat
+
+DRIFT_TYPES = ("drift.detected", "drift.changed", "drift.resolved")
+SILENCE_TYPES = ("replan.overdue", "check.failed", "check.overdue", "check.incomparable", "lock.stale")
+CLEARED = ".cleared"
+ALERT_TYPES = ("drift.*", *(name + end for name in SILENCE_TYPES for end in ("", CLEARED)))
+PAGERDUTY_URL = "https://events.pagerduty.com/v2/enqueue"
+MAX_DESTINATIONS = 200
+MAX_OLD_SECRETS = 4
+OVERLAP_SECONDS = 86400
+
+
+class NewDestination(Request, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    url: Annotated[Line, Meta(description="PagerDuty has a default.")] = ""
+    format: WebhookFormat = "standard"
+    name: Name | None = None
+    routing_key: Annotated[Name, Meta(description="PagerDuty's integration key.")] | None = None
+    types: Annotated[Globs, Meta(min_length=1)] = ALERT_TYPES
+    stacks: Annotated[Globs, Meta(min_length=1)] = ("*",)
+    causes: Annotated[tuple[Cause, ...], Meta(max_length=100, description="Empty for every cause.")] = ()
+    remind_seconds: Seconds | None = None
+
+
+class Rotation(Request, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    overlap_seconds: Annotated[float, Meta(ge=0, le=30 * 86400)] = OVERLAP_SECONDS
+
+
+class Target(msgspec.Struct, frozen=True):
+    """What is sealed."""
+
+    wanted: NewDestination
+    secret: str
+    # Earlier secrets, each with the time until which it still signs.
+    old_secrets: tuple[tuple[str, int], ...] = ()
+    in_file: bool = False
+    secret_in_file: bool = False
+
+    def signing_secrets(self) -> list[str]:
+        return [self.secret, *(secret for secret, until in self.old_secrets if until > now_micros())]
+
+    def rotated(self, secret: str, overlap_seconds: float) -> "Target":
+        end = now_micros(overlap_seconds)
+        old = [(it, min(until, end)) for it, until in ((self.secret, end), *self.old_secrets) if until > now_micros()]
+        return replace(self, secret=secret, old_secrets=tuple(old[:MAX_OLD_SECRETS]))
+
+
+class Destination(msgspec.Struct, frozen=True):
+    id: str
+    target: Target
+    cursor: int
+    created: int
+    disabled: str | None
+    paused_until: int
+
+    @property
+    def wanted(self) -> NewDestination:
+        return self.target.wanted
+
+
+def create_destination(store: Store, wanted: NewDestination) -> Json:
+    destination_id, target = f"wh_{secrets.token_hex(8)}", Target(checked(wanted), new_secret())
+    with store.database.write() as connection:
+        if (connection.scalar(sa.select(sa.func.count()).select_from(destinations)) or 0) >= MAX_DESTINATIONS:
+            raise ConflictError(f"there are {MAX_DESTINATIONS} webhooks already, which is the limit")
+        connection.execute(destinations.insert(), new_row(store, connection, destination_id, target))
+    return {"id": destination_id, "secret": target.secret}
+
+
+def read_destinations(store: Store) -> list[Destination]:
+    with store.database.read() as connection:
+        rows = connection.execute(sa.select(destinations).order_by(destinations.c.created)).all()
+    return [_opened(store, row) for row in rows]
+
+
+def list_destinations(store: Store) -> Json:
+    return {"webhooks": [_shown(destination) for destination in read_destinations(store)], "next": None}
+
+
+def delete_destination(store: Store, destination_id: str) -> None:
+    with store.database.write() as connection:
+        destination = locked(store, connection, destination_id)
+        if destination.target.in_file and not destination.disabled:
+            raise ConflictError("this webhook is in the daemon's TOML file: take it out there, and restart the daemon")
+        connection.execute(destinations.delete().where(destinations.c.id == destination_id))
+        connection.execute(deliveries.delete().where(deliveries.c.destination == destination_id))
+
+
+def rotate_secret(store: Store, destination_id: str, rotation: Rotation) -> Json:
+    with store.database.write() as connection:
+        target = locked(store, connection, destination_id).target
+        if target.secret_in_file:
+            raise ConflictError("the daemon's TOML file names this secret: change it there, and restart the daemon")
+        target = target.rotated(new_secret(), rotation.overlap_seconds)
+        change(connection, destination_id, sealed=sealed(store, destination_id, target))
+    return {"id": destination_id, "secret": target.secret}
+
+
+def enable_destination(store: Store, destination_id: str) -> None:
+    with store.database.write() as connection:
+        locked(store, connection, destination_id)
+        change(connection, destination_id, disabled=None, paused_until=None)
+
+
+def disable(connection: sa.Connection, destination_id: str, reason: str) -> None:
+    """What was waiting is listed as failed, from where it can be sent again."""
+    change(connection, destination_id, disabled=reason)
+    waiting = (deliveries.c.status == "pending", deliveries.c.destination == destination_id)
+    connection.execute(deliveries.update().where(*waiting).values(status="failed", outcome=f"disabled: {reason}"))
+
+
+def locked(store: Store, connection: sa.Connection, destination_id: str) -> Destination:
+    """Held until the commit, so that a destination's deliveries are numbered in commit order."""
+    row = connection.execute(sa.select(destinations).where(destinations.c.id == destination_id).with_for_update())
+    if found := row.first():
+        return _opened(store, found)
+    raise NotFoundError(f"there is no webhook with the ID {destination_id!r}")
+
+
+def change(connection: sa.Connection, destination_id: str, **values: object) -> None:
+    connection.execute(destinations.update().where(destinations.c.id == destination_id).values(values))
+
+
+def new_secret() -> str:
+    return "whsec_" + base64.b64encode(os.urandom(32)).decode()
+
+
+def sealed(store: Store, destination_id: str, target: Target) -> bytes:
+    return store.keys.seal(msgspec.msgpack.encode(target), destination_id.encode())
+
+
+def new_row(store: Store, connection: sa.Connection, destination_id: str, target: Target) -> Json:
+    row = {"id": destination_id, "sealed": sealed(store, destination_id, target)}
+    return row | {"cursor": head_position(connection), "created": now_micros()}
+
+
+def checked(wanted: NewDestination) -> NewDestination:
+    """No refusal quotes the URL or the routing key."""
+    pages = wanted.format == "pagerduty"
+    wanted = replace(wanted, url=wanted.url.strip() or (PAGERDUTY_URL if pages else ""))
+    _check_url(wanted.url)
+    if pages and not re.fullmatch(r"[!-~]{32}", wanted.routing_key or ""):
+        raise BadRequestError("PagerDuty needs a `routing_key`: the 32 characters of an Events API v2 integration key")
+    if wanted.routing_key and not pages:
+        raise BadRequestError("`routing_key` is only for the format pagerduty")
+    # A page needs an event that ends it.
+    known = [*DRIFT_TYPES, *ALERT_TYPES[1:]] if pages else list(TYPES)
+    for glob in wanted.types:
+        if not any(matches(name, [glob]) for name in (*known, *ALERT_TYPES[1:])):
+            raise BadRequestError(f"{glob!r} matches no event type. The types for {wanted.format}: {', '.join(known)}")
+    return wanted
+
+
+def _check_url(url: str) -> None:
+    try:
+        parts = urlsplit(url)
+        host = parts.hostname if parts.scheme in ("http", "https") and parts.port != 0 else None
+    except ValueError:
+        host = None
+    if not host:
+        raise BadRequestError("`url` must be an http:// or https:// URL")
+    if not re.fullmatch(r"[!-~]+", url):
+        raise BadRequestError("`url` holds a space or a character outside ASCII: percent-encode it")
+    if is_link_local(host):
+        raise BadRequestError("`url` is a link-local address, to which alerts are never sent")
+
+
+def _opened(store: Store, row: Any) -> Destination:
+    target = msgspec.msgpack.decode(store.keys.open(row.sealed, row.id.encode()), type=Target)
+    return Destination(row.id, target, row.cursor, row.created, row.disabled, row.paused_until or 0)
+
+
+def _shown(destination: Destination) -> Json:
+    wanted = destination.wanted
+    return {
+        "id": destination.id,
+        "name": wanted.name,
+        "host": urlsplit(wanted.url).hostname,
+        "format": wanted.format,
+        "types": wanted.types,
+        "stacks": wanted.stacks,
+        "causes": wanted.causes,
+        "remind_seconds": wanted.remind_seconds,
+        "in_file": destination.target.in_file,
+        "created": iso(from_micros(destination.created)),
+        "disabled": destination.disabled,
+    }

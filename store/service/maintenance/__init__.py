@@ -1,0 +1,1 @@
+"""Work on the whole database, from opening it to pruning it."""

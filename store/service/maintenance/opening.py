@@ -1,0 +1,122 @@
+"""Finding the database and its key, for the daemon and for the commands that work on the database."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from store.errors import SetupError
+from store.log.database import Database, sqlite_url
+from store.log.keys import MasterKeys, has_keys, load_keys, new_key, parse_keys
+from store.log.migrate import migrate
+from store.projections.setup import refuse_newer_projections
+from store.service.maintenance.rebuild import rebuild_if_outdated
+from store.service.store import Store
+from store.settings import Settings
+
+KEY_FILE, TOKEN_FILE, DATABASE_FILE = "encryption.key", "admin.token", "driftlog.db"
+
+
+@dataclass(frozen=True)
+class Location:
+    folder: Path
+    url: str
+
+    @classmethod
+    def of(cls, settings: Settings, env: Mapping[str, str] = os.environ) -> "Location":
+        default = Path(env.get("XDG_DATA_HOME") or Path.home() / ".local" / "share") / "driftlog"
+        folder = Path(settings.data).expanduser().resolve() if settings.data else default
+        return cls(folder, settings.database or sqlite_url(folder / DATABASE_FILE))
+
+
+def open_store(location: Location, env: Mapping[str, str] = os.environ) -> Store:
+    """Ready to serve: migrated, and with projections that this release made."""
+    store = _opened(location, env, create=True)
+    try:
+        rebuild_if_outdated(store)
+    except BaseException:
+        store.close()
+        raise
+    return store
+
+
+def open_existing(location: Location, env: Mapping[str, str] = os.environ) -> Store:
+    """As it is found. A mistyped path must not pass for an empty store, which would verify and export happily."""
+    if Database.is_missing(location.url):
+        raise SetupError(f"there is no database at {location.url}. Check --data or --database")
+    return _opened(location, env, create=False)
+
+
+def _opened(location: Location, env: Mapping[str, str], create: bool) -> Store:
+    database = Database(location.url)
+    try:
+        is_new = not has_keys(database)
+        if is_new and not create:
+            raise SetupError(f"{database} holds no driftlog data. Check --data or --database")
+        key = find_key(location, env) or _first_key(location, database, is_new)
+        refuse_newer_projections(database)
+        if not is_new:
+            load_keys(database, key)  # Before any migration, so that a wrong key changes nothing.
+        migrate(database)
+        return Store(database, key)
+    except BaseException:
+        database.close()
+        raise
+
+
+def find_key(location: Location, env: Mapping[str, str] = os.environ) -> MasterKeys | None:
+    if given := env.get("DRIFTLOG_KEY"):
+        return parse_keys(given, "DRIFTLOG_KEY")
+    file = location.folder / KEY_FILE
+    return (
+        parse_keys(kept_secret(file, new_key), str(file))
+        if file.exists() and location.url.startswith("sqlite")
+        else None
+    )
+
+
+def _first_key(location: Location, database: Database, is_new: bool) -> MasterKeys:
+    file = location.folder / KEY_FILE
+    if not is_new:
+        missing = f" and {file} is missing" if database.is_sqlite else ""
+        raise SetupError(f"the data is encrypted, but DRIFTLOG_KEY is not set{missing}. Nothing opens without that key")
+    if not database.is_sqlite:
+        raise SetupError(
+            "PostgreSQL needs DRIFTLOG_KEY. Make one with `openssl rand -base64 32` and keep it safe: without it the"
+            " state cannot be read"
+        )
+    return parse_keys(kept_secret(file, new_key), str(file))
+
+
+def kept_secret(file: Path, make: Callable[[], str]) -> str:
+    """Read a private file, making it first if there is none. Of two that race, both get the same one."""
+    try:
+        if not file.exists():
+            file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with suppress(FileExistsError), new_private_file(file) as content:
+                content.write(f"{make()}\n".encode())
+        return file.read_text(encoding="utf-8-sig").strip()
+    except (OSError, UnicodeError) as error:
+        raise SetupError(f"cannot use {file}: {getattr(error, 'strerror', 'it is not text')}") from None
+
+
+@contextmanager
+def new_private_file(file: Path, *, replacing: bool = False) -> Iterator[IO[bytes]]:
+    """It appears whole and durable or not at all, and only if asked over another file."""
+    with tempfile.NamedTemporaryFile(dir=file.parent, prefix=".partial-") as partial:
+        yield partial
+        partial.flush()
+        os.fsync(partial.fileno())
+        if replacing:
+            os.link(partial.name, spare := Path(f"{partial.name}.new"))
+            spare.replace(file)
+        else:
+            os.link(partial.name, file)
+    folder = os.open(file.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)

@@ -1,0 +1,35 @@
+"""Rotating the operator's key. At every step, what is on disk or in the environment opens the database."""
+
+import os
+from collections.abc import Mapping
+from contextlib import closing
+from pathlib import Path
+
+from store.errors import SetupError
+from store.log.keys import new_key, parse_keys, rewrap_keys
+from store.service.clock import now
+from store.service.maintenance.opening import KEY_FILE, Location, kept_secret, new_private_file, open_existing
+
+
+def rotate_key(location: Location, env: Mapping[str, str] = os.environ) -> Path | None:
+    """Returns where the old key is now, if it was in a file."""
+    with closing(open_existing(location, env)) as store, store.database.maintenance():
+        if given := env.get("DRIFTLOG_KEY"):
+            keys = parse_keys(given, "DRIFTLOG_KEY")
+            if len(set(keys)) < 2:
+                raise SetupError("set DRIFTLOG_KEY to NEW,OLD. Make the new key with `openssl rand -base64 32`")
+            rewrap_keys(store.database, keys)
+            return None
+        file = location.folder / KEY_FILE
+        old, new = kept_secret(file, new_key), new_key()
+        retired = file.with_name(f"{KEY_FILE}.{now():%Y%m%dT%H%M%S%f}.old")
+        _write(retired, old)
+        _write(file, f"{new}\n{old}")
+        rewrap_keys(store.database, parse_keys(f"{new},{old}", str(file)))
+        _write(file, new)
+        return retired
+
+
+def _write(file: Path, keys: str) -> None:
+    with new_private_file(file, replacing=True) as content:
+        content.write(f"{keys}\n".encode())

@@ -1,0 +1,133 @@
+"""The feed: events as they may be shown, with findings' values filled in and redacted."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import msgspec
+import sqlalchemy as sa
+from msgspec import Meta
+
+from store.events import types
+from store.events.envelope import UPGRADES, current_version, iso
+from store.log import tables
+from store.log.bulk import plain_rows
+from store.log.columns import from_micros
+from store.log.reading import PLAIN_COLUMNS, PlainEvent, StoredEvent, decoded, head_position, of_types, read_plain
+from store.service.access import Principal
+from store.service.fields import Globs, Listing, Number
+from store.service.store import Store
+from store.service.stored.secrets import Redactors
+from store.service.triage.finding_view import show_records
+
+MAX_WAIT_SECONDS = 300
+MAX_PAGE_BYTES = 16 * 2**20
+_WITH_FINDINGS = frozenset({"plan.judged", "drift.detected", "drift.changed", "drift.resolved"})
+_NO_FINDINGS = msgspec.msgpack.encode("findings") + msgspec.msgpack.encode([])
+
+
+class FeedQuery(Listing, frozen=True, kw_only=True):
+    after: Annotated[Number, Meta(description="A position.")] = 0
+    type: Globs = ("*",)
+    wait: Annotated[float, Meta(ge=0, le=MAX_WAIT_SECONDS, description="Seconds to wait for an event.")] = 0
+
+
+class FeedEvent(msgspec.Struct, gc=False):
+    position: int
+    id: str
+    stack: str
+    type: str
+    version: int
+    time: str
+    actor: str
+    data: Any
+
+
+@dataclass(frozen=True)
+class FeedPage:
+    events: list[FeedEvent]
+    # Everything up to this position has been looked at.
+    next: int
+
+
+def read_feed(store: Store, by: Principal, wanted: FeedQuery, after: int, *, as_msgpack: bool = False) -> FeedPage:
+    """With `as_msgpack`, data that needs no filling in stays as it is stored."""
+    events = tables.events.c
+    conditions: list[sa.ColumnElement[bool]] = [
+        by.within(events.stack, wanted.stack),
+        of_types(wanted.type),
+    ]
+    with store.database.read() as connection:
+        head = head_position(connection)
+        found = (
+            read_plain(connection, after, wanted.limit, events.position <= head, *conditions) if head > after else []
+        )
+    rows = _within_size(found)
+    more = len(found) == wanted.limit or len(rows) < len(found)
+    return FeedPage(_shown(store, by, rows, as_msgpack), rows[-1][0] if more else max(head, after))
+
+
+def read_newest(store: Store, by: Principal, wanted: FeedQuery, before: int | None) -> FeedPage:
+    """Newest first, with the head as `next`."""
+    events = tables.events.c
+    query = sa.select(*PLAIN_COLUMNS).where(by.within(events.stack, wanted.stack), of_types(wanted.type))
+    with store.database.read() as connection:
+        head = head_position(connection)
+        query = query.where(events.position < (before or head + 1)).order_by(events.position.desc())
+        rows = plain_rows(connection, query.limit(wanted.limit))
+    return FeedPage(_shown(store, by, rows, as_msgpack=False), head)
+
+
+def events_shown(store: Store, by: Principal, positions: Sequence[int]) -> list[FeedEvent]:
+    with store.database.read() as connection:
+        rows = read_plain(connection, 0, len(positions), tables.events.c.position.in_(positions))
+    return _shown(store, by, rows, as_msgpack=False)
+
+
+def _shown(store: Store, by: Principal, rows: Sequence[PlainEvent], as_msgpack: bool) -> list[FeedEvent]:
+    redactors, shown = Redactors(store), []
+    second, to_the_second = 0, ""
+    for row in rows:
+        position, event_id, stack, name, version, row_micros, actor, stored = row
+        if row_micros // 1_000_000 != second:
+            second, to_the_second = row_micros // 1_000_000, iso(from_micros(row_micros)).partition(".")[0]
+        time = f"{to_the_second}.{row_micros % 1_000_000:06}Z"
+        data: Any
+        # A quoted key in an address is the one place where a value can reach a stored event.
+        if (
+            b'["' in stored
+            or (name in _WITH_FINDINGS and _NO_FINDINGS not in stored)
+            or (name in UPGRADES and version < current_version(name))
+        ):
+            data, version = _filled(store, by, redactors, StoredEvent(*row, hash=b"")), current_version(name)
+        else:
+            data = msgspec.Raw(stored) if as_msgpack else msgspec.msgpack.decode(stored)
+        shown.append(FeedEvent(position, event_id, stack, name, version, time, actor, data))
+    return shown
+
+
+def _within_size(rows: Sequence[PlainEvent]) -> Sequence[PlainEvent]:
+    size = 0
+    for count, row in enumerate(rows, 1):
+        size += len(row[-1])
+        if size > MAX_PAGE_BYTES:
+            return rows[:count]
+    return rows
+
+
+def _filled(store: Store, by: Principal, redactors: Redactors, row: StoredEvent) -> Any:
+    payload = decoded(row).data
+    data = _scrubbed(msgspec.to_builtins(payload), redactors, row.stack)
+    if isinstance(payload, types.PlanJudged | types.DriftEvent):
+        status = {"status": "resolved"} if isinstance(payload, types.DriftResolved) else {}
+        findings = show_records(store, by, [(row.stack, record) for record in payload.findings])
+        data["findings"] = [finding | status for finding in findings]
+    return data
+
+
+def _scrubbed(data: Any, redactors: Redactors, stack: str) -> Any:
+    if isinstance(data, dict):
+        return {key: _scrubbed(member, redactors, stack) for key, member in data.items()}
+    if isinstance(data, list | tuple):
+        return [_scrubbed(member, redactors, stack) for member in data]
+    return redactors.of(stack).address(data) if isinstance(data, str) and '["' in data else data

@@ -1,0 +1,93 @@
+"""All stacks at a glance, and their findings grouped so that one provider's bug reads as one problem."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from store.events.envelope import iso
+from store.events.reconcile import Finding
+from store.events.types import PlanJudged
+from store.projections.findings import decode_finding
+from store.projections.tables import LIVE
+from store.service.access import Principal
+from store.service.fields import MAX_PAGE, Json
+from store.service.overview.stacks import StackQuery, list_stacks
+from store.service.store import Store
+from store.service.triage.finding_view import show_records
+from store.service.triage.findings import status_of
+from store.service.triage.mutes import Mutes
+
+_WORST_FIRST = (
+    "apply-failed",
+    "not-converged",
+    "external-drift",
+    "partial",
+    "pending",
+    "inconclusive",
+    None,
+    "converged",
+)
+_PLANS_SEARCHED = 60
+
+
+class Problem(NamedTuple):
+    provider: str
+    resource_type: str
+    attribute: str
+
+
+def stacks_worst_first(store: Store, by: Principal, glob: str) -> list[Json]:
+    listing = list_stacks(store, by, StackQuery(stack=glob, limit=MAX_PAGE))
+    stacks: list[Json] = listing["stacks"]
+    while listing["next"]:
+        listing = list_stacks(store, by, StackQuery(stack=glob, limit=MAX_PAGE, after=listing["next"]))
+        stacks += listing["stacks"]
+
+    def badness(stack: Json) -> tuple[bool, bool, int, int]:
+        findings = stack["open_findings"]
+        return not findings, not stack["conditions"], _WORST_FIRST.index(stack["verdict"]), -findings
+
+    return sorted(stacks, key=badness)
+
+
+def problems(store: Store, by: Principal, glob: str) -> dict[Problem, list[Finding]]:
+    """Open findings, the most widespread first. What only follows from another is counted under that one."""
+    columns, mutes = LIVE.findings.c, Mutes(store)
+    query = sa.select(columns.finding).where(columns.open == sa.true(), by.within(columns.stack, glob))
+    groups: dict[Problem, list[Finding]] = defaultdict(list)
+    with store.database.read() as connection:
+        for finding in map(decode_finding, connection.scalars(query.order_by(columns.stack, columns.rank))):
+            record = finding.record
+            if record.root is None and status_of(finding, mutes) == "open":
+                attribute = record.path.partition(".")[0].partition("[")[0]
+                groups[Problem(record.provider, record.resource_type, attribute)].append(finding)
+
+    def reach(findings: list[Finding]) -> tuple[int, bool, int]:
+        return len({it.stack for it in findings}), any(it.record.replaces for it in findings), len(findings)
+
+    return dict(sorted(groups.items(), key=lambda group: reach(group[1]), reverse=True))
+
+
+def sightings(store: Store, by: Principal, finding: Finding, limit: int) -> list[Json]:
+    """The finding as recent plans showed it, newest first. Plans that showed the very same count once."""
+    runs = LIVE.runs.c
+    query = sa.select(runs.judged).where(
+        runs.stack == finding.stack, runs.position <= finding.last_plan, runs.kind != "apply", runs.judged > 0
+    )
+    with store.database.read() as connection:
+        positions = connection.scalars(query.order_by(runs.position.desc()).limit(_PLANS_SEARCHED)).all()
+    rounds, seen = [], None
+    for position in positions:
+        event = store.event(position)
+        judged = event.data_as(PlanJudged)
+        record = next((it for it in judged.findings if it.id == finding.record.id), None)
+        if record and (record.detail, record.applies_survived) != seen:
+            seen = (record.detail, record.applies_survived)
+            rounds.append(
+                show_records(store, by, [(finding.stack, record)])[0]
+                | {"time": iso(event.time), "verdict": judged.verdict}
+            )
+        if len(rounds) == limit:
+            break
+    return rounds

@@ -1,0 +1,1 @@
+"""Uploads, and the verdict on each plan."""

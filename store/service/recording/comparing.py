@@ -1,0 +1,48 @@
+"""Whether a plan can be compared with its stack's baseline."""
+
+from store.events.stack import Stack
+from store.events.types import PlanRecorded
+from store.service.store import Store
+from store.service.stored.plans import load_plan, record_of
+from store.terraform.plan import Plan
+from store.terraform.variables import differing_variables
+from store.values.codec import parse_value
+from store.values.equality import same
+
+_NAMES_SHOWN = 5
+
+
+def incomparable(store: Store, stack: Stack, plan: Plan, record: PlanRecorded, is_replan: bool) -> str | None:
+    """Why not, if it cannot."""
+    last = stack.last_apply
+    destroyed = stack.baseline is None and last is not None and stack.baseline_order >= last.order
+    if record.check and last and last.plan is None and not stack.converged and not destroyed:
+        return None
+    if stack.baseline is None:
+        return "The stack was destroyed." if destroyed else "There is no applied or empty plan to compare with yet."
+    if is_replan:
+        return None
+    baseline = record_of(store, stack.baseline)
+    if not _same_configuration(store, baseline, record, plan):
+        return "The configuration differs from the one that was last applied or found converged."
+    if baseline.body.get("variables") == record.body.get("variables"):
+        return None
+    old = load_plan(store, baseline, "variables") or Plan()
+    if names := differing_variables(old.variables, plan.variables, stack.ignore_variables):
+        listed = ", ".join(f"var.{name}" for name in names[:_NAMES_SHOWN]) + (" and more" * (len(names) > _NAMES_SHOWN))
+        return f"Variables differ from those last applied or found converged: {listed}."
+    return None
+
+
+def blind_to_locals(store: Store, stack: Stack, record: PlanRecorded) -> bool:
+    return stack.baseline is not None and not (record.config and record_of(store, stack.baseline).config)
+
+
+def _same_configuration(store: Store, baseline: PlanRecorded, record: PlanRecorded, plan: Plan) -> bool:
+    if baseline.config and record.config:
+        return baseline.config == record.config
+    if baseline.body.get("configuration") == record.body.get("configuration"):
+        return True
+    # The same configuration, indented or escaped another way on its way here, is other bytes.
+    old = load_plan(store, baseline, "configuration") or Plan()
+    return same(parse_value(old.configuration), parse_value(plan.configuration))

@@ -1,0 +1,60 @@
+"""Copies of a state that lives in another backend."""
+
+from collections.abc import Callable
+
+from store.errors import ConflictError
+from store.events import types
+from store.events.envelope import Event
+from store.events.evolve import apply_awaiting_copy
+from store.events.stack import Stack
+from store.service.fields import Json, OneStack
+from store.service.recording.receipts import Upload, already_recorded, receipt_for
+from store.service.store import Append, Store
+from store.service.stored.states import NewVersion, addresses_of, new_version
+from store.terraform.state import StateFile, read_state_copy
+
+
+def record_copy(store: Store, upload: Upload, details: OneStack) -> Json:
+    name = upload.by.stack(details.stack)
+    body, state = read_state_copy(upload.body)
+    receipt = receipt_for(store, "state", upload, details)
+
+    def prepare(stack: Stack) -> Callable[[Append], Event]:
+        if earlier := already_recorded(store, name, receipt):
+            return lambda _: earlier
+        if stack.backend and stack.state:
+            raise ConflictError(f"the state of {name} lives in this daemon, so it needs no copy. Use `state push`")
+        version = new_version(store, stack, state, len(body))
+        if version is None:
+            current = store.event(stack.state_position)
+            return lambda _: current
+        version.batch.prepare()
+        late = state.serial is not None and state.serial == stack.late_serial and _is_behind(stack, state)
+        touched = () if late else _touched(stack, state, version)
+        copied = types.StateCopied(**version.fields, receipt=receipt, late=late, touched=touched)
+
+        def command(append: Append) -> Event:
+            version.batch.write(append.connection)
+            return append.append(name, copied, upload.by.name)
+
+        return command
+
+    with store.turn(name):
+        event = store.commit(name, prepare)
+    return {"id": event.id, "position": event.position, "serial": state.serial, "lineage": state.lineage}
+
+
+def _is_behind(stack: Stack, state: StateFile) -> bool:
+    return stack.state is not None and (stack.state.serial or 0) > (state.serial or 0)
+
+
+def _touched(stack: Stack, state: StateFile, version: NewVersion) -> tuple[str, ...]:
+    """What changed in the state itself with no recorded apply to account for it."""
+    if stack.state is None or apply_awaiting_copy(stack, state.serial):
+        return ()
+    bodies = {piece.who.address: piece.body for piece in state.pieces}
+    return addresses_of(
+        now or was
+        for was, now in version.changes
+        if not (was and now) or b'"tainted"' in bytes(bodies[now.who.address])
+    )

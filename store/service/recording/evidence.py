@@ -1,0 +1,126 @@
+"""Gathering what came before a plan, for diagnosis."""
+
+from collections.abc import Iterator
+
+import msgspec
+import sqlalchemy as sa
+
+from store.drift.model import Earlier, History, Neighbour, Round
+from store.drift.neighbours import lookup_keys
+from store.events import types
+from store.events.reconcile import Finding
+from store.events.stack import Apply, Stack
+from store.projections.tables import LIVE
+from store.service.recording.sources import load_source
+from store.service.store import Store
+from store.service.stored.finding_details import load_details
+from store.service.stored.indexing import catch_up
+from store.service.stored.plans import load_plan, record_of
+from store.service.stored.states import instance_or_blank, state_at
+from store.terraform.instance import Identity
+from store.terraform.plan import Plan
+from store.terraform.schema import Schemas
+from store.terraform.stream import ApplyLog
+
+MAX_LOOKUPS = 300
+MAX_NEIGHBOURS_A_LOOKUP = 10
+_INDEX_WAIT_SECONDS = 5
+
+
+def gather(
+    store: Store, stack: Stack, plan: Plan, record: types.PlanRecorded, known: list[Finding], comparable: bool
+) -> History:
+    schemas = store.schemas(stack)
+    last, previous = stack.last_apply, stack.last_examined
+    addresses = {*plan.addresses(), *(entry.address for entry in plan.drift)}
+    return History(
+        plan=plan,
+        schemas=schemas,
+        rounds=[load_round(store, apply, schemas) for apply in stack.applies],
+        converged=_plan(store, stack.converged),
+        previous=_plan(store, previous),
+        applied_since_previous=last is not None and (previous is None or last.order > previous.position),
+        comparable=comparable,
+        source=load_source(store, record),
+        state=state_at(store, stack.state.position, schemas) if stack.state else None,
+        providers=record.providers,
+        baseline_providers=record_of(store, stack.baseline).providers if stack.baseline else {},
+        neighbours=list(_neighbours(store, stack, plan, schemas)) if plan.drift or comparable else [],
+        earlier=as_earlier(store, [it for it in known if it.open or it.record.address in addresses]),
+    )
+
+
+def load_round(store: Store, apply: Apply, schemas: Schemas) -> Round:
+    record = record_of(store, apply.plan) if apply.plan else None
+    recorded = store.event(apply.recorded_at).data_as(types.ApplyRecorded) if apply.recorded_at else None
+    return Round(
+        position=apply.order,
+        plan=load_plan(store, record) if record else None,
+        log=load_log(store, recorded) if recorded else None,
+        state_before=state_at(store, apply.version_before, schemas),
+        state_after=state_at(store, apply.version_after, schemas),
+        succeeded=apply.status == "succeeded" if apply.status else None,
+        providers=record.providers if record else {},
+    )
+
+
+def load_log(store: Store, apply: types.ApplyRecorded) -> ApplyLog | None:
+    blobs = store.blobs.get_present([bytes.fromhex(apply.log)] if apply.log else [])
+    return next((msgspec.msgpack.decode(blob, type=ApplyLog) for blob in blobs.values()), None)
+
+
+def _plan(store: Store, plan: types.PlanRef | None) -> Plan | None:
+    return load_plan(store, record_of(store, plan)) if plan else None
+
+
+def as_earlier(store: Store, findings: list[Finding]) -> list[Earlier]:
+    details = load_details(store, [finding.record for finding in findings])
+    return [
+        Earlier(
+            address=record.address,
+            path=record.path,
+            cause=record.cause,
+            planned=record.planned,
+            open=finding.open,
+            returned=finding.resolution in ("fixed", "transient"),
+            applies_survived=record.applies_survived,
+            before=details[record.detail].before,
+            after=details[record.detail].after,
+            source=record.source,
+        )
+        for finding, record in ((finding, finding.record) for finding in findings)
+    ]
+
+
+def _neighbours(store: Store, stack: Stack, plan: Plan, schemas: Schemas) -> Iterator[Neighbour]:
+    keys = sorted(lookup_keys(plan, schemas))[:MAX_LOOKUPS]
+    if not keys:
+        return
+    catch_up(store, LIVE.stacks.c.name != stack.name, seconds=_INDEX_WAIT_SECONDS)
+    resources, terms = LIVE.resources.c, LIVE.search_terms.c
+    query = (
+        sa.select(LIVE.resources)
+        .join(LIVE.search_terms, terms.key == resources.key)
+        .where(terms.term == sa.bindparam("term"), resources.stack != stack.name)
+        .where(resources.mode == "managed", resources.deposed == "")
+        .limit(MAX_NEIGHBOURS_A_LOOKUP)
+    )
+    with store.database.read() as connection:
+        rows = {
+            row.key: row for key in keys for row in connection.execute(query, {"term": store.terms.of("value", key)})
+        }
+    bodies = store.blobs.get_present(row.blob for row in rows.values())
+    for name in sorted({row.stack for row in rows.values()}):
+        other = store.stack(name)
+        theirs = store.schemas(other)
+        applied = {
+            entry.address: (entry, apply.order)
+            for apply in reversed(other.applies)
+            if apply.plan and (work := load_plan(store, record_of(store, apply.plan), "work"))
+            for entry in work.changes
+        }
+        for row in (row for row in rows.values() if row.stack == name):
+            who = Identity(row.address, "", row.mode, row.type, row.provider)
+            entry, position = applied.get(row.address, (None, None))
+            instance = instance_or_blank(who, bodies.get(row.blob), theirs)
+            yield Neighbour(name, instance, entry.after(theirs) if entry else None, position)

@@ -1,0 +1,166 @@
+"""Recording a plan or a refresh, with its verdict and findings in the same commit."""
+
+from collections.abc import Callable
+from typing import Annotated
+
+from msgspec import Meta
+from msgspec.structs import replace
+
+from store.errors import UnreadableError
+from store.events import standing, types
+from store.events.envelope import Event, iso, plan_record
+from store.events.stack import Stack
+from store.service.access import Principal
+from store.service.clock import now
+from store.service.fields import Json, Line, Name, Number
+from store.service.overview.runs import find_run, unjoined
+from store.service.recording.judging import Judge
+from store.service.recording.receipts import Upload, already_recorded, receipt_for
+from store.service.recording.schemas import WithProviders, borrow_schemas
+from store.service.recording.sources import add_source
+from store.service.recording.warnings import warnings_for
+from store.service.store import Append, Store
+from store.service.stored.plans import add_plan
+from store.service.stored.secrets import learn_secrets
+from store.service.triage.findings import unresolved_findings
+from store.terraform.plan import Mode, Plan, read_plan
+from store.terraform.plan_secrets import plan_secrets
+
+
+class PlanDetails(WithProviders, frozen=True, kw_only=True):
+    config: Annotated[Name, Meta(description="A fingerprint of the source.")] | None = None
+    source: Annotated[Name, Meta(description="The ID that `POST /v1/sources` gave.")] | None = None
+    commit: Name | None = None
+    url: Annotated[Line, Meta(description="A link to the CI job.")] | None = None
+    run: Annotated[Name, Meta(description="Any ID that groups one pipeline run.")] | None = None
+    after: Annotated[Name, Meta(description="The ID of the apply that this is the replan of.")] | None = None
+    lineage: Name | None = None
+    serial: Number | None = None
+    digest: Annotated[Name, Meta(description="A hash of the saved plan file.")] | None = None
+    mode: Mode | None = None
+    targeted: bool = False
+    refresh: bool = True
+    speculative: bool = False
+    check: bool = False
+
+
+def record_refresh(store: Store, upload: Upload, details: PlanDetails) -> Json:
+    plan = read_plan(upload.body)
+    if plan.changes:
+        raise UnreadableError(
+            "this is an ordinary plan, not a refresh-only one. Send it to /v1/plans, or make the plan with"
+            " `terraform plan -refresh-only -out=PLANFILE` and send the output of `terraform show -json PLANFILE`"
+        )
+    return _record(store, upload, replace(details, mode="refresh-only"), plan)
+
+
+def record_plan(store: Store, upload: Upload, details: PlanDetails) -> Json:
+    return _record(store, upload, details, read_plan(upload.body))
+
+
+def _record(store: Store, upload: Upload, details: PlanDetails, plan: Plan) -> Json:
+    name, providers = upload.by.stack(details.stack), details.provider_versions()
+    plan.mode, plan.targeted = details.mode or plan.mode, plan.targeted or details.targeted
+    receipt = receipt_for(store, "plan", upload, details)
+    after = _apply_followed(store, name, details.after)
+    borrow_schemas(store, upload.by, name, providers)
+
+    def prepare(stack: Stack) -> Callable[[Append], Event]:
+        if earlier := already_recorded(store, name, receipt):
+            return lambda _: earlier
+        batch = store.blobs.batch(name)
+        secrets = learn_secrets(store, batch, name, plan_secrets(plan, store.schemas(stack)))
+        body = add_plan(batch, plan) | add_source(store, batch, details.source)
+        record = replace(_described(plan, details, body), receipt=receipt, secrets=secrets)
+        record = replace(record, joins=standing.observed_plan(unjoined(store, name, "plan"), record, now()))
+        judgement = Judge(store, stack, plan, record, after).judgement(batch)
+        batch.prepare()
+
+        def command(append: Append) -> Event:
+            batch.write(append.connection)
+            event = _append_record(append, upload.by, name, record, len(plan.drift))
+            for data in judgement.events(reference(event), record.check):
+                append.append(name, data, upload.by.name)
+            return event
+
+        return command
+
+    with store.turn(name):
+        event = store.commit(name, prepare)
+    return _reply(store, upload.by, event, plan)
+
+
+def reference(event: Event) -> types.PlanRef:
+    record = plan_record(event)
+    assert record is not None
+    return types.PlanRef(
+        id=event.id,
+        position=event.position,
+        mode=record.mode,
+        targeted=record.targeted,
+        lineage=record.lineage,
+        serial=record.serial,
+    )
+
+
+def _apply_followed(store: Store, stack: str, apply_id: str | None) -> str | None:
+    """One that was refused as stale, or that only stored a refresh, is no apply and has no replan."""
+    if apply_id is None:
+        return None
+    apply = find_run(store, stack, apply_id, "apply").data
+    void = isinstance(apply, types.ApplyRecorded) and (apply.status == "stale" or apply.plan.mode == "refresh-only")
+    return None if void else apply_id
+
+
+def _described(plan: Plan, details: PlanDetails, body: dict[str, str]) -> types.PlanRecorded:
+    given = (
+        "config",
+        "commit",
+        "url",
+        "run",
+        "after",
+        "lineage",
+        "serial",
+        "digest",
+        "refresh",
+        "speculative",
+        "check",
+    )
+    return types.PlanRecorded(
+        **{name: getattr(details, name) for name in given},
+        body=body,
+        mode=plan.mode,
+        empty=plan.empty,
+        errored=plan.errored,
+        targeted=plan.targeted,
+        providers=details.provider_versions(),
+        changes=plan.counts(),
+        terraform_version=plan.terraform_version,
+        planned_at=iso(plan.timestamp) if plan.timestamp else None,
+    )
+
+
+def _append_record(append: Append, by: Principal, stack: str, record: types.PlanRecorded, drifted: int) -> Event:
+    refresh = types.RefreshRecorded(drifted=drifted, drift=record.body.get("drift"))
+    if record.mode == "refresh-only":
+        return append.append(stack, replace(refresh, record=record), by.name)
+    if record.refresh:
+        append.append(stack, refresh, by.name)
+    return append.append(stack, record, by.name)
+
+
+def _reply(store: Store, by: Principal, event: Event, plan: Plan) -> Json:
+    record = plan_record(event)
+    assert record is not None
+    judged = store.event(event.position + 1).data_as(types.PlanJudged)
+    return {
+        "id": event.id,
+        "position": event.position,
+        "empty": record.empty,
+        "verdict": judged.verdict,
+        "reason": judged.reason,
+        "pending": judged.pending,
+        "changes": record.changes,
+        "findings": unresolved_findings(store, by, event.stack),
+        "warnings": [] if judged.findings else warnings_for(store, event.stack, plan),
+    }

@@ -1,0 +1,1 @@
+"""The backend, and every version and resource that it has held."""

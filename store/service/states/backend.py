@@ -1,0 +1,113 @@
+"""Terraform's `http` backend: lock, unlock, read, write and delete."""
+
+from collections.abc import Callable
+
+from store.errors import BadRequestError, ConflictError
+from store.events import locking, types
+from store.events.stack import Stack
+from store.log.database import upsert
+from store.log.tables import refusals
+from store.service.access import Principal
+from store.service.clock import now_micros
+from store.service.store import Append, Store
+from store.service.stored.states import NewVersion, new_version, state_file
+from store.terraform.state import split_state
+
+
+def lock(store: Store, by: Principal, name: str, wanted: types.LockAcquired) -> None:
+    def command(append: Append) -> None:
+        for data in locking.acquire(append.fold.stack(name), wanted):
+            append.append(name, data, by.name)
+
+    store.writer.run(command)
+
+
+def unlock(store: Store, by: Principal, name: str, lock_id: str | None, *, forced: bool, reason: str = "") -> bool:
+    """Whether a lock was released."""
+
+    def command(append: Append) -> bool:
+        events = locking.release(append.fold.stack(name), lock_id, append.now, forced=forced, reason=reason)
+        for data in events:
+            append.append(name, data, by.name)
+        return bool(events)
+
+    return store.writer.run(command)
+
+
+def read_state(store: Store, name: str) -> bytes | None:
+    """A copy from `show -json` is nothing that Terraform could read, and any copy may be behind its original."""
+    stack = store.stack(name)
+    return state_file(store, stack.state.manifest) if stack.state and stack.backend else None
+
+
+def write_state(store: Store, by: Principal, name: str, body: bytes, lock_id: str | None) -> None:
+    state = split_state(body)
+    if state.cut_off:
+        raise BadRequestError(f"a write was refused: the state is {'cut off' if body.strip() else 'empty'}")
+
+    def prepare(seen: Stack) -> Callable[[Append], NewVersion | None]:
+        locking.check_holder(seen, lock_id, "a write")
+        # The first write here after copies is a version even if the bytes match: it moves the state in.
+        version = new_version(store, seen, state, len(body), even_if_same=not seen.backend)
+        if version:
+            locking.check_serial(seen, state.serial, state.lineage)
+            version.batch.prepare()
+
+        def command(append: Append) -> NewVersion | None:
+            stack = append.fold.stack(name)
+            locking.check_holder(stack, lock_id, "a write")
+            if version is None:
+                return None  # A retry of a write that was committed.
+            locking.check_serial(stack, state.serial, state.lineage)
+            _refuse_late_attempt(stack, state.serial, state.lineage)
+            held = stack.lock.lock if stack.lock else None
+            by_hand = held is not None and held.operation not in (locking.APPLY, locking.REFRESH)
+            touched = version.touched() if by_hand else () if held else version.removed()
+            written = types.StateWritten(
+                **version.fields,
+                touched=touched if stack.state else (),
+                lock=lock_id,
+                operation=held.operation if held else None,
+                who=held.who if held else None,
+            )
+            version.batch.write(append.connection)
+            store.files.drop(stack.state and stack.state.manifest)
+            append.append(name, written, by.name)
+            return version
+
+        return command
+
+    if stored := store.commit(name, prepare, state_and_prunes):
+        store.manifests.remember(stored.manifest)
+        store.files.put(stored.manifest.name.hex(), body, len(body))
+
+
+def _refuse_late_attempt(stack: Stack, serial: int | None, lineage: str | None) -> None:
+    """An attempt that its client gave up on can land after the retry and the next write, and must not undo them."""
+    held, current = stack.lock, stack.state
+    if held is None or current is None or current.position < held.position or current.lineage != lineage:
+        return
+    if serial is not None and current.serial is not None and serial < current.serial:
+        raise ConflictError(
+            f"a write of serial {serial} was refused: serial {current.serial} was already stored under the same lock"
+        )
+
+
+def state_and_prunes(stack: Stack) -> object:
+    """A new version leans on the pieces of the current one, and on no prune erasing those that it found stored."""
+    return stack.state_position, stack.prunes
+
+
+def delete_state(store: Store, by: Principal, name: str, lock_id: str | None) -> None:
+    def command(append: Append) -> None:
+        stack = append.fold.stack(name)
+        locking.check_holder(stack, lock_id, "a delete")
+        if stack.state:
+            append.append(name, types.StateDeleted(), by.name)
+
+    store.writer.run(command)
+
+
+def note_refusal(store: Store, name: str, reason: str) -> None:
+    with store.database.write() as connection:
+        upsert(connection, refusals, [{"stack": name, "time": now_micros(), "reason": reason[:2000]}])

@@ -1,0 +1,111 @@
+"""Resources and outputs, now or at any earlier moment."""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+import sqlalchemy as sa
+from msgspec import Meta
+
+from store.errors import UnreadableError
+from store.log.columns import matches
+from store.log.manifests import Entry, Manifest
+from store.projections.tables import LIVE
+from store.service.access import Principal
+from store.service.fields import Json, Line, Listing, Name
+from store.service.states.versions import Moment, version_at
+from store.service.store import Store
+from store.service.stored.secrets import Redactors
+from store.service.stored.states import instance_or_blank
+from store.terraform.addresses import without_keys
+from store.terraform.instance import Identity, read_outputs
+from store.values.model import Sensitive, Value
+from store.values.redaction import Redactor
+
+
+class MomentQuery(Listing, frozen=True, kw_only=True):
+    at: Moment | None = None
+    after: Annotated[str, Meta(pattern=r"^[\w./-]{1,200}:[0-9]{1,9}\Z")] | None = None
+
+
+class ResourceQuery(MomentQuery, frozen=True, kw_only=True):
+    address: Annotated[Line, Meta(description="An address, or a glob.")] = "*"
+    type: Name = "*"
+
+
+def list_resources(store: Store, by: Principal, wanted: ResourceQuery) -> Json:
+    shown: list[Json] = []
+    for stack, position, manifest, start in _states(store, by, wanted):
+        redactor = Redactors(store).of(stack)
+        entries = [it for it in manifest.objects.values() if _is_wanted(it, wanted, redactor)]
+        taken = entries[start : start + wanted.limit - len(shown)]
+        resources = show_resources(store, stack, [(entry.who, entry.blob) for entry in taken])
+        shown += [resource | {"version": position} for resource in resources]
+        if start + len(taken) < len(entries):
+            return {"resources": shown, "next": f"{stack}:{start + len(taken)}"}
+    return {"resources": shown, "next": None}
+
+
+def show_resources(store: Store, stack: str, pieces: list[tuple[Identity, bytes]]) -> list[Json]:
+    """Each piece is an instance with the name of its blob."""
+    if not pieces:
+        return []
+    bodies = store.blobs.get_present(blob for _, blob in pieces)
+    schemas, redactor = store.schemas(store.stack(stack)), Redactors(store).of(stack)
+    instances = (instance_or_blank(who, bodies.get(blob), schemas) for who, blob in pieces)
+    return [
+        {
+            "stack": stack,
+            "address": redactor.address(instance.address),
+            "mode": instance.mode,
+            "type": instance.type,
+            "provider": instance.provider,
+            "deposed": instance.deposed or None,
+            "tainted": instance.tainted,
+            "attributes": redactor.attributes(instance.value),
+        }
+        for instance in instances
+    ]
+
+
+def list_outputs(store: Store, by: Principal, wanted: MomentQuery) -> Json:
+    shown: list[Json] = []
+    for stack, _, manifest, start in _states(store, by, wanted):
+        outputs, redactor = list(outputs_of(store, manifest).items()), Redactors(store).of(stack)
+        taken = outputs[start : start + wanted.limit - len(shown)]
+        shown += [
+            {"stack": stack, "name": name, "value": redactor.value(value), "sensitive": isinstance(value, Sensitive)}
+            for name, value in taken
+        ]
+        if start + len(taken) < len(outputs):
+            return {"outputs": shown, "next": f"{stack}:{start + len(taken)}"}
+    return {"outputs": shown, "next": None}
+
+
+def outputs_of(store: Store, manifest: Manifest) -> dict[str, Value]:
+    try:
+        return read_outputs(store.blobs.get(manifest.outputs)) if manifest.outputs else {}
+    except UnreadableError:
+        return {}
+
+
+def _is_wanted(entry: Entry, wanted: ResourceQuery, redactor: Redactor) -> bool:
+    return matches(entry.who.type, [wanted.type]) and address_matches(
+        redactor.address(entry.who.address), wanted.address
+    )
+
+
+def address_matches(shown: str, glob: str) -> bool:
+    """Give it the redacted address, or a glob could spell out a secret key. With no key, every instance matches."""
+    return matches(shown, [glob]) or matches(without_keys(shown), [glob])
+
+
+def _states(store: Store, by: Principal, wanted: MomentQuery) -> Iterator[tuple[str, int, Manifest, int]]:
+    """Each stack's version at that moment, and how much of it the pages before have given."""
+    first, _, start = (wanted.after or ":0").partition(":")
+    name = LIVE.stacks.c.name
+    query = sa.select(name).where(by.within(name, wanted.stack), name >= first, LIVE.stacks.c.state_position > 0)
+    with store.database.read() as connection:
+        stacks = list(connection.scalars(query.order_by(name)))
+    for stack in stacks:
+        if version := version_at(store, stack, wanted.at):
+            yield stack, version.position, store.manifests.load(version.manifest), int(start) if stack == first else 0

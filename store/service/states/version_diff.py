@@ -1,0 +1,87 @@
+"""How two state versions differ, by attribute and redacted."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+from store.errors import UnreadableError
+from store.log.database import batches
+from store.log.manifests import Manifest, changes
+from store.service.access import Principal
+from store.service.fields import Json, Paged, StackName
+from store.service.states.differences import shown_differences
+from store.service.states.resources import outputs_of
+from store.service.states.versions import CURRENT, Reference, find_version, show_versions, unpruned
+from store.service.store import Store
+from store.service.stored.secrets import Redactors
+from store.service.stored.states import instance_or_blank
+from store.terraform.instance import Instance
+from store.terraform.schema import Schemas
+from store.values.model import ABSENT
+from store.values.redaction import Redactor
+
+READABLE_FORMS = ("state", "show")
+
+
+class DiffQuery(Paged, frozen=True, kw_only=True):
+    stack: StackName
+    before: Reference
+    after: Reference = CURRENT
+
+
+def diff_versions(store: Store, by: Principal, wanted: DiffQuery) -> Json:
+    stack = by.stack(wanted.stack)
+    rows = [unpruned(find_version(store, stack, reference)) for reference in (wanted.before, wanted.after)]
+    before, after = show_versions(store, rows)
+    for version in (before, after):
+        if version["form"] not in READABLE_FORMS:
+            raise UnreadableError(f"@{version['position']} is {version['form']}, so its resources cannot be compared")
+    old, new = (store.manifests.load(row.manifest) for row in rows)
+    return {"before": before, "after": after} | diff_manifests(store, stack, old, new, wanted.limit)
+
+
+def diff_manifests(store: Store, stack: str, before: Manifest, after: Manifest, limit: int) -> Json:
+    """`more` says that further resources differ, past the limit."""
+    redactor = Redactors(store).of(stack)
+    resources = list(islice(_resources(store, stack, before, after, redactor), limit + 1))
+    old, new = outputs_of(store, before), outputs_of(store, after)
+    outputs = [
+        {"name": name, "action": _action(name in old, name in new), "differences": differences}
+        for name in sorted(old.keys() | new.keys())
+        if (differences := shown_differences(old.get(name, ABSENT), new.get(name, ABSENT), None, redactor))
+    ]
+    return {"resources": resources[:limit], "outputs": outputs, "more": len(resources) > limit}
+
+
+def _resources(store: Store, stack: str, before: Manifest, after: Manifest, redactor: Redactor) -> Iterator[Json]:
+    schemas = store.schemas(store.stack(stack))
+    for batch in batches(changes(before, after), 500):
+        bodies = store.blobs.get_all(it.blob for was, now in batch if was and now for it in (was, now))
+        for was, now in batch:
+            entry = now or was
+            assert entry is not None
+            found: list[Json] = []
+            if was and now:
+                old, new = (instance_or_blank(it.who, bodies[it.blob], schemas) for it in (was, now))
+                found = _differences(old, new, schemas, redactor)
+                if not found:
+                    continue  # Only its layout or the provider's private data differs.
+            yield {
+                "address": redactor.address(entry.who.address),
+                "deposed": entry.who.deposed or None,
+                "action": _action(was is not None, now is not None),
+                "differences": found,
+            }
+
+
+def _differences(old: Instance, new: Instance, schemas: Schemas, redactor: Redactor) -> list[Json]:
+    found = shown_differences(old.value, new.value, schemas.shape(new.provider, new.mode, new.type), redactor)
+    if old.tainted != new.tainted:
+        found.append({"path": "(tainted)", "before": old.tainted, "after": new.tainted})
+    if old.dependencies != new.dependencies:
+        was, now = ([redactor.address(address) for address in it.dependencies] for it in (old, new))
+        found.append({"path": "(dependencies)", "before": was, "after": now})
+    return found
+
+
+def _action(was: bool, is_now: bool) -> str:
+    return "updated" if was and is_now else "created" if is_now else "removed"

@@ -1,0 +1,1 @@
+"""The forms in which plans, states, findings and secrets are kept."""

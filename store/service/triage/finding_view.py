@@ -1,0 +1,56 @@
+"""A finding as it may be shown: values filled in and redacted, and other stacks kept to those who may see them."""
+
+from store.drift.showing import shown_values
+from store.events.types import FindingRecord
+from store.service.access import Principal
+from store.service.fields import Json
+from store.service.store import Store
+from store.service.stored.finding_details import load_details
+from store.service.stored.secrets import Redactors
+from store.service.triage.mutes import Mutes, mute_summary
+from store.values.redaction import Redactor
+
+_ELSEWHERE = "a resource in a stack that this token may not read"
+
+
+def show_records(store: Store, by: Principal, records: list[tuple[str, FindingRecord]]) -> list[Json]:
+    """Each record comes with its stack."""
+    details, redactors = load_details(store, [record for _, record in records]), Redactors(store)
+    mutes, shown = Mutes(store, {stack for stack, _ in records}), []
+    for stack, record in records:
+        other = record.owner[0] if record.owner else ""
+        redactor = redactors.of(stack, other) if other else redactors.of(stack)
+        finding = _plain(record, redactor) | shown_values(details[record.detail], redactor) | {"stack": stack}
+        mute = mutes.covering(stack, record)
+        finding |= {"status": "muted" if mute else "open", "muted": bool(mute), "mute": mute and mute_summary(mute)}
+        shown.append(finding | _without_owner(finding) if other and not by.sees(other) else finding)
+    return shown
+
+
+def _plain(record: FindingRecord, redactor: Redactor) -> Json:
+    return {
+        "id": record.id,
+        "address": redactor.address(record.address),
+        "path": redactor.address(record.path),
+        "cause": record.cause,
+        "planned": record.planned,
+        "confirmed": record.confirmed,
+        "replaces": record.replaces,
+        "applies_survived": record.applies_survived,
+        "apply_again_helps": record.apply_again_helps,
+        "source": record.source and redactor.address(record.source),
+        "root": record.root,
+        "location": record.location,
+        "resource_type": record.resource_type,
+        "provider": record.provider,
+        "evidence": list(record.evidence),
+    }
+
+
+def _without_owner(finding: Json) -> Json:
+    return {
+        "source": _ELSEWHERE,
+        "route": [],
+        "explanation": f"{finding['address']} is also managed by {_ELSEWHERE}, and each apply undoes the other's.",
+        "fix": "Give the object one owner. Someone who may read both stacks can see which is the other.",
+    }

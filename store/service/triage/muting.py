@@ -1,0 +1,152 @@
+"""Muting and accepting findings, and lifting either."""
+
+from collections import defaultdict
+from datetime import datetime
+from typing import Annotated, get_args
+
+import msgspec
+import sqlalchemy as sa
+from msgspec import Meta
+
+from store.drift.model import Cause
+from store.errors import BadRequestError, ForbiddenError, NotFoundError
+from store.events import types
+from store.events.envelope import SEVERAL_STACKS, Event, iso
+from store.events.reconcile import Finding, news
+from store.log.columns import is_glob, matches, matching
+from store.log.reading import event_at
+from store.projections.findings import decode_finding
+from store.projections.tables import LIVE
+from store.service.access import Principal
+from store.service.clock import check_future
+from store.service.fields import Json, Line, Listing, Name, Number, Request, page
+from store.service.store import Append, Store
+from store.service.stored.secrets import Redactors
+from store.service.triage.findings import find_finding
+from store.service.triage.mutes import in_force, mute_summary, selects
+
+
+class Selection(Request, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """One `finding`, or globs of which `stack` is required."""
+
+    reason: Line
+    until: Annotated[datetime, Meta(tz=True)] | None = None
+    finding: Name | None = None
+    stack: Name | None = None
+    address: Line = "*"
+    path: Line = "*"
+    cause: Name = "*"
+
+
+class MuteQuery(Listing, frozen=True, kw_only=True):
+    after: Number = 0
+
+
+def mute(store: Store, by: Principal, selection: Selection) -> Json:
+    stack, muted = _described(store, by, selection)
+
+    def command(append: Append) -> Json:
+        covered = _selected(append.connection, muted)
+        return {"id": append.append(stack, muted, by.name).id, "findings": [it.record.id for it in covered]}
+
+    return store.writer.run(command)
+
+
+def accept(store: Store, by: Principal, selection: Selection) -> Json:
+    """With no end, silent drift is resolved: what was found is now what is expected. The rest is muted as it is."""
+    stack, muted = _described(store, by, selection)
+
+    def command(append: Append) -> Json:
+        covered = _selected(append.connection, muted)
+        if not covered:
+            raise NotFoundError("no open finding matches, so there is nothing to accept")
+        closing: dict[str, list[Finding]] = defaultdict(list)
+        kept = {}
+        for finding in covered:
+            if finding.record.planned or muted.until:
+                kept[finding.record.id] = news(finding.record)
+            else:
+                closing[finding.stack].append(finding)
+        resolutions = {name: _resolution(append, findings) for name, findings in closing.items()}
+        event = append.append(stack, types.FindingAccepted(**msgspec.structs.asdict(muted), accepted=kept), by.name)
+        for name, resolved in resolutions.items():
+            append.append(name, resolved, by.name)
+        return {"id": event.id, "findings": [finding.record.id for finding in covered]}
+
+    return store.writer.run(command)
+
+
+def unmute(store: Store, by: Principal, mute_id: str) -> None:
+    event = next(iter(in_force(store, LIVE.mutes.c.id == mute_id)), None)
+    if event is None:
+        raise NotFoundError(f"no mute or acceptance with the ID {mute_id!r} is in force")
+    if not _governs(by, event.data_as(types.FindingMuted).stacks):
+        raise ForbiddenError(f"this concerns stacks that the token {by.name!r} is not for")
+    store.writer.run(lambda append: append.append(event.stack, types.FindingUnmuted(mute=mute_id), by.name))
+
+
+def list_mutes(store: Store, by: Principal, wanted: MuteQuery) -> Json:
+    columns = LIVE.mutes.c
+    events = in_force(
+        store,
+        columns.position > wanted.after,
+        by.within(columns.stack, wanted.stack) | (columns.stack == SEVERAL_STACKS),
+    )
+    visible = [event for event in events if event.stack != SEVERAL_STACKS or _bears_on(by, event, wanted.stack)]
+    kept, following = page(visible, wanted.limit, lambda event: event.position)
+    redactors = Redactors(store)
+    return {"mutes": [_shown(event, redactors) for event in kept], "next": following}
+
+
+def _described(store: Store, by: Principal, selection: Selection) -> tuple[str, types.FindingMuted]:
+    """The stack that the event goes in, and its data."""
+    if not selection.reason.strip():
+        raise BadRequestError("give a reason: whoever meets the finding next will want it")
+    if bool(selection.finding) == bool(selection.stack):
+        raise BadRequestError("give either a finding's ID, or a stack or glob of stacks")
+    if not any(matches(cause, [selection.cause]) for cause in get_args(Cause)):
+        raise BadRequestError(f"{selection.cause!r} matches no cause. They are {', '.join(get_args(Cause))}")
+    stacks = selection.stack or find_finding(store, by, selection.finding or "").stack
+    if is_glob(stacks) and not _governs(by, stacks):
+        raise ForbiddenError(f"{stacks} takes in stacks that the token {by.name!r} is not for")
+    muted = types.FindingMuted(
+        reason=selection.reason,
+        until=iso(check_future(selection.until, "until")) if selection.until else None,
+        finding=selection.finding,
+        stacks=stacks,
+        address=selection.address,
+        path=selection.path,
+        cause=selection.cause,
+    )
+    return SEVERAL_STACKS if is_glob(stacks) else by.stack(stacks), muted
+
+
+def _governs(by: Principal, glob: str) -> bool:
+    """Whether every stack that the glob can match is the principal's. Only a `*` can stand in for a wildcard."""
+    patterns = [it for it in by.stacks if it == glob or "?" not in it or not is_glob(glob)]
+    return matches(glob, patterns)
+
+
+def _bears_on(by: Principal, event: Event, wanted: str) -> bool:
+    stacks = event.data_as(types.FindingMuted).stacks
+    return _governs(by, stacks) if is_glob(wanted) else matches(wanted, [stacks])
+
+
+def _selected(connection: sa.Connection, muted: types.FindingMuted) -> list[Finding]:
+    columns = LIVE.findings.c
+    query = sa.select(columns.finding).where(columns.open == sa.true(), matching(columns.stack, [muted.stacks]))
+    findings = map(decode_finding, connection.scalars(query.order_by(columns.stack, columns.rank)))
+    return [finding for finding in findings if selects(muted, finding.stack, finding.record)]
+
+
+def _resolution(append: Append, findings: list[Finding]) -> types.DriftResolved:
+    plan = event_at(append.connection, max(finding.last_plan for finding in findings))
+    verdict = append.fold.stack(plan.stack).verdict or "inconclusive"
+    records = tuple(finding.record for finding in findings)
+    return types.DriftResolved(plan=plan.id, verdict=verdict, findings=records, resolution="accepted")
+
+
+def _shown(event: Event, redactors: Redactors) -> Json:
+    muted, scrub = event.data_as(types.FindingMuted), redactors.of(event.stack).address
+    selected = {"stack": muted.stacks, "address": scrub(muted.address), "path": scrub(muted.path), "cause": muted.cause}
+    return mute_summary(event) | selected | {"finding": muted.finding}

@@ -1,0 +1,1 @@
+"""Watched stacks, leases on their checks, and silence."""
