@@ -23,7 +23,7 @@ from store.log.bulk import insert_rows
 from store.log.columns import from_micros
 from store.log.database import Database
 from store.log.keys import Keys
-from store.log.reading import StoredEvent
+from store.log.reading import StoredEvent, decoded, event_at
 
 MAX_BATCH = 64
 _LINGER_SECONDS = 0.002
@@ -79,6 +79,11 @@ class Transaction(Generic[F]):
         )
         self.fold.apply(event)
         return event
+
+    def event(self, position: int) -> Event:
+        """Also one that an earlier command of this commit appended, which is not in the table yet."""
+        unwritten = position - self._found_head[0]
+        return decoded(self._rows[unwritten - 1]) if unwritten > 0 else event_at(self.connection, position)
 
     def finish(self, chain_key: bytes, tips: "_Tips") -> None:
         if not self._rows:

@@ -1,3 +1,4 @@
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -12,8 +13,16 @@ from store.log.reading import scan
 from store.log.writer import chain_hash
 from store.projections.tables import LIVE
 from store.service.access import DAEMON
+from store.service.recording.plans import PlanDetails, record_plan
+from store.service.recording.receipts import Upload
 from store.service.states import backend
-from tests.support.files import state
+from store.service.triage.muting import Selection, accept
+from store.service.watching.leases import claim
+from store.service.watching.schedule import Schedule
+from store.service.watching.watch_terms import Claim, Pace, Roster
+from store.service.watching.watches import set_roster
+from tests.support.daemon import eventually
+from tests.support.files import plan, state
 
 
 def configure(store, stack):
@@ -56,6 +65,38 @@ def test_commands_that_share_a_commit_fail_alone_and_leave_no_gap(store):
     for row in rows:
         assert row.hash == chain_hash(store.keys.subkey("chain"), previous.get(row.stack, b""), row)
         previous[row.stack] = row.hash
+
+
+def sharing_a_commit(store, *calls):
+    """The writer is kept busy until each call, in turn, is waiting for it."""
+    busy, release, futures = threading.Event(), threading.Event(), []
+    with ThreadPoolExecutor(len(calls) + 1) as pool:
+        pool.submit(store.writer.run, lambda _: busy.set() or release.wait(60))
+        busy.wait(60)
+        for call in calls:
+            futures.append(pool.submit(call))
+            eventually(lambda: store.writer._jobs.qsize() == len(futures))
+        release.set()
+    return [future.result() for future in futures]
+
+
+def test_a_command_finds_a_plan_that_shares_its_commit(store):
+    def recording(body):
+        return lambda: record_plan(store, Upload(DAEMON, body), PlanDetails(stack="a", config="1", commit="abc1234"))
+
+    closed, opened = {"a": {"port": 443}}, {"a": {"port": 22}}
+    pace = Pace(replan_delay_seconds=0, confirm_seconds=0, retry_seconds=0, lease_seconds=60)
+    set_roster(store, DAEMON, Roster(watcher="w", pace=pace, stacks={"a": Schedule(interval=3600)}))
+    _, offer = sharing_a_commit(
+        store, recording(plan(closed, closed)), lambda: claim(store, DAEMON, Claim(watcher="w", stacks=("a",)))
+    )
+    assert offer.lease.commits == ("abc1234",)
+    _, accepted = sharing_a_commit(
+        store,
+        recording(plan(opened, opened, stored=closed)),
+        lambda: accept(store, DAEMON, Selection(stack="a", reason="on purpose")),
+    )
+    assert len(accepted["findings"]) == 1
 
 
 @pytest.mark.parametrize("compact", [False, True])

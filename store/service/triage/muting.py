@@ -14,7 +14,6 @@ from store.events import types
 from store.events.envelope import SEVERAL_STACKS, Event, iso
 from store.events.reconcile import Finding, news
 from store.log.columns import is_glob, matches, matching
-from store.log.reading import event_at
 from store.projections.findings import decode_finding
 from store.projections.tables import LIVE
 from store.service.access import Principal
@@ -140,7 +139,7 @@ def _selected(connection: sa.Connection, muted: types.FindingMuted) -> list[Find
 
 
 def _resolution(append: Append, findings: list[Finding]) -> types.DriftResolved:
-    plan = event_at(append.connection, max(finding.last_plan for finding in findings))
+    plan = append.event(max(finding.last_plan for finding in findings))
     verdict = append.fold.stack(plan.stack).verdict or "inconclusive"
     records = tuple(finding.record for finding in findings)
     return types.DriftResolved(plan=plan.id, verdict=verdict, findings=records, resolution="accepted")

@@ -12,7 +12,6 @@ from store.events.envelope import plan_record
 from store.events.locking import APPLY
 from store.events.stack import Stack
 from store.log.columns import micros
-from store.log.reading import event_at
 from store.log.tables import tokens, watches
 from store.projections.projector import decode_stack, read_stack
 from store.projections.tables import LIVE
@@ -111,12 +110,12 @@ def _take(name: str, by: Principal, wanted: Claim, append: Append) -> Lease | No
 def _commits(append: Append, stack: Stack) -> tuple[str, ...]:
     """An empty plan since the last apply is the baseline, so its commit comes first."""
     found = []
-    if stack.converged and (plan := plan_record(event_at(append.connection, stack.converged.position))):
+    if stack.converged and (plan := plan_record(append.event(stack.converged.position))):
         found.append(plan.commit)
     if stack.last_apply and stack.last_apply.recorded_at and stack.last_apply.plan:
-        applied = plan_record(event_at(append.connection, stack.last_apply.plan.position))
+        applied = plan_record(append.event(stack.last_apply.plan.position))
         found.append(applied.commit if applied else None)
-        found.append(event_at(append.connection, stack.last_apply.recorded_at).data_as(types.ApplyRecorded).commit)
+        found.append(append.event(stack.last_apply.recorded_at).data_as(types.ApplyRecorded).commit)
     return tuple(dict.fromkeys(filter(None, found)))
 
 
