@@ -27,7 +27,7 @@ from store.service.tokens import new_token, token_hash
 from store.settings import Settings
 from store.watch import duty
 from store.watch.entries import read_entries
-from store.web.app import ROUTES, make_app
+from store.web.app import HANDLERS, make_app
 from store.web.authentication import MAX_HEADER_BYTES
 from store.web.bodies import Intake
 from store.web.context import Context
@@ -65,7 +65,7 @@ class _Entrance:
 
 def run(settings: Settings, on_start: Callable[[Started], None]) -> None:
     os.umask(0o077)
-    settings = with_prefix(settings, [route.path for route in ROUTES])
+    settings = with_prefix(settings, [path for _, path, _ in HANDLERS])
     entrance = _entrance(settings)
     location = Location.of(settings)
     read_entries(settings, ())  # A bad entry stops the start before anything is made.

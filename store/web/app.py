@@ -43,6 +43,7 @@ ROUTES: list[Route] = [
     Route("GET", "/readyz", None, "The database answers.", ready),
     Route("GET", "/openapi.json", SCOPES, "This document.", describe),
 ]
+HANDLERS = [*((it.method, it.path, it.serve) for it in ROUTES), *PAGES]
 
 
 async def _wrong_prefix(request: web.Request) -> web.Response:
@@ -61,7 +62,7 @@ def make_app(context: Context) -> web.Application:
     app[CONTEXT] = context
     server_logger.addFilter(without_client_faults)
     app.on_response_prepare.append(_add_headers)
-    for method, path, handler in [*((it.method, it.path, it.serve) for it in ROUTES), *PAGES]:
+    for method, path, handler in HANDLERS:
         # A proxy may strip the prefix or leave it.
         for spelling in {path, context.prefix + path}:
             app.router.add_route(method, spelling, handler)

@@ -96,3 +96,11 @@ def test_either_setting_gives_the_prefix(given):
 def test_a_prefix_that_could_be_misread_is_refused(prefix):
     with pytest.raises(SetupError, match="prefix"):
         with_prefix(Settings(path_prefix=prefix), ["/state/{stack}"])
+
+
+def test_a_prefix_cannot_begin_as_the_pages_do(tmp_path):
+    daemon = Daemon(tmp_path, config='path_prefix = "/ui"').start(wait=False)
+    try:
+        eventually(lambda: "cannot begin with /ui" in daemon.log.read_text())
+    finally:
+        daemon.stop()
