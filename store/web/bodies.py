@@ -87,8 +87,8 @@ class Intake:
                 while self._uploads or time.monotonic() - self._last_ended < quiet:
                     await asyncio.sleep(0.05)
 
-    async def small(self, request: web.Request) -> bytes:
-        return b"".join([part async for part in self._parts(request, SMALL_BODY)])
+    async def small(self, request: web.Request, limit: int = SMALL_BODY) -> bytes:
+        return b"".join([part async for part in self._parts(request, limit)])
 
     @asynccontextmanager
     async def upload(self, request: web.Request) -> AsyncIterator[bytes]:

@@ -12,6 +12,7 @@ from store.service.access import NOBODY, Principal, Scope
 from store.service.recording.receipts import Upload
 from store.service.store import Store
 from store.web.authentication import identify
+from store.web.bodies import SMALL_BODY
 from store.web.context import ACTOR, CONTEXT, Call
 from store.web.parameters import from_json, from_query
 from store.web.replies import json_reply
@@ -83,6 +84,7 @@ def acting(
     scopes: tuple[Scope, ...] = ("admin",),
     query: type | None = None,
     body: type | None = None,
+    body_limit: int = SMALL_BODY,
     status: int = 200,
     every_stack: bool = False,
 ) -> Route:
@@ -93,7 +95,7 @@ def acting(
         if query:
             arguments.append(from_query(call.request, query))
         if body:
-            arguments.append(from_json(await call.context.intake.small(call.request) or b"{}", body))
+            arguments.append(from_json(await call.context.intake.small(call.request, body_limit) or b"{}", body))
         result = await asyncio.to_thread(act, *arguments)
         return web.Response(status=status) if result is None else json_reply(result, status)
 

@@ -3,7 +3,11 @@
 from store.service.fields import OneStack
 from store.service.watching import leases, watches
 from store.service.watching.watch_terms import Claim, Report, Roster
+from store.web.bodies import MEGABYTE
 from store.web.routing import acting, reading
+
+# Room for `MAX_WATCHES` stacks with the longest names and schedules.
+_EVERY_WATCH = 2 * MEGABYTE
 
 ROUTES = [
     reading("/v1/watches", "The watched stacks, and when each is due.", watches.list_watches, watches.WatchQuery),
@@ -14,6 +18,7 @@ ROUTES = [
         watches.set_roster,
         scopes=("record",),
         body=Roster,
+        body_limit=_EVERY_WATCH,
         status=204,
     ),
     acting(
@@ -25,7 +30,15 @@ ROUTES = [
         query=OneStack,
         status=204,
     ),
-    acting("POST", "/v1/leases", "Claim a check that is due.", leases.claim, scopes=("record",), body=Claim),
+    acting(
+        "POST",
+        "/v1/leases",
+        "Claim a check that is due.",
+        leases.claim,
+        scopes=("record",),
+        body=Claim,
+        body_limit=_EVERY_WATCH,
+    ),
     acting("PUT", "/v1/leases/{id}", "Keep a check's lease.", leases.renew, scopes=("record",), query=OneStack),
     acting(
         "POST",

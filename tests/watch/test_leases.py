@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from store.settings import MAX_WATCHES
 from tests.support.daemon import eventually
 from tests.support.files import Stack, state
 from tests.watch.support import NEVER_SOON, conditions, toml
@@ -134,3 +135,11 @@ def test_only_a_comparable_check_clears_a_watched_stacks_incomparable(daemon, wi
     assert wire.types("check.*") == ["check.incomparable"]
     check(things, "1")
     assert wire.types("check.*") == ["check.incomparable", "check.incomparable.cleared"]
+
+
+@pytest.mark.sqlite_only
+def test_a_watcher_may_have_as_many_stacks_as_its_file_allows(start_daemon):
+    daemon, names = start_daemon(), [f"{number:04}".ljust(200, "x") for number in range(MAX_WATCHES)]
+    enrol(daemon, {name: {"interval": 3600} for name in names})
+    offer = daemon.post("/v1/leases", json={"watcher": str(id(daemon)), "stacks": names})
+    assert (offer["lease"]["stack"] in names, offer["unknown"]) == (True, [])
