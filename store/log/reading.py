@@ -66,6 +66,14 @@ def scan(connection: sa.Connection, after: int = 0, *conditions: sa.ColumnElemen
         after = rows[-1].position
 
 
+def scan_back(connection: sa.Connection, before: int, *conditions: sa.ColumnElement[bool]) -> Iterator[StoredEvent]:
+    """Newest first, in short pages, for a reader that will stop early."""
+    query = sa.select(_events).where(*conditions).order_by(_events.c.position.desc()).limit(50)
+    while rows := connection.execute(query.where(_events.c.position < before)).all():
+        yield from cast(Sequence[StoredEvent], rows)
+        before = rows[-1].position
+
+
 def events_at(connection: sa.Connection, positions: Iterable[int | None]) -> dict[int, Event]:
     found = {}
     for batch in batches({position for position in positions if position is not None}):

@@ -14,6 +14,13 @@ def drift(wire):
     return wire.plan(MOVED, V1, stored=V1)
 
 
+def survive_an_apply(wire):
+    """After `drift`, this gives its finding another cause."""
+    wire.apply(wire.plan(MOVED, V1, stored=V1))
+    (finding,) = wire.plan(MOVED, V1, stored=V1)["findings"]
+    assert finding["cause"] != "changed-outside"
+
+
 def deliveries(daemon, hook, status="pending,delivered,failed,skipped"):
     return daemon.get("/v1/deliveries", webhook=hook["id"], status=status)["deliveries"][::-1]
 

@@ -8,9 +8,16 @@ from standardwebhooks import Webhook
 from standardwebhooks.webhooks import WebhookVerificationError
 
 from store.alerts.sending import retry_after
-from tests.alerts.helpers import MOVED, V1, deliveries, drift, settled, subscribe
+from store.service.access import DAEMON
+from store.service.alerting.deliveries import DeliveryQuery, list_deliveries
+from store.service.alerting.destinations import NewDestination, create_destination, read_destinations
+from store.service.alerting.outbox import fill_outbox
+from store.service.recording.plans import PlanDetails, record_plan
+from store.service.recording.receipts import Upload
+from store.service.triage.muting import Selection, accept
+from tests.alerts.helpers import MOVED, V1, deliveries, drift, settled, subscribe, survive_an_apply
 from tests.support.daemon import eventually
-from tests.support.files import Stack
+from tests.support.files import Stack, plan
 from tests.support.receiver import Receiver
 
 sqlite_only = pytest.mark.sqlite_only
@@ -166,6 +173,21 @@ def test_filters_and_mutes_leave_findings_out(wire, receiver):
     assert (settled(wire.daemon, hook, 3)[-1]["status"], len(receiver.attempts)) == ("skipped", 1)
 
 
+def test_a_cause_filter_follows_a_finding_to_its_end_and_no_further(wire, receiver):
+    hook = subscribe(wire, receiver, causes=["changed-outside"])
+    drift(wire)
+    survive_an_apply(wire)
+    wire.plan(V1, V1)
+    settled(wire.daemon, hook, 3)
+    assert [it.json["type"] for it in receiver.messages] == ["drift.detected", "drift.changed", "drift.resolved"]
+
+    wire.apply(wire.plan(V1, MOVED, config="2"))
+    (again,) = wire.plan(V1, MOVED, stored=MOVED, config="2")["findings"]
+    assert again["id"] == receiver.messages[0].json["data"]["findings"][0]["id"]
+    wire.plan(MOVED, MOVED, config="2")
+    assert [it["status"] for it in settled(wire.daemon, hook, 5)[3:]] == ["skipped", "skipped"]
+
+
 @sqlite_only
 def test_a_finding_that_is_never_confirmed_says_nothing(wire, receiver):
     assert wire.daemon.http.put("/v1/stacks", params={"stack": wire.name}, json={"confirm": True}).is_success
@@ -175,3 +197,17 @@ def test_a_finding_that_is_never_confirmed_says_nothing(wire, receiver):
     wire.plan(V1, V1)
     eventually(lambda: "drift.resolved" in [it["type"] for it in deliveries(wire.daemon, hook, "skipped")])
     assert receiver.attempts == []
+
+
+@sqlite_only
+def test_an_acceptance_is_a_message_apart_from_its_plans(store):
+    def record(body):
+        return record_plan(store, Upload(DAEMON, body), PlanDetails(stack="s", config="1"))
+
+    create_destination(store, NewDestination(url="http://127.0.0.1:1/never-sent"))
+    record(plan(V1, V1))
+    (silent,) = record(plan(MOVED, MOVED, stored=V1))["findings"]
+    accept(store, DAEMON, Selection(finding=silent["id"], reason="on purpose"))
+    fill_outbox(store, *read_destinations(store))
+    queued = list_deliveries(store, DAEMON, DeliveryQuery())["deliveries"]
+    assert [it["type"] for it in queued] == ["drift.resolved", "drift.detected"]

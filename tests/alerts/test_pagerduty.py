@@ -1,6 +1,6 @@
 import pytest
 
-from tests.alerts.helpers import MOVED, ROUTING_KEY, V1, drift, settled, subscribe
+from tests.alerts.helpers import MOVED, ROUTING_KEY, V1, drift, settled, subscribe, survive_an_apply
 from tests.support.daemon import eventually
 from tests.support.files import Stack
 
@@ -32,13 +32,23 @@ def test_a_page_ends_with_its_last_finding_whatever_the_type_filter(wire, receiv
     assert ROUTING_KEY not in str(wire.daemon.get("/v1/webhooks"))
 
 
-def test_muting_the_last_finding_ends_the_page(wire, receiver):
+@pytest.mark.parametrize("route", ["/v1/mutes", "/v1/accepts"])
+def test_muting_or_accepting_the_last_finding_ends_the_page(wire, receiver, route):
     hook = subscribe(wire, receiver, format="pagerduty")
     drift(wire)
     settled(wire.daemon, hook, 1)
-    wire.daemon.post("/v1/mutes", json={"stack": wire.name, "address": "acme_thing.a", "reason": "known"})
+    wire.daemon.post(route, json={"stack": wire.name, "address": "acme_thing.a", "reason": "known"})
     settled(wire.daemon, hook, 2)
     assert (actions(receiver), open_pages(receiver)) == (["trigger", "resolve"], [])
+
+
+def test_a_page_ends_when_its_finding_takes_another_cause(wire, receiver):
+    hook = subscribe(wire, receiver, format="pagerduty", causes=["changed-outside"])
+    drift(wire)
+    settled(wire.daemon, hook, 1)
+    survive_an_apply(wire)
+    settled(wire.daemon, hook, 2)
+    assert actions(receiver) == ["trigger", "resolve"]
 
 
 def test_sending_again_neither_reopens_a_page_nor_ends_a_newer_one(wire, receiver):

@@ -1,11 +1,14 @@
 """What a delivery says. It is worked out when it is sent, so it is redacted and muted by all that is known by then."""
 
+from collections.abc import Container
 from dataclasses import dataclass, field, replace
 
 import sqlalchemy as sa
 
 from store.events.envelope import iso
+from store.events.types import DriftEvent
 from store.log.columns import from_micros, matches
+from store.log.reading import decoded, of_types, scan_back
 from store.log.tables import events
 from store.service.access import DAEMON
 from store.service.alerting.claims import Claim
@@ -61,7 +64,9 @@ def _news(store: Store, wanted: NewDestination, claim: Claim) -> Alert | None:
         return _alert(shown[0], {})
     lead, findings = None, dict[str, list[Json]]()
     for event in shown:
-        if matches(event.type, wanted.types) and (worth := _worth_telling(event.data["findings"], wanted)):
+        if not matches(event.type, wanted.types):
+            continue
+        if worth := _worth_telling(event.data["findings"], wanted, _once_chosen(store, wanted, event)):
             ending = {"resolution": event.data["resolution"]} if event.type == RESOLVED else {}
             findings.setdefault(event.type, []).extend(finding | ending for finding in worth)
             lead = lead or event
@@ -97,10 +102,28 @@ def _open_findings(store: Store, wanted: NewDestination, stack: str) -> list[Jso
     return _worth_telling(unresolved_findings(store, DAEMON, stack), wanted)
 
 
-def _worth_telling(findings: list[Json], wanted: NewDestination) -> list[Json]:
-    loud = (it for it in findings if not it.get("muted") and it.get("confirmed", True))
-    chosen = (it for it in loud if not wanted.causes or it["cause"] in wanted.causes)
+def _worth_telling(findings: list[Json], wanted: NewDestination, also: Container[str] = ()) -> list[Json]:
+    chosen = (it for it in _loud(findings) if not wanted.causes or it["cause"] in wanted.causes or it["id"] in also)
     return sorted(chosen, key=lambda finding: finding["root"] is not None)
+
+
+def _loud(findings: list[Json]) -> list[Json]:
+    return [it for it in findings if not it["muted"] and it["confirmed"]]
+
+
+def _once_chosen(store: Store, wanted: NewDestination, event: FeedEvent) -> set[str]:
+    """Findings that have left the chosen causes since they opened. Whoever heard of one is owed its end."""
+    if not wanted.causes or event.type == DETECTED or wanted.format == "pagerduty":
+        return set()  # A page ends by what is open.
+    sought = {it["id"] for it in _loud(event.data["findings"]) if it["cause"] not in wanted.causes}
+    found = set[str]()
+    with store.database.read() as connection:
+        rows = scan_back(connection, event.position, events.c.stack == event.stack, of_types((DETECTED, CHANGED)))
+        while sought and (row := next(rows, None)):
+            records = [it for it in decoded(row).data_as(DriftEvent).findings if it.id in sought]
+            found |= {it.id for it in records if it.cause in wanted.causes}
+            sought -= {it.id for it in records if it.id in found or row.type == DETECTED}
+    return found
 
 
 def _alert(event: FeedEvent, findings: dict[str, list[Json]]) -> Alert:

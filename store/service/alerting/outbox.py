@@ -24,7 +24,7 @@ REMINDER, REVIEW, TEST = "drift.reminder", "page.review", "webhook.test"
 
 _PAGE = 500
 _CURSOR_SLACK = 1000  # A cursor that found nothing is worth a commit only this far behind.
-_MUTED = "finding.muted"
+_MUTINGS = ("finding.muted", "finding.accepted")
 _deliveries = deliveries.c
 
 
@@ -41,7 +41,7 @@ def fill_outbox(store: Store, destination: Destination, scanned: int = 0) -> int
     wanted = destination.wanted
     concerned: sa.ColumnElement[bool] = sa.and_(of_types(_followed(wanted)), matching(events.c.stack, wanted.stacks))
     if wanted.format == "pagerduty":
-        concerned |= events.c.type == _MUTED
+        concerned |= events.c.type.in_(_MUTINGS)
     with store.database.read() as connection:
         reached = head_position(connection)
         rows = read_rows(connection, max(destination.cursor, scanned), _PAGE, events.c.position <= reached, concerned)
@@ -122,12 +122,15 @@ def _followed(wanted: NewDestination) -> Sequence[str]:
 
 def _message_key(event: Event) -> str:
     """A plan's findings make one message, however many of them opened, changed and closed."""
-    return f"{event.stack} {event.data.plan}" if isinstance(event.data, types.DriftEvent) else event.id
+    data = event.data
+    if isinstance(data, types.DriftResolved) and data.resolution == "accepted":
+        return event.id  # It names the plan that last showed the finding, but is not that plan's news.
+    return f"{event.stack} {data.plan}" if isinstance(data, types.DriftEvent) else event.id
 
 
 def _deliveries_of(connection: sa.Connection, destination: Destination, message: Sequence[Event]) -> Iterator[Json]:
     first = message[0]
-    if destination.wanted.format != "pagerduty" or first.type != _MUTED:
+    if destination.wanted.format != "pagerduty" or first.type not in _MUTINGS:
         yield new_delivery(destination, first.stack, first.type, tuple(event.position for event in message))
     elif DRIFT_TYPES[0] in _followed(destination.wanted):
         # A mute's pattern may have silenced the last finding of any stack's page.
