@@ -100,6 +100,23 @@ def rollback(version: str, stack: str, dry_run: bool, yes: bool, as_json: bool) 
 
 @state.command()
 @stack_option
+@yes_option
+@json_option
+def delete(stack: str, yes: bool, as_json: bool) -> None:
+    """Stop serving the state, once the stack has moved to another backend. Its history stays."""
+    with Client.from_environment() as client:
+        found = next(client.stacks(stack), None)
+        if found is None or found.serial is None:
+            raise NotFoundError(f"{stack} has no state here.")
+        risk = f"A folder that still uses this backend would plan to create its {found.resources:,} resources again."
+        _confirm(f"{risk} Delete the state of {stack}?", yes)
+        client.request("DELETE", f"/state/{stack}")
+    done = f"Deleted the state of {stack}. `driftlog state restore` brings it back."
+    click.echo(as_json_text({"stack": stack, "deleted": True}) if as_json else done)
+
+
+@state.command()
+@stack_option
 @dry_run_option
 @yes_option
 @json_option

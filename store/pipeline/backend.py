@@ -25,14 +25,19 @@ class _Initialised(msgspec.Struct):
     backend: _Backend | None = None
 
 
-def stack_in(daemon_url: str, folder: Path, env: Mapping[str, str]) -> str | None:
-    """The stack's name if this daemon is the folder's backend, locks included."""
+def http_backend(folder: Path, env: Mapping[str, str]) -> _Backend | None:
     try:
-        record = (folder / (env.get("TF_DATA_DIR") or ".terraform") / "terraform.tfstate").read_bytes()
+        record = (_data_folder(folder, env) / "terraform.tfstate").read_bytes()
         backend = msgspec.json.decode(record, type=_Initialised).backend
     except (OSError, msgspec.DecodeError):
         return None
-    if backend is None or backend.type != "http":
+    return backend if backend and backend.type == "http" else None
+
+
+def stack_in(daemon_url: str, folder: Path, env: Mapping[str, str]) -> str | None:
+    """The stack's name if this daemon is the folder's backend, locks included."""
+    backend = http_backend(folder, env)
+    if backend is None:
         return None
     state, *locks = (
         str(backend.config.get(name) or env.get(f"TF_HTTP_{name.upper()}", ""))
@@ -44,12 +49,23 @@ def stack_in(daemon_url: str, folder: Path, env: Mapping[str, str]) -> str | Non
     return path.removeprefix("state/").strip("/")
 
 
+def workspace(folder: Path, env: Mapping[str, str]) -> str | None:
+    """The selected workspace, unless that is the default one."""
+    record = _data_folder(folder, env) / "environment"
+    name = env.get("TF_WORKSPACE") or (record.read_text(errors="replace").strip() if record.is_file() else "")
+    return None if name in ("", "default") else name
+
+
 def credentials(token: str | None, env: Mapping[str, str], ca: str | None = None) -> dict[str, str]:
     """Settings in the backend block win over these."""
     trust = {_CA: ca} if ca and len(ca) <= _MAX_CA_CHARACTERS and not env.get(_CA) else {}
     if not token or env.get("TF_HTTP_PASSWORD"):
         return trust
     return trust | {"TF_HTTP_USERNAME": env.get("TF_HTTP_USERNAME") or "driftlog", "TF_HTTP_PASSWORD": token}
+
+
+def _data_folder(folder: Path, env: Mapping[str, str]) -> Path:
+    return folder / (env.get("TF_DATA_DIR") or ".terraform")
 
 
 def _path_below(base_url: str, address: str) -> str | None:

@@ -1,7 +1,7 @@
 """`plan`, `check`, `refresh` and `apply`, as functions."""
 
 from store.errors import BadRequestError, DriftlogError
-from store.pipeline import origin
+from store.pipeline import backend, origin
 from store.pipeline.arguments import Arguments
 from store.pipeline.client import Client
 from store.pipeline.convergence import Convergence
@@ -142,6 +142,11 @@ def _outcome(
         session.reporter.warn(f"{courier.outage} The record is spooled: the next run or `driftlog flush` sends it.")
     elif courier.outage:
         session.reporter.warn(f"{courier.outage} Nothing was recorded.")
+    if courier.copy_was_refused and not backend.http_backend(session.tool.folder, session.tool.env):
+        session.reporter.warn(
+            f"The daemon holds a state of {session.stack}, but this folder keeps its own elsewhere. Check --stack."
+            f" If the stack has moved out, run `driftlog state delete --stack {session.stack}`."
+        )
     if code == FAILED and problem is None and judgement is None:
         problem = "There is no verdict, because the daemon is away."
     return Outcome(

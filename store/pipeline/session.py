@@ -53,6 +53,8 @@ class Session:
             raise BadRequestError(f"There is no folder {folder}.")
         hosted = backend.stack_in(client.url, folder, job.env)
         self.stack = _stack_name(job.stack, hosted)
+        if not hosted:
+            self.stack = _in_workspace(self.stack, backend.workspace(folder, job.env))
         self._is_backend = hosted is not None
         # TF_CLI_ARGS is already in `arguments`, and would break the steps that it was not meant for.
         env = {k: v for k, v in job.env.items() if not k.startswith("TF_CLI_ARGS") and k not in _DAEMON_SECRETS}
@@ -142,6 +144,14 @@ def succeeded(plan: Finished) -> bool:
 
 def _modified(path: Path) -> int | None:
     return path.stat().st_mtime_ns if path.is_file() else None
+
+
+def _in_workspace(stack: str, workspace: str | None) -> str:
+    """Each workspace has its own state. Under one name, each would look like drift from the other."""
+    if workspace is None:
+        return stack
+    segment = re.sub(r"[^A-Za-z0-9._-]", "-", workspace)
+    return f"{stack.removesuffix(f'/{segment}')}/{segment}"
 
 
 def _stack_name(given: str | None, hosted: str | None) -> str:

@@ -53,7 +53,7 @@ class _Batch(msgspec.Struct):
             except ConflictError:
                 if upload.path != "/v1/states":
                     raise
-                reply = {}  # The daemon is the backend after all, under another host name.
+                reply = {}  # The daemon holds the state: it may be the backend, under another host name.
             self.ids[upload.key] = str(reply.get("id"))
             del self.waiting[0]
             yield upload.key, reply
@@ -147,6 +147,10 @@ class Courier:
             self._reporter.warn(f"Cannot write to the spool: {error}.")
         else:
             self._replace_file(file)
+
+    @property
+    def copy_was_refused(self) -> bool:
+        return {} in self._replies.values()
 
     @property
     def spooled(self) -> bool:

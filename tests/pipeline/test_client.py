@@ -8,10 +8,10 @@ import uuid
 
 import pytest
 
+from store.client import Client
 from store.errors import SetupError, UnauthenticatedError, UnreadableError
 from store.pipeline import client as client_module
 from store.pipeline import local_token
-from store.pipeline.client import Client
 from tests.support.daemon import DRIFTLOG
 
 pytestmark = pytest.mark.sqlite_only

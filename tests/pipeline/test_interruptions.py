@@ -6,9 +6,7 @@ import subprocess
 
 import pytest
 
-from store.pipeline import commands
-from store.pipeline.client import Client
-from store.pipeline.session import Job
+from store.client import Client, Job, apply
 from store.pipeline.tool import ToolError
 from tests.pipeline.configurations import HELD, STABLE, VOLATILE
 from tests.support.daemon import DRIFTLOG, eventually
@@ -75,7 +73,7 @@ def test_a_timeout_ends_the_run_and_releases_the_lock(terraform):
     job = Job(folder=terraform.folder, tool=terraform.tool, env=terraform.env, timeout=3)
     with Client(terraform.daemon.url, terraform.daemon.token) as client:
         try:
-            problem = commands.apply(client, job, auto_approve=True).problem
+            problem = apply(client, job, auto_approve=True).problem
         except ToolError as error:  # A busy machine does not get as far as the apply.
             problem = str(error)
     assert "ran out of time" in problem
