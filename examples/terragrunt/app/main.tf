@@ -1,0 +1,5 @@
+variable "network_id" {}
+
+resource "terraform_data" "app" {
+  input = var.network_id
+}

@@ -1,0 +1,9 @@
+include "root" {
+  path = find_in_parent_folders("root.hcl")
+}
+
+dependency "network" {
+  config_path = "../network"
+}
+
+inputs = { network_id = dependency.network.outputs.id }

@@ -1,0 +1,9 @@
+variable "cidr" {}
+
+resource "terraform_data" "network" {
+  input = var.cidr
+}
+
+output "id" {
+  value = terraform_data.network.id
+}

@@ -1,0 +1,104 @@
+"""The examples' own commands, run as their CI systems would run them."""
+
+import shutil
+import subprocess
+
+import pytest
+import yaml
+
+from tests.pipeline.configurations import STABLE, VOLATILE
+from tests.support.programs import require
+
+pytestmark = pytest.mark.sqlite_only
+
+
+def shell(job, *lines, **env):
+    return subprocess.run(
+        ["bash", "-ec", "\n".join(lines)], cwd=job.folder, env=job.env | env, input="", capture_output=True, text=True
+    )
+
+
+def verdicts(daemon, stack):
+    return [event["data"]["verdict"] for event in daemon.events(stack, "plan.judged")]
+
+
+def test_the_github_workflow_passes_actionlint(examples):
+    done = subprocess.run([require("actionlint"), examples / "github-actions.yml"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+
+
+def test_the_github_workflow_comments_applies_and_checks(examples, job, tmp_path):
+    steps = yaml.safe_load((examples / "github-actions.yml").read_text())["jobs"]["terraform"]["steps"]
+    (tmp_path / "bin/gh").write_text('#!/bin/sh\necho "$1 $2 $3" > "$RUNNER_TEMP/gh"; cat "$5" >> "$RUNNER_TEMP/gh"\n')
+    (tmp_path / "bin/gh").chmod(0o755)
+    job.init(VOLATILE)
+
+    def run(event, pull_request=""):
+        folder = tmp_path / event
+        folder.mkdir()
+        env = {"RUNNER_TEMP": folder, "GITHUB_STEP_SUMMARY": folder / "summary", "GITHUB_EVENT_NAME": event}
+        env |= {"PULL_REQUEST": pull_request, "DRIFTLOG_STACK": job.stack, "TF_HTTP_USERNAME": "ci"}
+        wanted = ("always()", f"github.event_name == '{event}'")
+        commands = [it["run"] for it in steps if "run" in it and it.get("if", "always()") in wanted]
+        codes = [shell(job, command, **env).returncode for command in commands if not command.startswith("pipx")]
+        return codes, (folder / "summary").read_text()
+
+    codes, summary = run("pull_request", "7")
+    assert codes == [0, 0, 0]
+    assert (tmp_path / "pull_request/gh").read_text() == f"pr comment 7\n{summary}"
+    for event in ("push", "schedule"):
+        codes, summary = run(event)
+        assert codes == [0, 2, 0]
+        assert "volatile-value" in summary
+        assert not (tmp_path / event / "gh").exists()
+
+
+def test_the_gitlab_jobs_plan_apply_and_check(examples, job):
+    jobs = yaml.safe_load((examples / "gitlab-ci.yml").read_text())
+    job.init(STABLE)
+    for name, env in (("plan", {"CI_MERGE_REQUEST_IID": "7"}), ("apply", {}), ("check", {})):
+        done = shell(job, *jobs["default"]["before_script"], *jobs[name]["script"], TF_HTTP_USERNAME="ci", **env)
+        assert done.returncode == 0, done.stderr
+    assert verdicts(job.daemon, job.stack) == ["inconclusive", "pending", "converged", "converged"]
+
+
+def test_atlantis_applies_the_pull_requests_plan_in_its_workspace(examples, job):
+    workflow = yaml.safe_load((examples / "atlantis.yaml").read_text())["workflows"]["default"]
+    job.write(VOLATILE)
+    env = {"BASE_REPO_NAME": job.stack, "REPO_REL_DIR": ".", "WORKSPACE": "prod", "PULL_NUM": "7"}
+
+    def line(step):
+        if step == "init":
+            return "terraform init"
+        return step.get("run") or f'export {step["env"]["name"]}="$({step["env"]["command"]})"'
+
+    stages = [map(line, workflow[stage]["steps"]) for stage in ("plan", "apply")]
+    assert [shell(job, *lines, PLANFILE=job.folder / "prod.tfplan", **env).returncode for lines in stages] == [0, 2]
+    assert [finding["cause"] for finding in job.daemon.findings(f"{job.stack}/prod")] == ["volatile-value"]
+
+
+@pytest.mark.parametrize(("text", "code", "verdict"), [(STABLE, 0, "converged"), (VOLATILE, 2, "not-converged")])
+def test_curl_alone_gets_a_verdict(examples, job, text, code, verdict):
+    require("curl")
+    job.init(text)
+    commit = "git init -q && git add main.tf && git -c user.name=test -c user.email=test@example.com commit -qm One"
+    env = {"DRIFTLOG_STACK": job.stack, "TF_HTTP_USERNAME": "ci", "TF_HTTP_PASSWORD": job.daemon.token}
+    done = shell(job, commit, f"'{examples}/curl.sh'", **env)
+    assert done.returncode == code, done.stdout + done.stderr
+    assert verdicts(job.daemon, job.stack) == ["pending", verdict]
+
+
+def test_terragrunt_applies_its_units_in_order_and_destroys_them(examples, job):
+    shutil.copytree(examples / "terragrunt", job.folder, dirs_exist_ok=True)
+
+    def run_all(command):
+        words = f"'{require('terragrunt')}' run --all --non-interactive {command}"
+        done = shell(
+            job, words, TF_HTTP_PASSWORD=job.daemon.token, TG_TF_PATH=job.folder / "terraform-through-driftlog"
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        stacks = job.daemon.get("/v1/stacks", stack="example/*")["stacks"]
+        return {it["name"]: (it["verdict"], it["resources"]) for it in stacks}
+
+    assert run_all("apply") == {"example/app": ("converged", 1), "example/network": ("converged", 1)}
+    assert run_all("destroy") == {"example/app": ("converged", 0), "example/network": ("converged", 0)}
