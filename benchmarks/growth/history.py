@@ -37,10 +37,10 @@ def measure(daemon: Daemon) -> Iterator[str]:
         filling.copy_to_every_stack(store)
         yield _rebuild(store)
         short = _timings(daemon)
-        yield f"{store.head():,} events: {short}"
+        first = store.head()
         filling.repeat(store, 10)
         long = _timings(daemon)
-        yield f"{store.head():,} events:"
+        yield f"{first:,} events, then {store.head():,}"
     for name, before in short.items():
         yield f"{name}: {before} ms, then {long[name]} ms"
 

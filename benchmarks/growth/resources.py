@@ -1,8 +1,10 @@
 """One stack, from 1,000 to 100,000 resources."""
 
+import json
 from collections.abc import Iterator
 
 from benchmarks.growth.rig import cost, median_ms, seconds, sign_in
+from benchmarks.peers.rig import Wire
 from benchmarks.samples import Estate
 from tests.support.daemon import Daemon
 
@@ -19,15 +21,17 @@ def _one_size(daemon: Daemon, count: int) -> Iterator[str]:
     estate.change()
     second, plan, path = estate.state(), estate.plan(), f"/state/{stack}"
 
+    wire = Wire(daemon)
+
     def read() -> None:
-        assert daemon.http.get(path).content == second
+        assert wire.send("GET", path) == second
 
     def judge() -> None:
-        assert daemon.post("/v1/plans", plan, stack=stack, config="1")["verdict"] == "converged"
+        assert json.loads(wire.send("POST", f"/v1/plans?stack={stack}&config=1", plan))["verdict"] == "converged"
 
     works = {
-        "first write": lambda: daemon.post(path, first),
-        "write, 1% changed": lambda: daemon.post(path, second),
+        "first write": lambda: wire.send("POST", path, first),
+        "write, 1% changed": lambda: wire.send("POST", path, second),
         "read": read,
         "verdict": judge,
     }

@@ -13,6 +13,7 @@ from pathlib import Path
 import click
 import msgspec
 
+from store import client
 from store.cli import driftlog
 from store.events.envelope import TYPES
 from store.settings import setting_names
@@ -40,6 +41,14 @@ def commands(command=driftlog, path=("driftlog",)):
     return found
 
 
+def python_names():
+    for name in client.__all__:
+        yield f"python {name}"
+        if isinstance(public := getattr(client, name), type):
+            members = {*vars(public), *vars(public).get("__annotations__", ())}
+            yield from (f"python {name}.{member}" for member in members if not member.startswith("_"))
+
+
 def surface(daemon):
     """The names that a program can be written against."""
     document = daemon.get("/openapi.json")
@@ -53,6 +62,7 @@ def surface(daemon):
             *(f"event {name} {field.name}" for name, kind in TYPES.items() for field in msgspec.structs.fields(kind)),
             *(f"setting {name}" for name in setting_names()),
             *commands(),
+            *python_names(),
         ]
     )
 

@@ -1,0 +1,93 @@
+"""The manual names every route, event type, setting, cause, verdict and command, and its links lead somewhere."""
+
+import re
+from pathlib import Path
+from typing import get_args
+
+import pytest
+
+from store.cli import COMMANDS
+from store.drift.model import Cause
+from store.drift.verdicts import Verdict
+from store.events.envelope import TYPES
+from store.settings import setting_names
+from store.web.app import ROUTES
+from store.web.openapi import template
+
+ROOT = Path(__file__).parent.parent
+PAGES = sorted((ROOT / "docs").glob("*.md"))
+
+
+def spans(text):
+    return set(re.findall(r"`([^`\n]+)`", text))
+
+
+def rows(page):
+    """The cells of each table row."""
+    lines = (ROOT / "docs" / page).read_text().splitlines()
+    return [line.strip("| ").split(" | ") for line in lines if line.startswith("| ")]
+
+
+def first_column(page):
+    return {name for row in rows(page) for name in spans(row[0])}
+
+
+def test_the_api_page_lists_exactly_the_routes():
+    listed = set()
+    for row in rows("api.md"):
+        methods, waiting = [], []
+        for word in " ".join(re.findall(r"`([^`]+)`", row[0])).split():
+            if word.startswith("/"):
+                methods, waiting = waiting or methods, []
+                listed |= {(method, word) for method in methods}
+            else:
+                waiting.append(word)
+    assert listed == {(route.method, template(route)) for route in ROUTES}
+
+
+def test_the_events_page_lists_exactly_the_types():
+    assert first_column("events.md") == set(TYPES)
+
+
+def test_the_settings_page_leads_to_every_setting():
+    """A table's row links to the page that has its keys."""
+    explained = {name: row for row in rows("settings.md") for name in (it.strip("[]") for it in spans(row[0]))}
+    missing = []
+    for setting in setting_names():
+        table, *keys = setting.split(".")
+        links = re.findall(r"\]\(([\w.]+)", " ".join(explained.get(table, ())))
+        text = "".join((ROOT / "docs" / page).read_text() for page in links)
+        is_named = not keys or re.search(rf"`{keys[-1]}`|^{keys[-1]} = |\.{keys[-1]}]]", text, re.M)
+        if table not in explained or not is_named:
+            missing.append(setting)
+    assert missing == []
+
+
+@pytest.mark.parametrize(("page", "names"), [("causes.md", Cause), ("verdicts.md", Verdict)])
+def test_every_cause_and_verdict_has_a_row(page, names):
+    assert set(get_args(names)) - {name for row in rows(page) for cell in row for name in spans(cell)} == set()
+
+
+def test_every_command_is_in_the_manual():
+    text = "".join(page.read_text() for page in PAGES)
+    assert {name for name in COMMANDS if f"driftlog {name}" not in text} - first_column("pipeline.md") == set()
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [page.name for page in PAGES if f"](docs/{page.name})" not in readme] == []
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.+)", page.read_text(), re.M)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_links_lead_to_a_file_and_a_heading():
+    broken = []
+    for page in (ROOT / "README.md", *PAGES):
+        for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / name if name else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {name}#{anchor}")
+    assert broken == []
