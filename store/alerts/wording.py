@@ -10,6 +10,7 @@ import msgspec
 from store.service.alerting.alert_content import CHANGED, DETECTED, RESOLVED, Alert
 from store.service.alerting.outbox import REMINDER
 from store.service.fields import Json
+from store.service.triage.finding_view import place
 from store.values.redaction import display
 
 MAX_FINDINGS_IN_WORDS = 10
@@ -96,8 +97,6 @@ def value_text(value: object) -> str:
 
 
 def _entry(kind: str, finding: Json, base_url: str) -> Entry:
-    path = finding["path"]
-    place = f"{finding['address']}{'.' if path and not path.startswith('[') else ''}{path}"
     notes = [finding["cause"], _STATES[kind]]
     lines = []
     if kind == RESOLVED:
@@ -105,12 +104,12 @@ def _entry(kind: str, finding: Json, base_url: str) -> Entry:
     else:
         notes += ["forces replacement"] * finding["replaces"]
         lines = [
-            f"{value_text(finding['before'])} → {value_text(finding['after'])}" if path else "",
+            f"{value_text(finding['before'])} → {value_text(finding['after'])}" if finding["path"] else "",
             finding["explanation"],
             finding["fix"] and f"Fix: {finding['fix']}",
             finding["location"] and f"At: {finding['location']}",
         ]
-    heading = _line(f"{cut(place, 300)} ({', '.join(notes)})")
+    heading = _line(f"{cut(place(finding), 300)} ({', '.join(notes)})")
     return Entry(heading, [_line(line) for line in lines if line], finding_link(base_url, finding))
 
 

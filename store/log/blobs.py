@@ -42,6 +42,10 @@ class Blobs:
     def get(self, name: bytes) -> bytes:
         return self.get_all([name])[name]
 
+    def find(self, name: str | None) -> bytes | None:
+        """By its name as an event spells it. None for no name, or a blob that pruning has erased."""
+        return next(iter(self.get_present([bytes.fromhex(name)]).values()), None) if name else None
+
     def get_all(self, names: Iterable[bytes]) -> dict[bytes, bytes]:
         wanted = set(names)
         found = self.get_present(wanted)

@@ -1,6 +1,6 @@
 """Findings: what each plan showed, and what was resolved."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 import msgspec
@@ -37,6 +37,13 @@ def stack_findings(connection: sa.Connection, stack: str, *, open_only: bool = F
         columns.open.in_([True] if open_only else [True, False]), columns.stack == stack
     )
     return [decode_finding(it) for it in connection.scalars(query.order_by(~columns.open, columns.rank, columns.id))]
+
+
+def open_findings(connection: sa.Connection, stacks: sa.ColumnElement[bool]) -> Iterator[Finding]:
+    """By stack, and then in the order of the plan that showed them."""
+    columns = LIVE.findings.c
+    query = sa.select(columns.finding).where(columns.open == sa.true(), stacks)
+    return map(decode_finding, connection.scalars(query.order_by(columns.stack, columns.rank)))
 
 
 def project_findings(connection: sa.Connection, tables: Tables, stack: Stack, event: Event) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import sqlalchemy as sa
 from prometheus_client.core import GaugeMetricFamily
 
-from store.projections.findings import decode_finding
+from store.projections.findings import open_findings
 from store.projections.projector import decode_stack
 from store.projections.tables import LIVE
 from store.service.access import Principal
@@ -62,9 +62,8 @@ def _stack_metrics(store: Store, by: Principal) -> Iterator[GaugeMetricFamily]:
 
 
 def _finding_metrics(store: Store, by: Principal) -> Iterator[GaugeMetricFamily]:
-    columns, mutes = LIVE.findings.c, Mutes(store)
-    query = sa.select(columns.finding).where(columns.open == sa.true(), by.within(columns.stack, "*"))
+    mutes = Mutes(store)
     with store.database.read() as connection:
-        findings = map(decode_finding, connection.scalars(query))
+        findings = open_findings(connection, by.within(LIVE.findings.c.stack, "*"))
         counts = Counter((it.stack, it.record.cause, status_of(it, mutes)) for it in findings)
     yield gauge("findings", "Unresolved findings.", ["stack", "cause", "status"], counts.items())

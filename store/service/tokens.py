@@ -42,35 +42,39 @@ def create_token(store: Store, wanted: NewToken) -> Json:
     _check_name(wanted.name)
     for pattern in wanted.stacks:
         check_stack_pattern(pattern)
-    token, token_id = new_token(), f"tok_{secrets.token_hex(8)}"
+    token_id, bearer = f"tok_{secrets.token_hex(8)}", Principal(wanted.name, frozenset(wanted.scopes), wanted.stacks)
+    expires = micros(check_future(wanted.expires, "expires")) if wanted.expires else None
+    with store.database.write() as connection:
+        return {"id": token_id, "token": issue_token(connection, token_id, bearer, expires)}
+
+
+def issue_token(connection: sa.Connection, token_id: str, bearer: Principal, expires: int | None) -> str:
+    token = new_token()
     row = {
         "id": token_id,
         "hash": token_hash(token),
-        "name": wanted.name,
-        "scopes": sorted(set(wanted.scopes)),
-        "stacks": list(wanted.stacks),
+        "name": bearer.name,
+        "scopes": sorted(bearer.scopes),
+        "stacks": list(bearer.stacks),
         "created": now_micros(),
-        "expires": micros(check_future(wanted.expires, "expires")) if wanted.expires else None,
+        "expires": expires,
     }
-    with store.database.write() as connection:
-        connection.execute(tokens.insert(), row)
-    return {"id": token_id, "token": token}
+    connection.execute(tokens.insert(), row)
+    return token
 
 
 def exchange_token(store: Store, by: Principal) -> Json:
     """An OIDC token may live for minutes, and an apply for an hour. What is given cannot be exchanged again."""
     if by.exchange_seconds is None:
         raise ForbiddenError("only an OIDC token can be exchanged")
-    token, token_id = new_token(), _EXCHANGED + secrets.token_hex(8)
-    row: Json = {"id": token_id, "hash": token_hash(token), "name": by.name, "scopes": sorted(by.scopes)}
-    row |= {"stacks": list(by.stacks), "created": now_micros(), "expires": now_micros(by.exchange_seconds)}
+    token_id = _EXCHANGED + secrets.token_hex(8)
     spent = (
         tokens.c.id.startswith(_EXCHANGED, autoescape=True),
         tokens.c.expires < now_micros(-KEEP_EXCHANGED_SECONDS),
     )
     with store.database.write() as connection:
         connection.execute(tokens.delete().where(*spent))
-        connection.execute(tokens.insert(), row)
+        token = issue_token(connection, token_id, by, now_micros(by.exchange_seconds))
     return {"id": token_id, "token": token, "expires_in": by.exchange_seconds}
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import sqlalchemy as sa
 
+from store.events.conditions import CLEARED
 from store.events.envelope import iso
 from store.events.types import DriftEvent
 from store.log.columns import from_micros, matches
@@ -12,7 +13,7 @@ from store.log.reading import decoded, of_types, scan_back
 from store.log.tables import events
 from store.service.access import DAEMON
 from store.service.alerting.claims import Claim
-from store.service.alerting.destinations import CLEARED, DRIFT_TYPES, NewDestination
+from store.service.alerting.destinations import DRIFT_TYPES, NewDestination
 from store.service.alerting.outbox import REMINDER, REVIEW
 from store.service.fields import Json
 from store.service.overview.feed import FeedEvent, events_shown

@@ -7,13 +7,14 @@ import sqlalchemy as sa
 from msgspec.structs import replace
 
 from store.errors import ConflictError, NotFoundError
+from store.events.conditions import CLEARED
 from store.events.envelope import iso
 from store.log.columns import from_micros
 from store.log.tables import deliveries
 from store.service.access import Principal
 from store.service.alerting import destinations
 from store.service.alerting.claims import Status
-from store.service.alerting.destinations import CLEARED, Destination
+from store.service.alerting.destinations import Destination
 from store.service.alerting.outbox import TEST, Subject, new_delivery
 from store.service.clock import now_micros
 from store.service.fields import Json, Listing, Name, Number, page

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from store.drift.model import Cause
 from store.errors import BadRequestError, ConflictError, NotFoundError
+from store.events import conditions
 from store.events.envelope import TYPES, iso
 from store.log.columns import from_micros, matches
 from store.log.reading import head_position
@@ -25,9 +26,8 @@ from store.service.store import Store
 from store.settings import Seconds, WebhookFormat
 
 DRIFT_TYPES = ("drift.detected", "drift.changed", "drift.resolved")
-SILENCE_TYPES = ("replan.overdue", "check.failed", "check.overdue", "check.incomparable", "lock.stale")
-CLEARED = ".cleared"
-ALERT_TYPES = ("drift.*", *(name + end for name in SILENCE_TYPES for end in ("", CLEARED)))
+SILENCE_TYPES = tuple(name for name, kind in conditions.TYPES.items() if issubclass(kind, conditions.Raised))
+ALERT_TYPES = ("drift.*", *conditions.TYPES)
 PAGERDUTY_URL = "https://events.pagerduty.com/v2/enqueue"
 MAX_DESTINATIONS = 200
 MAX_OLD_SECRETS = 4
@@ -167,9 +167,9 @@ def checked(wanted: NewDestination) -> NewDestination:
     if wanted.routing_key and not pages:
         raise BadRequestError("`routing_key` is only for the format pagerduty")
     # A page needs an event that ends it.
-    known = [*DRIFT_TYPES, *ALERT_TYPES[1:]] if pages else list(TYPES)
+    known = [*DRIFT_TYPES, *conditions.TYPES] if pages else list(TYPES)
     for glob in wanted.types:
-        if not any(matches(name, [glob]) for name in (*known, *ALERT_TYPES[1:])):
+        if not any(matches(name, [glob]) for name in known):
             raise BadRequestError(f"{glob!r} matches no event type. The types for {wanted.format}: {', '.join(known)}")
     return wanted
 

@@ -8,13 +8,14 @@ import msgspec
 import sqlalchemy as sa
 
 from store.events import types
+from store.events.conditions import CLEARED
 from store.events.envelope import Event
 from store.log.columns import matches, matching
 from store.log.reading import decoded, head_position, of_types, read_rows
 from store.log.tables import deliveries, events
 from store.projections.tables import LIVE
 from store.service.alerting import destinations
-from store.service.alerting.destinations import CLEARED, DRIFT_TYPES, SILENCE_TYPES, Destination, NewDestination
+from store.service.alerting.destinations import DRIFT_TYPES, SILENCE_TYPES, Destination, NewDestination
 from store.service.clock import now_micros
 from store.service.fields import Json
 from store.service.store import Store

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from store.events.envelope import iso
 from store.events.reconcile import Finding
 from store.events.types import PlanJudged
-from store.projections.findings import decode_finding
+from store.projections.findings import open_findings
 from store.projections.tables import LIVE
 from store.service.access import Principal
 from store.service.fields import MAX_PAGE, Json
@@ -53,11 +53,10 @@ def stacks_worst_first(store: Store, by: Principal, glob: str) -> list[Json]:
 
 def problems(store: Store, by: Principal, glob: str) -> dict[Problem, list[Finding]]:
     """Open findings, the most widespread first. What only follows from another is counted under that one."""
-    columns, mutes = LIVE.findings.c, Mutes(store)
-    query = sa.select(columns.finding).where(columns.open == sa.true(), by.within(columns.stack, glob))
+    mutes = Mutes(store)
     groups: dict[Problem, list[Finding]] = defaultdict(list)
     with store.database.read() as connection:
-        for finding in map(decode_finding, connection.scalars(query.order_by(columns.stack, columns.rank))):
+        for finding in open_findings(connection, by.within(LIVE.findings.c.stack, glob)):
             record = finding.record
             if record.root is None and status_of(finding, mutes) == "open":
                 attribute = record.path.partition(".")[0].partition("[")[0]

@@ -12,7 +12,7 @@ from store.events.envelope import iso
 from store.events.stack import Stack
 from store.log.columns import from_micros
 from store.log.tables import refusals
-from store.projections.findings import decode_finding
+from store.projections.findings import open_findings
 from store.projections.projector import decode_stack
 from store.projections.tables import LIVE
 from store.service.access import Principal
@@ -41,9 +41,7 @@ def list_stacks(store: Store, by: Principal, wanted: StackQuery) -> Json:
     with store.database.read() as connection:
         stacks, refused = first_page(connection, LIVE.stacks.c.name), first_page(connection, refusals.c.stack)
         names, following = page(sorted(stacks | refused), wanted.limit, str)
-        findings = LIVE.findings.c
-        query = sa.select(findings.finding).where(findings.open == sa.true(), findings.stack.in_(names))
-        unresolved = [decode_finding(stored) for stored in connection.scalars(query)]
+        unresolved = list(open_findings(connection, LIVE.findings.c.stack.in_(names)))
     mutes = Mutes(store, {finding.stack for finding in unresolved})
     counts = Counter((finding.stack, status_of(finding, mutes)) for finding in unresolved)
     shown = []

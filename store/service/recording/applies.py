@@ -14,7 +14,7 @@ from store.events.stack import Stack
 from store.log.reading import events_at
 from store.projections.tables import LIVE
 from store.service.fields import Json, Line, Name, Number, OneStack
-from store.service.overview.runs import find_run, unjoined
+from store.service.recording.earlier_runs import find_run, unjoined
 from store.service.recording.plans import reference
 from store.service.recording.receipts import Upload, already_recorded, receipt_for
 from store.service.store import Append, Store

@@ -65,8 +65,8 @@ def load_round(store: Store, apply: Apply, schemas: Schemas) -> Round:
 
 
 def load_log(store: Store, apply: types.ApplyRecorded) -> ApplyLog | None:
-    blobs = store.blobs.get_present([bytes.fromhex(apply.log)] if apply.log else [])
-    return next((msgspec.msgpack.decode(blob, type=ApplyLog) for blob in blobs.values()), None)
+    stored = store.blobs.find(apply.log)
+    return msgspec.msgpack.decode(stored, type=ApplyLog) if stored else None
 
 
 def _plan(store: Store, plan: types.PlanRef | None) -> Plan | None:

@@ -13,7 +13,7 @@ from store.events.stack import Stack
 from store.service.access import Principal
 from store.service.clock import now
 from store.service.fields import Json, Line, Name, Number
-from store.service.overview.runs import find_run, unjoined
+from store.service.recording.earlier_runs import find_run, unjoined
 from store.service.recording.judging import Judge
 from store.service.recording.receipts import Upload, already_recorded, receipt_for
 from store.service.recording.schemas import WithProviders, borrow_schemas

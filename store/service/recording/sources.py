@@ -29,15 +29,14 @@ def record_source(store: Store, upload: Upload, details: OneStack) -> Json:
 
 def add_source(store: Store, batch: BlobBatch, source_id: str | None) -> dict[str, str]:
     """The plan's part for it. An ID that is unknown, erased or another stack's costs detail only."""
-    name = bytes.fromhex(source_id) if source_id and _ID.fullmatch(source_id) else b""
-    content = store.blobs.get_present([name]).get(name) if name else None
-    return {"source": batch.add(content).hex()} if content and batch.name(content) == name else {}
+    content = store.blobs.find(source_id) if source_id and _ID.fullmatch(source_id) else None
+    return {"source": batch.add(content).hex()} if content and batch.name(content).hex() == source_id else {}
 
 
 def load_source(store: Store, record: PlanRecorded) -> SourceFacts | None:
-    blobs = store.blobs.get_present([bytes.fromhex(record.body["source"])] if "source" in record.body else [])
+    stored = store.blobs.find(record.body.get("source"))
     try:
-        return next(map(_decoded, blobs.values()), None)
+        return _decoded(stored) if stored else None
     except UnreadableError:
         return None
 

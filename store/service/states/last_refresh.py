@@ -28,7 +28,7 @@ def last_refresh(store: Store, stack: Stack, steps: list[Step], stored: Instance
         "speculative": record.speculative,
         "written_since": stack.state_position > position,
     }
-    body = store.blobs.get_present([bytes.fromhex(blob)]).get(bytes.fromhex(blob)) if blob else b"{}"
+    body = store.blobs.find(blob) if blob else b"{}"
     if body is None:
         return shown | {"saw": "pruned"}
     then = next((step for step in steps if step.position < position and not step.deposed), None)

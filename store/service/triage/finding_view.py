@@ -27,6 +27,11 @@ def show_records(store: Store, by: Principal, records: list[tuple[str, FindingRe
     return shown
 
 
+def place(finding: Json) -> str:
+    path = finding["path"]
+    return f"{finding['address']}{'.' if path and not path.startswith('[') else ''}{path}"
+
+
 def _plain(record: FindingRecord, redactor: Redactor) -> Json:
     return {
         "id": record.id,

@@ -14,7 +14,7 @@ from store.events import types
 from store.events.envelope import SEVERAL_STACKS, Event, iso
 from store.events.reconcile import Finding, news
 from store.log.columns import is_glob, matches, matching
-from store.projections.findings import decode_finding
+from store.projections.findings import open_findings
 from store.projections.tables import LIVE
 from store.service.access import Principal
 from store.service.clock import check_future
@@ -132,9 +132,7 @@ def _bears_on(by: Principal, event: Event, wanted: str) -> bool:
 
 
 def _selected(connection: sa.Connection, muted: types.FindingMuted) -> list[Finding]:
-    columns = LIVE.findings.c
-    query = sa.select(columns.finding).where(columns.open == sa.true(), matching(columns.stack, [muted.stacks]))
-    findings = map(decode_finding, connection.scalars(query.order_by(columns.stack, columns.rank)))
+    findings = open_findings(connection, matching(LIVE.findings.c.stack, [muted.stacks]))
     return [finding for finding in findings if selects(muted, finding.stack, finding.record)]
 
 

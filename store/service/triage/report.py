@@ -7,6 +7,7 @@ from store.service.access import Principal
 from store.service.fields import Json
 from store.service.store import Store
 from store.service.stored.plans import record_of
+from store.service.triage.finding_view import place
 from store.service.triage.findings import find_finding, show_findings
 from store.values.markdown import code, code_block, prose
 from store.values.redaction import display
@@ -38,7 +39,7 @@ def _sections(finding: Json, plan: PlanRecorded) -> Iterator[str]:
         yield "The value travels: " + " → ".join(map(code, finding["route"]))
     yield "## Steps"
     yield "\n".join(_steps(finding))
-    yield f"## The value of {code('.'.join(filter(None, [finding['address'], finding['path']])))} at each step"
+    yield f"## The value of {code(place(finding))} at each step"
     yield from _values(finding)
     if finding["fix"]:
         yield "## Suggested fix"

@@ -17,9 +17,9 @@ from store.projections.projector import decode_stack, read_stack
 from store.projections.tables import LIVE
 from store.service import clock
 from store.service.access import Principal, Scope
-from store.service.fields import Json, OneStack
+from store.service.fields import OneStack
 from store.service.store import Append, Store
-from store.service.tokens import new_token, token_hash
+from store.service.tokens import issue_token
 from store.service.watching.conditions import announce, comparability
 from store.service.watching.watch_plan import (
     Running,
@@ -94,17 +94,16 @@ def _take(name: str, by: Principal, wanted: Claim, append: Append) -> Lease | No
     if watch is None or not may_start(watch, stack, append.now, forced=wanted.now):
         return None
     end_lease(append, watch)
-    lease = Lease(id=f"chk_{secrets.token_hex(8)}", stack=name, token=new_token(), commits=_commits(append, stack))
+    lease_id, commits = f"chk_{secrets.token_hex(8)}", _commits(append, stack)
     until = append.now + timedelta(seconds=watch.pace.lease_seconds)
     confirms = confirmation_due(watch, stack) is not None
-    watch.running = Running(id=lease.id, until=until, position=stack.position, confirms=confirms)
+    watch.running = Running(id=lease_id, until=until, position=stack.position, confirms=confirms)
     watch.watcher = watcher_name(by, wanted.watcher)
     save_watches(append.connection, watch)
     scopes = [scope for scope in CHECK_SCOPES if by.has(scope) or (scope == "state:read" and by.has("state:write"))]
-    row: Json = {"id": lease.id, "hash": token_hash(lease.token), "name": f"check for {by.name}", "scopes": scopes}
-    row |= {"stacks": [name], "created": micros(append.now), "expires": micros(until)}
-    append.connection.execute(tokens.insert(), row)
-    return lease
+    bearer = Principal(f"check for {by.name}", frozenset(scopes), (name,))
+    token = issue_token(append.connection, lease_id, bearer, micros(until))
+    return Lease(id=lease_id, stack=name, token=token, commits=commits)
 
 
 def _commits(append: Append, stack: Stack) -> tuple[str, ...]:

@@ -7,6 +7,7 @@ from typing import Any
 import jinja2
 
 from store.service.clock import now
+from store.service.triage.finding_view import place
 from store.values.redaction import display
 from store.web.pages.marking import laid_out, marked
 
@@ -50,11 +51,6 @@ def _counted(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
-def _place(finding: dict[str, Any]) -> str:
-    path = finding["path"]
-    return f"{finding['address']}{'.' if path and not path.startswith('[') else ''}{path}"
-
-
 @cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
@@ -67,7 +63,7 @@ def _environment() -> jinja2.Environment:
     environment.filters |= {
         "ago": _ago,
         "counted": _counted,
-        "place": _place,
+        "place": place,
         "laid_out": laid_out,
         "marked": marked,
         "one_line": partial(display, fingerprints=True),

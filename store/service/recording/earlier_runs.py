@@ -1,0 +1,36 @@
+"""The runs that an upload names, or may be the record of."""
+
+import sqlalchemy as sa
+
+from store.errors import NotFoundError
+from store.events.envelope import Event
+from store.log.reading import event_at, events_at
+from store.projections.tables import LIVE
+from store.service.store import Store
+
+_RUNS_SEARCHED = 200  # How far back a record looks for its observed run.
+_runs = LIVE.runs.c
+
+
+def find_run(store: Store, stack: str, run_id: str, *kinds: str) -> Event:
+    """The event of a recorded run, or of an apply that was only observed."""
+    query = sa.select(_runs.recorded, _runs.observed).where(
+        _runs.id == run_id, _runs.stack == stack, _runs.kind.in_(kinds)
+    )
+    with store.database.read() as connection:
+        row = connection.execute(query).first()
+        if row is None or not (row.recorded or kinds == ("apply",)):
+            raise NotFoundError(f"{stack} has no recorded {kinds[0]} with the ID {run_id!r}")
+        return event_at(connection, row.recorded or row.observed)
+
+
+def unjoined(store: Store, stack: str, kind: str) -> list[Event]:
+    """Observed runs that have no record, newest first. A plan's record comes before the next plan's."""
+    query = sa.select(_runs.kind, _runs.observed, _runs.recorded).where(_runs.stack == stack)
+    positions = []
+    with store.database.read() as connection:
+        for row in connection.execute(query.order_by(_runs.position.desc()).limit(_RUNS_SEARCHED)):
+            if row.kind == kind and row.recorded is None:
+                positions.append(row.observed)
+        events = events_at(connection, positions[: 5 if kind == "plan" else None])
+    return [events[position] for position in positions if position in events]
