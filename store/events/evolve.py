@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from store.events import conditions, types
-from store.events.envelope import Event, plan_record
+from store.events.envelope import Event
 from store.events.stack import Apply, Held, Stack, Standing, Version
 
 APPLIES_KEPT = 4  # Enough to see a cycle of period two twice.
@@ -14,9 +14,6 @@ EVERYTHING = "*"
 
 def evolve(stack: Stack, event: Event) -> None:
     stack.position = event.position
-    upload = plan_record(event) or event.data
-    if isinstance(upload, types.Upload) and upload.secrets:
-        stack.secrets_position = event.position
     match data := event.data:
         case types.LockAcquired():
             stack.lock = Held(

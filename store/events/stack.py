@@ -99,7 +99,6 @@ class Stack(Struct, kw_only=True, omit_defaults=True):
     schemas: dict[str, SchemaRef] = {}
     ignore_variables: tuple[str, ...] = ()
     confirm: bool = False
-    secrets_position: int = 0
     prunes: int = 0
 
     @property

@@ -5,7 +5,7 @@ from store.pipeline import backend, origin
 from store.pipeline.arguments import Arguments
 from store.pipeline.client import Client
 from store.pipeline.convergence import Convergence
-from store.pipeline.outcome import CLEAN, FAILED, UNSETTLED, Outcome, gate, has_open_findings
+from store.pipeline.outcome import CLEAN, FAILED, NO_VERDICT, UNSETTLED, Outcome, gate, has_open_findings
 from store.pipeline.process import Finished
 from store.pipeline.recorder import RecordedPlan
 from store.pipeline.replies import Judgement
@@ -148,7 +148,7 @@ def _outcome(
             f" If the stack has moved out, run `driftlog state delete --stack {session.stack}`."
         )
     if code == FAILED and problem is None and judgement is None:
-        problem = "There is no verdict, because the daemon is away."
+        problem = NO_VERDICT
     return Outcome(
         stack=session.stack,
         exit_code=code,

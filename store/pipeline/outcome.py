@@ -5,6 +5,7 @@ from msgspec import Struct
 from store.pipeline.replies import Judgement
 
 CLEAN, FAILED, UNSETTLED = 0, 1, 2
+NO_VERDICT = "There is no verdict, because the daemon is away."
 
 
 class Outcome(Struct, frozen=True, kw_only=True):

@@ -8,6 +8,7 @@ from store.errors import DriftlogError
 from store.pipeline import backend, commands
 from store.pipeline.arguments import Arguments
 from store.pipeline.client import Client
+from store.pipeline.outcome import NO_VERDICT
 from store.pipeline.process import Stop
 from store.pipeline.reporter import Reporter
 from store.pipeline.session import Job
@@ -125,7 +126,7 @@ class Check:
         judgement = outcome.judgement
         if outcome.problem or judgement is None:
             self._transcript.warn(outcome.problem or "")
-            return Ending("upload" if (outcome.problem or "").startswith("There is no verdict") else "plan")
+            return Ending("upload" if outcome.problem == NO_VERDICT else "plan")
         if judgement.verdict == "inconclusive":
             self._transcript.warn(judgement.reason)
             return Ending("yielded")
