@@ -118,7 +118,20 @@ class Inquiry:
 
     def stored(self, entry: ResourceChange) -> Value:
         """The resource as the state held it before this plan's refresh."""
-        return self.before(self.drift.get(entry.address, entry))
+        return self.unlisted_before(entry.address) or self.before(self.drift.get(entry.address, entry))
+
+    def unlisted_before(self, address: str) -> Value:
+        """For a plan that lists no drift, what the stack's state holds."""
+        instance = None if self.plan.lists_drift or not self.history.state else self.history.state.get(address)
+        return instance.value if instance else None
+
+    @property
+    def drift_is_presumed(self) -> bool:
+        """With no list of drift and no state, a change after an empty plan is taken to be the remote side's."""
+        history = self.history
+        return (
+            not self.plan.lists_drift and history.state is None and history.converged is not None and history.comparable
+        )
 
     @property
     def baseline(self) -> Plan | None:

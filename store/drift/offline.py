@@ -11,6 +11,7 @@ from store.terraform.plan import Plan
 from store.terraform.schema import Schemas
 from store.terraform.source import SourceFacts
 from store.terraform.stream import ApplyLog
+from store.terraform.variables import differing_variables
 from store.values.codec import parse_value
 from store.values.equality import same
 
@@ -80,6 +81,8 @@ def caveats(files: Files) -> Iterator[str]:
             "The configuration or the variables differ between the two plans, so a change may be an edit "
             "that is not yet applied, whatever cause is named."
         )
+    if not plan.lists_drift:
+        yield "Before Terraform 0.15.4 a plan lists no drift, so drift that no plan will undo cannot be seen."
     if plan.drift and not files.applied:
         yield "One plan cannot tell drift that no plan will undo from the noise of a refresh: add --applied."
     if not plan.empty:
@@ -110,11 +113,9 @@ def _missing_evidence(files: Files) -> Iterator[str]:
 def _edited(files: Files) -> bool:
     if files.applied is None:
         return False
-    earlier, later = (
-        [parse_value(plan.configuration), {name: parse_value(raw) for name, raw in plan.variables.items()}]
-        for plan in (files.applied, files.plan)
-    )
-    return not same(list(earlier), list(later))
+    if differing_variables(files.applied.variables, files.plan.variables):
+        return True
+    return not same(parse_value(files.applied.configuration), parse_value(files.plan.configuration))
 
 
 def _check_order(files: Files) -> None:

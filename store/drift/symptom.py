@@ -100,6 +100,8 @@ class Symptom:
     @cached_property
     def drifted(self) -> bool:
         """A refresh found another value than the apply left."""
+        if self.inquiry.drift_is_presumed and self.path:
+            return True
         if not alike(self.stored, self.before) or not alike(self.applied, self.before):
             return True
         last = self.inquiry.last_round

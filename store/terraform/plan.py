@@ -11,6 +11,7 @@ from store.errors import UnreadableError
 from store.terraform.addresses import without_keys
 from store.terraform.files import Kind, Yielding, check_resources, decode, unwrapped, usable_time
 from store.terraform.marks import masked_value, typed_resource
+from store.terraform.old_plans import OldPlan
 from store.terraform.schema import Schemas, Shape
 from store.values.model import Value
 
@@ -18,6 +19,8 @@ Mode = Literal["normal", "destroy", "refresh-only"]
 
 _NO_WORK = (("no-op",), ("open",))
 _VERSIONS_WITHOUT_OUTPUT_DIFFS = ("0.12.", "0.13.")  # These list every output as created, in every plan.
+_OLD_VERSIONS = ("0.12.", "0.13.", "0.14.", "0.15.")
+_WITH_DRIFT = ("0.15.4", "0.15.5")
 
 
 class Change(msgspec.Struct, omit_defaults=True, gc=False):
@@ -116,6 +119,11 @@ class Plan(msgspec.Struct, omit_defaults=True, kw_only=True):
         drifted = self.mode == "refresh-only" and any(entry.change.actions != ("no-op",) for entry in self.drift)
         return not (self.errored or drifted or self.addresses())
 
+    @property
+    def lists_drift(self) -> bool:
+        """An older plan shows what the refresh found, but not that the state held something else."""
+        return not self.terraform_version.startswith(_OLD_VERSIONS) or self.terraform_version in _WITH_DRIFT
+
     def addresses(self) -> list[str]:
         """Everything that the plan has work for."""
         return [*(it.address for it in self.changes), *(f"output.{name}" for name in self.outputs), *self.invocations]
@@ -181,12 +189,15 @@ class _File(msgspec.Struct):
 
 
 def read_plan(body: bytes) -> Plan:
-    file = decode(unwrapped(body), _File, Kind.PLAN, _is_plan)
+    body = unwrapped(body)
+    file = decode(body, _File, Kind.PLAN, _is_plan)
     if file.format_version.split(".")[0] not in ("0", "1"):
         raise UnreadableError(f"plan format {file.format_version[:20]} is newer than this driftlog can read")
     entries, outputs = file.resource_changes or [], file.output_changes or {}
     prior = list(file.prior_state.values.root_module.flat()) if file.prior_state else []
     check_resources(max(len(entries), len(outputs), len(prior), len(file.resource_drift or ())))
+    if file.terraform_version.startswith(_OLD_VERSIONS):
+        _complete(OldPlan.read(body), entries, outputs, prior)
     comparable_outputs = not file.terraform_version.startswith(_VERSIONS_WITHOUT_OUTPUT_DIFFS)
     changed_outputs = {name: it for name, it in outputs.items() if it.actions not in _NO_WORK and comparable_outputs}
     plan = Plan(
@@ -211,6 +222,25 @@ def read_plan(body: bytes) -> Plan:
     if file.applyable and plan.empty and plan.mode == "normal" and not entries and not outputs and not prior:
         raise UnreadableError("this plan says that it has changes but lists none: was it filtered on its way here?")
     return plan
+
+
+def _complete(
+    old: OldPlan, entries: list[ResourceChange], outputs: dict[str, Change], prior: list[PriorResource]
+) -> None:
+    """Fill in what a newer version would have written."""
+    tainted = set()
+    for resource, (address, is_tainted) in zip(prior, old.prior(), strict=True):
+        resource.address = address
+        if is_tainted:
+            tainted.add(address)
+    for entry in entries:
+        if entry.change.action == "replace" and not (entry.action_reason or entry.change.replace_paths):
+            if entry.address in tainted:
+                entry.action_reason = "replace_because_tainted"
+            else:
+                entry.change.replace_paths = ((),)  # Any attribute that differs may be the one.
+    for name in old.sensitive_outputs() & outputs.keys():
+        outputs[name].before_sensitive = outputs[name].after_sensitive = msgspec.Raw(b"true")
 
 
 def _is_plan(file: _File) -> bool:

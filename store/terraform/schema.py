@@ -121,8 +121,8 @@ class Schemas:
     def shape(self, provider: str, mode: str, resource_type: str) -> Shape | None:
         if provider in self.providers:
             return self.providers[provider].shape(mode, resource_type)
-        # The two tools have a registry each, and old plans name a provider by its type alone.
-        short = provider.rsplit("/", 1)[-1]
+        # The two tools have a registry each, and old plans name a provider by its type and alias.
+        short = provider.rsplit("/", 1)[-1].partition(".")[0]
         namesakes = (schema for name, schema in self.providers.items() if name.rsplit("/", 1)[-1] == short)
         return next((schema.shape(mode, resource_type) for schema in namesakes), None)
 

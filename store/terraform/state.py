@@ -7,7 +7,7 @@ from typing import Literal
 import msgspec
 
 from store.errors import TooLargeError, UnreadableError
-from store.terraform.addresses import instance_address, provider_address, resource_address
+from store.terraform.addresses import instance_address, provider_address, resource_address, shown_address
 from store.terraform.files import Kind, Yielding, check_elements, check_resources, unwrapped, wrong_file
 from store.terraform.instance import Identity
 
@@ -42,6 +42,8 @@ class StateFile:
     cut_off: bool = False
     # Why it is opaque, if that is a limit.
     past_limit: str = ""
+    # What the decoder could not read, if that is why.
+    fault: str = ""
 
     def as_opaque(self) -> "StateFile":
         pieces = () if self.whole else self.pieces
@@ -59,6 +61,7 @@ class _Resource(Yielding, gc=False):
 
 
 class _Module(msgspec.Struct):
+    address: str = ""
     resources: list[msgspec.Raw] = []
     child_modules: list["_Module"] = []
 
@@ -98,6 +101,7 @@ class _Shown(msgspec.Struct, gc=False):
     address: str
     type: str
     mode: str = "managed"
+    index: int | str | None = None
     provider_name: str = ""
     deposed_key: str = ""
     values: _Id | None = None
@@ -117,8 +121,8 @@ def split_state(body: bytes) -> StateFile:
         pieces = list(_pieces(file)) if form in ("state", "show") else []
     except TooLargeError as error:
         return replace(_opaque(body), past_limit=str(error))
-    except _UNREADABLE:
-        return _opaque(body)
+    except _UNREADABLE as error:
+        return replace(_opaque(body), fault=str(error))
     state = StateFile(form, body, _serial(file), _label(file.lineage), _label(file.terraform_version) or "", pieces)
     end = _locate(body, pieces)
     if end is not None:
@@ -133,7 +137,7 @@ def read_state_copy(body: bytes) -> tuple[bytes, StateFile]:
     if state.past_limit:
         raise TooLargeError(state.past_limit)
     if state.form == "opaque" or (state.form == "show" and not state.pieces and b'"provider_schemas"' in body):
-        raise wrong_file(body, Kind.STATE, "only format 4, from Terraform 0.12 on, can be read")
+        raise wrong_file(body, Kind.STATE, state.fault or "only format 4, from Terraform 0.12 on, can be read")
     if state.form == "show" and b'"planned_values"' in state.tail:
         raise wrong_file(body, Kind.STATE)
     return body, state
@@ -223,7 +227,8 @@ def _pieces(file: _File) -> Iterator[Piece]:
 def _shown_pieces(module: _Module) -> Iterator[Piece]:
     for raw in module.resources:
         shown = _shown.decode(raw)
-        who = Identity(shown.address, shown.deposed_key, shown.mode, shown.type, shown.provider_name)
+        address = shown_address(module.address, shown.address, shown.index)
+        who = Identity(address, shown.deposed_key, shown.mode, shown.type, shown.provider_name)
         yield Piece(who, raw, bytes(shown.values.id) if shown.values else b"")
     for child in module.child_modules:
         yield from _shown_pieces(child)

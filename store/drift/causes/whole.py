@@ -19,8 +19,9 @@ _REASONS = {
 
 
 def whole_resource(symptom: Symptom, sources: Sources, removals: Removals) -> Finding:
-    action, drift = symptom.entry.change.action, symptom.inquiry.drift.get(symptom.address)
-    if action == "create" and drift and drift.change.action == "delete":
+    inquiry, action = symptom.inquiry, symptom.entry.change.action
+    drift = inquiry.drift.get(symptom.address)
+    if action == "create" and ((drift and drift.change.action == "delete") or inquiry.unlisted_before(symptom.address)):
         return removals.remover(symptom) or deleted_outside(symptom)
     finding = None
     if action == "read":
@@ -29,6 +30,8 @@ def whole_resource(symptom: Symptom, sources: Sources, removals: Removals) -> Fi
         finding = _waiting(symptom, sources, "is replaced through replace_triggered_by")
     elif action in ("create", "delete") and not symptom.entry.deposed:
         finding = _repetition_moved(symptom, sources)
+        if finding is None and action == "create" and inquiry.drift_is_presumed:
+            finding = deleted_outside(symptom)
     return finding or _unexplained(symptom)
 
 
