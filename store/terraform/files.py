@@ -21,6 +21,7 @@ _MAX_WRAPPER_LINES = 100_000
 
 # What the setup-terraform wrapper and Actions add around the tool's own output.
 _WRAPPER_LINE = re.compile(rb"^(?:\[command\]|::[a-z-]+[ :]).*$", re.MULTILINE)
+_BLANK_TAIL = 1024  # Stripping the whole file would copy it.
 _NAMING_KEYS = 2_000_000  # Enough of a stream's first line to tell what it is.
 
 
@@ -59,8 +60,9 @@ def as_utf8(body: bytes) -> bytes:
 def unwrapped(body: bytes) -> bytes:
     """The tool's own JSON document, without another encoding or a wrapper's lines."""
     body = as_utf8(body)
-    last_line = body[max(body.rfind(b"\n", 0, len(body) - 2), 0) :][:8].lstrip()
-    if body.startswith(b"{") and not last_line.startswith(b"::"):
+    tail = body[-_BLANK_TAIL:]
+    last_line = body.rfind(b"\n", 0, len(body) - len(tail) + len(tail.rstrip())) + 1
+    if body.startswith(b"{") and not body.startswith(b"::", last_line):
         return body
     return _WRAPPER_LINE.sub(b"", body, _MAX_WRAPPER_LINES).strip()
 

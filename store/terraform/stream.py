@@ -7,7 +7,7 @@ from typing import Literal
 
 import msgspec
 
-from store.errors import TooLargeError
+from store.errors import TooLargeError, UnreadableError
 from store.terraform.files import Kind, as_utf8, usable_time, wrong_file
 
 ApplyStatus = Literal["succeeded", "failed", "interrupted", "stale"]
@@ -74,6 +74,8 @@ _message = msgspec.json.Decoder(_Message)
 def read_apply(body: bytes, *, known_to_have_failed: bool = False) -> ApplyLog:
     """A stream that just stops is an interrupted apply, if anything shows that it was an apply at all."""
     body = as_utf8(body)
+    if b"\n" not in body:
+        body = body.replace(b"\r", b"\n")
     log, operations, began, was_stopped, message = ApplyLog(), set(), False, False, None
     for message in _messages(body):
         _note(log, message)
@@ -101,9 +103,13 @@ def _messages(body: bytes) -> Iterator[_Message]:
         if count > MAX_MESSAGES:
             raise TooLargeError(f"this stream has more than the limit of {MAX_MESSAGES:,} messages")
         try:
-            yield _message.decode(text)
-        except (msgspec.DecodeError, UnicodeError, RecursionError):
+            yield _message.decode(text.rstrip())
+        except (msgspec.ValidationError, RecursionError):
             continue
+        except (msgspec.DecodeError, UnicodeError) as error:
+            # It may be the very error that the apply ended with.
+            if b'"@level"' in text and "truncated" not in str(error):
+                raise UnreadableError(f"message {count} of this stream is damaged ({error})") from None
 
 
 def _objects(body: bytes) -> Iterator[bytes]:
