@@ -21,6 +21,7 @@ WebhookFormat = Literal["standard", "slack", "teams", "pagerduty"]
 
 MAX_FILE_BYTES = 10 * 2**20
 MAX_WATCHES = 2000
+_ALIKE = 0.6
 
 
 class Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -149,7 +150,7 @@ def read_settings(path: Path | None) -> Settings:
             raise SetupError(f"{path} is larger than the limit of {MAX_FILE_BYTES // 2**20} MB")
         wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         document = tomllib.loads(re.sub(r"\r\n?", "\n", content.decode("utf-16" if wide else "utf-8-sig")))
-        _refuse_unknown_keys(document, inspect.type_info(Settings), "")
+        _refuse_mistakes(document, inspect.type_info(Settings), "")
         return msgspec.convert(document | {"_file": str(path)}, Settings, strict=False)
     except OSError as error:
         raise SetupError(f"cannot read {path}: {error.strerror}") from None
@@ -163,27 +164,40 @@ def nearest(name: str, names: list[str], cutoff: float = 0.5) -> str | None:
     return next(iter(difflib.get_close_matches(name.lower().replace("-", "_"), names, 1, cutoff)), None)
 
 
-def _refuse_unknown_keys(value: Any, kind: inspect.Type, where: str) -> None:
+def _refuse_mistakes(value: Any, kind: inspect.Type, where: str) -> None:
+    """Those for which msgspec would not say what is right."""
+    name = where.removesuffix(".")
     if isinstance(kind, inspect.UnionType):
         for member in kind.types:
-            _refuse_unknown_keys(value, member, where)
-    elif isinstance(kind, inspect.CollectionType) and isinstance(value, list):
-        for item in value:
-            _refuse_unknown_keys(item, kind.item_type, where)
+            _refuse_mistakes(value, member, where)
+    elif isinstance(kind, inspect.LiteralType) and value not in kind.values:
+        raise ValueError(f"`{name}` cannot be {value!r}. Choose one of: {', '.join(map(str, kind.values))}")
+    elif isinstance(kind, inspect.CollectionType):
+        if isinstance(value, dict) and isinstance(kind.item_type, inspect.StructType):
+            raise ValueError(f"`{name}` is a list of tables. Head each with [[{name}]], in double brackets")
+        for item in value if isinstance(value, list) else ():
+            _refuse_mistakes(item, kind.item_type, where)
     elif isinstance(kind, inspect.StructType) and isinstance(value, dict):
-        fields = {field.encode_name: field.type for field in kind.fields}
+        fields = _fields(kind)
         for key, member in value.items():
             if key not in fields:
-                raise ValueError(
-                    f"`{where}{key}` is not a setting. Did you mean `{_suggest(key, where, list(fields))}`?"
-                )
-            _refuse_unknown_keys(member, fields[key], f"{where}{key}.")
+                meant = "` or `".join(_suggestions(key, where, list(fields)))
+                raise ValueError(f"`{where}{key}` is not a setting. Did you mean `{meant}`?")
+            _refuse_mistakes(member, fields[key], f"{where}{key}.")
 
 
-def _suggest(key: str, where: str, siblings: list[str]) -> str:
-    """A key under the wrong table is as common as a misspelt one."""
-    elsewhere = [name for name in setting_names() if name.rpartition(".")[2] == key]
-    return elsewhere[0] if elsewhere else where + str(nearest(key, siblings, 0))
+def _suggestions(key: str, where: str, siblings: list[str]) -> list[str]:
+    """A key under the wrong table is as common as a misspelt one, and some keys could be either."""
+    places = {name.rpartition(".")[2]: name for name in reversed(setting_names())}
+    sibling, anywhere = nearest(key, siblings, _ALIKE), nearest(key, list(places), _ALIKE)
+    found = [where + sibling] if sibling else []
+    if anywhere and anywhere not in siblings:
+        found.append(places[anywhere])
+    return found or [where + str(nearest(key, siblings, 0))]
+
+
+def _fields(kind: inspect.StructType) -> dict[str, inspect.Type]:
+    return {field.name: field.type for field in kind.fields if field.encode_name != "_file"}
 
 
 def setting_names(kind: inspect.Type | None = None, where: str = "") -> list[str]:
@@ -192,5 +206,5 @@ def setting_names(kind: inspect.Type | None = None, where: str = "") -> list[str
         return [name for member in kind.types for name in setting_names(member, where)]
     if isinstance(kind, inspect.CollectionType):
         return setting_names(kind.item_type, where)
-    fields = [it for it in kind.fields if it.encode_name != "_file"] if isinstance(kind, inspect.StructType) else []
-    return [name for it in fields for name in (where + it.name, *setting_names(it.type, f"{where}{it.name}."))]
+    fields = _fields(kind) if isinstance(kind, inspect.StructType) else {}
+    return [name for key, it in fields.items() for name in (where + key, *setting_names(it, f"{where}{key}."))]
