@@ -17,6 +17,8 @@ _CASELESS = re.compile(
 _ENCODED = re.compile(r"(?=.*\d)(?=.*[a-z])(?=.*[A-Z])[A-Za-z0-9+/]{20,}={0,2}|[A-Za-z0-9+/]{6,}={1,2}")
 _PEM = re.compile(r"\s*-----BEGIN [A-Z0-9 ]+-----")
 _SSH_KEY = re.compile(r"((?:ssh|ecdsa|sk)-\S+ [A-Za-z0-9+/=]+)(?: [^\n]*)?\s*")
+# SPF, DKIM, DMARC and the like, or the proof that one owns a domain.
+_TXT_RECORD = re.compile(r"v=[A-Za-z]+\d\b|[\w.-]+[_-]verification[\w-]*=|MS=ms\d")
 _QUOTED_OR_SPACE = re.compile(r"""("[^"]*"|'[^']*'|`[^`]*`)|\s+""")
 _SPACE_AROUND_SIGN = re.compile(r"""("[^"]*"|'[^']*'|`[^`]*`)| ?([,;(){}=]) ?""")
 
@@ -113,7 +115,8 @@ def _query(text: str) -> str:
 
 def _same_but_quoted(left: str, right: str, place: Place) -> bool:
     plain, quoted = sorted((left, right), key=len)
-    return place.named(_RECORDS) and quoted.replace('" "', "") == f'"{plain}"'
+    is_record = place.named(_RECORDS) or _TXT_RECORD.match(plain) is not None
+    return is_record and quoted.replace('" "', "") == f'"{plain}"'
 
 
 def _same_key_name(left: str, right: str, place: Place) -> bool:
