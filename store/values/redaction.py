@@ -9,7 +9,7 @@ from typing import Any, NewType
 import msgspec
 
 from store.values.equality import canonical, number_text
-from store.values.model import ABSENT, Sensitive, Unknown, Value, bare, walk
+from store.values.model import ABSENT, Sensitive, Unknown, Value, bare
 from store.values.paths import quote
 from store.values.secrets import SecretMatcher
 from store.values.text import Quote, Text
@@ -39,9 +39,6 @@ class Redactor:
         if isinstance(value, int | Decimal):
             value = number_text(value)
         return isinstance(value, str) and self.secrets.found_in(value)
-
-    def hides_part_of(self, value: Value) -> bool:
-        return any(self.hides(part) for part in walk(value))
 
     def value(self, value: Value) -> Redacted:
         if self.hides(value):
