@@ -72,7 +72,7 @@ def run(settings: Settings, on_start: Callable[[Started], None]) -> None:
     store = open_store(location)
     try:
         token, token_file = _admin_token(location)
-        adopt_webhooks(store, settings.webhooks)
+        adopt_webhooks(store, settings.webhooks, folder=settings.folder)
 
         def announce(url: str) -> None:
             on_start(Started(url, str(store.database), token_file, is_new=store.head() == 0))

@@ -135,9 +135,14 @@ class Settings(Section, frozen=True, kw_only=True):
     delivery: Delivery = Delivery()
     checks: Checks = Checks()
     watch: Annotated[tuple[WatchEntry, ...], Meta(max_length=MAX_WATCHES)] = ()
-    # Not a setting: where these were read from, for the paths that are relative to it.
+    # Not a setting: where these were read from.
     file: str | None = msgspec.field(default=None, name="_file")
     webhooks: tuple[Webhook, ...] = ()
+
+    @property
+    def folder(self) -> Path:
+        """What the paths in the file are relative to."""
+        return Path(self.file).absolute().parent if self.file else Path.cwd()
 
 
 def read_settings(path: Path | None) -> Settings:

@@ -20,6 +20,7 @@ def with_settings(command: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(command)
     def wrapped(data: str | None, database: str | None, config: Path | None, **options: Any) -> Any:
         settings = read_settings(config)
-        return command(replace(settings, data=data or settings.data, database=database or settings.database), **options)
+        folder = str(Path(data).expanduser().absolute()) if data else settings.data
+        return command(replace(settings, data=folder, database=database or settings.database), **options)
 
     return wrapped

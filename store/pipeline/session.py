@@ -62,6 +62,7 @@ class Session:
         deadline = None if job.timeout is None else time.monotonic() + job.timeout
         binary = find(job.env, folder, job.tool)
         self.tool = Tool(binary, job.folder.absolute(), arguments, env, job.reporter, job.stop, deadline)
+        self.tool.refuse_if_too_old()
         self.courier = Courier(client, self.stack, spool.folder_of(client.url, job.env), job.reporter)
         self.recorder = Recorder(client, self.courier, self.tool, self.stack, is_backend=self._is_backend)
 

@@ -17,6 +17,7 @@ from store.pipeline.process import Finished, Stop
 from store.pipeline.reporter import Reporter
 
 BUILTIN_PROVIDER = "terraform.io/builtin/terraform"
+_OLDEST = (0, 15, 3)
 _ERROR_TAIL = 1000  # Characters of the tool's own words in an error.
 _DECORATION = re.compile(r"\x1b\[[0-9;]*m|[╷│╵]")
 
@@ -118,6 +119,15 @@ class Tool:
     def is_opentofu(self, since: tuple[int, int]) -> bool:
         found = re.search(r"^OpenTofu v(\d+)\.(\d+)", self._about, re.MULTILINE)
         return found is not None and (int(found[1]), int(found[2])) >= since
+
+    def refuse_if_too_old(self) -> None:
+        """Older ones have no `-json` stream, and 0.12 does not name the providers whose schemas mark secrets."""
+        version = self.provider_versions.get(BUILTIN_PROVIDER, "")
+        if version and tuple(map(int, re.findall(r"\d+", version)[:3])) < _OLDEST:
+            raise SetupError(
+                f"Terraform {version} is too old: this command needs 0.15.3 or later."
+                " `driftlog explain` and the upload routes read its plans."
+            )
 
     def failure(self, command: str, finished: Finished) -> str:
         name = f"{Path(self.binary).name} {command}"

@@ -61,7 +61,7 @@ def read_entries(
             if check_stack_name(entry.stack) in found:
                 raise BadRequestError("an earlier entry watches the same stack")
             given = environment.given_to(entry, env, [settings.database, *own_secrets])
-            recipe = _recipe(entry, Path(settings.file or "file").absolute().parent, given, env)
+            recipe = _recipe(entry, settings.folder, given, env)
             named = {"ignore_variables": entry.ignore_variables, "confirm": entry.confirm}
             found[entry.stack] = Watched(recipe, _schedule(entry), {k: v for k, v in named.items() if v is not None})
         except (BadRequestError, OSError) as error:

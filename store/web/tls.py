@@ -18,9 +18,8 @@ class Served:
 
 
 def load_tls(settings: Settings) -> Served:
-    folder = Path(settings.file or "file").absolute().parent
     given = (settings.tls.cert, settings.tls.key, settings.tls.ca)
-    cert, key, ca = (folder / Path(name).expanduser() if name else None for name in given)
+    cert, key, ca = (settings.folder / Path(name).expanduser() if name else None for name in given)
     authority = read_certificates(ca, "the CA file") if ca else None
     if cert is None and key is None:
         return Served(None, Trust(ca=authority))

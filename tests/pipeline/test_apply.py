@@ -119,3 +119,14 @@ def test_opentofu_with_encrypted_state_and_plans(tofu, backend):
     assert tofu.apply(passphrase, expect=2)["verdict"] == "not-converged"
     tofu.run("plan", "-destroy", "-out=saved", passphrase)
     assert tofu.json("apply", passphrase, "saved")["verdict"] == "converged"
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize("command", ["apply", "check"])
+def test_a_terraform_that_is_too_old_is_refused_before_it_runs(terraform, command):
+    terraform.write('#!/bin/sh\necho "$1" >> calls\necho Terraform v0.13.7\n', "old")
+    (terraform.folder / "old").chmod(0o755)
+    done = terraform.driftlog(command, expect=1, env={"DRIFTLOG_TERRAFORM": str(terraform.folder / "old")})
+    assert "needs 0.15.3 or later" in done.stderr
+    assert (terraform.folder / "calls").read_text() == "version\n"
+    assert terraform.event_types() == []

@@ -38,3 +38,12 @@ def test_a_mistake_is_named_with_what_is_right(tmp_path, text, said):
     with pytest.raises(SetupError) as refusal:
         read_settings(tmp_path / "d.toml")
     assert said in str(refusal.value)
+
+
+@pytest.mark.sqlite_only
+def test_paths_are_relative_to_the_file_wherever_the_daemon_starts(start_daemon, tmp_path, receiver):
+    (tmp_path / "hook.txt").write_text(receiver.url)
+    daemon = start_daemon('data = "data"\n[[webhooks]]\nname = "audit"\nurl_file = "../hook.txt"\n')
+    assert [it["name"] for it in daemon.get("/v1/webhooks")["webhooks"]] == ["audit"]
+    daemon.cli("verify", "--config", daemon.folder / "driftlog.toml", cwd=tmp_path)
+    daemon.cli("verify", "--config", daemon.folder / "driftlog.toml", "--data", "daemon-0/data", cwd=tmp_path)

@@ -25,7 +25,9 @@ MAX_SECRET_FILE_BYTES = 2**16
 _LEFT_THE_FILE = "it is no longer in the TOML file"
 
 
-def adopt_webhooks(store: Store, webhooks: Sequence[Webhook], env: Mapping[str, str] = os.environ) -> None:
+def adopt_webhooks(
+    store: Store, webhooks: Sequence[Webhook], env: Mapping[str, str] = os.environ, folder: Path = Path()
+) -> None:
     if len(webhooks) > destinations.MAX_DESTINATIONS:
         raise SetupError(f"there are more than {destinations.MAX_DESTINATIONS} [[webhooks]], which is the limit")
     targets: dict[str, Target] = {}
@@ -34,7 +36,7 @@ def adopt_webhooks(store: Store, webhooks: Sequence[Webhook], env: Mapping[str, 
         if destination_id in targets:
             raise SetupError(f"two [[webhooks]] have the name {webhook.name!r}")
         try:
-            targets[destination_id] = _target(webhook, env)
+            targets[destination_id] = _target(webhook, env, folder)
         except (BadRequestError, msgspec.ValidationError) as error:
             raise SetupError(f"the webhook {webhook.name!r}: {str(error).replace('`$.', '`')}") from None
     for destination_id, target in targets.items():
@@ -60,33 +62,33 @@ def _adopt(store: Store, destination_id: str, target: Target) -> None:
         destinations.change(connection, destination_id, sealed=sealed, disabled=None if revived else known.disabled)
 
 
-def _target(webhook: Webhook, env: Mapping[str, str]) -> Target:
+def _target(webhook: Webhook, env: Mapping[str, str], folder: Path) -> Target:
     given = {name: getattr(webhook, name) for name in ("name", "format", "types", "stacks", "causes", "remind_seconds")}
-    given |= {name: _value(webhook, name, env) for name in ("url", "routing_key")}
+    given |= {name: _value(webhook, name, env, folder) for name in ("url", "routing_key")}
     wanted = msgspec.convert({name: value for name, value in given.items() if value is not None}, NewDestination)
-    secret = _value(webhook, "secret", env)
+    secret = _value(webhook, "secret", env, folder)
     if secret and not _is_secret(secret):
         raise BadRequestError("the secret must be whsec_ and then 24 to 64 bytes in base64")
     signing = secret or destinations.new_secret()
     return Target(destinations.checked(wanted), signing, in_file=True, secret_in_file=bool(secret))
 
 
-def _value(webhook: Webhook, name: str, env: Mapping[str, str]) -> str | None:
+def _value(webhook: Webhook, name: str, env: Mapping[str, str], folder: Path) -> str | None:
     plain, variable, file = (getattr(webhook, name + end, None) for end in ("", "_env", "_file"))
     if sum(it is not None for it in (plain, variable, file)) > 1:
         raise BadRequestError(f"`{name}` is given in more than one way")
     if variable is None and file is None:
         return plain
     # The setting's own value is not quoted: it may be the secret, put in the wrong place.
-    if value := (env.get(variable, "") if variable is not None else _read(str(file), name)).strip():
+    if value := (env.get(variable, "") if variable is not None else _read(folder, str(file), name)).strip():
         return value
     what = f"variable that `{name}_env` names is not set" if file is None else f"file that `{name}_file` names is empty"
     raise BadRequestError(f"the {what}")
 
 
-def _read(path: str, name: str) -> str:
+def _read(folder: Path, path: str, name: str) -> str:
     try:
-        with Path(path).expanduser().open("rb") as file:
+        with (folder / Path(path).expanduser()).open("rb") as file:
             return bytes(as_utf8(file.read(MAX_SECRET_FILE_BYTES))).decode()
     except (OSError, ValueError, RuntimeError) as error:
         cause = error.strerror if isinstance(error, OSError) else "it is not a text file"

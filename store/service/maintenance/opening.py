@@ -28,7 +28,7 @@ class Location:
     @classmethod
     def of(cls, settings: Settings, env: Mapping[str, str] = os.environ) -> "Location":
         default = Path(env.get("XDG_DATA_HOME") or Path.home() / ".local" / "share") / "driftlog"
-        folder = Path(settings.data).expanduser().resolve() if settings.data else default
+        folder = (settings.folder / Path(settings.data).expanduser()).resolve() if settings.data else default
         return cls(folder, settings.database or sqlite_url(folder / DATABASE_FILE))
 
 
