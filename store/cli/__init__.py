@@ -1,5 +1,6 @@
 """The `driftlog` command: its table of subcommands, and the one place where errors become exit codes."""
 
+import difflib
 import importlib
 import sys
 
@@ -25,7 +26,7 @@ COMMANDS = {
     "outputs": ("store.cli.resources:outputs", "List outputs, now or at an earlier moment."),
     "search": ("store.cli.resources:search", "Find resources in every stack, by type, address, ID or value."),
     "report": ("store.cli.reads:report", "Write a finding as a bug report for its provider."),
-    "state": ("store.cli.state:state", "List, show, pull, compare and roll back state versions, or force an unlock."),
+    "state": ("store.cli.state:state", "List, compare, roll back and restore state versions, or force an unlock."),
     "explain": ("store.cli.explain:explain", "Say why a plan is not empty, from files and with no daemon."),
     "inspect": ("store.cli.inspect:inspect", "Read a provider's protocol dumps, and show where its values differ."),
     "mute": ("store.cli.mutes:mute", "Keep findings from alerting or failing a pipeline."),
@@ -43,6 +44,16 @@ COMMANDS = {
     "rotate-key": ("store.cli.database:rotate_key", "Put the data under a new encryption key."),
     "demo": ("store.cli.demo:demo", "Show the whole job on a throwaway daemon."),
 }
+# What people try first, who know Terraform or have read of a feature.
+_ELSEWHERE = {
+    "init": "Run `terraform init` or `tofu init` itself.",
+    "destroy": "Use `driftlog apply -- -destroy`.",
+    "rollback": "Use `driftlog state rollback`.",
+    "restore": "Use `driftlog state restore` for a deleted state, or `driftlog import` for an archive.",
+    "backup": "Use `driftlog export`.",
+    "unlock": "Use `driftlog state unlock`.",
+    "force-unlock": "Use `driftlog state unlock`.",
+}
 
 
 class LazyGroup(click.Group):
@@ -56,6 +67,16 @@ class LazyGroup(click.Group):
         command: click.Command = getattr(importlib.import_module(module), name)
         return command
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name = args[0]
+        if name not in COMMANDS and not ctx.resilient_parsing:
+            near = difflib.get_close_matches(name, COMMANDS, n=1)
+            if advice := _ELSEWHERE.get(name) or (near and f"Did you mean {near[0]!r}?"):
+                ctx.fail(f"No such command {name!r}. {advice}")
+        return super().resolve_command(ctx, args)
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
@@ -64,7 +85,13 @@ class LazyGroup(click.Group):
 @click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="driftlog")
 def driftlog() -> None:
-    """A state store for Terraform and OpenTofu that explains why a replan is not empty."""
+    """A state store for Terraform and OpenTofu that explains why a replan is not empty.
+
+    Start `driftlog serve`. Then run `driftlog apply --stack NAME` in a folder where `terraform init` has run.
+
+    Commands reach the daemon at DRIFTLOG_URL (http://127.0.0.1:8750 by default) with DRIFTLOG_TOKEN, which is found
+    for you if you started the daemon here. They exit 1 on a failure. `apply` and `check` exit 2 on a finding.
+    """
 
 
 def main() -> None:

@@ -2,12 +2,13 @@
 
 import click
 
+from store.cli.stacks import stack_option
 from store.cli.text import as_json_text, json_option, printable
 from store.pipeline.client import Client
 
 
 @click.command()
-@click.option("--stack", metavar="NAME", required=True, envvar="DRIFTLOG_STACK")
+@stack_option
 @click.option(
     "--ignore-variable",
     "ignored",

@@ -15,9 +15,10 @@ import rich.console
 import rich.progress
 
 from store.cli.location import with_settings
+from store.cli.stacks import no_match
 from store.cli.text import as_json_text, counted, json_option, printable, table
 from store.cli.times import duration
-from store.errors import BadRequestError, ConflictError, NotFoundError, SetupError
+from store.errors import BadRequestError, ConflictError, SetupError
 from store.service.access import Principal
 from store.service.maintenance import archive, opening, rotation
 from store.service.maintenance import prune as pruning
@@ -32,7 +33,10 @@ from store.settings import Settings
 @click.command()
 @with_settings
 def rebuild(settings: Settings) -> None:
-    """Make every projection again from the log, and switch to them at once."""
+    """Make every projection again from the log, and switch to them at once.
+
+    Projections are the tables that the daemon derives from the log. Run this if `verify` finds one wrong.
+    """
     with closing(opening.open_existing(Location.of(settings))) as store, _progress_bars() as progress:
         position = rebuilding.rebuild(store, progress)
     click.echo(f"Rebuilt the projections from {counted(position, 'event')}.")
@@ -76,6 +80,7 @@ def import_(settings: Settings, source: Path, stack: str | None) -> None:
     """Restore an archive into an empty database, or take a folder of .tfstate files as a stack's history.
 
     An archive needs the key of the database that it came from, in DRIFTLOG_KEY or as encryption.key in the data folder.
+    A SOURCE of - is an archive on standard input.
     """
     location = Location.of(settings)
     if stack or source.is_dir():
@@ -83,13 +88,17 @@ def import_(settings: Settings, source: Path, stack: str | None) -> None:
         return
     key = opening.find_key(location)
     if key is None:
-        raise SetupError("set DRIFTLOG_KEY to the key of the database that the archive came from")
+        raise SetupError(
+            "set DRIFTLOG_KEY to the key of the database that the archive came from."
+            f" A key that the daemon made is {opening.KEY_FILE} in its data folder"
+        )
     with source.open("rb") if source.is_file() else tempfile.TemporaryFile() as file, _progress_bars() as progress:
         if not source.is_file():
             with click.open_file(os.fspath(source), "rb") as stream:
                 shutil.copyfileobj(stream, file)
         position = archive.import_archive(location.url, key, file, progress)
     click.echo(f"Imported {counted(position, 'event')}.")
+    click.echo("Start the daemon on it with the same key. The admin token is not in an archive.", err=True)
 
 
 def _import_states(location: Location, source: Path, stack: str | None) -> None:
@@ -126,7 +135,7 @@ def prune(
         rebuilding.rebuild_if_outdated(store)
         pruned = pruning.prune(store, Principal(f"local:{_user()}"), stack, policy)
     if not pruned and stack != "*":
-        raise NotFoundError(f"No stack matches {stack!r}.")
+        raise no_match(stack)
     rows = [(it.stack, it.versions, it.runs, it.blobs) for it in pruned if it.versions or it.runs]
     if as_json:
         click.echo(as_json_text({"stacks": pruned, "dry_run": dry_run}))

@@ -1,6 +1,7 @@
 """Verdicts and findings as text."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from store.cli.text import counted, printable, short_time, styled
 from store.pipeline.replies import Finding, Judgement
@@ -52,10 +53,9 @@ def notes_on(finding: Finding) -> str:
 def _describe(finding: Finding) -> Iterator[str]:
     place = styled(place_of(finding.address, finding.path), bold=True)
     yield f"{place}  {styled(notes_on(finding), 'yellow')}"
-    survived = finding.applies_survived
     history = [
         f"Finding {finding.id}, first seen {short_time(finding.first_seen)}.",
-        f"It has survived {counted(survived, 'apply', 'applies')}." if survived else "",
+        survival_of(finding),
         APPLY_AGAIN[finding.apply_again_helps],
     ]
     details = [
@@ -65,11 +65,20 @@ def _describe(finding: Finding) -> Iterator[str]:
         finding.explanation,
         finding.source and f"Source: {finding.source}",
         finding.location and f"At: {finding.location}",
-        finding.mute and f"Muted by {finding.mute['actor']}: {finding.mute['reason']}",
+        finding.mute and f"Muted by {finding.mute['actor']}{_until(finding.mute)}: {finding.mute['reason']}",
         finding.fix and f"Fix: {finding.fix}",
         " ".join(filter(None, history)),
     ]
     yield from (f"  {printable(detail)}" for detail in details if detail)
+
+
+def survival_of(finding: Finding) -> str:
+    survived = finding.applies_survived
+    return f"It has survived {counted(survived, 'apply', 'applies')}." if survived else ""
+
+
+def _until(mute: Mapping[str, Any]) -> str:
+    return f" until {short_time(mute['until'])}" if mute.get("until") else ""
 
 
 def place_of(address: str, path: str) -> str:

@@ -26,7 +26,10 @@ _SAW = {
 @click.option("--limit", type=click.IntRange(min=1), metavar="COUNT", help="Only the newest changes.")
 @json_option
 def history(address: str, stack: str | None, limit: int | None, as_json: bool) -> None:
-    """Show each change to a resource, newest first, and what the last refresh saw of it."""
+    """Show each change to a resource, newest first, and what the last refresh saw of it.
+
+    ADDRESS is as Terraform writes it, such as 'module.app.aws_instance.web[0]'.
+    """
     with Client.from_environment() as client:
         reply = client.get("/v1/history", {"address": address, "stack": stack, "limit": min(limit or _PAGE, _PAGE)})
         while reply["next"] and (left := limit - len(reply["history"]) if limit else _PAGE):
@@ -64,7 +67,7 @@ def _change_lines(change: dict[str, Any], address: str) -> Iterator[str]:
         what = f"deposed object {change['deposed']} {'set aside' if what.startswith('deposed') else what}"
     what += ", tainted" if change["tainted"] else ""
     yield styled(f"{short_time(change['time'])}  {what}  ({change['brought_by']})", _COLOURS.get(change["action"]))
-    facts = {"version": change["position"], "serial": change["serial"], "by": change["who"] or change["actor"]}
+    facts = {"version": f"@{change['position']}", "serial": change["serial"], "by": change["who"] or change["actor"]}
     facts |= {name: change[name] for name in ("run", "commit", "url")}
     yield printable("  " + ", ".join(f"{name} {value}" for name, value in facts.items() if value is not None))
     if change["pruned"]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from store.cli.findings_view import APPLY_AGAIN, families, notes_on, place_of, value_text
+from store.cli.findings_view import APPLY_AGAIN, families, notes_on, place_of, survival_of, value_text
 from store.cli.text import counted
 from store.pipeline.outcome import Outcome
 from store.pipeline.replies import Finding
@@ -48,13 +48,12 @@ def _section(finding: Finding, followers: list[Finding]) -> Iterator[str]:
     if finding.path or finding.before != finding.after:
         yield code_block(f"- {value_text(finding.before)}\n+ {value_text(finding.after)}", "diff")
     yield prose(finding.explanation or "")
-    survived = finding.applies_survived
     facts = [
         finding.fix and f"**Fix:** {prose(finding.fix)}",
         APPLY_AGAIN[finding.apply_again_helps],
         finding.source and f"Source: {code(finding.source)}",
         finding.location and f"At {code(finding.location)}",
-        survived and f"It has survived {counted(survived, 'apply', 'applies')}.",
+        survival_of(finding),
     ]
     following = [f"- Follows from it: {code(place_of(it.address, it.path))}, {prose(notes_on(it))}" for it in followers]
     yield "\n".join([*(f"- {fact}" for fact in facts if fact), _cut(following)]).rstrip()

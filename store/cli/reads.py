@@ -1,4 +1,4 @@
-"""The commands that read the daemon: `status`, `findings` and `events`."""
+"""The commands that read the daemon: `status`, `findings`, `events` and `report`."""
 
 import contextlib
 import os
@@ -10,13 +10,14 @@ import click
 
 from store.cli.findings_view import finding_lines
 from store.cli.markdown import findings_markdown
+from store.cli.stacks import no_match, require_match, stack_filter
+from store.cli.state_view import lock_text
 from store.cli.text import as_json_text, counted, json_option, printable, short_time, styled, table
-from store.errors import DriftlogError, NotFoundError
+from store.errors import DriftlogError
 from store.pipeline import spool
 from store.pipeline.client import Client
 from store.pipeline.replies import Event, Finding, Stack
 
-stack_filter = click.option("--stack", metavar="GLOB", help="Only the stacks that match.")
 _SUMMARY_FIELDS = ("verdict", "status", "operation", "who", "serial")
 
 
@@ -32,7 +33,7 @@ def status(stack: str | None, as_json: bool) -> None:
     elif stacks:
         click.echo("\n".join(status_lines(stacks)))
     elif stack:
-        raise NotFoundError(f"No stack matches {stack!r}.")
+        raise no_match(stack)
     else:
         click.echo("No stacks yet. A stack exists from its first plan, lock or state.")
     if waiting := spool.waiting(spool.folder_of(client.url, os.environ)):
@@ -41,16 +42,21 @@ def status(stack: str | None, as_json: bool) -> None:
 
 @click.command()
 @stack_filter
-@click.option("--status", type=click.Choice(["open", "muted", "resolved", "all"]), default="open", show_default=True)
+@click.option(
+    "--status",
+    type=click.Choice(["open", "muted", "resolved", "all"]),
+    default="open",
+    show_default=True,
+    help="Which findings to list.",
+)
 @json_option
 @click.option("--markdown", is_flag=True, help="Print Markdown, for a pull request comment.")
 def findings(stack: str | None, status: str, as_json: bool, markdown: bool) -> None:
     """List what has drifted or did not converge."""
     with Client.from_environment() as client:
         found = list(client.findings(stack, status))
-        # A mistyped name must not read as a clean stack.
-        if stack and not found and not as_json and next(client.stacks(stack), None) is None:
-            raise NotFoundError(f"No stack matches {stack!r}.")
+        if not found and not as_json:
+            require_match(client, stack)
         muted = sum(it.muted_findings for it in client.stacks(stack)) if status == "open" and not as_json else 0
     if as_json:
         click.echo(as_json_text({"findings": found}))
@@ -89,7 +95,8 @@ def events(stack: str | None, kind: str | None, after: int, limit: int | None, f
 def report(finding: str) -> None:
     """Write a finding as a bug report for its provider's maintainers, in Markdown.
 
-    Secrets are redacted. Names, IDs and other values are not, so read it before you post it.
+    FINDING is an ID, as `driftlog findings` shows it. Secrets are redacted. Names, IDs and other values are not, so
+    read it before you post it.
     """
     with Client.from_environment() as client:
         click.echo(client.get(f"/v1/findings/{quote(finding, safe='')}/report")["markdown"])
@@ -100,8 +107,7 @@ def status_lines(stacks: list[Stack]) -> Iterator[str]:
     yield table(header, [_status_row(stack) for stack in stacks])
     for stack in stacks:
         if lock := stack.lock:
-            held = f"by {lock.who} since {short_time(lock.since)} ({lock.operation}, ID {lock.id})"
-            yield styled(f"{stack.name} is locked {held}.", "yellow")
+            yield styled(lock_text(stack.name, lock), "yellow")
         for raised in stack.conditions:
             yield styled(f"{stack.name} has {raised.type} since {short_time(raised.since)}: {raised.reason}", "red")
         if refusal := stack.refusal:

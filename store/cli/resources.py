@@ -1,19 +1,21 @@
 """The commands that list what states hold: `resources`, `outputs` and `search`."""
 
 from collections.abc import Callable
-from typing import Any
 
 import click
 
-from store.cli.reads import stack_filter
+from store.cli.stacks import require_match, stack_filter
+from store.cli.state_view import Json, resource_name
 from store.cli.text import as_json_text, json_option, table
-from store.errors import NotFoundError
 from store.pipeline.client import Client
 from store.values.redaction import display
 
-Item = dict[str, Any]
-
-_at = click.option("--at", metavar="MOMENT", help="A position in the log, or a time such as 2025-01-31T09:00:00Z.")
+_at = click.option(
+    "--at",
+    metavar="MOMENT",
+    callback=lambda _, __, it: it and it.removeprefix("@"),
+    help="A position in the log, such as @345, or a time, such as 2025-01-31T09:00:00Z.",
+)
 _type = click.option("--type", metavar="GLOB", help="Only these resource types.")
 _address = click.option("--address", metavar="GLOB", help="Only these addresses. Without a key, every instance.")
 
@@ -27,10 +29,11 @@ _address = click.option("--address", metavar="GLOB", help="Only these addresses.
 def resources(as_json: bool, **query: str | None) -> None:
     """List resources, now or at an earlier moment. With --json, their redacted attributes too."""
 
-    def row(resource: Item) -> tuple[object, ...]:
+    def row(resource: Json) -> tuple[object, ...]:
         attributes = resource["attributes"]
         known = isinstance(attributes, dict) and "id" in attributes
-        return resource["stack"], _name(resource), display(attributes["id"]) if known else None, resource["version"]
+        version = f"@{resource['version']}"  # A bare number would be read as a serial.
+        return resource["stack"], resource_name(resource), display(attributes["id"]) if known else None, version
 
     _show("/v1/resources", "resources", query, as_json, ("STACK", "ADDRESS", "ID", "VERSION"), row)
 
@@ -58,16 +61,11 @@ def outputs(as_json: bool, **query: str | None) -> None:
 def search(as_json: bool, **query: str | None) -> None:
     """Find current resources in every stack. TEXT is a whole value or part of an address. Secrets never match."""
 
-    def row(hit: Item) -> tuple[object, ...]:
+    def row(hit: Json) -> tuple[object, ...]:
         places = (f"{it['path']} = {display(it['value'])}" if it["path"] else it["in"] for it in hit["matched"])
-        return hit["stack"], _name(hit), ", ".join(places)
+        return hit["stack"], resource_name(hit), ", ".join(places)
 
     _show("/v1/search", "resources", query, as_json, ("STACK", "ADDRESS", "MATCHED"), row)
-
-
-def _name(resource: Item) -> str:
-    deposed = f" (deposed {resource['deposed']})" if resource["deposed"] else ""
-    return f"{resource['address']}{deposed}{' (tainted)' if resource['tainted'] else ''}"
 
 
 def _show(
@@ -76,13 +74,12 @@ def _show(
     query: dict[str, str | None],
     as_json: bool,
     header: tuple[str, ...],
-    row: Callable[[Item], tuple[object, ...]],
+    row: Callable[[Json], tuple[object, ...]],
 ) -> None:
     with Client.from_environment() as client:
-        items = list(client.pages(path, name, Item, query))
-        # A mistyped name must not read as an empty stack. A token for outputs alone cannot list stacks.
-        if not items and query["stack"] and name != "outputs" and next(client.stacks(query["stack"]), None) is None:
-            raise NotFoundError(f"No stack matches {query['stack']!r}.")
+        items = list(client.pages(path, name, Json, query))
+        if not items and name != "outputs":  # A token for outputs alone cannot list stacks.
+            require_match(client, query["stack"])
     if as_json:
         click.echo(as_json_text({name: items}))
     else:

@@ -25,7 +25,10 @@ def _runs_the_tool(function: Callable[..., int]) -> click.Command:
     # Without -h, which Click would find inside Terraform's -chdir and -refresh.
     settings = {"ignore_unknown_options": True, "help_option_names": ["--help"]}
     stack = click.option(
-        "--stack", metavar="NAME", envvar="DRIFTLOG_STACK", help="The stack. Default: the one in the backend's address."
+        "--stack",
+        metavar="NAME",
+        envvar="DRIFTLOG_STACK",
+        help="A name of your choice for the stack. Default: DRIFTLOG_STACK, or its name where driftlog is the backend.",
     )
     markdown = click.option(
         "--markdown",
@@ -34,7 +37,8 @@ def _runs_the_tool(function: Callable[..., int]) -> click.Command:
         help="Also add the result to this file as Markdown, for a pull request comment or a step summary.",
     )
     arguments = click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="[-- TERRAFORM ARGS]")
-    return click.command(context_settings=settings)(stack(json_option(markdown(arguments(function)))))
+    epilog = "Run it in a folder where `terraform init` has run. Arguments after -- go to Terraform or OpenTofu."
+    return click.command(context_settings=settings, epilog=epilog)(stack(json_option(markdown(arguments(function)))))
 
 
 @_runs_the_tool

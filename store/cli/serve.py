@@ -31,6 +31,9 @@ Then, in that folder:
   export {credentials}
   terraform init
   driftlog apply --stack my-stack
+
+If the stack already has a state, move it in with `terraform init -migrate-state`. Or leave it in its backend: paste
+nothing, and run only the last command.
 """
 
 
@@ -59,6 +62,6 @@ def _announce(started: daemon.Started) -> None:
         # A daemon with no home folder still serves. Its clients then need DRIFTLOG_TOKEN.
         with suppress(OSError, RuntimeError):
             local_token.remember(started.url, started.token_file)
-    click.echo(f"Its web pages are at {started.url}/ui/")
+    click.echo(f"Its web pages are at {started.url}/ui/ (sign in with a token)")
     if started.is_new:
         click.echo(_FIRST_START.format(url=started.url, credentials=credentials))

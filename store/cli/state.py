@@ -7,28 +7,24 @@ from urllib.parse import quote
 
 import click
 
-from store.cli.state_view import Json, diff_lines, label, version_lines, versions_table
-from store.cli.text import as_json_text, json_option, printable, short_time, styled
+from store.cli.stacks import stack_option
+from store.cli.state_view import Json, diff_lines, label, lock_text, version_lines, versions_table
+from store.cli.text import as_json_text, json_option, printable, styled
 from store.errors import BadRequestError, ConflictError, NotFoundError
 from store.events.envelope import check_stack_name
 from store.pipeline import private_files
 from store.pipeline.client import Client
 
 _DIFF_LIMIT = 10_000
+_VERSIONS = "A version is a serial, such as 12, a position from `state list`, such as @345, or `current`."
 
-stack_option = click.option(
-    "--stack", metavar="NAME", required=True, envvar="DRIFTLOG_STACK", callback=lambda _, __, it: check_stack_name(it)
-)
 yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 dry_run_option = click.option("--dry-run", is_flag=True, help="Show what would change, and change nothing.")
 
 
-@click.group()
+@click.group(epilog=_VERSIONS)
 def state() -> None:
-    """Work with a stack's state versions.
-
-    A VERSION is a serial, such as 12, or a position from `state list`, such as @345.
-    """
+    """Work with a stack's state versions."""
 
 
 @state.command("list")
@@ -44,24 +40,24 @@ def list_(stack: str, limit: int | None, as_json: bool) -> None:
     click.echo(as_json_text({"versions": versions}) if as_json else versions_table(versions))
 
 
-@state.command()
+@state.command(epilog=_VERSIONS)
 @click.argument("version", default="current")
 @stack_option
 @json_option
 def show(version: str, stack: str, as_json: bool) -> None:
-    """Show a version's resources and outputs, redacted."""
+    """Show a version's resources and outputs, redacted. By default, the current one's."""
     with Client.from_environment() as client:
         shown = client.get(_path(version), {"stack": stack})
     click.echo(as_json_text(shown) if as_json else "\n".join(version_lines(shown)))
 
 
-@state.command()
+@state.command(epilog=_VERSIONS)
 @click.argument("version", default="current")
 @stack_option
 @click.option("--output", "-o", type=click.Path(dir_okay=False, path_type=Path), help="Write a file only you can read.")
 @json_option
 def pull(version: str, stack: str, output: Path | None, as_json: bool) -> None:
-    """Print a version byte for byte, with its secrets."""
+    """Print a version byte for byte, with its secrets. By default, the current one."""
     if output and output.exists() and not output.is_file():
         raise BadRequestError(f"{output} is not a regular file. Leave out --output to print the state.")
     with Client.from_environment() as client:
@@ -74,7 +70,7 @@ def pull(version: str, stack: str, output: Path | None, as_json: bool) -> None:
     click.echo(as_json_text(written) if as_json else printable(f"Wrote {len(body):,} bytes to {output}."))
 
 
-@state.command()
+@state.command(epilog=_VERSIONS)
 @click.argument("before", metavar="A")
 @click.argument("after", metavar="[B]", default="current")
 @stack_option
@@ -87,23 +83,34 @@ def diff(before: str, after: str, stack: str, as_json: bool) -> None:
     click.echo(as_json_text(found) if as_json else "\n".join([title, *diff_lines(found)]))
 
 
-@state.command()
+@state.command(epilog=_VERSIONS)
 @click.argument("version")
 @stack_option
 @dry_run_option
 @yes_option
 @json_option
 def rollback(version: str, stack: str, dry_run: bool, yes: bool, as_json: bool) -> None:
-    """Make an earlier version the state again. No real resource changes."""
+    """Make an earlier version the state again. No real resource changes.
+
+    It shows the difference and asks. The state must live in driftlog, and not in another backend.
+    """
     _roll_back(stack, version, dry_run=dry_run, yes=yes, as_json=as_json)
 
 
 @state.command()
-@stack_option
+# Never the folder's own: a folder that still uses the state is no place to delete it from.
+@click.option(
+    "--stack",
+    metavar="NAME",
+    required=True,
+    envvar="DRIFTLOG_STACK",
+    callback=lambda _, __, it: check_stack_name(it),
+    help="The stack that has moved.",
+)
 @yes_option
 @json_option
 def delete(stack: str, yes: bool, as_json: bool) -> None:
-    """Stop serving the state, once the stack has moved to another backend. Its history stays."""
+    """Stop serving a state that has moved to another backend. Its history stays."""
     with Client.from_environment() as client:
         found = next(client.stacks(stack), None)
         if found is None or found.serial is None:
@@ -121,7 +128,7 @@ def delete(stack: str, yes: bool, as_json: bool) -> None:
 @yes_option
 @json_option
 def restore(stack: str, dry_run: bool, yes: bool, as_json: bool) -> None:
-    """Bring back a deleted state."""
+    """Bring back a deleted state. For a backup archive, use `driftlog import`."""
     _roll_back(stack, "deleted", dry_run=dry_run, yes=yes, as_json=as_json)
 
 
@@ -138,7 +145,7 @@ def unlock(stack: str, lock_id: str | None, reason: str, yes: bool, as_json: boo
         if found is None:
             raise NotFoundError(f"There is no stack {stack}.")
         if lock := found.lock:
-            held = f"{stack} is locked by {lock.who} since {short_time(lock.since)} ({lock.operation}, ID {lock.id})."
+            held = lock_text(stack, lock)
             if lock_id not in (None, lock.id):
                 raise ConflictError(f"{held} That is not lock {lock_id}.")
             click.echo(printable(held), err=as_json)
@@ -178,6 +185,7 @@ def _confirm(question: str, yes: bool) -> None:
     try:
         agreed = yes or click.confirm(question, err=True)
     except click.Abort:
+        click.echo(err=True)  # Nobody pressed Enter.
         agreed = False
     if not agreed:
         raise click.ClickException("Nothing changed. Answer yes, or pass --yes.")

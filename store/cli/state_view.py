@@ -5,6 +5,7 @@ from typing import Any
 
 from store.cli.differences import difference_lines
 from store.cli.text import printable, short_time, styled, table
+from store.pipeline.replies import Lock
 from store.values.redaction import display
 
 Json = dict[str, Any]
@@ -17,8 +18,12 @@ def label(version: Json) -> str:
     return place if version["serial"] is None else f"serial {version['serial']} ({place})"
 
 
+def lock_text(stack: str, lock: Lock) -> str:
+    return f"{stack} is locked by {lock.who} since {short_time(lock.since)} ({lock.operation}, ID {lock.id})."
+
+
 def versions_table(versions: list[Json]) -> str:
-    header = ("SERIAL", "POSITION", "TIME", "BY", "WHO", "RESOURCES", "CHANGES", "NOTE")
+    header = ("SERIAL", "POSITION", "TIME", "HOW", "WHO", "RESOURCES", "CHANGES", "NOTE")
     return table(header, [_row(version) for version in versions])
 
 
@@ -42,7 +47,7 @@ def version_lines(shown: Json) -> Iterator[str]:
     yield printable(f"Lineage {version['lineage'] or '-'}, {version['size']:,} bytes.")
     for resource in shown["resources"]:
         yield ""
-        yield styled(_name(resource) + (" (tainted)" if resource["tainted"] else ""), bold=True)
+        yield styled(resource_name(resource), bold=True)
         yield from _assignments(resource["attributes"] or {})
     if shown["outputs"]:
         yield ""
@@ -51,7 +56,9 @@ def version_lines(shown: Json) -> Iterator[str]:
 
 
 def diff_lines(diff: Json) -> Iterator[str]:
-    named = [(_name(it), it) for it in diff["resources"]] + [(f"output.{it['name']}", it) for it in diff["outputs"]]
+    named = [(resource_name(it), it) for it in diff["resources"]] + [
+        (f"output.{it['name']}", it) for it in diff["outputs"]
+    ]
     for name, change in named:
         sign, colour = _SIGNS[change["action"]]
         yield styled(f"{sign} {name}", colour)
@@ -62,8 +69,9 @@ def diff_lines(diff: Json) -> Iterator[str]:
         yield "No resource or output differs."
 
 
-def _name(resource: Json) -> str:
-    return str(resource["address"]) + (f" (deposed {resource['deposed']})" if resource["deposed"] else "")
+def resource_name(resource: Json) -> str:
+    deposed = f" (deposed {resource['deposed']})" if resource["deposed"] else ""
+    return f"{resource['address']}{deposed}{' (tainted)' if resource.get('tainted') else ''}"
 
 
 def _assignments(values: Json) -> Iterator[str]:

@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 import click
 
+from store.cli.stacks import stack_filter
 from store.cli.text import as_json_text, counted, json_option, printable, short_time, table
 from store.cli.times import duration
 from store.errors import NotFoundError, UnavailableError
@@ -16,27 +17,39 @@ from store.settings import WebhookFormat
 
 TEST_PATIENCE_SECONDS = 60
 _STATUSES = ("pending", "delivered", "failed", "skipped")
+_WHICH = "WEBHOOK is an ID or a name, from `driftlog webhook list`."
 
 which = click.argument("name", metavar="WEBHOOK")
 
 
 @click.group()
 def webhook() -> None:
-    """Manage where alerts go. WEBHOOK is an ID or a name. All of this needs an admin token."""
+    """Manage where alerts go. All of this needs an admin token."""
 
 
 @webhook.command()
 @click.argument("url", required=False)
-@click.option("--format", "kind", type=click.Choice(get_args(WebhookFormat)), default="standard", show_default=True)
+@click.option(
+    "--format",
+    "kind",
+    type=click.Choice(get_args(WebhookFormat)),
+    default="standard",
+    show_default=True,
+    help="The message's form. Standard is signed JSON.",
+)
 @click.option("--name", help="A name to know it by, since its URL is never shown.")
 @click.option("--routing-key", metavar="KEY", help="PagerDuty's integration key, or - to read standard input.")
 @click.option("--stack", "stacks", multiple=True, metavar="GLOB", help="Only these stacks. Repeatable.")
-@click.option("--type", "types", multiple=True, metavar="GLOB", help="These event types. Repeatable.")
+@click.option(
+    "--type", "types", multiple=True, metavar="GLOB", help="Only these event types, such as 'drift.*'. Repeatable."
+)
 @click.option("--cause", "causes", multiple=True, metavar="CAUSE", help="Only findings of these causes. Repeatable.")
 @click.option("--remind", callback=duration, metavar="TIME", help="Repeat open findings, as in 24h.")
 @json_option
 def add(kind: str, remind: timedelta | None, as_json: bool, **given: Any) -> None:
     """Add a destination. A URL of - is read from standard input, which keeps it out of the shell's history."""
+    if given["url"] is None and kind != "pagerduty":
+        raise click.UsageError("Give the URL to send to. Only --format pagerduty has a default.")
     for name in ("url", "routing_key"):
         if given[name] == "-":
             given[name] = sys.stdin.readline().strip().lstrip("\ufeff")
@@ -70,7 +83,7 @@ def list_(as_json: bool) -> None:
     click.echo(table(("ID", "NAME", "FORMAT", "HOST", "STACKS", "CAUSES", "STATE"), rows))
 
 
-@webhook.command()
+@webhook.command(epilog=_WHICH)
 @which
 def remove(name: str) -> None:
     """Remove a destination, and its deliveries."""
@@ -79,7 +92,7 @@ def remove(name: str) -> None:
     click.echo(f"Removed {printable(name)}.")
 
 
-@webhook.command("test")
+@webhook.command("test", epilog=_WHICH)
 @which
 def test_(name: str) -> None:
     """Send a test message, and say how it went."""
@@ -94,7 +107,7 @@ def test_(name: str) -> None:
     click.echo(f"The test message was delivered: {printable(sent['outcome'])}.")
 
 
-@webhook.command()
+@webhook.command(epilog=_WHICH)
 @which
 @click.option("--overlap", default="24h", callback=duration, metavar="TIME", help="How long the old one signs too.")
 @json_option
@@ -106,7 +119,7 @@ def rotate(name: str, overlap: timedelta, as_json: bool) -> None:
     click.echo(as_json_text(made) if as_json else f"The new signing secret, shown only now: {made['secret']}")
 
 
-@webhook.command()
+@webhook.command(epilog=_WHICH)
 @which
 def enable(name: str) -> None:
     """Send to a disabled destination again."""
@@ -116,11 +129,15 @@ def enable(name: str) -> None:
     click.echo(f"Enabled. To send what it missed: driftlog webhook resend --failed {found}")
 
 
-@webhook.command()
+@webhook.command(epilog=_WHICH)
 @click.argument("name", metavar="[WEBHOOK]", required=False)
-@click.option("--status", type=click.Choice(_STATUSES), multiple=True, help="Repeatable.  [default: all but skipped]")
-@click.option("--stack", metavar="GLOB", help="Only the stacks that match.")
-@click.option("--limit", type=click.IntRange(1, 10_000), default=50, show_default=True)
+@click.option(
+    "--status", type=click.Choice(_STATUSES), multiple=True, help="Only these. Repeatable.  [default: all but skipped]"
+)
+@stack_filter
+@click.option(
+    "--limit", type=click.IntRange(1, 10_000), default=50, show_default=True, metavar="COUNT", help="Only this many."
+)
 @json_option
 def deliveries(name: str | None, status: tuple[str, ...], stack: str | None, limit: int, as_json: bool) -> None:
     """List deliveries, newest first."""
@@ -141,7 +158,7 @@ def deliveries(name: str | None, status: tuple[str, ...], stack: str | None, lim
 @click.argument("ids", metavar="[DELIVERY]...", nargs=-1)
 @click.option("--failed", metavar="WEBHOOK", help="Every failed delivery of this destination, oldest first.")
 def resend(ids: tuple[str, ...], failed: str | None) -> None:
-    """Send deliveries again, with the same IDs."""
+    """Send deliveries again, with the same IDs. `driftlog webhook deliveries` lists them."""
     if bool(ids) == bool(failed):
         raise click.UsageError("Give either the IDs of deliveries, or --failed WEBHOOK.")
     with Client.from_environment() as client:
