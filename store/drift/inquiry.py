@@ -137,6 +137,9 @@ class Inquiry:
     def baseline(self) -> Plan | None:
         return self.history.converged or (self.last_round.plan if self.last_round else None)
 
+    def left_by_last_apply(self, address: str) -> Value:
+        return (_in_state(self.last_round.state_after, address) if self.last_round else None) or UNKNOWN
+
     def writes(self, address: str) -> Iterator[Write]:
         """Newest first."""
         return (write for round in self.history.rounds if (write := self.write_in(round, address)))

@@ -1,6 +1,6 @@
 """What diagnosis is given, and what it answers."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -98,6 +98,8 @@ class History:
     neighbours: Sequence[Neighbour] = ()
     earlier: Sequence[Earlier] = ()
     source: SourceFacts | None = None
+    # Addresses that a rollback, a push or the like wrote: their stored values need not be ones that were ever real.
+    edited_by_hand: Container[str] = ()
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from store.drift.source_facts import is_ignored, with_source
 from store.drift.symptom import Finding, Symptom, alike
 from store.terraform.plan import Change, PriorResource, ResourceChange
 from store.values.diff import diff
-from store.values.model import ABSENT, Value, bare, has_sensitive, mark
+from store.values.model import ABSENT, UNKNOWN, Value, bare, has_sensitive, mark
 from store.values.pairing import unmatched
 from store.values.paths import Path, parse_path, value_at
 from store.values.text import Text
@@ -72,17 +72,25 @@ class _Watch:
                 yield _changed(symptom)
 
     def _expected(self, entry: ResourceChange) -> Value:
-        """What the previous plan found, unless the state has been written since."""
+        """What the previous plan found, unless an apply or a refresh has written the state since."""
         inquiry, previous = self._inquiry, self._inquiry.history.previous
         seen = inquiry.entry_in(previous.drift, entry.address) if previous else None
-        if seen is None or seen.change.action == "delete" or not alike(inquiry.before(seen), inquiry.before(entry)):
+        seen = None if seen is None or seen.change.action == "delete" else seen
+        if seen and alike(inquiry.before(seen), inquiry.before(entry)):
+            return inquiry.after(seen)
+        if entry.address not in inquiry.history.edited_by_hand:
             return inquiry.before(entry)
-        return inquiry.after(seen)
+        if seen and not inquiry.history.applied_since_previous:
+            return inquiry.after(seen)
+        left = inquiry.left_by_last_apply(entry.address)
+        return inquiry.after(entry) if left is UNKNOWN else left
 
     def _is_new_loss(self, entry: ResourceChange) -> bool:
         inquiry, previous = self._inquiry, self._inquiry.history.previous
         seen = inquiry.entry_in(previous.drift, entry.address) if previous else None
         if (seen and seen.change.action == "delete") or _accepted(inquiry.earlier.get((entry.address, "")), None):
+            return False
+        if entry.address in inquiry.history.edited_by_hand:
             return False
         return not self._noise.may_follow_apply(Symptom(inquiry, entry, (), None, None), own_write=False)
 
@@ -179,14 +187,9 @@ def _changed(symptom: Symptom) -> Diagnosis:
         outlook = "A refresh does not show whether a plan would undo it."
     else:
         outlook = "The plan will not undo it: the configuration leaves it unset or ignores it."
-    text: Text = (
-        f"{symptom.name} changed from ",
-        symptom.brief(expected),
-        " to ",
-        symptom.brief(found),
-        f", and no recorded apply changed it. {outlook}",
-        *remainder(symptom),
-    )
+    detail = remainder(symptom)
+    values: Text = () if detail else (" from ", symptom.brief(expected), " to ", symptom.brief(found))
+    text: Text = (f"{symptom.name} changed", *values, ", and no recorded apply changed it.", *detail, f" {outlook}")
     fix = ("Undo it at the service, or accept the finding if the change is wanted.",)
     helps = None if symptom.inquiry.plan.mode == "refresh-only" else False
     diagnosis = symptom.diagnosis(Finding("changed-outside", text, fix, helps), planned=False)

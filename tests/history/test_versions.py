@@ -149,6 +149,21 @@ def test_the_plan_after_a_rollback_is_pending(wire):
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.parametrize(("size", "opened"), [(2, []), (3, [("a", "size")])])
+def test_after_a_rollback_a_refresh_is_compared_with_what_was_applied(wire, size, opened):
+    two, found = {"a": {"size": 2}}, {"a": {"size": size}}
+    wire.run(state(1, ONE))
+    planned = wire.plan(ONE, two)
+    wire.run(state(2, two))
+    wire.apply(planned)
+    wire.plan(two, two)
+    roll_back(wire, 1)
+    for _ in range(2):
+        assert wire.plan(found, found, stored=ONE)["verdict"] == "converged"
+        assert wire.open() == opened
+
+
+@pytest.mark.sqlite_only
 @pytest.mark.parametrize(("program", "encrypted"), [("terraform", False), ("tofu", False), ("tofu", True)])
 def test_the_real_tool_carries_on_from_a_rollback(tmp_path, wire, program, encrypted):
     space = Workspace(tmp_path, require(program), wire.daemon, wire.name).init(CONFIG + ENCRYPTION * encrypted)

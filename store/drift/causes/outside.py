@@ -21,19 +21,21 @@ def changed_outside(symptom: Symptom) -> Finding | None:
     unread = is_zero(symptom.stored) and is_zero(symptom.after)
     if unread and inquiry.provider_move(symptom.entry.provider_name):
         return changed_input(symptom, symptom.origin)
+    left = symptom.wanted if alike(symptom.applied, symptom.before) else symptom.applied
+    # The part that differs says more than two whole lists or documents.
+    detail = remainder(symptom)
+    values: Text = (" was left as ", symptom.brief(left), " and is now ", symptom.brief(symptom.before))
     text: Text = (
-        f"{symptom.name} was left as ",
-        symptom.brief(symptom.wanted if alike(symptom.applied, symptom.before) else symptom.applied),
-        " and is now ",
-        symptom.brief(symptom.before),
+        symptom.name,
+        *((" has changed",) if detail else values),
         ". No recorded apply changed it.",
+        *detail,
         _LONE_PLAN if inquiry.last_round is None and inquiry.baseline is None else "",
-        *remainder(symptom),
     )
     if earlier and not earlier.open and alike(earlier.before, symptom.before):
         text += (" It had this value before and was put back: something keeps setting it, a cycle of period two.",)
     fix: Text = ("Apply to revert it, or adopt it by writing ", symptom.brief(symptom.before), ".")
-    if symptom.secret or is_blank(symptom.before):
+    if detail or symptom.secret or is_blank(symptom.before):
         fix = ("Apply to revert it, or adopt the change in the configuration.",)
     return Finding("changed-outside", text, fix, helps=True)
 

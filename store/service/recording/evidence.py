@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from store.drift.model import Earlier, History, Neighbour, Round
 from store.drift.neighbours import lookup_keys
 from store.events import types
+from store.events.evolve import EVERYTHING
 from store.events.reconcile import Finding
 from store.events.stack import Apply, Stack
 from store.projections.tables import LIVE
@@ -42,6 +43,7 @@ def gather(
         applied_since_previous=last is not None and (previous is None or last.order > previous.position),
         comparable=comparable,
         source=load_source(store, record),
+        edited_by_hand=addresses if EVERYTHING in stack.touched else set(stack.touched),
         state=state_at(store, stack.state.position, schemas) if stack.state else None,
         providers=record.providers,
         baseline_providers=record_of(store, stack.baseline).providers if stack.baseline else {},
