@@ -12,6 +12,9 @@ from standardwebhooks import Webhook, WebhookVerificationError
 
 MAX_BYTES = 20_000  # driftlog sends no more.
 
+if "WEBHOOK_SECRET" not in os.environ or not "".join(sys.argv[1:]).isdecimal():
+    sys.exit(__doc__)
+
 webhook = Webhook(os.environ["WEBHOOK_SECRET"])
 handled: set[str] = set()  # Delivery is at least once. A real receiver keeps these in its database.
 

@@ -196,7 +196,8 @@ class Client:
             if "CERTIFICATE_VERIFY_FAILED" in str(error):
                 advice = "If a private authority signed it, name that one's certificate in DRIFTLOG_CA_FILE."
                 raise UnavailableError(f"The certificate of {self.url} is not trusted: {error}. {advice}") from error
-            raise UnavailableError(f"Cannot reach the daemon at {self.url}: {error}.") from error
+            advice = "Is `driftlog serve` running there?"
+            raise UnavailableError(f"Cannot reach the daemon at {self.url}: {error}. {advice}") from error
 
     def _accepted(self, reply: httpx.Response) -> httpx.Response:
         if reply.is_success:
@@ -204,9 +205,11 @@ class Client:
         try:
             detail = str(reply.json()["detail"])
         except (ValueError, KeyError, TypeError):
-            detail = f"{self.url} answered {reply.status_code} {reply.reason_phrase}."
+            advice = "" if reply.is_server_error else " Check DRIFTLOG_URL."
+            detail = f"{self.url} answered {reply.status_code} {reply.reason_phrase}.{advice}"
         if reply.status_code == 401 and not self._identity:
-            detail += " Check DRIFTLOG_TOKEN." if self._token else " Set DRIFTLOG_TOKEN."
+            missing = f"There is no token for {self.url}. Set DRIFTLOG_TOKEN."
+            detail = f"{detail.rstrip('.')}. Check DRIFTLOG_TOKEN." if self._token else missing
         raise (UnavailableError if reply.is_server_error else _REFUSALS.get(reply.status_code, SetupError))(detail)
 
     def _document(self, reply: httpx.Response) -> dict[str, Any]:

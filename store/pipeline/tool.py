@@ -19,6 +19,7 @@ from store.pipeline.reporter import Reporter
 BUILTIN_PROVIDER = "terraform.io/builtin/terraform"
 _OLDEST = (0, 15, 3)
 _ERROR_TAIL = 1000  # Characters of the tool's own words in an error.
+_REFUSED_TOKEN = re.compile(rb"remote state endpoint (requires|invalid)")
 _DECORATION = re.compile(r"\x1b\[[0-9;]*m|[╷│╵]")
 
 
@@ -133,7 +134,11 @@ class Tool:
         name = f"{Path(self.binary).name} {command}"
         if finished.timed_out:
             return f"{name} ran out of time."
-        return f"{name} was interrupted." if finished.interrupted else f"{name} failed."
+        if finished.interrupted:
+            return f"{name} was interrupted."
+        refused = _REFUSED_TOKEN.search(finished.errors)
+        advice = " The backend refused the token. Check TF_HTTP_PASSWORD, or else DRIFTLOG_TOKEN." if refused else ""
+        return f"{name} failed.{advice}"
 
     @cached_property
     def _about(self) -> str:

@@ -1,5 +1,7 @@
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 from tests.support.daemon import eventually
 from tests.support.files import Stack
 
@@ -82,3 +84,9 @@ def test_a_held_finding_is_detected_only_when_a_second_plan_shows_it(wire):
     drift(wire)
     drift(wire)
     assert wire.types().count("drift.detected") == 1
+
+
+@pytest.mark.sqlite_only
+def test_a_mistyped_stack_is_refused_and_not_made(daemon, stack):
+    assert daemon.http.post("/v1/mutes", json={"stack": stack, "reason": "typo"}).status_code == 404
+    assert daemon.get("/v1/stacks", stack=stack)["stacks"] == []

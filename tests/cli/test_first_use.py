@@ -77,7 +77,7 @@ def test_a_mute_shows_its_end_and_is_lifted_by_its_findings_id(daemon, wire, sta
 
 
 def test_a_mute_that_matches_nothing_says_so(daemon, stack):
-    assert "check the pattern" in daemon.cli("mute", "--stack", stack, "--reason=typo").stderr
+    assert "check the pattern" in daemon.cli("mute", "--stack", f"{stack}/*", "--reason=typo").stderr
 
 
 def test_the_tools_own_word_on_drift_is_left_to_the_verdict(capsys):

@@ -94,3 +94,10 @@ def test_a_wrong_token_stops_before_the_apply(terraform):
     done = terraform.driftlog("apply", "--auto-approve", env={"DRIFTLOG_TOKEN": "wrong"}, expect=1)
     assert "DRIFTLOG_TOKEN" in done.stderr
     assert not (terraform.folder / "terraform.tfstate").exists()
+
+
+@pytest.mark.sqlite_only
+def test_a_token_that_the_backend_refuses_is_named(workspace):
+    workspace.init(STABLE)
+    done = workspace.driftlog("plan", expect=1, env={"TF_HTTP_USERNAME": "ci", "TF_HTTP_PASSWORD": "wrong"})
+    assert "The backend refused the token" in done.stderr

@@ -43,6 +43,9 @@ class MuteQuery(Listing, frozen=True, kw_only=True):
 
 def mute(store: Store, by: Principal, selection: Selection) -> Json:
     stack, muted = _described(store, by, selection)
+    if stack != SEVERAL_STACKS and not store.stack(stack).position:
+        # The event would make a mistyped name a stack for ever.
+        raise NotFoundError(f"there is no stack {stack}. To mute one that is yet to come, give a glob")
 
     def command(append: Append) -> Json:
         covered = _selected(append.connection, muted)

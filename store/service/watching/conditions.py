@@ -55,7 +55,8 @@ def comparability(stack: Stack, watch: Watch | None) -> Iterator[Condition]:
         yield conditions.CheckIncomparableCleared(reason="A later plan could be compared with the stack.")
     elif stack.baseline is None:
         yield conditions.CheckIncomparable(
-            reason="The check cannot tell drift from new work: the stack has no applied or empty plan to compare with."
+            reason="The check cannot tell drift from new work: no plan has been applied or empty since the stack"
+            " began, or since it was destroyed or its state deleted."
         )
     else:
         yield conditions.CheckIncomparable(
