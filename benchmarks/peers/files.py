@@ -9,7 +9,7 @@ from benchmarks.peers.rig import Figure, Rig, Wire, checksum, milliseconds, pair
 from benchmarks.samples import Estate
 
 RESOURCES = 10_000
-PAIRS, RESTARTS = 11, 3
+PAIRS, RESTARTS = 11, 7
 UPSERT = "INSERT INTO states VALUES ('a', %s) ON CONFLICT (name) DO UPDATE SET data = excluded.data"
 
 

@@ -47,16 +47,16 @@ class Blobs:
         return next(iter(self.get_present([bytes.fromhex(name)]).values()), None) if name else None
 
     def get_all(self, names: Iterable[bytes]) -> dict[bytes, bytes]:
-        wanted = set(names)
+        wanted = dict.fromkeys(names)
         found = self.get_present(wanted)
-        if missing := wanted - found.keys():
+        if missing := wanted.keys() - found.keys():
             raise DamagedError(f"blob {min(missing).hex()} is missing")
         return found
 
     def get_present(self, names: Iterable[bytes]) -> dict[bytes, bytes]:
         """Those that pruning has not erased."""
         with self.database.read() as connection:
-            return {name: self.open(name, sealed) for name, sealed in sealed_blobs(connection, set(names))}
+            return {name: self.open(name, sealed) for name, sealed in sealed_blobs(connection, dict.fromkeys(names))}
 
     def open(self, name: bytes, sealed: bytes) -> bytes:
         try:
@@ -104,7 +104,7 @@ class BlobBatch:
         insert_rows(connection, tables.blobs, sorted(self._rows), skip_existing=True)
 
 
-def sealed_blobs(connection: sa.Connection, names: set[bytes]) -> Iterator[tuple[bytes, bytes]]:
+def sealed_blobs(connection: sa.Connection, names: Iterable[bytes]) -> Iterator[tuple[bytes, bytes]]:
     for batch in batches(names, 2000):
         yield from plain_rows(connection, sa.select(tables.blobs).where(_named(connection, batch)))
 

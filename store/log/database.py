@@ -6,7 +6,7 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import islice
 from pathlib import Path
@@ -181,7 +181,7 @@ def upsert(connection: sa.Connection, table: sa.Table, rows: Sequence[dict[str, 
         connection.execute(statement.on_conflict_do_update(index_elements=list(key), set_=changes), rows)
 
 
-def batches(items: Sequence[T] | Iterator[T] | set[T], size: int = 500) -> Iterator[list[T]]:
+def batches(items: Iterable[T], size: int = 500) -> Iterator[list[T]]:
     remaining = iter(items)
     while batch := list(islice(remaining, size)):
         yield batch

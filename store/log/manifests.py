@@ -49,7 +49,7 @@ class Manifest:
     @cached_property
     def objects(self) -> dict[tuple[str, str], Entry]:
         """Resource instances by address and deposed key."""
-        return {(entry.who.address, entry.who.deposed): entry for entry in self.entries if entry.who.address}
+        return _by_key(self.entries)
 
     @property
     def outputs(self) -> bytes | None:
@@ -88,7 +88,8 @@ class Manifests:
         """The state, byte for byte."""
         if manifest.whole:
             return self._blobs.get(manifest.tail)
-        pieces = self._blobs.get_all(manifest.blob_names())
+        # In the file's order, which is mostly the order on disk.
+        pieces = self._blobs.get_all([*(entry.blob for entry in manifest.entries), manifest.tail])
         parts = [part for entry in manifest.entries for part in (entry.glue, pieces[entry.blob])]
         return b"".join([*parts, pieces[manifest.tail]])
 
@@ -98,7 +99,7 @@ def add_state(batch: BlobBatch, state: StateFile, previous: Manifest) -> Manifes
     known = {entry.blob: entry for entry in previous.entries}
     entries = []
     for piece in state.pieces:
-        name = batch.name(piece.body)
+        name = piece.name = piece.name or batch.name(piece.body)
         twin = known.get(name)
         if twin is None:
             batch.add(piece.body, name)
@@ -132,6 +133,10 @@ def _against(base: Manifest, entries: list[Entry], tail: bytes, whole: bool) -> 
     return _Stored(fresh, [*runs, (start, count)], tail, whole, base.name)
 
 
+def _by_key(entries: list[Entry]) -> dict[tuple[str, str], Entry]:
+    return {(entry.who.address, entry.who.deposed): entry for entry in entries if entry.who.address}
+
+
 def _expand(stored: _Stored, base: Manifest) -> list[Entry]:
     entries: list[Entry] = []
     used = 0
@@ -146,7 +151,9 @@ def _expand(stored: _Stored, base: Manifest) -> list[Entry]:
 
 def changes(before: Manifest, after: Manifest) -> Iterator[tuple[Entry | None, Entry | None]]:
     """Each object that came, changed or went, as it was and as it is."""
-    old, new = before.objects, after.objects
+    # Most entries are the very objects that the other holds.
+    shared = set(map(id, before.entries)).intersection(map(id, after.entries))
+    old, new = (_by_key([it for it in side.entries if id(it) not in shared]) for side in (before, after))
     for key, entry in new.items():
         was = old.get(key)
         if was is None or was.blob != entry.blob:

@@ -22,6 +22,7 @@ from store.projections.setup import create_projections
 from store.projections.tables import LIVE
 from store.projections.terms import Terms
 from store.terraform.schema import ProviderSchema, Schemas
+from store.terraform.state import StateFile
 from store.values.secrets import SecretMatcher
 
 T = TypeVar("T")
@@ -29,6 +30,7 @@ Append: TypeAlias = Transaction[Projector]
 
 MAX_ATTEMPTS = 20
 _CACHED_FILE_BYTES = 256 * 2**20
+_CACHED_SPLIT_BYTES = 96 * 2**20
 _CACHED_SCHEMA_BYTES = 64 * 2**20
 _CACHED_SECRETS = 200_000
 
@@ -49,6 +51,8 @@ class Store:
         self.indexer = Indexer(database, self.blobs, self.manifests, self.terms, LIVE)
         self.writer = Writer(database, self.keys, Projector)
         self.files = Cache[bytes](_CACHED_FILE_BYTES)
+        # Each stack's last write, as it was cut up.
+        self.splits = Cache[StateFile](_CACHED_SPLIT_BYTES)
         self.matchers = Cache[tuple[int, SecretMatcher]](_CACHED_SECRETS)
         self._schemas = Cache[ProviderSchema](_CACHED_SCHEMA_BYTES)
         self._turns: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()

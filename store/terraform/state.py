@@ -26,6 +26,12 @@ class Piece(msgspec.Struct, gc=False):
     body: msgspec.Raw
     remote_id: bytes = b""
     glue: bytes = b""
+    # What the store calls `body`, once it has worked that out.
+    name: bytes = b""
+
+
+# By all that a resource says of its instances: module, mode, type, name and provider.
+_ByResource = dict[tuple[str, str, str, str, str], list[Piece]]
 
 
 @dataclass
@@ -44,6 +50,8 @@ class StateFile:
     past_limit: str = ""
     # What the decoder could not read, if that is why.
     fault: str = ""
+
+    by_resource: _ByResource = field(default_factory=dict)
 
     def as_opaque(self) -> "StateFile":
         pieces = () if self.whole else self.pieces
@@ -111,19 +119,25 @@ _file, _keys, _shown = (msgspec.json.Decoder(_File), msgspec.json.Decoder(_Keys)
 _UNREADABLE = (msgspec.DecodeError, UnicodeError, RecursionError)
 
 
-def split_state(body: bytes) -> StateFile:
-    """Never fails: what cannot be understood is kept as one opaque piece."""
+def split_state(body: bytes, earlier: StateFile | None = None) -> StateFile:
+    """Never fails: what cannot be understood is kept as one opaque piece.
+
+    `earlier`, a state of the same stack, only saves time: an instance that it has too is not read or named again.
+    """
+    by_resource: _ByResource = {}
     try:
         check_elements(body)
         file = _file.decode(body)
         form = _form(file)
         check_resources(_count(file))
-        pieces = list(_pieces(file)) if form in ("state", "show") else []
+        known = earlier.by_resource if earlier else {}
+        pieces = list(_pieces(file, known, by_resource)) if form in ("state", "show") else []
     except TooLargeError as error:
         return replace(_opaque(body), past_limit=str(error))
     except _UNREADABLE as error:
         return replace(_opaque(body), fault=str(error))
     state = StateFile(form, body, _serial(file), _label(file.lineage), _label(file.terraform_version) or "", pieces)
+    state.by_resource = by_resource
     end = _locate(body, pieces)
     if end is not None:
         state.tail, state.whole = body[end:], False
@@ -205,7 +219,7 @@ def _label(text: str | None) -> str | None:
     return text if text and len(text) <= _MAX_LABEL and text.isprintable() else None
 
 
-def _pieces(file: _File) -> Iterator[Piece]:
+def _pieces(file: _File, known: _ByResource, by_resource: _ByResource) -> Iterator[Piece]:
     outputs = file.values.outputs if file.values else file.outputs
     if len(outputs) > len("null"):
         yield Piece(OUTPUTS, outputs)
@@ -213,15 +227,24 @@ def _pieces(file: _File) -> Iterator[Piece]:
         yield from _shown_pieces(file.values.root_module)
     providers: dict[str, str] = {}
     for resource in file.resources or ():
-        address = resource_address(resource.module, resource.mode, resource.type, resource.name)
-        for raw in resource.instances:
-            keys = _keys.decode(raw)
-            reference = keys.provider or resource.provider
-            provider = providers.get(reference) or providers.setdefault(reference, provider_address(reference))
-            who = Identity(
-                instance_address(address, keys.index_key), keys.deposed, resource.mode, resource.type, provider
-            )
-            yield Piece(who, raw, bytes(keys.attributes.id) if keys.attributes else b"")
+        key = (resource.module, resource.mode, resource.type, resource.name, resource.provider)
+        twins, pieces = known.get(key, ()), by_resource.setdefault(key, [])
+        for at, raw in enumerate(resource.instances):
+            if at < len(twins) and (twin := twins[at]).body == raw:
+                piece = Piece(twin.who, raw, twin.remote_id, b"", twin.name)
+            else:
+                piece = _read_piece(resource, raw, providers)
+            pieces.append(piece)
+            yield piece
+
+
+def _read_piece(resource: _Resource, raw: msgspec.Raw, providers: dict[str, str]) -> Piece:
+    keys = _keys.decode(raw)
+    reference = keys.provider or resource.provider
+    provider = providers.get(reference) or providers.setdefault(reference, provider_address(reference))
+    address = resource_address(resource.module, resource.mode, resource.type, resource.name)
+    who = Identity(instance_address(address, keys.index_key), keys.deposed, resource.mode, resource.type, provider)
+    return Piece(who, raw, bytes(keys.attributes.id) if keys.attributes else b"")
 
 
 def _shown_pieces(module: _Module) -> Iterator[Piece]:

@@ -70,6 +70,7 @@ def test_accepted_silent_drift_is_resolved_and_stays_so(wire):
 def test_a_token_cannot_mute_beyond_its_stacks(daemon):
     client = daemon.client(daemon.new_token("record", stacks=["team/*", "a?"]))
     allowed = {"*": 403, "t*": 403, "a*": 403, "other": 403, "team/x*": 201, "ab": 201}
+    Stack(daemon, "ab").run()
     replies = {glob: client.post("/v1/mutes", json={"stack": glob, "reason": "x"}).status_code for glob in allowed}
     assert replies == allowed
 

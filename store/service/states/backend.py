@@ -13,6 +13,8 @@ from store.service.store import Append, Store
 from store.service.stored.states import NewVersion, new_version, state_file
 from store.terraform.state import split_state
 
+_BYTES_A_PIECE = 1000  # In memory, beside the file itself.
+
 
 def lock(store: Store, by: Principal, name: str, wanted: types.LockAcquired) -> None:
     def command(append: Append) -> None:
@@ -41,7 +43,7 @@ def read_state(store: Store, name: str) -> bytes | None:
 
 
 def write_state(store: Store, by: Principal, name: str, body: bytes, lock_id: str | None) -> None:
-    state = split_state(body)
+    state = split_state(body, store.splits.get(name))
     if state.cut_off:
         raise BadRequestError(f"a write was refused: the state is {'cut off' if body.strip() else 'empty'}")
 
@@ -80,6 +82,7 @@ def write_state(store: Store, by: Principal, name: str, body: bytes, lock_id: st
     if stored := store.commit(name, prepare, state_and_prunes):
         store.manifests.remember(stored.manifest)
         store.files.put(stored.manifest.name.hex(), body, len(body))
+        store.splits.put(name, state, len(body) + _BYTES_A_PIECE * len(state.pieces))
 
 
 def _refuse_late_attempt(stack: Stack, serial: int | None, lineage: str | None) -> None:
