@@ -58,5 +58,5 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - started
 
 
-def median_ms(work: Callable[[], object], times: int = 9) -> float:
+def median_ms(work: Callable[[], object], times: int = 25) -> float:
     return 1000 * statistics.median(seconds(work) for _ in range(times))

@@ -42,7 +42,10 @@ def head_position(connection: sa.Connection) -> int:
 
 def of_types(globs: Sequence[str]) -> sa.ColumnElement[bool]:
     """Spelled out as names, so that a glob is looked up in the index too."""
-    return sa.true() if "*" in globs else _events.c.type.in_([name for name in TYPES if matches(name, globs)])
+    names = [name for name in TYPES if matches(name, globs)]
+    # As literals: for a parameter, PostgreSQL settles on a common type's plan, and reads the whole log for a rare one.
+    listed = sa.bindparam(None, names, sa.String, expanding=True, literal_execute=True)
+    return sa.true() if "*" in globs else _events.c.type.in_(listed)
 
 
 def read_rows(
