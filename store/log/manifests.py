@@ -16,7 +16,7 @@ from store.terraform.instance import Identity
 from store.terraform.state import OUTPUTS, StateFile
 
 MAX_CHAIN = 16
-_ENTRIES_A_LINK = 100  # One more blob to read is worth it only for this many entries saved.
+_ENTRIES_A_LINK = 200  # One more blob to read is worth it only for this many entries saved.
 _CACHED_ENTRIES = 400_000
 _REMOTE_BYTES = 8
 
