@@ -10,6 +10,7 @@ from tests.support.programs import require
 
 
 def test_a_short_run_loses_nothing(engine):
+    require("prlimit")  # It fills the disk where no tmpfs can be mounted.
     if engine == "postgres":
         require("initdb")
     kills = {"sqlite": "4", "postgres": "8"}[engine]

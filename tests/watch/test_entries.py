@@ -18,7 +18,7 @@ from tests.support.daemon import DRIFTLOG
 from tests.support.programs import require
 from tests.watch.support import toml
 
-GOOD = {"stack": "app", "folder": ".", "interval": "1h", "tool": "sh"}
+GOOD = {"stack": "app", "folder": ".", "interval": "1h", "tool": "/bin/sh"}
 GIT = {"folder": None, "git": "."}
 
 
