@@ -20,8 +20,8 @@ Path: TypeAlias = tuple[Step, ...]
 _IDENTIFIER = re.compile(r"[A-Za-z_][\w-]*")
 _ESCAPES = {'"': '\\"', "\\": "\\\\", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
 _UNESCAPES = {escape: character for character, escape in _ESCAPES.items()} | {"$${": "${", "%%{": "%{"}
-_ESCAPED = re.compile(r'\\u[0-9a-f]{4}|\\U[0-9a-f]{8}|\\["\\nrt]|\$\$\{|%%\{')
-_STEP = re.compile(rf'({_IDENTIFIER.pattern})|\[(\d+)\]|\["((?:[^"\\]|\\.)*)"\]')
+_ESCAPED = re.compile(r'\\u[0-9a-f]{4}|\\U00(?:0[0-9a-f]|10)[0-9a-f]{4}|\\["\\nrt]|\$\$\{|%%\{')
+_STEP = re.compile(rf'({_IDENTIFIER.pattern})|\[(\d{{1,19}})\]|\["((?:[^"\\]|\\.)*)"\]')
 
 
 def quote(text: str) -> str:

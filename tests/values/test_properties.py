@@ -122,3 +122,8 @@ def test_a_copy_of_a_secret_is_hidden_in_values_and_keys(value, around):
 def test_fingerprints_differ_exactly_when_the_values_do(left, right):
     redactor = Redactor(b"key", SecretMatcher())
     assert (redactor.value(Sensitive(left)) == redactor.value(Sensitive(right))) == same(left, right)
+
+
+def test_an_impossible_index_or_character_does_not_stop_the_parse():
+    assert parse_path(f"a[{'9' * 5000}].b") == ("a", "b")
+    assert parse_path(r'a["\Uffffffff\U0010ffff"]') == ("a", Key("\\Uffffffff\U0010ffff"))
