@@ -62,6 +62,10 @@ class _Examiner:
     def resource(self, entry: ResourceChange) -> Iterator[tuple[Symptom, Finding]]:
         inquiry, action = self._inquiry, entry.change.action
         causes, computed = symptoms_of(inquiry, entry) if action in ("update", "replace") else ([], [])
+        if not all(it.path for it in (*causes, *computed)):
+            # It is unknown, or no object, as a whole. The rules are about attributes.
+            yield from self._whole(entry)
+            return
         if action == "replace" and not any(it.forces_replacement for it in causes):
             yield from self._phantoms(computed) if computed else self._whole(entry)
         elif action not in ("update", "replace"):
@@ -108,7 +112,7 @@ class _Examiner:
         if following := [(it, found) for it in computed if (found := hidden_knock_on(it, self._sources))]:
             return following
         findings = [(symptom, phantom_change(symptom)) for symptom in computed]
-        first = (computed[0].address, str(computed[0].path[0])) if computed and computed[0].path else None
+        first = (computed[0].address, str(computed[0].path[0])) if computed else None
         return findings[:1] + [(symptom, replace(finding, follows=first)) for symptom, finding in findings[1:]]
 
     def _marks(self, entry: ResourceChange) -> list[tuple[Symptom, Finding]]:

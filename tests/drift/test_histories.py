@@ -262,3 +262,10 @@ def test_any_update_gets_a_finding_that_can_be_shown(values, unknown, sensitive,
     assert findings
     assert all(said(it).strip() for it in findings)
     assert {it.subject for it in findings}.isdisjoint(it.subject for it in silent_drift(history))
+
+
+@pytest.mark.parametrize("unknown", [True, None])
+def test_an_update_to_what_is_no_object_is_one_finding(unknown):
+    plan = plan_of(entry(USER, {"v": "old"}, None, actions=["update"], unknown=unknown))
+    found = only(History(plan, rounds=applied(plan)))
+    assert (found.address, found.path, found.cause) == (USER, "", "unexplained")
