@@ -113,7 +113,7 @@ def delete(stack: str, yes: bool, as_json: bool) -> None:
     """Stop serving a state that has moved to another backend. Its history stays."""
     with Client.from_environment() as client:
         found = next(client.stacks(stack), None)
-        if found is None or found.serial is None:
+        if found is None or found.serial is None or not found.backend:
             raise NotFoundError(f"{stack} has no state here.")
         risk = f"A folder that still uses this backend would plan to create its {found.resources:,} resources again."
         _confirm(f"{risk} Delete the state of {stack}?", yes)

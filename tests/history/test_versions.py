@@ -132,10 +132,11 @@ def test_a_deleted_state_comes_back(wire):
 
 
 @pytest.mark.sqlite_only
-def test_a_state_in_another_backend_is_not_rolled_back(wire):
+def test_a_state_in_another_backend_is_neither_rolled_back_nor_deleted(wire):
     for serial, things in ((1, ONE), (2, TWO)):
         wire.daemon.post("/v1/states", state(serial, things), stack=wire.name)
     assert "another backend" in roll_back(wire, 1).text
+    assert "no state here" in cli(wire, "delete", "--yes", check=False).stderr
     assert pull(wire, 1).content == state(1, ONE)
 
 
