@@ -5,6 +5,7 @@ from typing import Any
 
 from store.cli.text import counted, printable, short_time, styled
 from store.pipeline.replies import Finding, Judgement
+from store.values.paths import place_of
 from store.values.redaction import display
 
 MAX_VALUE_LENGTH = 200  # `--json` has the whole value.
@@ -79,10 +80,6 @@ def survival_of(finding: Finding) -> str:
 
 def _until(mute: Mapping[str, Any]) -> str:
     return f" until {short_time(mute['until'])}" if mute.get("until") else ""
-
-
-def place_of(address: str, path: str) -> str:
-    return f"{address}{'.' if path and not path.startswith('[') else ''}{path}"
 
 
 def value_text(value: object) -> str:

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from store.cli.findings_view import APPLY_AGAIN, families, notes_on, place_of, survival_of, value_text
+from store.cli.findings_view import APPLY_AGAIN, families, notes_on, survival_of, value_text
 from store.cli.text import counted
 from store.pipeline.outcome import Outcome
 from store.pipeline.replies import Finding
 from store.values.markdown import code, code_block, prose
+from store.values.paths import place_of
 
 MAX_LENGTH = 60_000  # GitHub refuses a comment of over 65,536 characters.
 MAX_LISTED = 20

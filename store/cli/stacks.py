@@ -8,13 +8,12 @@ import click
 from store.errors import NotFoundError
 from store.events.envelope import check_stack_name
 from store.pipeline import backend
-from store.pipeline.client import DEFAULT_URL, Client
+from store.pipeline.client import Client, daemon_url
 
 
 def _named_or_hosted(_: click.Context, __: click.Parameter, name: str | None) -> str:
     if name is None:
-        url = os.environ.get("DRIFTLOG_URL", "").strip() or DEFAULT_URL
-        name = backend.stack_in(url, Path(), os.environ)
+        name = backend.stack_in(daemon_url(os.environ), Path(), os.environ)
     if name is None:
         raise click.UsageError("Name the stack with --stack. `driftlog status` lists them.")
     return check_stack_name(name)

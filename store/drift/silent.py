@@ -71,11 +71,15 @@ class _Watch:
             if not self._noise.explains(symptom):
                 yield _changed(symptom)
 
+    def _seen_before(self, entry: ResourceChange) -> ResourceChange | None:
+        previous = self._inquiry.history.previous
+        return self._inquiry.entry_in(previous.drift, entry.address) if previous else None
+
     def _expected(self, entry: ResourceChange) -> Value:
         """What the previous plan found, unless an apply or a refresh has written the state since."""
-        inquiry, previous = self._inquiry, self._inquiry.history.previous
-        seen = inquiry.entry_in(previous.drift, entry.address) if previous else None
-        seen = None if seen is None or seen.change.action == "delete" else seen
+        inquiry, seen = self._inquiry, self._seen_before(entry)
+        if seen and seen.change.action == "delete":
+            seen = None
         if seen and alike(inquiry.before(seen), inquiry.before(entry)):
             return inquiry.after(seen)
         if entry.address not in inquiry.history.edited_by_hand:
@@ -86,8 +90,7 @@ class _Watch:
         return inquiry.after(entry) if left is UNKNOWN else left
 
     def _is_new_loss(self, entry: ResourceChange) -> bool:
-        inquiry, previous = self._inquiry, self._inquiry.history.previous
-        seen = inquiry.entry_in(previous.drift, entry.address) if previous else None
+        inquiry, seen = self._inquiry, self._seen_before(entry)
         if (seen and seen.change.action == "delete") or _accepted(inquiry.earlier.get((entry.address, "")), None):
             return False
         if entry.address in inquiry.history.edited_by_hand:

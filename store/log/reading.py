@@ -42,10 +42,11 @@ def head_position(connection: sa.Connection) -> int:
 
 def of_types(globs: Sequence[str]) -> sa.ColumnElement[bool]:
     """Spelled out as names, so that a glob is looked up in the index too."""
+    if "*" in globs:
+        return sa.true()
     names = [name for name in TYPES if matches(name, globs)]
     # As literals: for a parameter, PostgreSQL settles on a common type's plan, and reads the whole log for a rare one.
-    listed = sa.bindparam(None, names, sa.String, expanding=True, literal_execute=True)
-    return sa.true() if "*" in globs else _events.c.type.in_(listed)
+    return _events.c.type.in_(sa.bindparam(None, names, sa.String, expanding=True, literal_execute=True))
 
 
 def read_rows(

@@ -68,7 +68,7 @@ class Client:
 
     @classmethod
     def from_environment(cls, env: Mapping[str, str] = os.environ) -> Self:
-        url = env.get("DRIFTLOG_URL", "").strip() or DEFAULT_URL
+        url = daemon_url(env)
         token = env.get("DRIFTLOG_TOKEN", "").strip() or local_token.find(url, env)
         ca_file = env.get("DRIFTLOG_CA_FILE", "").strip()
         trust = Trust(read_certificates(Path(ca_file), "DRIFTLOG_CA_FILE") if ca_file else None)
@@ -217,6 +217,10 @@ class Client:
             return _DECODER.decode(reply.content)
         except msgspec.DecodeError as error:
             raise SetupError(f"{self.url} does not answer as a driftlog daemon does. Check DRIFTLOG_URL.") from error
+
+
+def daemon_url(env: Mapping[str, str]) -> str:
+    return env.get("DRIFTLOG_URL", "").strip() or DEFAULT_URL
 
 
 def convert(document: object, kind: type[T]) -> T:

@@ -50,7 +50,7 @@ class StateFile:
     past_limit: str = ""
     # What the decoder could not read, if that is why.
     fault: str = ""
-
+    # The same pieces, for the next split to look its own up in.
     by_resource: _ByResource = field(default_factory=dict)
 
     def as_opaque(self) -> "StateFile":

@@ -50,6 +50,10 @@ def render_path(path: Path) -> str:
     return text
 
 
+def place_of(address: str, path: str) -> str:
+    return f"{address}{'.' if path and not path.startswith('[') else ''}{path}"
+
+
 def parse_path(text: str) -> Path:
     """The steps of a rendered path, or of a reference."""
     return tuple(name or (int(index) if index else Key(_unquote(key))) for name, index, key in _STEP.findall(text))

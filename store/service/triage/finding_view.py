@@ -8,6 +8,7 @@ from store.service.store import Store
 from store.service.stored.finding_details import load_details
 from store.service.stored.secrets import Redactors
 from store.service.triage.mutes import Mutes, mute_summary
+from store.values.paths import place_of
 from store.values.redaction import Redactor
 
 _ELSEWHERE = "a resource in a stack that this token may not read"
@@ -28,8 +29,7 @@ def show_records(store: Store, by: Principal, records: list[tuple[str, FindingRe
 
 
 def place(finding: Json) -> str:
-    path = finding["path"]
-    return f"{finding['address']}{'.' if path and not path.startswith('[') else ''}{path}"
+    return place_of(finding["address"], finding["path"])
 
 
 def _plain(record: FindingRecord, redactor: Redactor) -> Json:
