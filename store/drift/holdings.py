@@ -8,8 +8,8 @@ from functools import cached_property
 from itertools import islice
 
 from store.drift.blanks import is_zero
-from store.drift.meaning.documents import read_json
-from store.drift.meaning.place import words
+from store.drift.equivalence.documents import read_json
+from store.drift.equivalence.traits import words
 from store.drift.model import Neighbour
 from store.drift.neighbours import identifiers
 from store.terraform.plan import Plan

@@ -6,11 +6,11 @@ from itertools import takewhile
 from store.drift.blanks import is_zero
 from store.drift.causes.ownership import surplus, twin_behind
 from store.drift.causes.remote import masked
+from store.drift.equivalence.amounts import instant
+from store.drift.equivalence.compare import compare
+from store.drift.equivalence.traits import AttributeTraits, vocabulary, words
 from store.drift.holdings import Holder, terms
 from store.drift.inquiry import Inquiry
-from store.drift.meaning.amounts import instant
-from store.drift.meaning.compare import compare
-from store.drift.meaning.place import Place, vocabulary, words
 from store.drift.model import Round
 from store.drift.symptom import Symptom, shape_at
 from store.terraform.schema import Shape
@@ -119,7 +119,7 @@ def _is_computed(symptom: Symptom) -> bool:
 
 def _is_churn(symptom: Symptom) -> bool:
     name = str(next(step_name(step) for step in reversed(symptom.path) if not isinstance(step, int)))
-    place, found, expected = Place((name,)), bare(symptom.before), bare(symptom.after)
+    place, found, expected = AttributeTraits((name,)), bare(symptom.before), bare(symptom.after)
     if place.named(_CHURN) or name in _CHURN_NAMES or symptom.path[0] == "status":
         return True
     if symptom.origin.written and not isinstance(symptom.path[-1], Key):

@@ -6,9 +6,9 @@ from functools import cached_property
 
 from store.drift.attributes import differences, without_mirrors
 from store.drift.causes.wording import remainder
+from store.drift.equivalence.compare import compare, loosely
 from store.drift.holdings import terms
 from store.drift.inquiry import Inquiry
-from store.drift.meaning.compare import compare, loosely
 from store.drift.model import Diagnosis, Earlier, History
 from store.drift.noise import Noise, without_computed
 from store.drift.source_facts import is_ignored, with_source

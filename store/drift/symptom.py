@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from store.drift.blanks import set_members
+from store.drift.equivalence.compare import Comparison, compare, loosely
 from store.drift.holdings import Holder
 from store.drift.inquiry import Inquiry, Write
-from store.drift.meaning.compare import Comparison, compare, loosely
 from store.drift.model import TRAIL, Cause, Diagnosis, Earlier
 from store.terraform.configuration import Origin
 from store.terraform.plan import ResourceChange

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from store.drift.blanks import is_blank
+from store.drift.equivalence.compare import loosely
 from store.drift.holdings import Holder, terms
-from store.drift.meaning.compare import loosely
 from store.drift.symptom import Finding, Symptom, alike
 from store.terraform.schema import Shape
 from store.values.model import Value, bare, has_sensitive

@@ -4,10 +4,10 @@ import re
 
 from store.drift.blanks import is_blank, is_zero
 from store.drift.causes.wording import remainder
+from store.drift.equivalence.amounts import duration, instant, number, quantity
+from store.drift.equivalence.traits import AttributeTraits
 from store.drift.holdings import terms
 from store.drift.inquiry import Write
-from store.drift.meaning.amounts import duration, instant, number, quantity
-from store.drift.meaning.place import Place
 from store.drift.symptom import Finding, Symptom, alike
 from store.values.diff import Difference
 from store.values.equality import canonical
@@ -127,7 +127,7 @@ def _came_back(symptom: Symptom) -> bool:
 
 def _looks_handmade(symptom: Symptom) -> bool:
     """Services add reserved tags and fill in members. People add plain tags, and rules beside the configured ones."""
-    if isinstance(key := symptom.path[-1], Key) and Place((str(symptom.path[0]),)).label:
+    if isinstance(key := symptom.path[-1], Key) and AttributeTraits((str(symptom.path[0]),)).label:
         return not _SYSTEM_KEY.search(key.name)
     added = [it.before for it in symptom.comparison.rest if not it.path and isinstance(it.before, list)]
     return not is_blank(symptom.after) and any(isinstance(element, dict) for part in added for element in part)

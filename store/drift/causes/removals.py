@@ -6,9 +6,9 @@ from itertools import chain, islice
 
 from store.drift.attributes import differences
 from store.drift.causes.ownership import CYCLE, conflict, surplus
+from store.drift.equivalence.traits import words
 from store.drift.holdings import Holder, owns, terms
 from store.drift.inquiry import Inquiry
-from store.drift.meaning.place import words
 from store.drift.model import Earlier
 from store.drift.neighbours import pointers
 from store.drift.symptom import Finding, Symptom, shape_at

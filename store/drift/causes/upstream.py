@@ -3,9 +3,9 @@
 import re
 
 from store.drift.attributes import configured_unknowns
+from store.drift.equivalence.amounts import INSTANT, instant
 from store.drift.holdings import terms
 from store.drift.inquiry import Inquiry
-from store.drift.meaning.amounts import INSTANT, instant
 from store.drift.model import Cause
 from store.drift.neighbours import identifiers, pointers
 from store.drift.source_facts import volatile_calls

@@ -4,10 +4,10 @@ import base64
 import re
 from collections.abc import Callable
 
-from store.drift.meaning import amounts, names
-from store.drift.meaning.place import Place, vocabulary
+from store.drift.equivalence import amounts, names
+from store.drift.equivalence.traits import AttributeTraits, vocabulary
 
-_Rule = Callable[[str, str, Place], bool]
+_Rule = Callable[[str, str, AttributeTraits], bool]
 
 _CASELESS = re.compile(
     r"\{?[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\}?|(?:#|0x)?[0-9a-f]{6,}|[0-9a-f]{2}(?:[:-][0-9a-f]{2})+"
@@ -34,7 +34,7 @@ _QUERIES = vocabulary("query sql statement expression filter definition conditio
 _RECORDS = vocabulary("record rrdata txt content")
 
 
-def spelling_rule(remote: str, wanted: str, place: Place) -> str | None:
+def spelling_rule(remote: str, wanted: str, place: AttributeTraits) -> str | None:
     """The name of the rule that makes two different texts the same."""
     if _same_key_material(remote, wanted):
         return "the layout of a key or certificate"
@@ -56,12 +56,12 @@ def _same_key_material(left: str, right: str) -> bool:
     return bool(one and other and one[1] == other[1])
 
 
-def _same_but_encoded(left: str, right: str, place: Place) -> bool:
+def _same_but_encoded(left: str, right: str, place: AttributeTraits) -> bool:
     plain, encoded = sorted((left, right), key=len)
     return not place.strict and len(plain) > 3 and base64.b64encode(plain.encode()).decode() == encoded
 
 
-def _same_but_for_case(left: str, right: str, place: Place) -> bool:
+def _same_but_for_case(left: str, right: str, place: AttributeTraits) -> bool:
     if left.lower() != right.lower():
         return False
     if amounts.quantity(left) is not None and amounts.quantity(right) is not None:
@@ -76,7 +76,7 @@ def _same_but_for_case(left: str, right: str, place: Place) -> bool:
     return not (place.strict or place.in_document or verbatim or _ENCODED.fullmatch(left))
 
 
-def _same_but_for_spacing(left: str, right: str, place: Place) -> bool:
+def _same_but_for_spacing(left: str, right: str, place: AttributeTraits) -> bool:
     if place.named(_QUERIES):
         return _query(left) == _query(right)
     if place.ends_in(_CHOICES) and any(character.isalpha() for character in left):
@@ -113,13 +113,13 @@ def _query(text: str) -> str:
     return _spaced(text).removesuffix(";")
 
 
-def _same_but_quoted(left: str, right: str, place: Place) -> bool:
+def _same_but_quoted(left: str, right: str, place: AttributeTraits) -> bool:
     plain, quoted = sorted((left, right), key=len)
     is_record = place.named(_RECORDS) or _TXT_RECORD.match(plain) is not None
     return is_record and quoted.replace('" "', "") == f'"{plain}"'
 
 
-def _same_key_name(left: str, right: str, place: Place) -> bool:
+def _same_key_name(left: str, right: str, place: AttributeTraits) -> bool:
     return max(left, right, key=len).startswith(("arn:aws:kms", "projects/")) and names.same_object(left, right, place)
 
 

@@ -3,7 +3,7 @@
 import ipaddress
 import re
 
-from store.drift.meaning.place import Place, vocabulary
+from store.drift.equivalence.traits import AttributeTraits, vocabulary
 
 HOST = re.compile(r"(?:\d+ ){0,3}(?:[\w*-]{1,63}\.){1,20}[A-Za-z][\w-]{1,62}\.?", re.ASCII)
 _URL = re.compile(r"([A-Za-z][\w+.-]*)://([^/?#@\s]+)([/?#]\S*)?")
@@ -24,7 +24,7 @@ _HEX_NAMES = vocabulary("mac hwaddr hardware fingerprint thumbprint")
 _MATCHED_EXACTLY = vocabulary("redirect callback issuer audience")
 
 
-def same_ip(remote: str, wanted: str, place: Place) -> bool:
+def same_ip(remote: str, wanted: str, place: AttributeTraits) -> bool:
     try:
         one, other = ipaddress.ip_interface(remote), ipaddress.ip_interface(wanted)
     except ValueError:
@@ -33,7 +33,7 @@ def same_ip(remote: str, wanted: str, place: Place) -> bool:
     return one == other or (masked and one.network == other.network)
 
 
-def same_network_term(left: str, right: str, place: Place) -> bool:
+def same_network_term(left: str, right: str, place: AttributeTraits) -> bool:
     left, right = left.lower(), right.lower()
     if place.named(_PROTOCOL):
         return {left, right} in _PROTOCOLS
@@ -49,19 +49,19 @@ def _single_port(text: str) -> str:
     return found[1] if found else text
 
 
-def same_but_for_dot(left: str, right: str, place: Place) -> bool:
+def same_but_for_dot(left: str, right: str, place: AttributeTraits) -> bool:
     if left.endswith(".") == right.endswith(".") or not (HOST.fullmatch(left) and HOST.fullmatch(right)):
         return False
     return left.lower().removesuffix(".") == right.lower().removesuffix(".")
 
 
-def same_but_escaped(remote: str, wanted: str, place: Place) -> bool:
+def same_but_escaped(remote: str, wanted: str, place: AttributeTraits) -> bool:
     """A DNS service writes `*` as `\\052`."""
     plain = re.sub(r"\\([01][0-7]{2})", lambda escape: chr(int(escape[1], 8)), remote)
     return plain != remote and bool(HOST.fullmatch(plain)) and plain.removesuffix(".") == wanted.removesuffix(".")
 
 
-def same_url(left: str, right: str, place: Place) -> bool:
+def same_url(left: str, right: str, place: AttributeTraits) -> bool:
     if place.named(_MATCHED_EXACTLY) and place.strict:
         return False
     return _url(left) is not None and _url(left) == _url(right)
@@ -75,12 +75,12 @@ def _url(text: str) -> tuple[str, str, str] | None:
     return scheme, found[2].lower().removesuffix(_PORTS.get(scheme, "")), found[3] or "/"
 
 
-def same_but_for_slash(left: str, right: str, place: Place) -> bool:
+def same_but_for_slash(left: str, right: str, place: AttributeTraits) -> bool:
     doubtful = place.strict or place.in_document or place.named(_MATCHED_EXACTLY) or left.startswith(("s3:", "gs:"))
     return not doubtful and left.removesuffix("/") == right.removesuffix("/") != ""
 
 
-def same_object(left: str, right: str, place: Place) -> bool:
+def same_object(left: str, right: str, place: AttributeTraits) -> bool:
     """A name or ID against the ARN or link that ends in it."""
     if place.named(_IMAGE) and not left.startswith("https:") and _image(left) == _image(right):
         return True

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field, replace
 from decimal import Decimal
 
 from store.drift.blanks import is_blank, is_zero, without_blanks
-from store.drift.meaning.documents import is_policy, policy_form, read_documents
-from store.drift.meaning.place import Place, vocabulary
-from store.drift.meaning.spelling import spelling_rule
+from store.drift.equivalence.documents import is_policy, policy_form, read_documents
+from store.drift.equivalence.spelling import spelling_rule
+from store.drift.equivalence.traits import AttributeTraits, vocabulary
 from store.values.diff import Difference
 from store.values.equality import canonical, same
 from store.values.model import ABSENT, SetValue, Value, has_sensitive, unmarked
@@ -52,7 +52,7 @@ class Comparison:
 
 def compare(remote: Value, wanted: Value, path: Path, *, strict: bool = False) -> Comparison:
     names = tuple(str(step_name(step)) for step in path if not isinstance(step, int))
-    place = Place(names, marked=has_sensitive(remote) or has_sensitive(wanted), strict=strict)
+    place = AttributeTraits(names, marked=has_sensitive(remote) or has_sensitive(wanted), strict=strict)
     comparison = _Comparer().values(unmarked(remote), unmarked(wanted), place, ())
     # The older provider SDK fills in 0 and false beside whatever really differs.
     real = [it for it in comparison.rest if not (is_zero(it.before) and is_zero(it.after))]
@@ -69,7 +69,7 @@ class _Comparer:
     def __init__(self) -> None:
         self._trials = _TRIALS
 
-    def values(self, remote: Value, wanted: Value, place: Place, path: Path) -> Comparison:
+    def values(self, remote: Value, wanted: Value, place: AttributeTraits, path: Path) -> Comparison:
         different = Comparison(rest=[Difference(path, remote, wanted)])
         if len(path) > _MAX_NESTING:
             return different
@@ -87,14 +87,16 @@ class _Comparer:
             return self._scalars(remote, wanted, place, path) or different
         return different
 
-    def _members(self, remote: dict[str, Value], wanted: dict[str, Value], place: Place, path: Path) -> Comparison:
+    def _members(
+        self, remote: dict[str, Value], wanted: dict[str, Value], place: AttributeTraits, path: Path
+    ) -> Comparison:
         result = Comparison()
         for name in sorted(remote.keys() | wanted.keys()):
             old, new = remote.get(name, ABSENT), wanted.get(name, ABSENT)
             result.absorb(self.values(old, new, place.inside(name), (*path, name)))
         return result
 
-    def _scalars(self, remote: Value, wanted: Value, place: Place, path: Path) -> Comparison | None:
+    def _scalars(self, remote: Value, wanted: Value, place: AttributeTraits, path: Path) -> Comparison | None:
         left, right = (it if isinstance(it, str) else canonical(it) for it in (remote, wanted))
         if left == right:
             return None if place.strict and place.in_document else Comparison(["a number or flag written as text"])
@@ -109,7 +111,7 @@ class _Comparer:
             return Comparison(["order"], order_unproven=True)
         return None
 
-    def _documents(self, form: str, remote: Value, wanted: Value, place: Place, path: Path) -> Comparison:
+    def _documents(self, form: str, remote: Value, wanted: Value, place: AttributeTraits, path: Path) -> Comparison:
         policy = (is_policy(remote) and is_policy(wanted)) or (form == "JSON" and place.names[-1:] in _MATCHERS)
         if policy:
             form, remote, wanted = "policy", policy_form(remote), policy_form(wanted)
@@ -118,7 +120,7 @@ class _Comparer:
         result.absorb(self.values(remote, wanted, inner, path))
         return result
 
-    def _elements(self, remote: list[Value], wanted: list[Value], place: Place, path: Path) -> Comparison:
+    def _elements(self, remote: list[Value], wanted: list[Value], place: AttributeTraits, path: Path) -> Comparison:
         is_set = isinstance(remote, SetValue) or isinstance(wanted, SetValue)
         if len(remote) == len(wanted) == 1 and not (is_set and not isinstance(remote[0], dict)):
             return self.values(remote[0], wanted[0], place, (*path, 0))
@@ -139,7 +141,7 @@ class _Comparer:
         result.absorb(Comparison(["order"], order_unproven=not _ranked(wanted)))
         return result
 
-    def _unordered(self, remote: list[Value], wanted: list[Value], place: Place, path: Path) -> Comparison:
+    def _unordered(self, remote: list[Value], wanted: list[Value], place: AttributeTraits, path: Path) -> Comparison:
         result, inside = Comparison(), (*path, 0)
         extra, missing = unmatched(remote, wanted)
         count = len(extra)
@@ -154,7 +156,9 @@ class _Comparer:
         result.rest += [Difference(path, ABSENT, [element]) for element in pairing.added]
         return result
 
-    def _take_equivalent(self, wanted: Value, extra: list[Value], place: Place, path: Path, into: Comparison) -> bool:
+    def _take_equivalent(
+        self, wanted: Value, extra: list[Value], place: AttributeTraits, path: Path, into: Comparison
+    ) -> bool:
         for at, element in enumerate(extra):
             if self._trials <= 0:
                 break
@@ -173,12 +177,13 @@ def _items(text: str) -> list[str]:
 def _ranked(elements: list[Value]) -> bool:
     """Each element states its own rank, so its position says nothing."""
     return all(
-        isinstance(element, dict) and any(Place((name,)).ends_in(_RANKS) and element[name] for name in element)
+        isinstance(element, dict)
+        and any(AttributeTraits((name,)).ends_in(_RANKS) and element[name] for name in element)
         for element in elements
     )
 
 
-def _order_counts(elements: list[Value], place: Place) -> bool:
+def _order_counts(elements: list[Value], place: AttributeTraits) -> bool:
     if _ranked(elements):
         return False
     if place.named(_PRECEDENCE) or place.script:

@@ -25,7 +25,7 @@ def words(name: str) -> tuple[str, ...]:
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class AttributeTraits:
     names: tuple[str, ...] = ()
     marked: bool = False
     # The value once read back as written, so a rule that is only likely is not enough.
@@ -33,7 +33,7 @@ class Place:
     in_document: bool = False
     in_policy: bool = False
 
-    def inside(self, name: str) -> "Place":
+    def inside(self, name: str) -> "AttributeTraits":
         return replace(self, names=(*self.names, name))
 
     @property

@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime
 from fractions import Fraction
 
-from store.drift.meaning.place import Place, vocabulary
+from store.drift.equivalence.traits import AttributeTraits, vocabulary
 
 _LONGEST = 200
 _NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)"
@@ -50,13 +50,13 @@ def number(text: str) -> Fraction | None:
     return Fraction(text) if len(text) <= _LONGEST and _PLAIN.fullmatch(text) else None
 
 
-def same_number(left: str, right: str, place: Place) -> bool:
+def same_number(left: str, right: str, place: AttributeTraits) -> bool:
     if place.named(_MODES) and left.isdigit() and right.isdigit():
         return left.lstrip("0") == right.lstrip("0")
     return not place.ends_in(_VERSIONS) and number(left) is not None and number(left) == number(right)
 
 
-def same_flag(left: str, right: str, place: Place) -> bool:
+def same_flag(left: str, right: str, place: AttributeTraits) -> bool:
     return not place.in_document and any(left.lower() in flag and right.lower() in flag for flag in _FLAGS)
 
 
@@ -73,7 +73,7 @@ def duration(text: str) -> Fraction | None:
     return total if 0 < at == len(text) else None
 
 
-def same_duration(left: str, right: str, place: Place) -> bool:
+def same_duration(left: str, right: str, place: AttributeTraits) -> bool:
     if place.named(_SIZES) and not place.named(_TIMES):
         return False
     one, other = duration(left), duration(right)
@@ -94,7 +94,7 @@ def quantity(text: str, byte_base: int = 1000) -> Fraction | None:
     return amount * _SCALES[unit] if unit in _SCALES else None
 
 
-def same_quantity(left: str, right: str, place: Place) -> bool:
+def same_quantity(left: str, right: str, place: AttributeTraits) -> bool:
     if place.named(_TIMES) or (number(left) is not None and number(right) is not None):
         return False
     if (left.isdigit() and number(left) is None) or (right.isdigit() and number(right) is None):
@@ -123,7 +123,7 @@ def _from_http_date(text: str) -> str:
     return f"{found[3]}-{_MONTHS.index(found[2]) + 1:02}-{found[1]}T{found[4]}Z" if found else text
 
 
-def same_instant(left: str, right: str, place: Place) -> bool:
+def same_instant(left: str, right: str, place: AttributeTraits) -> bool:
     if (clock := _TIME_OF_DAY.fullmatch(left)) and (other_clock := _TIME_OF_DAY.fullmatch(right)):
         return clock[1] == other_clock[1]
     one, other = instant(left), instant(right)

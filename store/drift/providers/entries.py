@@ -1,0 +1,219 @@
+"""The form of a provider file."""
+
+import tomllib
+from decimal import Decimal
+from typing import Annotated, Any, Literal, get_args
+
+import msgspec
+from msgspec import UNSET, Meta, Struct
+
+from store.drift.model import Cause
+from store.errors import SetupError
+
+Comparer = Literal[
+    "verbatim",
+    "ordered",
+    "set",
+    "caseless",
+    "location",
+    "whitespace",
+    "trailing-newline",
+    "trailing-slash",
+    "number",
+    "flag",
+    "duration",
+    "quantity",
+    "instant",
+    "version",
+    "ip",
+    "protocol",
+    "port-range",
+    "dns-name",
+    "txt-record",
+    "url",
+    "reference",
+    "image",
+    "key-material",
+    "base64",
+    "comma-list",
+    "query",
+    "json",
+    "yaml",
+    "xml",
+    "policy",
+    "empty-is-absent",
+]
+Sentence = Annotated[str, Meta(min_length=1, max_length=1000)]
+NO_FINDING = "no finding"
+
+# An attribute entry states exactly one of these. The text of the first group is the entry's reason.
+STATED_WITH_REASON = (
+    "changes_on_its_own",
+    "shows_outside_change",
+    "filled_in",
+    "never_read_back",
+    "overridden",
+    "waits",
+    "renews",
+    "new_on_every_read",
+    "grants",
+    "protects",
+)
+FACTS = (*STATED_WITH_REASON, "compare", "aliases", "default", "reads_back_in", "written_as", "cause")
+
+
+class _Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    pass
+
+
+class Example(_Table, frozen=True, kw_only=True):
+    """A small history and the cause that it must get. TOML has no null, so a side that is left out is null."""
+
+    expect: str
+    # The type and path to try, where the entry's `match` is a glob.
+    at: str | None = None
+    # The attribute moves from `was` to `now` after a clean replan, and no plan undoes it.
+    was: Any = UNSET
+    now: Any = UNSET
+    # The configuration says `configured`, the refresh finds `remote`, and the plan would change it.
+    configured: Any = UNSET
+    remote: Any = UNSET
+    history: Literal["create", "update", "later"] = "create"
+    # The resource's other attributes.
+    resource: dict[str, Any] = {}
+    # The attributes of the second resource, for an attachment or a conflict.
+    other: dict[str, Any] = {}
+
+    def __post_init__(self) -> None:
+        if self.expect not in (NO_FINDING, *get_args(Cause)):
+            raise ValueError(f"`expect` is a cause or {NO_FINDING!r}, not {self.expect!r}")
+        if self.is_silent and (self.configured, self.remote) != (UNSET, UNSET):
+            raise ValueError("an example has `was` and `now`, or `configured` and `remote`, but not both")
+
+    @property
+    def is_silent(self) -> bool:
+        return (self.was, self.now) != (UNSET, UNSET)
+
+
+class Entry(_Table, frozen=True, kw_only=True):
+    reason: Sentence | None = None
+    advice: Sentence | None = None
+    # The page or source file that the entry was checked against.
+    source: Sentence | None = None
+    examples: tuple[Example, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not self.examples:
+            raise ValueError("an entry needs at least one example, in `examples`")
+
+    @property
+    def why(self) -> str:
+        return self.reason or "A provider file says so."
+
+
+class _Conditional(Entry, frozen=True, kw_only=True):
+    when: dict[str, Any] = {}
+    when_set: tuple[str, ...] = ()
+    when_unset: tuple[str, ...] = ()
+
+
+class AttributeEntry(_Conditional, frozen=True, kw_only=True):
+    match: str | tuple[str, ...]
+    changes_on_its_own: Sentence | None = None
+    shows_outside_change: Sentence | None = None
+    filled_in: Sentence | None = None
+    never_read_back: Sentence | None = None
+    overridden: Sentence | None = None
+    waits: Sentence | None = None
+    renews: Sentence | None = None
+    new_on_every_read: Sentence | None = None
+    grants: Sentence | None = None
+    protects: Sentence | None = None
+    compare: Comparer | tuple[Comparer, ...] | None = None
+    aliases: tuple[tuple[str, ...], ...] | None = None
+    default: Any = None
+    reads_back_in: str | None = None
+    written_as: str | None = None
+    cause: Cause | None = None
+    # For `grants` and `protects` on text: the values that do so.
+    values: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if sum(getattr(self, name) is not None for name in FACTS) != 1:
+            raise ValueError(f"an attribute entry states exactly one of {', '.join(FACTS)}")
+
+    @property
+    def fact(self) -> str:
+        return next(name for name in FACTS if getattr(self, name) is not None)
+
+    @property
+    def why(self) -> str:
+        return str(getattr(self, self.fact)) if self.fact in STATED_WITH_REASON else super().why
+
+    @property
+    def patterns(self) -> tuple[str, ...]:
+        return as_tuple(self.match)
+
+    @property
+    def comparers(self) -> tuple[str, ...]:
+        return as_tuple(self.compare or ())
+
+
+class Attachment(_Conditional, frozen=True, kw_only=True):
+    """A resource that manages a part of another's attribute. The conditions are on the child."""
+
+    child: str
+    parent: str
+    # The parent's attribute that the child names it by. Without it, any of the parent's names will do.
+    parent_key: str | None = None
+    # Attributes that must agree too, as `name` or `child's=parent's`.
+    same: tuple[str, ...] = ()
+    # The child's attributes whose values turn up in the parent's.
+    holds: tuple[str, ...] = ()
+    # The child manages all of the parent's attribute.
+    whole: bool = False
+
+
+class Conflict(Entry, frozen=True, kw_only=True):
+    """Two resources, neither a part of the other, that write the same thing."""
+
+    between: tuple[str, str]
+    # Each names an attribute of both, as `name` or `first's=second's`.
+    same: tuple[str, ...] = ()
+    overlap: tuple[str, ...] = ()
+    prefix: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not (self.same or self.prefix):
+            raise ValueError("a conflict needs `same` or `prefix`, to say when two resources meet")
+
+
+class WordList(Entry, frozen=True, kw_only=True):
+    """Words in an attribute's name from which something is guessed. `{word}` in an example's `at` is each in turn."""
+
+    name: str
+    words: tuple[str, ...]
+
+
+class ProviderFile(_Table, frozen=True, kw_only=True):
+    attribute: tuple[AttributeEntry, ...] = ()
+    attachment: tuple[Attachment, ...] = ()
+    conflict: tuple[Conflict, ...] = ()
+    guess: tuple[WordList, ...] = ()
+
+    @property
+    def entries(self) -> tuple[Entry, ...]:
+        return (*self.attribute, *self.attachment, *self.conflict, *self.guess)
+
+
+def as_tuple(value: str | tuple[str, ...]) -> tuple[str, ...]:
+    return (value,) if isinstance(value, str) else value
+
+
+def read_provider_file(name: str, text: str) -> ProviderFile:
+    try:
+        return msgspec.convert(tomllib.loads(text, parse_float=Decimal), ProviderFile)
+    except (ValueError, RecursionError, msgspec.ValidationError) as error:
+        raise SetupError(f"{name}: {str(error).replace('`$.', '`')}") from None

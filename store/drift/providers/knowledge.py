@@ -1,0 +1,108 @@
+"""The provider files that are in force, and what they say of one resource."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from importlib.resources import files
+
+from store.drift.blanks import is_blank, is_zero
+from store.drift.providers.entries import Attachment, AttributeEntry, Conflict, ProviderFile, read_provider_file
+from store.drift.providers.patterns import Names, Pattern
+from store.values.equality import same
+from store.values.model import Value, bare
+
+GENERIC = "generic.toml"
+
+
+class ResourceFacts:
+    """The attribute entries whose type and conditions fit one resource."""
+
+    def __init__(self, entries: Sequence[tuple[Pattern, AttributeEntry]] = ()) -> None:
+        self._entries = entries
+
+    def __bool__(self) -> bool:
+        return bool(self._entries)
+
+    def stating(self, fact: str, names: Names) -> Iterator[AttributeEntry]:
+        """Those that cover the path, a user's first."""
+        return (it for pattern, it in self._entries if getattr(it, fact) is not None and pattern.covers(names))
+
+    def first(self, fact: str, names: Names) -> AttributeEntry | None:
+        return next(self.stating(fact, names), None)
+
+
+class Knowledge:
+    def __init__(self, provider_files: Mapping[str, ProviderFile]) -> None:
+        """Where two files say different things, the earlier one is taken."""
+        self.files = provider_files
+        every = provider_files.values()
+        self._attributes = [(Pattern.parse(it), entry) for f in every for entry in f.attribute for it in entry.patterns]
+        self._attachments = [
+            (Pattern.parse(it.parent), Pattern.parse(it.child), it) for f in every for it in f.attachment
+        ]
+        self._conflicts = [(*map(Pattern.parse, it.between), it) for file in every for it in file.conflict]
+        self._by_type: dict[str, list[tuple[Pattern, AttributeEntry]]] = defaultdict(list)
+
+    def with_files(self, provider_files: Mapping[str, ProviderFile]) -> "Knowledge":
+        return Knowledge({**provider_files, **self.files}) if provider_files else self
+
+    def about(self, resource_type: str, resource: Value) -> ResourceFacts:
+        if resource_type not in self._by_type:
+            self._by_type[resource_type] = [it for it in self._attributes if it[0].fits_type(resource_type)]
+        return ResourceFacts([it for it in self._by_type[resource_type] if conditions_hold(it[1], resource)])
+
+    @property
+    def attachments(self) -> Sequence[tuple[Pattern, Pattern, Attachment]]:
+        """Each with its parent's pattern, and then its child's."""
+        return self._attachments
+
+    @property
+    def conflicts(self) -> Sequence[tuple[Pattern, Pattern, Conflict]]:
+        return self._conflicts
+
+
+def conditions_hold(entry: AttributeEntry | Attachment, resource: Value) -> bool:
+    return (
+        all(_has_value(resource, path, wanted) for path, wanted in entry.when.items())
+        and all(_is_set(resource, path) for path in entry.when_set)
+        and not any(_is_set(resource, path) for path in entry.when_unset)
+    )
+
+
+def _is_set(resource: Value, path: str) -> bool:
+    return not all(map(is_zero, values_under(resource, path.split("."))))
+
+
+def _has_value(resource: Value, path: str, wanted: Value) -> bool:
+    """A list offers a choice. The older provider SDK does not tell `false` and `0` from null."""
+    found = list(values_under(resource, path.split("."))) or [None]
+    choices = wanted if isinstance(wanted, list) else [wanted]
+    return any(same(it, choice) or (is_blank(it) and is_zero(choice)) for it in found for choice in choices)
+
+
+def values_under(value: Value, names: Sequence[str]) -> Iterator[Value]:
+    """What lies at a path, in every element of the lists on the way and at its end."""
+    value = bare(value)
+    if isinstance(value, list):
+        for element in value:
+            yield from values_under(element, names)
+    elif not names:
+        yield value
+    elif isinstance(value, dict) and names[0] in value:
+        yield from values_under(value[names[0]], names[1:])
+
+
+@cache
+def shipped_file(name: str) -> ProviderFile:
+    """The shipped files are constants of the package, so reading them costs the pure layers nothing."""
+    return read_provider_file(name, files(__package__).joinpath(name).read_text("utf-8"))
+
+
+@cache
+def shipped() -> Knowledge:
+    names = sorted(it.name for it in files(__package__).iterdir() if it.name.endswith(".toml"))
+    return Knowledge({name: shipped_file(name) for name in names})
+
+
+def guessed_words(name: str) -> tuple[str, ...]:
+    return next(it.words for it in shipped_file(GENERIC).guess if it.name == name)
