@@ -12,7 +12,7 @@ from fuzz.mutation import mutated
 
 with atheris.instrument_imports(include=["store"]):
     from store.drift.diagnose import diagnose
-    from store.drift.model import History, Round
+    from store.drift.evidence import History, Round
     from store.drift.silent import silent_drift
     from store.errors import DriftlogError
     from store.terraform.dump_types import TypeIndex

@@ -7,7 +7,7 @@ from typing import get_args
 import pytest
 
 from store.cli import COMMANDS
-from store.drift.model import Cause
+from store.drift.causes import Cause
 from store.drift.verdicts import Verdict
 from store.events.envelope import TYPES
 from store.settings import setting_names

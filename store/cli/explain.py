@@ -15,7 +15,7 @@ from store.cli.findings_view import finding_lines
 from store.cli.inputs import STANDARD_INPUT, read_input
 from store.cli.markdown import findings_markdown
 from store.cli.text import as_json_text, counted, json_option, printable, styled
-from store.drift.model import Diagnosis, State, Subject
+from store.drift.evidence import Diagnosis, State, Subject
 from store.drift.offline import Files, caveats, findings_in, history_of
 from store.drift.showing import shown_values
 from store.errors import UnreadableError

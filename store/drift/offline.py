@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from store.drift.diagnose import diagnose
-from store.drift.model import Diagnosis, History, Round, State
+from store.drift.evidence import ApplyRecord, Diagnosis, Evidence, State
 from store.drift.silent import silent_drift
 from store.errors import BadRequestError
 from store.terraform.plan import Plan
@@ -32,36 +32,38 @@ class Files:
         return self.log is not None and self.log.status != "succeeded"
 
 
-def history_of(files: Files) -> History:
+def history_of(files: Files) -> Evidence:
     _check_order(files)
     plan, applied, log = files.plan, files.applied, files.log
     # An empty plan leaves nothing to apply, but it proves that the stack had converged.
     converged = applied if applied and applied.empty else None
-    rounds = []
+    applies = []
     if (applied or log) and not converged:
-        rounds = [Round(1, applied, log, state_after=files.state if applied else None, succeeded=not files.failed)]
-    return History(
+        applies = [
+            ApplyRecord(1, applied, log, state_after=files.state if applied else None, succeeded=not files.failed)
+        ]
+    return Evidence(
         plan=plan,
         schemas=files.schemas,
-        rounds=rounds,
+        applies=applies,
         converged=converged,
         previous=applied,
-        applied_since_previous=bool(rounds),
+        applied_since_previous=bool(applies),
         comparable=not _edited(files),
         state=files.state,
         source=files.source,
     )
 
 
-def findings_in(files: Files, history: History) -> list[Diagnosis]:
+def findings_in(files: Files, evidence: Evidence) -> list[Diagnosis]:
     if files.plan.errored or files.plan.mode == "destroy":
         return []
-    planned = diagnose(history)
+    planned = diagnose(evidence)
     shown = {found.subject for found in planned}
     if files.failed:
         mismatches = {found.subject for found in planned if found.cause == "plan-mismatch"}
         planned = [found for found in planned if (found.root or found.subject) in mismatches]
-    return planned + [found for found in silent_drift(history) if found.subject not in shown]
+    return planned + [found for found in silent_drift(evidence) if found.subject not in shown]
 
 
 def caveats(files: Files) -> Iterator[str]:

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from store.drift.blanks import is_blank, is_zero, without_blanks
-from store.drift.model import Round, Subject
+from store.drift.changes.blanks import is_blank, is_zero, without_blanks
+from store.drift.evidence import ApplyRecord, Subject
 from store.terraform.plan import Plan, ResourceChange
 from store.terraform.schema import Schemas, Shape
 from store.values.diff import Difference, diff
@@ -12,17 +12,17 @@ from store.values.pairing import could_become, pair_up
 from store.values.paths import render_path
 
 
-def unplanned_changes(round: Round, schemas: Schemas, replan: Plan | None = None) -> list[Subject]:
+def unplanned_changes(apply: ApplyRecord, schemas: Schemas, replan: Plan | None = None) -> list[Subject]:
     """Without the state that the apply wrote, the replan says what was in it."""
-    if round.plan is None:
+    if apply.plan is None:
         return []
-    stored = _stored(replan) if replan and round.state_after is None else {}
+    stored = _stored(replan) if replan and apply.state_after is None else {}
     subjects: list[Subject] = []
-    for entry in round.plan.changes:
-        if entry.mode != "managed" or entry.deposed or not _carried_out(round, entry):
+    for entry in apply.plan.changes:
+        if entry.mode != "managed" or entry.deposed or not _carried_out(apply, entry):
             continue
-        if round.state_after is not None:
-            result = round.state_after[entry.address].value if entry.address in round.state_after else None
+        if apply.state_after is not None:
+            result = apply.state_after[entry.address].value if entry.address in apply.state_after else None
         else:
             result = stored[entry.address].before(schemas) if entry.address in stored else None
         if result is not None:
@@ -57,14 +57,14 @@ def _kept(promised: Value, got: Value, ordered: bool) -> bool:
     return all(map(has_unknown, pairing.added)) and all(_kept(new, old, ordered) for old, new in pairing.edited)
 
 
-def _carried_out(round: Round, entry: ResourceChange) -> bool:
+def _carried_out(apply: ApplyRecord, entry: ResourceChange) -> bool:
     if entry.change.action not in ("create", "update", "replace"):
         return False
-    if round.succeeded is not False:
+    if apply.succeeded is not False:
         return True
-    if round.log is None:
+    if apply.log is None:
         return False
-    return round.log.completed.get(entry.address, "delete") != "delete" and entry.address not in round.log.errored
+    return apply.log.completed.get(entry.address, "delete") != "delete" and entry.address not in apply.log.errored
 
 
 def _stored(replan: Plan) -> dict[str, ResourceChange]:

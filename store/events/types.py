@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
-from store.drift.model import Cause
+from store.drift.causes import Cause
 from store.drift.verdicts import Verdict
 from store.terraform.plan import Mode
 from store.terraform.state import Form

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from store.drift.diagnose import diagnose
-from store.drift.model import Earlier, History, Neighbour, Round
+from store.drift.evidence import ApplyRecord, Evidence, Neighbour, PriorFinding
 from store.drift.silent import silent_drift
 from store.terraform.instance import read_instance
 from store.terraform.plan import read_plan
@@ -31,19 +31,19 @@ def read_state(body, schemas):
 
 class Stack:
     def __init__(self):
-        self.schemas, self.state, self.rounds, self.earlier = Schemas(), {}, [], {}
+        self.schemas, self.state, self.applies, self.earlier = Schemas(), {}, [], {}
         self.plan = self.converged = self.previous = None
         self.applied = False
 
     def neighbours(self, name):
         for address, instance in self.state.items():
-            writes = ((it, e) for it in self.rounds if it.plan for e in it.plan.changes if e.address == address)
+            writes = ((it, e) for it in self.applies if it.plan for e in it.plan.changes if e.address == address)
             last, entry = next(writes, (None, None))
             yield Neighbour(name, instance, entry and entry.after(self.schemas), last and last.position)
 
     def judge(self, plan, verdict, neighbours):
-        history = History(
-            plan, self.schemas, self.rounds, self.converged, self.previous, self.applied,
+        history = Evidence(
+            plan, self.schemas, self.applies, self.converged, self.previous, self.applied,
             neighbours=neighbours, earlier=list(self.earlier.values()),
         )  # fmt: skip
         found = diagnose(history) if verdict in JUDGED else []
@@ -54,7 +54,7 @@ class Stack:
             found += silent_drift(history)
             self.earlier = {subject: replace(it, open=False) for subject, it in self.earlier.items()}
             for it in found:
-                self.earlier[it.subject] = Earlier(
+                self.earlier[it.subject] = PriorFinding(
                     *it.subject, it.cause, it.planned, True, 0, it.before, it.after, it.source
                 )
             self.previous, self.applied = plan, False
@@ -71,14 +71,14 @@ def replay(name, *, schema=True, observed=False, states=True):
             stack.schemas = Schemas.read(body)
         elif step["send"] == "state" and states:
             stack.state = read_state(body, stack.schemas)
-            if stack.rounds:
-                stack.rounds = [replace(stack.rounds[0], state_after=stack.state), *stack.rounds[1:]]
+            if stack.applies:
+                stack.applies = [replace(stack.applies[0], state_after=stack.state), *stack.applies[1:]]
         elif step["send"] == "apply":
             log = read_apply(body)
-            recorded = Round(
+            recorded = ApplyRecord(
                 position, stack.plan, log, stack.state if states else None, None, log.status == "succeeded"
             )
-            stack.rounds = [Round(position, state_before=stack.state) if observed else recorded, *stack.rounds]
+            stack.applies = [ApplyRecord(position, state_before=stack.state) if observed else recorded, *stack.applies]
             stack.converged, stack.applied = None, True
         elif step["send"] == "plan":
             others = [it for key, other in stacks.items() if other is not stack for it in other.neighbours(key)]
@@ -127,16 +127,16 @@ def _constants(values):
 
 def applied(*plans):
     """Rounds from plans, oldest first."""
-    return [Round(position, plan, succeeded=True) for position, plan in enumerate(plans, 1)][::-1]
+    return [ApplyRecord(position, plan, succeeded=True) for position, plan in enumerate(plans, 1)][::-1]
 
 
 def pair_findings(name, history, remote, configured):
     """`create`: it differs from the start; `update`: an update did not stick; `later`: it converged, then moved."""
     kind, attribute = name.split(".")
     address, found, wanted = f"{kind}.this", {"id": "i-1", attribute: remote}, {"id": "i-1", attribute: configured}
-    rounds = applied(plan_of(entry(address, found if history == "update" else None, wanted)))
+    applies = applied(plan_of(entry(address, found if history == "update" else None, wanted)))
     change = entry(address, found, wanted, actions=["update"])
     if history != "later":
-        return diagnose(History(plan_of(change), rounds=rounds))
+        return diagnose(Evidence(plan_of(change), applies=applies))
     replan = plan_of(change, drift=[entry(address, wanted, found)])
-    return diagnose(History(replan, rounds=rounds, converged=plan_of(entry(address, wanted, wanted))))
+    return diagnose(Evidence(replan, applies=applies, converged=plan_of(entry(address, wanted, wanted))))

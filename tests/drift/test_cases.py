@@ -6,8 +6,8 @@ import re
 import pytest
 
 from store.drift.diagnose import diagnose
-from store.drift.model import History
-from store.drift.neighbours import lookup_keys
+from store.drift.evidence import Evidence
+from store.drift.ownership.names import lookup_keys
 from store.drift.unplanned import unplanned_changes
 from tests.drift.histories import CASES, REDACTOR, at_step, replay, said
 
@@ -99,7 +99,7 @@ def test_a_replacement_comes_first_and_its_knock_ons_under_it():
     ],
 )
 def test_a_lone_plan_says_what_it_can(name, cause, caveat):
-    found = diagnose(History(at_step(name, "05")[0].plan))[0]
+    found = diagnose(Evidence(at_step(name, "05")[0].plan))[0]
     assert found.cause == cause
     assert caveat in said(found)
 
@@ -125,7 +125,7 @@ def test_every_plan_with_work_has_a_finding_for_each_address(name):
 )
 def test_unplanned_changes(name, expected, states):
     history, _ = at_step(name, "05", states=states)
-    assert unplanned_changes(history.rounds[0], history.schemas, history.plan) == expected
+    assert unplanned_changes(history.applies[0], history.schemas, history.plan) == expected
 
 
 def test_lookup_keys_name_what_drifted_and_hold_no_secret():

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from store.drift.dependents import downstream
 from store.drift.diagnose import diagnose
-from store.drift.model import Earlier, History, Neighbour, Round
+from store.drift.evidence import ApplyRecord, Evidence, Neighbour, PriorFinding
 from store.drift.silent import silent_drift
+from store.drift.upstream.dependents import downstream
 from store.terraform.instance import Instance
 from store.terraform.stream import ApplyLog, Diagnostic
 from store.values.model import Sensitive
@@ -36,7 +36,7 @@ def late(old, new, expression, **more):
     replan = plan_of(
         entry(SOURCE, now, now, **more), user, config={USER: {"v": expression}}, depends_on={USER: [SOURCE]}
     )
-    return only(History(replan, rounds=applied(plan_of(kept))))
+    return only(Evidence(replan, applies=applied(plan_of(kept))))
 
 
 @pytest.mark.parametrize(
@@ -68,32 +68,32 @@ def reading(value, *entries):
 
 
 def test_a_data_source_that_moves_is_a_changed_input():
-    rounds = applied(reading("old", entry(USER, None, {"v": "x"})))
-    found = only(History(reading("new", entry(USER, {"v": "old"}, {"v": "new"})), rounds=rounds))
+    applies = applied(reading("old", entry(USER, None, {"v": "x"})))
+    found = only(Evidence(reading("new", entry(USER, {"v": "old"}, {"v": "new"})), applies=applies))
     assert (found.cause, found.source) == ("input-changed", "data.x_image.i.image")
 
 
 def test_a_data_source_read_before_the_apply_changed_its_object_is_late():
-    rounds = applied(reading("old", entry(SOURCE, {"image": "old"}, {"image": "new"})))
-    found = only(History(reading("new", entry(USER, {"v": "old"}, {"v": "new"})), rounds=rounds))
+    applies = applied(reading("old", entry(SOURCE, {"image": "old"}, {"image": "new"})))
+    found = only(Evidence(reading("new", entry(USER, {"v": "old"}, {"v": "new"})), applies=applies))
     assert (found.cause, found.apply_again_helps) == ("late-computed", True)
 
 
 def test_a_data_source_that_the_consumer_was_created_from_is_a_changed_input():
-    rounds = applied(reading("old", entry(USER, None, {"v": "old"})))
-    found = only(History(reading("new", entry(USER, {"v": "old"}, {"v": "new"})), rounds=rounds))
+    applies = applied(reading("old", entry(USER, None, {"v": "old"})))
+    found = only(Evidence(reading("new", entry(USER, {"v": "old"}, {"v": "new"})), applies=applies))
     assert found.cause == "input-changed"
 
 
 def test_a_new_provider_version_is_named():
     replan = plan_of(entry(USER, {"tls": "1.0"}, {"tls": "1.2"}), config={USER: {}})
-    found = only(History(replan, converged=plan_of(), providers={"x": "2.0"}, baseline_providers={"x": "1.0"}))
+    found = only(Evidence(replan, converged=plan_of(), providers={"x": "2.0"}, baseline_providers={"x": "1.0"}))
     assert (found.cause, found.source) == ("input-changed", "x 1.0 -> 2.0")
 
 
 def test_a_moving_mark_is_a_phantom_change_and_hides_both_sides():
     change = entry(USER, {"v": "x"}, {"v": "x"}, actions=["update"], after_sensitive={"v": True})
-    found = only(History(plan_of(change)))
+    found = only(Evidence(plan_of(change)))
     assert (found.path, found.cause, found.before) == ("v", "phantom-change", Sensitive("x"))
 
 
@@ -110,7 +110,7 @@ def test_a_timestamp_in_a_shared_local_is_not_blamed_on_a_dependency():
         depends_on={USER: [SOURCE]},
         relevant_attributes=[{"resource": SOURCE, "attribute": ["id"]}],
     )
-    assert [it.cause for it in diagnose(History(plan))] == ["volatile-value"] * 2
+    assert [it.cause for it in diagnose(Evidence(plan))] == ["volatile-value"] * 2
 
 
 def test_an_unknown_in_a_dynamic_block_follows_its_upstream():
@@ -123,7 +123,7 @@ def test_an_unknown_in_a_dynamic_block_follows_its_upstream():
         replace_paths=[["n"]],
     )
     user = entry(USER, {"rule": [{"p": 1, "group": "sg-1"}]}, {"rule": [{"p": 1}]}, unknown={"rule": [{"group": True}]})
-    root, follower = diagnose(History(plan_of(user, source, config={USER: {}}, depends_on={USER: [SOURCE]})))
+    root, follower = diagnose(Evidence(plan_of(user, source, config={USER: {}}, depends_on={USER: [SOURCE]})))
     assert (follower.cause, follower.root) == ("knock-on", root.subject)
     assert "not safe" in said(root)
 
@@ -134,7 +134,7 @@ def neighbour_case(theirs, position):
     neighbour = Neighbour("b", Instance("x_user.other", "managed", "x_user", "x", other), other, position)
     replan = plan_of(entry(USER, found, ours), drift=[entry(USER, ours, found)])
     return only(
-        History(replan, rounds=applied(plan_of(entry(USER, None, ours))), converged=plan_of(), neighbours=[neighbour])
+        Evidence(replan, applies=applied(plan_of(entry(USER, None, ours))), converged=plan_of(), neighbours=[neighbour])
     )
 
 
@@ -150,15 +150,15 @@ def test_a_value_that_returns_after_every_apply_is_no_outside_edit():
         plan_of(entry(USER, None, ours)),
         plan_of(entry(USER, found, ours), drift=[entry(USER, ours, found)]),
     )
-    assert only(History(replan, rounds=applied(create))).cause == "changed-outside"
-    assert only(History(replan, rounds=applied(create, replan))).cause == "value-overridden"
+    assert only(Evidence(replan, applies=applied(create))).cause == "changed-outside"
+    assert only(Evidence(replan, applies=applied(create, replan))).cause == "value-overridden"
 
 
 def test_two_resources_that_write_one_file_are_in_conflict():
     ours, theirs = ({"id": it, "filename": "out.txt"} for it in ("sum-a", "sum-b"))
     create = entry("x_file.a", None, ours)
     replan = plan_of(create, entry("x_file.b", theirs, theirs), drift=[entry("x_file.a", ours, None)])
-    found = only(History(replan, rounds=applied(plan_of(create, entry("x_file.b", None, theirs)))))
+    found = only(Evidence(replan, applies=applied(plan_of(create, entry("x_file.b", None, theirs)))))
     assert (found.cause, found.source) == ("ownership-conflict", "x_file.b")
 
 
@@ -167,15 +167,15 @@ def test_the_same_file_name_in_another_stack_is_another_file():
     create = entry("x_file.a", None, ours)
     neighbour = Neighbour("b", Instance("x_file.a", "managed", "x_file", "x", ours), ours, 5)
     replan = plan_of(create, drift=[entry("x_file.a", ours, None)])
-    assert only(History(replan, rounds=applied(plan_of(create)), neighbours=[neighbour])).cause == "deleted-outside"
+    assert only(Evidence(replan, applies=applied(plan_of(create)), neighbours=[neighbour])).cause == "deleted-outside"
 
 
 def test_after_an_observed_apply_a_hidden_function_is_named_once_its_value_moves_again():
     state = {USER: Instance(USER, "managed", "x_user", "x", {"v": "beta"})}
     replan = plan_of(entry(USER, {"v": "beta"}, {"v": "gamma"}), config={USER: {"v": {}}})
-    history = History(replan, rounds=[Round(1, state_before={}, state_after=state)])
+    history = Evidence(replan, applies=[ApplyRecord(1, state_before={}, state_after=state)])
     assert only(history).cause == "unexplained"
-    earlier = Earlier(USER, "v", "unexplained", True, True, 1, "alpha", "beta")
+    earlier = PriorFinding(USER, "v", "unexplained", True, True, 1, "alpha", "beta")
     assert only(replace(history, earlier=[earlier])).cause == "volatile-value"
 
 
@@ -185,21 +185,21 @@ def test_another_stacks_inline_list_is_blamed_only_if_it_left_the_object_out(lis
     create = entry("x_route.r", None, route)
     neighbour = Neighbour("b", Instance("x_table.t", "managed", "x_table", "x", table), table, 5)
     replan = plan_of(create, drift=[entry("x_route.r", route, None)])
-    assert only(History(replan, rounds=applied(plan_of(create)), neighbours=[neighbour])).cause == cause
+    assert only(Evidence(replan, applies=applied(plan_of(create)), neighbours=[neighbour])).cause == cause
 
 
 def test_a_default_stays_a_default_when_its_first_round_is_out_of_reach():
     replan = plan_of(entry(USER, {"n": 30}, {"n": None}))
-    history = History(replan, rounds=applied(replan))
+    history = Evidence(replan, applies=applied(replan))
     assert only(history).cause == "not-persisted"
-    earlier = Earlier(USER, "n", "server-default", True, True, 9, 30, None)
+    earlier = PriorFinding(USER, "n", "server-default", True, True, 9, 30, None)
     assert only(replace(history, earlier=[earlier])).cause == "server-default"
 
 
 def test_a_piece_of_an_unmarked_copy_of_a_secret_is_never_quoted():
     secret = '{"user":"app","password":"made-up-password"}'
     source = entry(SOURCE, {"v": secret}, {"v": secret}, sensitive={"v": True})
-    found = only(History(plan_of(source, entry(USER, {"v": '{"user":"app"}'}, {"v": secret}))))
+    found = only(Evidence(plan_of(source, entry(USER, {"v": '{"user":"app"}'}, {"v": secret}))))
     assert "made-up-password" not in [part.value for part in found.explanation if not isinstance(part, str)]
 
 
@@ -208,7 +208,7 @@ def test_a_diagnostic_about_a_marked_value_shows_nothing_of_it():
     change = entry(address, None, {"m": {"hidden-key": "one"}}, sensitive={"m": True})
     detail = f'When applying changes to {address}, provider "x" produced an unexpected new value: .m["hidden-key"]: was'
     log = ApplyLog("failed", errors=[Diagnostic("error", "Provider produced inconsistent result after apply", detail)])
-    found = diagnose(History(plan_of(change), rounds=[Round(1, plan_of(change), log, succeeded=False)]))[0]
+    found = diagnose(Evidence(plan_of(change), applies=[ApplyRecord(1, plan_of(change), log, succeeded=False)]))[0]
     assert (found.subject, found.cause) == ((address, "m"), "plan-mismatch")
     assert "hidden-key" not in said(found)
 
@@ -219,7 +219,7 @@ def test_ten_thousand_consumers_each_find_their_own_source():
         kept.append(entry(f"{SOURCE}[{n}]", {"v": f"old-{n}", "k": 1}, {"v": f"old-{n}", "k": 2}))
         now.append(entry(f"{SOURCE}[{n}]", *[{"v": f"new-{n}", "k": 2}] * 2))
         now.append(entry(f'{USER}["k{n}"]', {"v": f"old-{n}"}, {"v": f"new-{n}"}))
-    found = diagnose(History(plan_of(*now, config={USER: {"v": refers(SOURCE)}}), rounds=applied(plan_of(*kept))))
+    found = diagnose(Evidence(plan_of(*now, config={USER: {"v": refers(SOURCE)}}), applies=applied(plan_of(*kept))))
     assert [it.source for it in found] == [f"{SOURCE}[{n}].v" for n in range(count)]
 
 
@@ -255,8 +255,8 @@ def test_any_update_gets_a_finding_that_can_be_shown(values, unknown, sensitive,
     stored, found, wanted = ({"id": "i-1", "v": value} for value in values)
     change = entry(USER, found, wanted, actions=["update"], unknown={"v": unknown}, sensitive={"v": sensitive})
     plan = plan_of(change, drift=[entry(USER, stored, found, sensitive={"v": sensitive})])
-    history = History(
-        plan, rounds=applied(plan_of(entry(USER, None, wanted))), converged=plan_of() if converged else None
+    history = Evidence(
+        plan, applies=applied(plan_of(entry(USER, None, wanted))), converged=plan_of() if converged else None
     )
     findings = diagnose(history)
     assert findings
@@ -267,5 +267,5 @@ def test_any_update_gets_a_finding_that_can_be_shown(values, unknown, sensitive,
 @pytest.mark.parametrize("unknown", [True, None])
 def test_an_update_to_what_is_no_object_is_one_finding(unknown):
     plan = plan_of(entry(USER, {"v": "old"}, None, actions=["update"], unknown=unknown))
-    found = only(History(plan, rounds=applied(plan)))
+    found = only(Evidence(plan, applies=applied(plan)))
     assert (found.address, found.path, found.cause) == (USER, "", "unexplained")

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from store.drift.model import Earlier, History
+from store.drift.evidence import Evidence, PriorFinding
 from store.drift.silent import silent_drift
 from store.terraform.plan import read_plan
 from tests.drift.histories import CASES, applied, at_step, entry, plan_of
@@ -18,15 +18,15 @@ def refreshed(stored, found, *others, **more):
 
 
 def subjects(plan, **history):
-    return [it.path for it in silent_drift(History(plan, **{"previous": plan_of(), **history}))]
+    return [it.path for it in silent_drift(Evidence(plan, **{"previous": plan_of(), **history}))]
 
 
 def opened(path, before, after, **changes):
-    return [replace(Earlier(GROUP, path, "changed-outside", False, True, 0, before, after), **changes)]
+    return [replace(PriorFinding(GROUP, path, "changed-outside", False, True, 0, before, after), **changes)]
 
 
 def test_a_finding_runs_from_the_expected_value_to_the_one_found():
-    (found,) = silent_drift(History(refreshed({"days": 30}, {"days": 7}), previous=plan_of()))
+    (found,) = silent_drift(Evidence(refreshed({"days": 30}, {"days": 7}), previous=plan_of()))
     assert (found.before, found.after, found.planned) == (30, 7, False)
 
 
@@ -71,8 +71,8 @@ def test_what_other_resources_own_is_quiet_even_when_it_is_new():
 def test_an_apply_excuses_only_what_it_touched():
     plan = refreshed({"rule": []}, {"rule": [SSH]})
     unrelated, related = (plan_of(entry("x_rule.r", {"group": it}, None)) for it in ("g-2", "g-1"))
-    assert subjects(plan, rounds=applied(unrelated), applied_since_previous=True) == ["rule"]
-    assert subjects(plan, rounds=applied(related), applied_since_previous=True) == []
+    assert subjects(plan, applies=applied(unrelated), applied_since_previous=True) == ["rule"]
+    assert subjects(plan, applies=applied(related), applied_since_previous=True) == []
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from store.drift.model import History
+from store.drift.evidence import History
 from store.drift.silent import silent_drift
 from store.errors import TooLargeError, UnreadableError
 from store.service.access import Principal

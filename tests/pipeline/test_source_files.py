@@ -3,8 +3,8 @@ import json
 import msgspec
 import pytest
 
-from store.drift.model import Diagnosis
-from store.drift.source_facts import is_ignored, volatile_calls
+from store.drift.evidence import Diagnosis
+from store.drift.upstream.source_facts import is_ignored, volatile_calls
 from store.pipeline import source_files
 from store.pipeline.source_files import read_source
 from store.values.paths import parse_path

@@ -50,14 +50,14 @@ def number(text: str) -> Fraction | None:
     return Fraction(text) if len(text) <= _LONGEST and _PLAIN.fullmatch(text) else None
 
 
-def same_number(left: str, right: str, place: AttributeTraits) -> bool:
-    if place.named(_MODES) and left.isdigit() and right.isdigit():
+def same_number(left: str, right: str, traits: AttributeTraits) -> bool:
+    if traits.named(_MODES) and left.isdigit() and right.isdigit():
         return left.lstrip("0") == right.lstrip("0")
-    return not place.ends_in(_VERSIONS) and number(left) is not None and number(left) == number(right)
+    return not traits.ends_in(_VERSIONS) and number(left) is not None and number(left) == number(right)
 
 
-def same_flag(left: str, right: str, place: AttributeTraits) -> bool:
-    return not place.in_document and any(left.lower() in flag and right.lower() in flag for flag in _FLAGS)
+def same_flag(left: str, right: str, traits: AttributeTraits) -> bool:
+    return not traits.in_document and any(left.lower() in flag and right.lower() in flag for flag in _FLAGS)
 
 
 def duration(text: str) -> Fraction | None:
@@ -73,14 +73,14 @@ def duration(text: str) -> Fraction | None:
     return total if 0 < at == len(text) else None
 
 
-def same_duration(left: str, right: str, place: AttributeTraits) -> bool:
-    if place.named(_SIZES) and not place.named(_TIMES):
+def same_duration(left: str, right: str, traits: AttributeTraits) -> bool:
+    if traits.named(_SIZES) and not traits.named(_TIMES):
         return False
     one, other = duration(left), duration(right)
     if one is not None and other is not None:
         return one == other
     spelled, count = (one, number(right)) if other is None else (other, number(left))
-    unit = next((it for it in ("ms", "minute", "hour", "day") if place.ends_in(vocabulary(it))), "s")
+    unit = next((it for it in ("ms", "minute", "hour", "day") if traits.ends_in(vocabulary(it))), "s")
     return spelled is not None and count is not None and spelled == count * _SECONDS[unit]
 
 
@@ -94,8 +94,8 @@ def quantity(text: str, byte_base: int = 1000) -> Fraction | None:
     return amount * _SCALES[unit] if unit in _SCALES else None
 
 
-def same_quantity(left: str, right: str, place: AttributeTraits) -> bool:
-    if place.named(_TIMES) or (number(left) is not None and number(right) is not None):
+def same_quantity(left: str, right: str, traits: AttributeTraits) -> bool:
+    if traits.named(_TIMES) or (number(left) is not None and number(right) is not None):
         return False
     if (left.isdigit() and number(left) is None) or (right.isdigit() and number(right) is None):
         return False
@@ -123,7 +123,7 @@ def _from_http_date(text: str) -> str:
     return f"{found[3]}-{_MONTHS.index(found[2]) + 1:02}-{found[1]}T{found[4]}Z" if found else text
 
 
-def same_instant(left: str, right: str, place: AttributeTraits) -> bool:
+def same_instant(left: str, right: str, traits: AttributeTraits) -> bool:
     if (clock := _TIME_OF_DAY.fullmatch(left)) and (other_clock := _TIME_OF_DAY.fullmatch(right)):
         return clock[1] == other_clock[1]
     one, other = instant(left), instant(right)

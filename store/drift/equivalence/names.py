@@ -24,22 +24,22 @@ _HEX_NAMES = vocabulary("mac hwaddr hardware fingerprint thumbprint")
 _MATCHED_EXACTLY = vocabulary("redirect callback issuer audience")
 
 
-def same_ip(remote: str, wanted: str, place: AttributeTraits) -> bool:
+def same_ip(remote: str, wanted: str, traits: AttributeTraits) -> bool:
     try:
         one, other = ipaddress.ip_interface(remote), ipaddress.ip_interface(wanted)
     except ValueError:
         return False
-    masked = place.named(_NETWORK) and not place.strict and one.ip == one.network.network_address
+    masked = traits.named(_NETWORK) and not traits.read_back and one.ip == one.network.network_address
     return one == other or (masked and one.network == other.network)
 
 
-def same_network_term(left: str, right: str, place: AttributeTraits) -> bool:
+def same_network_term(left: str, right: str, traits: AttributeTraits) -> bool:
     left, right = left.lower(), right.lower()
-    if place.named(_PROTOCOL):
+    if traits.named(_PROTOCOL):
         return {left, right} in _PROTOCOLS
-    if place.named(_PORT):
+    if traits.named(_PORT):
         return _single_port(left) == _single_port(right)
-    if place.named(_HEX_NAMES) and _HEX_PAIRS.fullmatch(left) and _HEX_PAIRS.fullmatch(right):
+    if traits.named(_HEX_NAMES) and _HEX_PAIRS.fullmatch(left) and _HEX_PAIRS.fullmatch(right):
         return re.sub("[:.-]", "", left) == re.sub("[:.-]", "", right)
     return False
 
@@ -49,20 +49,20 @@ def _single_port(text: str) -> str:
     return found[1] if found else text
 
 
-def same_but_for_dot(left: str, right: str, place: AttributeTraits) -> bool:
+def same_but_for_dot(left: str, right: str, traits: AttributeTraits) -> bool:
     if left.endswith(".") == right.endswith(".") or not (HOST.fullmatch(left) and HOST.fullmatch(right)):
         return False
     return left.lower().removesuffix(".") == right.lower().removesuffix(".")
 
 
-def same_but_escaped(remote: str, wanted: str, place: AttributeTraits) -> bool:
+def same_but_escaped(remote: str, wanted: str, traits: AttributeTraits) -> bool:
     """A DNS service writes `*` as `\\052`."""
     plain = re.sub(r"\\([01][0-7]{2})", lambda escape: chr(int(escape[1], 8)), remote)
     return plain != remote and bool(HOST.fullmatch(plain)) and plain.removesuffix(".") == wanted.removesuffix(".")
 
 
-def same_url(left: str, right: str, place: AttributeTraits) -> bool:
-    if place.named(_MATCHED_EXACTLY) and place.strict:
+def same_url(left: str, right: str, traits: AttributeTraits) -> bool:
+    if traits.named(_MATCHED_EXACTLY) and traits.read_back:
         return False
     return _url(left) is not None and _url(left) == _url(right)
 
@@ -75,14 +75,16 @@ def _url(text: str) -> tuple[str, str, str] | None:
     return scheme, found[2].lower().removesuffix(_PORTS.get(scheme, "")), found[3] or "/"
 
 
-def same_but_for_slash(left: str, right: str, place: AttributeTraits) -> bool:
-    doubtful = place.strict or place.in_document or place.named(_MATCHED_EXACTLY) or left.startswith(("s3:", "gs:"))
+def same_but_for_slash(left: str, right: str, traits: AttributeTraits) -> bool:
+    doubtful = (
+        traits.read_back or traits.in_document or traits.named(_MATCHED_EXACTLY) or left.startswith(("s3:", "gs:"))
+    )
     return not doubtful and left.removesuffix("/") == right.removesuffix("/") != ""
 
 
-def same_object(left: str, right: str, place: AttributeTraits) -> bool:
+def same_object(left: str, right: str, traits: AttributeTraits) -> bool:
     """A name or ID against the ARN or link that ends in it."""
-    if place.named(_IMAGE) and not left.startswith("https:") and _image(left) == _image(right):
+    if traits.named(_IMAGE) and not left.startswith("https:") and _image(left) == _image(right):
         return True
     short, long = sorted((_API_LINK.sub("", left, 1), _API_LINK.sub("", right, 1)), key=len)
     if short == long or long == f"refs/heads/{short}":

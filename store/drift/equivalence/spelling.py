@@ -34,19 +34,19 @@ _QUERIES = vocabulary("query sql statement expression filter definition conditio
 _RECORDS = vocabulary("record rrdata txt content")
 
 
-def spelling_rule(remote: str, wanted: str, place: AttributeTraits) -> str | None:
+def spelling_rule(remote: str, wanted: str, traits: AttributeTraits) -> str | None:
     """The name of the rule that makes two different texts the same."""
     if _same_key_material(remote, wanted):
         return "the layout of a key or certificate"
-    if place.secret or place.label or place.object_key:
+    if traits.secret or traits.label or traits.object_key:
         # An encryption key is named, not spelled out; a CIDR is often called a prefix.
-        exempt = () if place.secret or place.label else _KEY_RULES
-        return next((name for name, rule in exempt if rule(remote, wanted, place)), None)
+        exempt = () if traits.secret or traits.label else _KEY_RULES
+        return next((name for name, rule in exempt if rule(remote, wanted, traits)), None)
     if remote.rstrip("\r\n") == wanted.rstrip("\r\n"):
         return "a trailing newline"
-    if place.script or wanted.startswith("#!"):
-        return "base64 encoding" if _same_but_encoded(remote, wanted, place) else None
-    return next((name for name, rule in _RULES if rule(remote, wanted, place)), None)
+    if traits.script or wanted.startswith("#!"):
+        return "base64 encoding" if _same_but_encoded(remote, wanted, traits) else None
+    return next((name for name, rule in _RULES if rule(remote, wanted, traits)), None)
 
 
 def _same_key_material(left: str, right: str) -> bool:
@@ -56,39 +56,39 @@ def _same_key_material(left: str, right: str) -> bool:
     return bool(one and other and one[1] == other[1])
 
 
-def _same_but_encoded(left: str, right: str, place: AttributeTraits) -> bool:
+def _same_but_encoded(left: str, right: str, traits: AttributeTraits) -> bool:
     plain, encoded = sorted((left, right), key=len)
-    return not place.strict and len(plain) > 3 and base64.b64encode(plain.encode()).decode() == encoded
+    return not traits.read_back and len(plain) > 3 and base64.b64encode(plain.encode()).decode() == encoded
 
 
-def _same_but_for_case(left: str, right: str, place: AttributeTraits) -> bool:
+def _same_but_for_case(left: str, right: str, traits: AttributeTraits) -> bool:
     if left.lower() != right.lower():
         return False
     if amounts.quantity(left) is not None and amounts.quantity(right) is not None:
         return False  # 500m is not 500M.
     if amounts.duration(left) is not None and amounts.quantity(right) is not None:
         return False
-    if _CASELESS.fullmatch(left) or (place.named(_HOSTS) and names.HOST.fullmatch(left)):
+    if _CASELESS.fullmatch(left) or (traits.named(_HOSTS) and names.HOST.fullmatch(left)):
         return True
-    if place.ends_in(_CHOICES):
+    if traits.ends_in(_CHOICES):
         return True
-    verbatim = place.named(_PAYLOADS | _QUERIES) or "\n" in left or "://" in left or left.startswith("/")
-    return not (place.strict or place.in_document or verbatim or _ENCODED.fullmatch(left))
+    verbatim = traits.named(_PAYLOADS | _QUERIES) or "\n" in left or "://" in left or left.startswith("/")
+    return not (traits.read_back or traits.in_document or verbatim or _ENCODED.fullmatch(left))
 
 
-def _same_but_for_spacing(left: str, right: str, place: AttributeTraits) -> bool:
-    if place.named(_QUERIES):
+def _same_but_for_spacing(left: str, right: str, traits: AttributeTraits) -> bool:
+    if traits.named(_QUERIES):
         return _query(left) == _query(right)
-    if place.ends_in(_CHOICES) and any(character.isalpha() for character in left):
+    if traits.ends_in(_CHOICES) and any(character.isalpha() for character in left):
         return _squeezed(left) == _squeezed(right) and left.lower() != right.lower()
-    if place.strict or place.in_document:
+    if traits.read_back or traits.in_document:
         return False
     if "\n" in left.strip() or "\n" in right.strip():
         # Indentation may be syntax.
         return [line.rstrip() for line in left.strip().splitlines()] == [
             line.rstrip() for line in right.strip().splitlines()
         ]
-    if place.named(_PAYLOADS):
+    if traits.named(_PAYLOADS):
         return False
     return _spaced(left) == _spaced(right) or _is_slug_of(left, right)
 
@@ -113,14 +113,14 @@ def _query(text: str) -> str:
     return _spaced(text).removesuffix(";")
 
 
-def _same_but_quoted(left: str, right: str, place: AttributeTraits) -> bool:
+def _same_but_quoted(left: str, right: str, traits: AttributeTraits) -> bool:
     plain, quoted = sorted((left, right), key=len)
-    is_record = place.named(_RECORDS) or _TXT_RECORD.match(plain) is not None
+    is_record = traits.named(_RECORDS) or _TXT_RECORD.match(plain) is not None
     return is_record and quoted.replace('" "', "") == f'"{plain}"'
 
 
-def _same_key_name(left: str, right: str, place: AttributeTraits) -> bool:
-    return max(left, right, key=len).startswith(("arn:aws:kms", "projects/")) and names.same_object(left, right, place)
+def _same_key_name(left: str, right: str, traits: AttributeTraits) -> bool:
+    return max(left, right, key=len).startswith(("arn:aws:kms", "projects/")) and names.same_object(left, right, traits)
 
 
 _KEY_RULES: tuple[tuple[str, _Rule], ...] = (

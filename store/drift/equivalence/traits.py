@@ -1,8 +1,11 @@
 """What an attribute's name says about how its values may be compared."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
+
+from store.drift.providers.knowledge import ResourceFacts
+from store.terraform.schema import Shape
 
 _WORD = re.compile(r"[A-Z]?[a-z0-9]+|[A-Z]+(?![a-z])")
 
@@ -27,9 +30,13 @@ def words(name: str) -> tuple[str, ...]:
 @dataclass(frozen=True, slots=True)
 class AttributeTraits:
     names: tuple[str, ...] = ()
+    resource_type: str = ""
+    provider: str = ""
+    shape: Shape | None = None
+    facts: ResourceFacts = field(default_factory=ResourceFacts)
     marked: bool = False
     # The value once read back as written, so a rule that is only likely is not enough.
-    strict: bool = False
+    read_back: bool = False
     in_document: bool = False
     in_policy: bool = False
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, get_args
 import msgspec
 from msgspec import UNSET, Meta, Struct
 
-from store.drift.model import Cause
+from store.drift.causes import Cause
 from store.errors import SetupError
 
 Comparer = Literal[

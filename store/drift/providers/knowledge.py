@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from importlib.resources import files
 
-from store.drift.blanks import is_blank, is_zero
+from store.drift.changes.blanks import is_blank, is_zero
 from store.drift.providers.entries import Attachment, AttributeEntry, Conflict, ProviderFile, read_provider_file
 from store.drift.providers.patterns import Names, Pattern
 from store.values.equality import same
@@ -40,7 +40,9 @@ class Knowledge:
         self._attachments = [
             (Pattern.parse(it.parent), Pattern.parse(it.child), it) for f in every for it in f.attachment
         ]
-        self._conflicts = [(*map(Pattern.parse, it.between), it) for file in every for it in file.conflict]
+        self._conflicts = [
+            (Pattern.parse(it.between[0]), Pattern.parse(it.between[1]), it) for file in every for it in file.conflict
+        ]
         self._by_type: dict[str, list[tuple[Pattern, AttributeEntry]]] = defaultdict(list)
 
     def with_files(self, provider_files: Mapping[str, ProviderFile]) -> "Knowledge":

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from msgspec import Meta
 from msgspec.structs import replace
 
-from store.drift.model import Cause
+from store.drift.causes import Cause
 from store.errors import BadRequestError, ConflictError, NotFoundError
 from store.events import conditions
 from store.events.envelope import TYPES, iso

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import msgspec
 import sqlalchemy as sa
 
-from store.drift.model import Earlier, History, Neighbour, Round
-from store.drift.neighbours import lookup_keys
+from store.drift.evidence import ApplyRecord, Evidence, Neighbour, PriorFinding
+from store.drift.ownership.names import lookup_keys
 from store.events import types
 from store.events.evolve import EVERYTHING
 from store.events.reconcile import Finding
@@ -30,14 +30,14 @@ _INDEX_WAIT_SECONDS = 5
 
 def gather(
     store: Store, stack: Stack, plan: Plan, record: types.PlanRecorded, known: list[Finding], comparable: bool
-) -> History:
+) -> Evidence:
     schemas = store.schemas(stack)
     last, previous = stack.last_apply, stack.last_examined
     addresses = {*plan.addresses(), *(entry.address for entry in plan.drift)}
-    return History(
+    return Evidence(
         plan=plan,
         schemas=schemas,
-        rounds=[load_round(store, apply, schemas) for apply in stack.applies],
+        applies=[load_apply(store, apply, schemas) for apply in stack.applies],
         converged=_plan(store, stack.converged),
         previous=_plan(store, previous),
         applied_since_previous=last is not None and (previous is None or last.order > previous.position),
@@ -52,10 +52,10 @@ def gather(
     )
 
 
-def load_round(store: Store, apply: Apply, schemas: Schemas) -> Round:
+def load_apply(store: Store, apply: Apply, schemas: Schemas) -> ApplyRecord:
     record = record_of(store, apply.plan) if apply.plan else None
     recorded = store.event(apply.recorded_at).data_as(types.ApplyRecorded) if apply.recorded_at else None
-    return Round(
+    return ApplyRecord(
         position=apply.order,
         plan=load_plan(store, record) if record else None,
         log=load_log(store, recorded) if recorded else None,
@@ -75,10 +75,10 @@ def _plan(store: Store, plan: types.PlanRef | None) -> Plan | None:
     return load_plan(store, record_of(store, plan)) if plan else None
 
 
-def as_earlier(store: Store, findings: list[Finding]) -> list[Earlier]:
+def as_earlier(store: Store, findings: list[Finding]) -> list[PriorFinding]:
     details = load_details(store, [finding.record for finding in findings])
     return [
-        Earlier(
+        PriorFinding(
             address=record.address,
             path=record.path,
             cause=record.cause,

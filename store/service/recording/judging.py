@@ -7,11 +7,11 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from store.drift.dependents import downstream
 from store.drift.diagnose import diagnose
-from store.drift.model import Diagnosis, History, Subject
+from store.drift.evidence import Diagnosis, Evidence, Subject
 from store.drift.silent import silent_drift
 from store.drift.unplanned import unplanned_changes
+from store.drift.upstream.dependents import downstream
 from store.drift.verdicts import Situation, Verdict, judge
 from store.events import standing, types
 from store.events.evolve import EVERYTHING, MAX_TOUCHED
@@ -20,7 +20,7 @@ from store.events.stack import Stack
 from store.log.blobs import BlobBatch
 from store.projections.findings import stack_findings
 from store.service.recording.comparing import blind_to_locals, incomparable
-from store.service.recording.evidence import gather, load_round
+from store.service.recording.evidence import gather, load_apply
 from store.service.store import Store
 from store.service.stored.finding_details import add_finding
 from store.service.stored.plans import load_plan, record_of
@@ -124,9 +124,9 @@ class Judge:
         apply, previous = self.stack.last_apply, self.stack.last_examined
         if apply and apply.plan and (previous is None or previous.position < apply.order):
             schemas = self.store.schemas(self.stack)
-            last_round = load_round(self.store, apply, schemas)
+            last_apply = load_apply(self.store, apply, schemas)
             judgement.apply = apply.id
-            judgement.unplanned = _guarded(lambda: unplanned_changes(last_round, schemas, self.plan)) or []
+            judgement.unplanned = _guarded(lambda: unplanned_changes(last_apply, schemas, self.plan)) or []
 
     def _find(self, judgement: Judgement, batch: BlobBatch) -> None:
         busy = self.drifted or bool(self.plan.drift)
@@ -158,12 +158,12 @@ class Judge:
             finding.applies_seen == self.stack.apply_count for finding in closed
         )
 
-    def _reportable(self, planned: list[Diagnosis], history: History) -> list[Diagnosis]:
+    def _reportable(self, planned: list[Diagnosis], history: Evidence) -> list[Diagnosis]:
         planned = [found for found in planned if found.address not in self.touched]
         if self.verdict == "apply-failed":
             return _following(planned, lambda found: found.cause == "plan-mismatch")
         if self.verdict == "partial":
-            applied = history.rounds[0].plan or Plan()
+            applied = history.applies[0].plan or Plan()
             targets = {entry.address for entry in applied.changes}
             return _following(planned, lambda found: found.address in targets)
         return planned

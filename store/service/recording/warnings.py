@@ -1,6 +1,6 @@
 """Warnings before an apply."""
 
-from store.drift.foresight import leftovers
+from store.drift.plan_warnings import leftovers
 from store.projections.findings import stack_findings
 from store.service.fields import Json
 from store.service.recording.evidence import as_earlier

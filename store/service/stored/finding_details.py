@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, cast
 
-from store.drift.model import Diagnosis
+from store.drift.evidence import Diagnosis
 from store.events.types import FindingRecord
 from store.log.blobs import BlobBatch
 from store.service.store import Store

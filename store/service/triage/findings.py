@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import sqlalchemy as sa
 from msgspec import Meta
 
-from store.drift.model import Cause
+from store.drift.causes import Cause
 from store.errors import NotFoundError
 from store.events.envelope import iso, plan_record
 from store.events.reconcile import Finding

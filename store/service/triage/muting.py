@@ -8,7 +8,7 @@ import msgspec
 import sqlalchemy as sa
 from msgspec import Meta
 
-from store.drift.model import Cause
+from store.drift.causes import Cause
 from store.errors import BadRequestError, ForbiddenError, NotFoundError
 from store.events import types
 from store.events.envelope import SEVERAL_STACKS, Event, iso

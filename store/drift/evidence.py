@@ -2,8 +2,9 @@
 
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
 
+from store.drift.causes import Cause
+from store.drift.providers.knowledge import Knowledge, shipped
 from store.terraform.instance import Instance
 from store.terraform.plan import Plan
 from store.terraform.schema import Schemas
@@ -12,24 +13,6 @@ from store.terraform.stream import ApplyLog
 from store.values.model import Value
 from store.values.text import Text
 
-Cause = Literal[
-    "late-computed",
-    "plan-mismatch",
-    "set-with-computed",
-    "phantom-change",
-    "normalization",
-    "server-default",
-    "not-persisted",
-    "value-overridden",
-    "volatile-value",
-    "knock-on",
-    "ownership-conflict",
-    "changed-outside",
-    "deleted-outside",
-    "input-changed",
-    "unexplained",
-]
-
 # An address and a rendered path: what a finding is about, and what its ID is made from.
 Subject = tuple[str, str]
 # Current objects by address. Instances are read when they are asked for, so ask only for those that matter.
@@ -37,7 +20,7 @@ State = Mapping[str, Instance]
 
 
 @dataclass(frozen=True)
-class Round:
+class ApplyRecord:
     """One apply. One that was only observed has no plan and no log, and its outcome is unknown."""
 
     position: int
@@ -61,7 +44,7 @@ class Neighbour:
 
 
 @dataclass(frozen=True)
-class Earlier:
+class PriorFinding:
     """A finding of this stack from an earlier plan, which may have been resolved since."""
 
     address: str
@@ -78,13 +61,13 @@ class Earlier:
 
 
 @dataclass(frozen=True)
-class History:
+class Evidence:
     """A plan and what came before it. Stored plans have no `unchanged` and no `prior`."""
 
     plan: Plan
     schemas: Schemas = field(default_factory=Schemas)
     # Newest first.
-    rounds: Sequence[Round] = ()
+    applies: Sequence[ApplyRecord] = ()
     # The newest empty plan, if there has been one since the last apply.
     converged: Plan | None = None
     # The last plan that was examined for silent drift, and whether an apply has run since.
@@ -96,10 +79,11 @@ class History:
     providers: Mapping[str, str] = field(default_factory=dict)
     baseline_providers: Mapping[str, str] = field(default_factory=dict)
     neighbours: Sequence[Neighbour] = ()
-    earlier: Sequence[Earlier] = ()
+    earlier: Sequence[PriorFinding] = ()
     source: SourceFacts | None = None
     # Addresses that a rollback, a push or the like wrote: their stored values need not be ones that were ever real.
     edited_by_hand: Container[str] = ()
+    knowledge: Knowledge = field(default_factory=shipped)
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,14 @@
-"""A history, with the look-ups that the rules share. Each is built once, and only if a rule asks."""
+"""The evidence for one plan, with the look-ups that the rules share. Each is built once, and only if a rule asks."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from store.drift.holdings import Holdings, terms
-from store.drift.model import Earlier, History, Round, State, Subject
-from store.drift.neighbours import identifiers
+from store.drift.evidence import ApplyRecord, Evidence, PriorFinding, State, Subject
+from store.drift.ownership.index import OwnershipIndex, terms
+from store.drift.ownership.names import identifiers
+from store.drift.providers.knowledge import ResourceFacts
 from store.terraform.addresses import without_keys
 from store.terraform.configuration import Configuration
 from store.terraform.plan import Plan, PriorResource, ResourceChange
@@ -23,7 +24,7 @@ _DATA = re.compile(r"(?:^|\.)data\.[^.]+\.")
 class Write:
     """What one apply did to one resource. What the history does not show is unknown."""
 
-    round: Round
+    apply: ApplyRecord
     fresh: bool
     before: Value
     planned: Value
@@ -34,29 +35,29 @@ def by_address(entries: list[ResourceChange]) -> dict[str, ResourceChange]:
     return {entry.address: entry for entry in entries if not entry.deposed}
 
 
-class Inquiry:
-    def __init__(self, history: History) -> None:
-        self.history = history
-        self.plan = history.plan
-        self.schemas = history.schemas
+class PlanContext:
+    def __init__(self, evidence: Evidence) -> None:
+        self.evidence = evidence
+        self.plan = evidence.plan
+        self.schemas = evidence.schemas
         self.changes = by_address(self.plan.changes)
         self.drift = by_address(self.plan.drift)
-        self.last_round = history.rounds[0] if history.rounds else None
+        self.last_apply = evidence.applies[0] if evidence.applies else None
         self._entries: dict[int, dict[str, ResourceChange]] = {}
         self._writes: dict[tuple[int, str], Write | None] = {}
         self._values: dict[tuple[int, bool], Value] = {}
 
     @cached_property
     def configuration(self) -> Configuration:
-        return Configuration(self.plan.configuration, self.history.source)
+        return Configuration(self.plan.configuration, self.evidence.source)
 
     @cached_property
-    def holdings(self) -> Holdings:
-        return Holdings.of_plan(self.plan, self.history.neighbours, self.schemas)
+    def ownership(self) -> OwnershipIndex:
+        return OwnershipIndex.of_plan(self.plan, self.evidence.neighbours, self.schemas)
 
     @cached_property
-    def earlier(self) -> dict[Subject, Earlier]:
-        return {(it.address, it.path): it for it in self.history.earlier}
+    def earlier(self) -> dict[Subject, PriorFinding]:
+        return {(it.address, it.path): it for it in self.evidence.earlier}
 
     @cached_property
     def dependencies(self) -> dict[str, tuple[str, ...]]:
@@ -80,7 +81,7 @@ class Inquiry:
 
     @cached_property
     def _last_writes(self) -> list[Write]:
-        last = self.last_round
+        last = self.last_apply
         if last is None:
             return []
         addresses = [it.address for it in last.plan.changes] if last.plan else last.state_after or ()
@@ -90,7 +91,7 @@ class Inquiry:
     @cached_property
     def last_applied_resources(self) -> dict[str, ResourceChange]:
         """An instance of each resource in the last applied plan, by its address without keys."""
-        applied = self.last_round.plan if self.last_round else None
+        applied = self.last_apply.plan if self.last_apply else None
         return {without_keys(entry.address): entry for entry in reversed(applied.changes if applied else [])}
 
     @cached_property
@@ -111,6 +112,9 @@ class Inquiry:
             self._values[id(entry), True] = entry.after(self.schemas)
         return self._values[id(entry), True]
 
+    def facts(self, entry: ResourceChange) -> ResourceFacts:
+        return self.evidence.knowledge.about(entry.type, self.after(entry) or self.before(entry))
+
     def entry_in(self, entries: list[ResourceChange], address: str) -> ResourceChange | None:
         if id(entries) not in self._entries:
             self._entries[id(entries)] = by_address(entries)
@@ -122,54 +126,57 @@ class Inquiry:
 
     def unlisted_before(self, address: str) -> Value:
         """For a plan that lists no drift, what the stack's state holds."""
-        instance = None if self.plan.lists_drift or not self.history.state else self.history.state.get(address)
+        instance = None if self.plan.lists_drift or not self.evidence.state else self.evidence.state.get(address)
         return instance.value if instance else None
 
     @property
     def drift_is_presumed(self) -> bool:
         """With no list of drift and no state, a change after an empty plan is taken to be the remote side's."""
-        history = self.history
+        evidence = self.evidence
         return (
-            not self.plan.lists_drift and history.state is None and history.converged is not None and history.comparable
+            not self.plan.lists_drift
+            and evidence.state is None
+            and evidence.converged is not None
+            and evidence.comparable
         )
 
     @property
     def baseline(self) -> Plan | None:
-        return self.history.converged or (self.last_round.plan if self.last_round else None)
+        return self.evidence.converged or (self.last_apply.plan if self.last_apply else None)
 
     def left_by_last_apply(self, address: str) -> Value:
-        return (_in_state(self.last_round.state_after, address) if self.last_round else None) or UNKNOWN
+        return (_in_state(self.last_apply.state_after, address) if self.last_apply else None) or UNKNOWN
 
     def writes(self, address: str) -> Iterator[Write]:
         """Newest first."""
-        return (write for round in self.history.rounds if (write := self.write_in(round, address)))
+        return (write for apply in self.evidence.applies if (write := self.write_in(apply, address)))
 
     def last_write(self, address: str) -> Write | None:
         """What the last apply did to the resource, unless an empty plan has followed it."""
-        return self.write_in(self.last_round, address) if self.last_round and not self.history.converged else None
+        return self.write_in(self.last_apply, address) if self.last_apply and not self.evidence.converged else None
 
-    def write_in(self, round: Round, address: str) -> Write | None:
-        if (id(round), address) not in self._writes:
-            self._writes[id(round), address] = self._write(round, address)
-        return self._writes[id(round), address]
+    def write_in(self, apply: ApplyRecord, address: str) -> Write | None:
+        if (id(apply), address) not in self._writes:
+            self._writes[id(apply), address] = self._write(apply, address)
+        return self._writes[id(apply), address]
 
-    def _write(self, round: Round, address: str) -> Write | None:
-        if round.plan is None:
-            before, result = _in_state(round.state_before, address), _in_state(round.state_after, address)
+    def _write(self, apply: ApplyRecord, address: str) -> Write | None:
+        if apply.plan is None:
+            before, result = _in_state(apply.state_before, address), _in_state(apply.state_after, address)
             if result is None or result is UNKNOWN or same(before, result):
                 return None
-            return Write(round, before is None or not same(_id(before), _id(result)), before, UNKNOWN, result)
-        entry = self.entry_in(round.plan.changes, address)
+            return Write(apply, before is None or not same(_id(before), _id(result)), before, UNKNOWN, result)
+        entry = self.entry_in(apply.plan.changes, address)
         if entry is None or entry.change.action not in ("create", "update", "replace"):
             return None
-        result = _in_state(round.state_after, address) or UNKNOWN
-        return Write(round, entry.change.action != "update", self.before(entry), self.after(entry), result)
+        result = _in_state(apply.state_after, address) or UNKNOWN
+        return Write(apply, entry.change.action != "update", self.before(entry), self.after(entry), result)
 
     def provider_move(self, provider: str) -> str | None:
         """The provider's name and both versions, if it is not the one that the baseline ran with."""
         short = provider.rsplit("/", 1)[-1]
-        for name, version in self.history.providers.items():
-            was = self.history.baseline_providers.get(name)
+        for name, version in self.evidence.providers.items():
+            was = self.evidence.baseline_providers.get(name)
             if name.rsplit("/", 1)[-1] == short and was not in (None, version):
                 return f"{name} {was} -> {version}"
         return None

@@ -7,11 +7,11 @@ from decimal import Decimal
 from functools import cached_property
 from itertools import islice
 
-from store.drift.blanks import is_zero
+from store.drift.changes.blanks import is_zero
 from store.drift.equivalence.documents import read_json
 from store.drift.equivalence.traits import words
-from store.drift.model import Neighbour
-from store.drift.neighbours import identifiers
+from store.drift.evidence import Neighbour
+from store.drift.ownership.names import identifiers
 from store.terraform.plan import Plan
 from store.terraform.schema import Schemas
 from store.values.equality import canonical
@@ -25,7 +25,7 @@ _OWN_BOOKKEEPING = ("id", "etag", "arn", "timeouts")
 
 
 @dataclass(eq=False)
-class Holder:
+class IndexedResource:
     address: str
     type: str
     value: Value
@@ -57,7 +57,7 @@ class Holder:
     def _members(self) -> dict[str, Value]:
         return self.value if isinstance(self.value, dict) else {}
 
-    def is_same_object(self, other: "Holder") -> bool:
+    def is_same_object(self, other: "IndexedResource") -> bool:
         """An ARN or link decides where there is one: IDs repeat across accounts and regions."""
         if self.type != other.type:
             return False
@@ -67,12 +67,12 @@ class Holder:
                 return mine == theirs
         return False
 
-    def is_attached_to(self, other: "Holder") -> bool:
+    def is_attached_to(self, other: "IndexedResource") -> bool:
         if self.type == other.type:
             return False
         return not other.names.isdisjoint(self.terms) or self._shares_target(other)
 
-    def _shares_target(self, other: "Holder") -> bool:
+    def _shares_target(self, other: "IndexedResource") -> bool:
         """Two kinds of one family, such as a binding and a member, whose common arguments all agree."""
         if self.type.rsplit("_", 1)[0] != other.type.rsplit("_", 1)[0] or self.type.count("_") < 2:
             return False
@@ -95,28 +95,28 @@ def terms(value: Value) -> Iterator[str]:
         yield value.lower() if isinstance(value, str) else canonical(value)
 
 
-class Holdings:
-    def __init__(self, holders: Iterable[Holder]) -> None:
-        self._by_term: dict[str, list[Holder]] = defaultdict(list)
+class OwnershipIndex:
+    def __init__(self, holders: Iterable[IndexedResource]) -> None:
+        self._by_term: dict[str, list[IndexedResource]] = defaultdict(list)
         for holder in holders:
             for term in holder.terms:
                 self._by_term[term].append(holder)
 
     @classmethod
-    def of_plan(cls, plan: Plan, neighbours: Sequence[Neighbour], schemas: Schemas) -> "Holdings":
-        current = [Holder(it.address, it.type, it.value(schemas)) for it in plan.prior if it.mode == "managed"]
-        former = [Holder(it.address, it.type, it.before(schemas), former=True) for it in plan.drift]
+    def of_plan(cls, plan: Plan, neighbours: Sequence[Neighbour], schemas: Schemas) -> "OwnershipIndex":
+        current = [IndexedResource(it.address, it.type, it.value(schemas)) for it in plan.prior if it.mode == "managed"]
+        former = [IndexedResource(it.address, it.type, it.before(schemas), former=True) for it in plan.drift]
         return cls([*current, *former, *(_holder(it) for it in neighbours if it.instance.mode == "managed")])
 
-    def holding(self, term: str) -> Iterator[Holder]:
+    def holding(self, term: str) -> Iterator[IndexedResource]:
         return islice(self._by_term.get(term.lower(), ()), _CANDIDATES)
 
-    def related(self, resource: Holder) -> Iterator[Holder]:
+    def related(self, resource: IndexedResource) -> Iterator[IndexedResource]:
         """The other resources that hold one of its names."""
         found = {id(it): it for name in sorted(resource.names) for it in self.holding(name)}
         return (holder for holder in found.values() if holder.name != resource.name)
 
-    def owners(self, resource: Holder, path: Path, part: Value) -> Iterator[Holder]:
+    def owners(self, resource: IndexedResource, path: Path, part: Value) -> Iterator[IndexedResource]:
         """The resources attached to this one whose own arguments spell out a part of its attribute."""
         wanted = part_terms(path, part)
         if not wanted:
@@ -131,7 +131,7 @@ def part_terms(path: Path, part: Value) -> set[str]:
     return set(terms(part)) | ({path[-1].name.lower()} if path and isinstance(path[-1], Key) else set())
 
 
-def owns(holder: Holder, resource: Holder, path: Path, part: Value) -> bool:
+def owns(holder: IndexedResource, resource: IndexedResource, path: Path, part: Value) -> bool:
     wanted = part_terms(path, part) - resource.names
     if not (wanted and wanted <= holder.terms and holder.is_attached_to(resource)):
         return False
@@ -142,10 +142,10 @@ def owns(holder: Holder, resource: Holder, path: Path, part: Value) -> bool:
     return len(wanted) > 2 or not (subject - {"id", "name", "arn"}).isdisjoint(holder.vocabulary)
 
 
-def _holder(neighbour: Neighbour) -> Holder:
+def _holder(neighbour: Neighbour) -> IndexedResource:
     """What it last applied, with the unknowns of that plan taken from its state."""
     instance, applied = neighbour.instance, neighbour.applied
     value = instance.value
     if isinstance(value, dict) and isinstance(applied, dict):
         value = value | {name: it for name, it in applied.items() if not could_become(it, value.get(name))}
-    return Holder(instance.address, instance.type, value, neighbour.stack, neighbour.applied_position)
+    return IndexedResource(instance.address, instance.type, value, neighbour.stack, neighbour.applied_position)

@@ -2,6 +2,7 @@
 
 from decimal import Decimal
 
+from store.values.equality import canonical
 from store.values.model import ABSENT, SetValue, Value, bare
 
 
@@ -31,3 +32,8 @@ def without_blanks(value: Value, *, zeros: bool = False) -> Value:
 
 def set_members(value: Value) -> Value:
     return {name: it for name, it in value.items() if not is_blank(it)} if isinstance(value, dict) else value
+
+
+def loosely(value: Value) -> str:
+    """A key that ignores the difference between null, absent and empty."""
+    return canonical(without_blanks(value))

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
-from store.drift.holdings import terms
-from store.drift.inquiry import Inquiry
-from store.drift.symptom import Symptom, alike
+from store.drift.changes.attribute_change import AttributeChange, alike
+from store.drift.context import PlanContext
+from store.drift.ownership.index import terms
 from store.terraform.addresses import without_keys
 from store.terraform.configuration import Origin, Reference
 from store.terraform.plan import ResourceChange
@@ -85,22 +85,22 @@ class _Moves:
             yield from self.by_attribute.get(name, [])[:_SCANNED]
 
 
-class Sources:
-    def __init__(self, inquiry: Inquiry) -> None:
-        self._inquiry = inquiry
+class Upstream:
+    def __init__(self, context: PlanContext) -> None:
+        self._context = context
         self._moves: dict[str, _Moves] = {}
-        self._data = inquiry.data_sources
-        baseline = inquiry.baseline
+        self._data = context.data_sources
+        baseline = context.baseline
         self._former_data = {it.address: it for it in baseline.data_sources} if baseline else {}
-        self._unchanged = {entry.address: entry for entry in inquiry.plan.unchanged}
+        self._unchanged = {entry.address: entry for entry in context.plan.unchanged}
         self._instances: dict[str, list[str]] = defaultdict(list)
-        for address in {**inquiry.changes, **self._unchanged, **self._data}:
+        for address in {**context.changes, **self._unchanged, **self._data}:
             self._instances[without_keys(address)].append(address)
         self._relevant: dict[str, set[Path]] = defaultdict(set)
-        for attribute in inquiry.plan.relevant_attributes:
+        for attribute in context.plan.relevant_attributes:
             self._relevant[without_keys(attribute.resource)].add(attribute.attribute[:1])
         self._pending: dict[str, ResourceChange] = {}
-        for address, entry in inquiry.changes.items():
+        for address, entry in context.changes.items():
             if entry.change.action != "no-op":
                 self._pending.setdefault(without_keys(address), entry)
 
@@ -108,28 +108,28 @@ class Sources:
         """An instance of the resource that this plan has work for."""
         return self._pending.get(resource)
 
-    def links(self, symptom: Symptom, origin: Origin) -> Iterator[Link]:
-        """The moves that may be behind a symptom. The search ends at one that the values bear out."""
-        unknown = has_unknown(symptom.after)
-        old, new = frozenset(terms(symptom.before)), frozenset(terms(symptom.after))
-        own = without_keys(symptom.address)
-        for reference, named in self._references(symptom, origin):
+    def links(self, change: AttributeChange, origin: Origin) -> Iterator[Link]:
+        """The moves that may be behind a change. The search ends at one that the values bear out."""
+        unknown = has_unknown(change.after)
+        old, new = frozenset(terms(change.before)), frozenset(terms(change.after))
+        own = without_keys(change.address)
+        for reference, named in self._references(change, origin):
             if reference.resource == own:
                 continue
-            for move in self._moves_of(reference.resource).near(symptom.address, reference, old if unknown else new):
+            for move in self._moves_of(reference.resource).near(change.address, reference, old if unknown else new):
                 if move.unknown == unknown and _concerns(reference, move):
                     matched = _holds(old, move.lost) if unknown else _follows(old, new, move)
-                    exports = () if named else self._inquiry.configuration.exports(reference.resource, move.path[:1])
+                    exports = () if named else self._context.configuration.exports(reference.resource, move.path[:1])
                     yield Link(move, (*exports, *reference.route), named, matched)
                     if matched:
                         return
 
-    def _references(self, symptom: Symptom, origin: Origin) -> Iterator[tuple[Reference, bool]]:
+    def _references(self, change: AttributeChange, origin: Origin) -> Iterator[tuple[Reference, bool]]:
         yield from ((reference, True) for reference in origin.references)
         if origin.written and not origin.locals:
             return
         route = origin.locals[0] if origin.locals else ()
-        recorded = self._inquiry.dependencies.get(symptom.address)
+        recorded = self._context.dependencies.get(change.address)
         # Newer dependencies reach the state only with an apply, and outputs have none there.
         for resource in recorded if recorded is not None else self.moving:
             attributes = self._relevant.get(resource, set() if self._relevant else {()})
@@ -149,22 +149,22 @@ class Sources:
         return self._moves[resource]
 
     def _planned(self, address: str) -> Iterator[Move]:
-        if entry := self._inquiry.changes.get(address):
-            before = self._inquiry.before(entry) or self._inquiry.stored(entry) or self._read_before(address) or {}
-            yield from _moves("pending", address, before, self._inquiry.after(entry))
+        if entry := self._context.changes.get(address):
+            before = self._context.before(entry) or self._context.stored(entry) or self._read_before(address) or {}
+            yield from _moves("pending", address, before, self._context.after(entry))
 
     def _past(self, address: str) -> Iterator[Move]:
-        inquiry = self._inquiry
-        if address in self._data and address not in inquiry.changes:
+        context = self._context
+        if address in self._data and address not in context.changes:
             if (before := self._read_before(address)) is not None:
-                yield from _moves("data", address, before, self._data[address].value(inquiry.schemas))
+                yield from _moves("data", address, before, self._data[address].value(context.schemas))
             return
-        entry = inquiry.changes.get(address) or self._unchanged.get(address)
-        write = inquiry.last_write(address)
-        if entry is None or (write is None and address not in inquiry.drift):
+        entry = context.changes.get(address) or self._unchanged.get(address)
+        write = context.last_write(address)
+        if entry is None or (write is None and address not in context.drift):
             return
-        stored = inquiry.stored(entry)
-        now = inquiry.before(entry)
+        stored = context.stored(entry)
+        now = context.before(entry)
         if write is not None:
             # An observed apply shows only that the value moved, not what its plan had promised.
             promised = write.before if write.planned is UNKNOWN else write.planned
@@ -173,10 +173,10 @@ class Sources:
 
     def _read_before(self, address: str) -> Value:
         """What a data source gave when the baseline was planned, or when the last apply read it."""
-        inquiry, last = self._inquiry, self._inquiry.last_round
-        deferred = inquiry.baseline is not None and inquiry.entry_in(inquiry.baseline.changes, address) is not None
+        context, last = self._context, self._context.last_apply
+        deferred = context.baseline is not None and context.entry_in(context.baseline.changes, address) is not None
         if address in self._former_data and not deferred:
-            return self._former_data[address].value(inquiry.schemas)
+            return self._former_data[address].value(context.schemas)
         instance = last.state_after.get(address) if last and last.state_after else None
         return instance.value if instance else None
 

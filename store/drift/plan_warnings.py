@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
-from store.drift.model import Earlier
+from store.drift.evidence import PriorFinding
 from store.terraform.plan import Plan, ResourceChange
 from store.terraform.schema import Schemas
 from store.values.equality import same
@@ -23,7 +23,7 @@ class Leftover:
     message: str
 
 
-def leftovers(plan: Plan, schemas: Schemas, earlier: Iterable[Earlier]) -> Iterator[Leftover]:
+def leftovers(plan: Plan, schemas: Schemas, earlier: Iterable[PriorFinding]) -> Iterator[Leftover]:
     writes = {it.address: it for it in plan.changes if it.change.action in ("create", "update", "replace")}
     for finding in earlier:
         if not finding.planned:
@@ -36,7 +36,7 @@ def leftovers(plan: Plan, schemas: Schemas, earlier: Iterable[Earlier]) -> Itera
             yield Leftover(finding.address, finding.path, message)
 
 
-def _computed_late(finding: Earlier, writes: Mapping[str, ResourceChange], schemas: Schemas) -> str | None:
+def _computed_late(finding: PriorFinding, writes: Mapping[str, ResourceChange], schemas: Schemas) -> str | None:
     source = finding.source or ""
     cuts = (at for at, character in enumerate(source) if character == ".")
     upstream = next((writes[source[:at]] for at in cuts if source[:at] in writes), None)
@@ -51,7 +51,7 @@ def _computed_late(finding: Earlier, writes: Mapping[str, ResourceChange], schem
     )
 
 
-def _never_converges(finding: Earlier, entry: ResourceChange | None, schemas: Schemas) -> str | None:
+def _never_converges(finding: PriorFinding, entry: ResourceChange | None, schemas: Schemas) -> str | None:
     if entry is None or finding.cause not in _PERPETUAL:
         return None
     path = parse_path(finding.path)

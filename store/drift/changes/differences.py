@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from store.drift.blanks import is_blank, is_zero, without_blanks
-from store.drift.inquiry import Inquiry
-from store.drift.symptom import Symptom, alike, shape_at
+from store.drift.changes.attribute_change import AttributeChange, alike, shape_at
+from store.drift.changes.blanks import is_blank, is_zero, without_blanks
+from store.drift.context import PlanContext
 from store.terraform.plan import ResourceChange
 from store.terraform.schema import Shape
 from store.values.diff import Difference, diff, is_map
@@ -41,14 +41,16 @@ def without_mirrors(found: list[Difference]) -> list[Difference]:
     return [it for it in found if not (it.path and it.path[0] in _MIRRORS and (whole or it.path[1:] in originals))]
 
 
-def symptoms_of(inquiry: Inquiry, entry: ResourceChange) -> tuple[list[Symptom], list[Symptom]]:
+def attribute_changes(
+    context: PlanContext, entry: ResourceChange
+) -> tuple[list[AttributeChange], list[AttributeChange]]:
     """The differences that call for the change, and those in which only the provider's own values go unknown."""
-    found = differences(inquiry.before(entry), inquiry.after(entry), entry.shape(inquiry.schemas))
-    symptoms = [Symptom(inquiry, entry, it.path, it.before, it.after) for it in without_mirrors(found)]
-    computed: list[Symptom] = []
-    causes: list[Symptom] = []
-    for symptom in symptoms:
-        (computed if _only_computed(symptom) else causes).append(symptom)
+    found = differences(context.before(entry), context.after(entry), entry.shape(context.schemas))
+    changes = [AttributeChange(context, entry, it.path, it.before, it.after) for it in without_mirrors(found)]
+    computed: list[AttributeChange] = []
+    causes: list[AttributeChange] = []
+    for change in changes:
+        (computed if _only_computed(change) else causes).append(change)
     if entry.change.action == "replace":
         forcing = [it for it in causes if it.forces_replacement]
         computed = [it for it in computed if it.forces_replacement]
@@ -57,33 +59,33 @@ def symptoms_of(inquiry: Inquiry, entry: ResourceChange) -> tuple[list[Symptom],
     return _telling(causes), computed
 
 
-def _telling(symptoms: list[Symptom]) -> list[Symptom]:
+def _telling(changes: list[AttributeChange]) -> list[AttributeChange]:
     """Null against empty, and what only the provider sets, explain a change only when nothing else does."""
-    own = [it for it in symptoms if not (it.shape and it.shape.computed_only)] or symptoms
+    own = [it for it in changes if not (it.shape and it.shape.computed_only)] or changes
     written = {(canonical(it.before), canonical(it.after)) for it in own if it.origin.written}
     own = [it for it in own if not _copies(it, written)]
     return [it for it in own if not (is_zero(it.before) and is_blank(it.after)) or it.drifted] or own
 
 
-def _copies(symptom: Symptom, written: set[tuple[str, str]]) -> bool:
-    computed = not symptom.origin.written and symptom.shape is not None and symptom.shape.computed
-    return computed and (canonical(symptom.before), canonical(symptom.after)) in written
+def _copies(change: AttributeChange, written: set[tuple[str, str]]) -> bool:
+    computed = not change.origin.written and change.shape is not None and change.shape.computed
+    return computed and (canonical(change.before), canonical(change.after)) in written
 
 
-def _stands_alone(symptom: Symptom) -> bool:
+def _stands_alone(change: AttributeChange) -> bool:
     """A replacement is planned from nothing, so it shows differences that the provider would otherwise hide."""
-    if has_unknown(symptom.after):
-        return isinstance(bare(symptom.after), Unknown) and symptom.origin.exact
-    if without_blanks(symptom.after, zeros=True) is None and not symptom.origin.exact:
-        return symptom.drifted and symptom.settled and not (symptom.shape and symptom.shape.computed)
-    return symptom.origin.written and any(not is_blank(it.after) for it in symptom.comparison.rest)
+    if has_unknown(change.after):
+        return isinstance(bare(change.after), Unknown) and change.origin.exact
+    if without_blanks(change.after, zeros=True) is None and not change.origin.exact:
+        return change.drifted and change.settled and not (change.shape and change.shape.computed)
+    return change.origin.written and any(not is_blank(it.after) for it in change.comparison.rest)
 
 
-def _only_computed(symptom: Symptom) -> bool:
-    if not has_unknown(symptom.after) or any(configured_unknowns(symptom)):
+def _only_computed(change: AttributeChange) -> bool:
+    if not has_unknown(change.after) or any(configured_unknowns(change)):
         return False
-    return isinstance(bare(symptom.after), Unknown) or (
-        not _holds_objects(symptom.after) and could_become(symptom.after, symptom.before)
+    return isinstance(bare(change.after), Unknown) or (
+        not _holds_objects(change.after) and could_become(change.after, change.before)
     )
 
 
@@ -106,18 +108,18 @@ def unknown_paths(value: Value, shape: Shape | None, path: Path) -> Iterator[Pat
             yield from unknown_paths(member, shape.element if shape else None, (*path, 0))
 
 
-def configured_unknowns(symptom: Symptom) -> Iterator[Path]:
+def configured_unknowns(change: AttributeChange) -> Iterator[Path]:
     """The unknowns that come from the configuration, not from the provider."""
-    paths = dict.fromkeys(unknown_paths(symptom.after, symptom.shape, symptom.path))
-    return (path for path in paths if _is_configured(symptom, path))
+    paths = dict.fromkeys(unknown_paths(change.after, change.shape, change.path))
+    return (path for path in paths if _is_configured(change, path))
 
 
-def _is_configured(symptom: Symptom, path: Path) -> bool:
-    if symptom.address.startswith("output."):
+def _is_configured(change: AttributeChange, path: Path) -> bool:
+    if change.address.startswith("output."):
         return True
-    root = symptom.entry.shape(symptom.inquiry.schemas)
+    root = change.entry.shape(change.context.schemas)
     shapes = [shape for depth in range(1, len(path) + 1) if (shape := shape_at(root, path[:depth]))]
-    origin = symptom.inquiry.configuration.origin(symptom.address, path)
+    origin = change.context.configuration.origin(change.address, path)
     if any(shape.computed_only for shape in shapes) or (origin.written and origin.constant):
         return False
     if not origin.written:

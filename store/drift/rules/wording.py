@@ -1,7 +1,7 @@
 """Sentences that several causes share."""
 
-from store.drift.blanks import is_blank, set_members
-from store.drift.symptom import Symptom
+from store.drift.changes.attribute_change import AttributeChange
+from store.drift.changes.blanks import is_blank, set_members
 from store.values.diff import Difference
 from store.values.model import Value
 from store.values.paths import render_path
@@ -10,34 +10,34 @@ from store.values.text import Text
 _SHOWN = 3
 
 
-def remainder(symptom: Symptom) -> Text:
+def remainder(change: AttributeChange) -> Text:
     """The parts that really differ, where the attribute is a collection or a document."""
-    rest = symptom.comparison.rest
-    if symptom.secret or not rest or (len(rest) == 1 and not rest[0].path and not _is_part(symptom, rest[0])):
+    rest = change.comparison.rest
+    if change.secret or not rest or (len(rest) == 1 and not rest[0].path and not _is_part(change, rest[0])):
         return ()
-    if symptom.inquiry.copies_secret([symptom.before, symptom.after]):
+    if change.context.copies_secret([change.before, change.after]):
         return ()  # Redaction would know the whole secret, but not a piece cut from it.
-    rules = symptom.comparison.rules
+    rules = change.comparison.rules
     text: Text = (f" Apart from {' and '.join(rules)}, " if rules else " In detail, ",)
     for at, difference in enumerate(rest[:_SHOWN]):
-        text += ("; " if at else "", *_detail(symptom, difference))
+        text += ("; " if at else "", *_detail(change, difference))
     return (*text, f"; and {len(rest) - _SHOWN} more." if len(rest) > _SHOWN else ".")
 
 
-def _is_part(symptom: Symptom, difference: Difference) -> bool:
-    whole = is_blank(symptom.before) or is_blank(symptom.after)
+def _is_part(change: AttributeChange, difference: Difference) -> bool:
+    whole = is_blank(change.before) or is_blank(change.after)
     return not whole and (is_blank(difference.before) or is_blank(difference.after))
 
 
-def _detail(symptom: Symptom, difference: Difference) -> Text:
+def _detail(change: AttributeChange, difference: Difference) -> Text:
     # Names inside a document or a map are part of the value.
     member = render_path(tuple(step for step in difference.path if not isinstance(step, int)))
-    where: Text = (" in ", symptom.quote(member)) if member else ()
+    where: Text = (" in ", change.quote(member)) if member else ()
     if is_blank(difference.after):
-        return ("only the remote side has ", symptom.quote(_element(difference.before)), *where)
+        return ("only the remote side has ", change.quote(_element(difference.before)), *where)
     if is_blank(difference.before):
-        return ("the remote side lacks ", symptom.quote(_element(difference.after)), *where)
-    return ("the remote side has ", symptom.quote(difference.before), " for ", symptom.quote(difference.after), *where)
+        return ("the remote side lacks ", change.quote(_element(difference.after)), *where)
+    return ("the remote side has ", change.quote(difference.before), " for ", change.quote(difference.after), *where)
 
 
 def _element(part: Value) -> Value:

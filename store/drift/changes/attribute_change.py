@@ -3,11 +3,15 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from store.drift.blanks import set_members
-from store.drift.equivalence.compare import Comparison, compare, loosely
-from store.drift.holdings import Holder
-from store.drift.inquiry import Inquiry, Write
-from store.drift.model import TRAIL, Cause, Diagnosis, Earlier
+from store.drift.causes import Cause
+from store.drift.changes.blanks import loosely, set_members
+from store.drift.context import PlanContext, Write
+from store.drift.equivalence.compare import Comparison, compare
+from store.drift.equivalence.traits import AttributeTraits
+from store.drift.evidence import TRAIL, Diagnosis, PriorFinding
+from store.drift.ownership.index import IndexedResource
+from store.drift.providers.knowledge import ResourceFacts
+from store.drift.providers.patterns import names_of
 from store.terraform.configuration import Origin
 from store.terraform.plan import ResourceChange
 from store.terraform.schema import Shape
@@ -18,7 +22,7 @@ from store.values.text import Quote, Text
 
 
 @dataclass(frozen=True)
-class Finding:
+class Conclusion:
     """What a rule concludes."""
 
     cause: Cause
@@ -35,10 +39,10 @@ class Finding:
 
 
 @dataclass
-class Symptom:
+class AttributeChange:
     """`before` is what the refresh found and `after` what the plan wants."""
 
-    inquiry: Inquiry
+    context: PlanContext
     entry: ResourceChange
     path: Path
     before: Value
@@ -54,19 +58,19 @@ class Symptom:
 
     @cached_property
     def shape(self) -> Shape | None:
-        return shape_at(self.entry.shape(self.inquiry.schemas), self.path)
+        return shape_at(self.entry.shape(self.context.schemas), self.path)
 
     @cached_property
     def origin(self) -> Origin:
-        return self.inquiry.configuration.origin(self.address, self.path)
+        return self.context.configuration.origin(self.address, self.path)
 
     @cached_property
-    def holder(self) -> Holder:
-        return Holder(self.address, self.entry.type, self.inquiry.stored(self.entry))
+    def holder(self) -> IndexedResource:
+        return IndexedResource(self.address, self.entry.type, self.context.stored(self.entry))
 
     @cached_property
-    def earlier(self) -> Earlier | None:
-        return self.inquiry.earlier.get((self.address, render_path(self.path)))
+    def earlier(self) -> PriorFinding | None:
+        return self.context.earlier.get((self.address, render_path(self.path)))
 
     @property
     def forces_replacement(self) -> bool:
@@ -79,7 +83,7 @@ class Symptom:
     @cached_property
     def write(self) -> Write | None:
         """The last apply, if it set this attribute and no empty plan has followed."""
-        write = self.inquiry.last_write(self.address)
+        write = self.context.last_write(self.address)
         if write is None or write.fresh:
             return write
         sent = write.result if write.planned is UNKNOWN else write.planned
@@ -88,31 +92,31 @@ class Symptom:
 
     @cached_property
     def stored(self) -> Value:
-        return self.at(self.inquiry.stored(self.entry))
+        return self.at(self.context.stored(self.entry))
 
     @cached_property
     def applied(self) -> Value:
         """What the last apply left in the state. A refresh may have been saved over it since."""
-        write = self.write or next(self.inquiry.writes(self.address), None)
-        recorded = self.at(write.result) if write and write.round is self.inquiry.last_round else UNKNOWN
+        write = self.write or next(self.context.writes(self.address), None)
+        recorded = self.at(write.result) if write and write.apply is self.context.last_apply else UNKNOWN
         return self.stored if has_unknown(recorded) else recorded
 
     @cached_property
     def drifted(self) -> bool:
         """A refresh found another value than the apply left."""
-        if self.inquiry.drift_is_presumed and self.path:
+        if self.context.drift_is_presumed and self.path:
             return True
         if not alike(self.stored, self.before) or not alike(self.applied, self.before):
             return True
-        last = self.inquiry.last_round
-        saved = self.inquiry.entry_in(last.plan.drift, self.address) if last and last.plan and not self.write else None
-        return saved is not None and alike(self.at(self.inquiry.before(saved)), self.after)
+        last = self.context.last_apply
+        saved = self.context.entry_in(last.plan.drift, self.address) if last and last.plan and not self.write else None
+        return saved is not None and alike(self.at(self.context.before(saved)), self.after)
 
     @cached_property
     def settled(self) -> bool:
         """A plan has seen this attribute as it should be since it was last set."""
-        last = self.inquiry.last_round
-        if self.inquiry.history.converged is not None:
+        last = self.context.last_apply
+        if self.context.evidence.converged is not None:
             return True
         if last is None or self.write is not None:
             return False
@@ -124,8 +128,18 @@ class Symptom:
         return _filled(self.after, self.before)
 
     @cached_property
+    def facts(self) -> ResourceFacts:
+        return self.context.facts(self.entry)
+
+    def traits(self, *, read_back: bool = False) -> AttributeTraits:
+        entry = self.entry
+        return AttributeTraits(
+            names_of(self.path), entry.type, entry.provider_name, self.shape, self.facts, read_back=read_back
+        )
+
+    @cached_property
     def comparison(self) -> Comparison:
-        return compare(self.before, self.wanted, self.path, strict=self.settled and self.drifted)
+        return compare(self.before, self.wanted, self.traits(read_back=self.settled and self.drifted))
 
     @cached_property
     def secret(self) -> bool:
@@ -143,7 +157,7 @@ class Symptom:
         return self.quote([set_members(element) for element in value] if isinstance(value, list) else value)
 
     def trail(self) -> dict[str, Value]:
-        write = next(self.inquiry.writes(self.address), None)
+        write = next(self.context.writes(self.address), None)
         values = dict(zip(TRAIL[2:], (self.applied, self.before, self.after), strict=True))
         if write and write.planned is not UNKNOWN:
             values = {TRAIL[1]: self.at(write.planned), **values}
@@ -152,7 +166,7 @@ class Symptom:
         hidden = self.secret or any(map(has_sensitive, values.values()))
         return {name: mark(value) if hidden else value for name, value in values.items()}
 
-    def diagnosis(self, finding: Finding, *, planned: bool = True) -> Diagnosis:
+    def diagnosis(self, finding: Conclusion, *, planned: bool = True) -> Diagnosis:
         trail = self.trail() if self.path and planned else {}
         hide = finding.secret or any(isinstance(value, Sensitive) for value in trail.values())
         return Diagnosis(

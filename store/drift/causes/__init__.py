@@ -1,1 +1,0 @@
-"""A file for each family of causes. A rule takes a symptom, and gives a finding if the evidence is there."""

@@ -1,0 +1,1 @@
+"""From a plan's entries to one `AttributeChange` for each changed attribute."""

@@ -1,0 +1,111 @@
+"""`plan-mismatch`: the apply failed because the provider contradicted its own plan."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from store.drift.changes.attribute_change import AttributeChange, Conclusion
+from store.drift.context import PlanContext
+from store.drift.evidence import Diagnosis
+from store.terraform.plan import Plan, ResourceChange
+from store.terraform.stream import Diagnostic
+from store.values.equality import canonical
+from store.values.model import ABSENT, UNKNOWN, Sensitive, Value, bare, has_sensitive, has_unknown, walk
+from store.values.paths import Path, parse_path, render_path, value_at
+from store.values.text import Text
+
+_SUMMARY = re.compile(r"inconsistent (final plan|result)|invalid result object")
+_NAME = r'(?:[^\s",\[]|\["(?:[^"\\]|\\.)*"\]|\[\d+\])+'
+_ADDRESS = re.compile(rf"(?:applying changes to|expanding the plan for|unknown value for) ({_NAME})")
+_PATH = re.compile(r'(?:new value:|new value for) ((?:\.[\w-]+|\[\d+\]|\["(?:[^"\\]|\\.)*"\])+)')
+_LITERAL = re.compile(r'cty\.StringVal\(("(?:[^"\\]|\\.)*")\)')
+
+
+def mismatches(context: PlanContext) -> Iterator[Diagnosis]:
+    last = context.last_apply
+    if last is None or last.log is None or context.evidence.converged is not None:
+        return
+    for error in last.log.errors:
+        if _SUMMARY.search(error.summary) and (located := _locate(context, last.plan, error)):
+            yield _mismatch(context, *located, error)
+
+
+def _locate(context: PlanContext, applied: Plan | None, error: Diagnostic) -> tuple[ResourceChange, Path] | None:
+    detail = " ".join(error.detail.split("\n"))
+    named, within = _ADDRESS.search(detail), _PATH.search(detail)
+    steps = named[1].removesuffix(".") if named else error.address
+    path = parse_path(within[1]) if within else ()
+    # One of the messages runs the address and the path together.
+    for cut in (len(steps), *(at for at in range(len(steps) - 1, 0, -1) if steps[at] == ".")):
+        address = steps[:cut]
+        entry = (context.entry_in(applied.changes, address) if applied else None) or context.changes.get(address)
+        if entry := entry or context.entry_in(context.plan.unchanged, address):
+            return entry, _outside_marks(context.after(entry), path or parse_path(steps[cut:]))
+    return None
+
+
+def _outside_marks(resource: Value, path: Path) -> Path:
+    inside = (depth for depth in range(1, len(path)) if isinstance(value_at(resource, path[:depth]), Sensitive))
+    return path[: next(inside, len(path))]
+
+
+def _mismatch(context: PlanContext, entry: ResourceChange, path: Path, error: Diagnostic) -> Diagnosis:
+    final = "final plan" in error.summary
+    now = context.changes.get(entry.address) or context.entry_in(context.plan.unchanged, entry.address)
+    planned = value_at(context.after(entry), path) if path else None
+    actual: Value = UNKNOWN
+    if now and path:
+        actual = value_at(context.after(now) if final else context.stored(now), path)
+    change = AttributeChange(context, entry, path, planned, actual if path else None)
+    finding = _final_plan(change, error) if final else _result(change)
+    if not path and has_sensitive(context.after(entry)):
+        finding = replace(finding, secret=True)
+    return replace(change.diagnosis(finding), replaces=now is not None and now.change.action == "replace")
+
+
+def _result(change: AttributeChange) -> Conclusion:
+    text: Text = (f"The apply failed: the provider returned another {change.name} than it had planned.",)
+    if change.path and change.after is not ABSENT and not has_unknown(change.after):
+        planned, returned = change.quote(change.before), change.quote(change.after)
+        text = (f"The apply failed: the provider planned {change.name} as ", planned, " but returned ", returned, ".")
+    if change.path and change.origin.written:
+        fix = "Write the value as the provider returns it, and report the mismatch to the provider."
+        return Conclusion("plan-mismatch", text, (fix,), helps=False)
+    fix = f"Apply again to finish the rest. Report it to the provider, which should plan {change.name} as unknown."
+    return Conclusion("plan-mismatch", text, (fix,), helps=True if change.path else None)
+
+
+def _final_plan(change: AttributeChange, error: Diagnostic) -> Conclusion:
+    text: Text = (f"The apply failed: when it planned {change.name} again, the provider gave another answer.",)
+    if (element := _element(change.before, error.detail)) is not None:
+        text += (" The planned element ", change.quote(element), " matched nothing in the final plan.")
+    source = _unknown_source(change)
+    if source is None:
+        return Conclusion("plan-mismatch", text, ("Apply again, and report it to the provider.",))
+    text += (f" It is set from {source}, which was unknown in the plan, yet the provider planned it as known.",)
+    fix = "Apply again now that the upstream value is known; another time, apply that first with -target. "
+    fix += "Report it to the provider, which must keep unknown values unknown."
+    return Conclusion("plan-mismatch", text, (fix,), helps=True, source=source, route=(source,))
+
+
+def _element(planned: Value, detail: str) -> Value:
+    """The planned element that the diagnostic prints. It is taken from the plan, which has the marks."""
+    elements = bare(planned)
+    if "set element" not in detail or not isinstance(elements, list):
+        return None
+    printed = set(_LITERAL.findall(detail))
+
+    def likeness(element: Value) -> int:
+        held = {canonical(part) for part in walk(element) if isinstance(part, str)}
+        return len(held & printed) - len(held - printed)
+
+    return max(elements, key=likeness, default=None)
+
+
+def _unknown_source(change: AttributeChange) -> str | None:
+    context = change.context
+    for reference in change.origin.references:
+        entry = context.last_applied_resources.get(reference.resource)
+        if entry and has_unknown(value_at(context.after(entry), reference.attribute)):
+            return f"{entry.address}.{render_path(reference.attribute)}".removesuffix(".")
+    return None

@@ -1,0 +1,57 @@
+"""The provider plans a change where there is none: `set-with-computed` and `phantom-change`."""
+
+from store.drift.changes.attribute_change import AttributeChange, Conclusion
+from store.drift.changes.differences import unknown_paths
+from store.values.model import SetValue, Value, bare, has_unknown, walk
+from store.values.paths import Path, render_path
+from store.values.text import Text
+
+_REPORT = "Report it to the provider with this proof of equality; `driftlog report` writes the text."
+
+
+def set_with_computed(change: AttributeChange) -> Conclusion | None:
+    after = bare(change.after)
+    if not (isinstance(after, list) and has_unknown(after) and change.comparison.equivalent):
+        return None
+    if change.shape is not None and not isinstance(after, SetValue):
+        return phantom_change(change)
+    inner = (path[len(change.path) + 1 :] for path in unknown_paths(after, change.shape, change.path))
+    members = ", ".join(sorted({render_path(_named(path)) for path in inner if _named(path)}))
+    text = (
+        f"Elements of {change.name} are removed and added again although their configured members are equal. Only "
+        f"the computed {members} goes unknown, and a set element is identified by all of its members."
+    )
+    if change.shape is None:
+        text += " Without the provider's schema it is not proven that this is a set."
+    fix = f"The provider should move {members} out of the set, or make {change.name} a map or a list."
+    return Conclusion("set-with-computed", (text,), (fix,), helps=False)
+
+
+def phantom_change(change: AttributeChange) -> Conclusion:
+    resource = change.context.before(change.entry)
+    members = resource if isinstance(resource, dict) else {}
+    sets = [name for name, it in members.items() if name != change.path[0] and _holds_set(it)]
+    proof = f", with the sets in {', '.join(sets)} compared by content" if sets else ""
+    text = (
+        f"The provider plans to {change.entry.change.action} {change.address}, but no known value differs: all its "
+        f"other attributes are equal or only computed{proof}. It marks the computed {change.name} as unknown."
+    )
+    return Conclusion("phantom-change", (text,), (_REPORT,), helps=False)
+
+
+def _named(path: Path) -> Path:
+    """A map's keys are part of the value, and may be secret."""
+    return tuple(step for step in path if isinstance(step, str))
+
+
+def _holds_set(value: Value) -> bool:
+    return any(isinstance(part, SetValue) and part for part in walk(value))
+
+
+def nothing_differs(change: AttributeChange, marks_moved: bool) -> Conclusion:
+    if marks_moved:
+        text: Text = (f"The value of {change.name} is the same; only its sensitivity mark moves.",)
+        fix = "If this outlasts an apply, mark the value with sensitive(), or report it to the provider."
+        return Conclusion("phantom-change", text, (fix,), helps=False)
+    text = (f"The provider plans to update {change.address}, but every value is equal.",)
+    return Conclusion("phantom-change", text, (_REPORT,), helps=False)

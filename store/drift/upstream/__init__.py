@@ -1,0 +1,1 @@
+"""What an attribute is set from."""
