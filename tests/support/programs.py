@@ -14,7 +14,9 @@ def find(name):
 
 
 def require(name):
-    path = find(name)
-    if path is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
-    return path
+    return find(name) or missing(f"{name} is not installed")
+
+
+def missing(reason):
+    """CI installs all that the tests need, so there a skip would hide a broken step."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
