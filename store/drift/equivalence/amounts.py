@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime
 from fractions import Fraction
 
-from store.drift.equivalence.traits import AttributeTraits, vocabulary
+from store.drift.equivalence.traits import AttributeTraits, guessed, vocabulary
 
 _LONGEST = 200
 _NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)"
@@ -39,10 +39,10 @@ _SCALES = {"": Fraction(1), "m": Fraction(1, 1000), "k": Fraction(1000), "B": Fr
 _SCALES |= {letter: Fraction(1000**power) for power, letter in enumerate(_POWERS, 1)}
 _SCALES |= {letter + end: Fraction(1024**power) for power, letter in enumerate(_POWERS, 1) for end in ("i", "iB")}
 
-_VERSIONS = vocabulary("version release revision runtime engine image tag id name code zip phone")
-_TIMES = vocabulary("ttl timeout duration interval period delay age window lifetime retention for frequency wait")
-_SIZES = vocabulary("cpu memory storage size limit request quota capacity disk")
-_MODES = vocabulary("mode permission umask")
+_VERSIONS = guessed("not-a-number")
+_TIMES = guessed("time")
+_SIZES = guessed("size")
+_MODES = guessed("file-mode")
 _FLAGS = (("true", "on", "yes", "1"), ("false", "off", "no", "0"))
 
 

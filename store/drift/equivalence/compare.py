@@ -8,7 +8,7 @@ from store.drift.causes import Certainty
 from store.drift.changes.blanks import is_blank, is_zero, loosely
 from store.drift.equivalence.documents import is_policy, policy_form, read_documents
 from store.drift.equivalence.spelling import spelling_rule
-from store.drift.equivalence.traits import AttributeTraits, vocabulary
+from store.drift.equivalence.traits import AttributeTraits, guessed
 from store.drift.providers.entries import AttributeEntry
 from store.values.diff import Difference
 from store.values.equality import canonical, same
@@ -22,15 +22,11 @@ _MAX_NESTING = 110
 
 Answer = Literal["same", "different", "cannot tell"]
 
-_PRECEDENCE = vocabulary(
-    "order ordered priority precedence preference sequence chain pipeline step stage rule command cmd arg argument "
-    "entrypoint script dns nameserver resolver forwarder search path layer middleware behavior cipher fallback "
-    "failover boot column route processor transform transformation handler acl run sort escalation"
-)
-_RANKS = vocabulary("priority order sequence precedence position rank index weight no number")
+_PRECEDENCE = guessed("ordered")
+_RANKS = guessed("rank")
 # In these documents, as in a policy, every array lists alternatives.
 _MATCHERS = (("event_pattern",), ("filter_policy",))
-_SETS = vocabulary("environment env secret tag label member scope permission role group capability")
+_SETS = guessed("set")
 
 
 @dataclass

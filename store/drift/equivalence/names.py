@@ -3,7 +3,7 @@
 import ipaddress
 import re
 
-from store.drift.equivalence.traits import AttributeTraits, vocabulary
+from store.drift.equivalence.traits import AttributeTraits, guessed
 
 HOST = re.compile(r"(?:\d+ ){0,3}(?:[\w*-]{1,63}\.){1,20}[A-Za-z][\w-]{1,62}\.?", re.ASCII)
 _URL = re.compile(r"([A-Za-z][\w+.-]*)://([^/?#@\s]+)([/?#]\S*)?")
@@ -16,12 +16,12 @@ _HEX_PAIRS = re.compile(r"[0-9a-f]{2}(?:[:.-]?[0-9a-f]{2}){5,63}")
 _PORT_RANGE = re.compile(r"(\d+)-\1")
 _PROTOCOLS = ({"tcp", "6"}, {"udp", "17"}, {"icmp", "1"}, {"icmpv6", "58"}, {"all", "-1"})
 
-_NETWORK = vocabulary("cidr network range")
-_PROTOCOL = vocabulary("protocol")
-_PORT = vocabulary("port")
-_IMAGE = vocabulary("image")
-_HEX_NAMES = vocabulary("mac hwaddr hardware fingerprint thumbprint")
-_MATCHED_EXACTLY = vocabulary("redirect callback issuer audience")
+_NETWORK = guessed("network")
+_PROTOCOL = guessed("protocol")
+_PORT = guessed("port")
+_IMAGE = guessed("image")
+_HEX_NAMES = guessed("hex-pairs")
+_MATCHED_EXACTLY = guessed("exact-url")
 
 
 def same_ip(remote: str, wanted: str, traits: AttributeTraits) -> bool:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 
 from store.drift.equivalence import amounts, names
-from store.drift.equivalence.traits import AttributeTraits, vocabulary
+from store.drift.equivalence.traits import AttributeTraits, guessed
 
 _Rule = Callable[[str, str, AttributeTraits], bool]
 
@@ -22,16 +22,11 @@ _TXT_RECORD = re.compile(r"v=[A-Za-z]+\d\b|[\w.-]+[_-]verification[\w-]*=|MS=ms\
 _QUOTED_OR_SPACE = re.compile(r"""("[^"]*"|'[^']*'|`[^`]*`)|\s+""")
 _SPACE_AROUND_SIGN = re.compile(r"""("[^"]*"|'[^']*'|`[^`]*`)| ?([,;(){}=]) ?""")
 
-_CHOICES = vocabulary(
-    "location region zone protocol type kind sku tier mode method action effect status state level class size "
-    "direction access algorithm format engine family day severity visibility edition window collation charset"
-)
-_HOSTS = vocabulary("host hostname domain fqdn dns cname record rrdata target endpoint server name content zone alias")
-_PAYLOADS = vocabulary(
-    "value content body data text payload template path branch ref image message base64 string source"
-)
-_QUERIES = vocabulary("query sql statement expression filter definition condition")
-_RECORDS = vocabulary("record rrdata txt content")
+_CHOICES = guessed("choice")
+_HOSTS = guessed("host")
+_PAYLOADS = guessed("payload")
+_QUERIES = guessed("query")
+_RECORDS = guessed("dns-record")
 
 
 def spelling_rule(remote: str, wanted: str, traits: AttributeTraits) -> str | None:

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
-from store.drift.providers.knowledge import ResourceFacts
+from store.drift.providers.knowledge import ResourceFacts, guessed_words
 from store.terraform.schema import Shape
 
 _WORD = re.compile(r"[A-Z]?[a-z0-9]+|[A-Z]+(?![a-z])")
@@ -14,11 +14,16 @@ def vocabulary(text: str) -> frozenset[str]:
     return frozenset(word.removesuffix("s") for word in text.split())
 
 
-_SECRET = vocabulary("password passwd passphrase secret token credential psk apikey plaintext pin salt")
-_HOLDS_IT = vocabulary("value string text data key hash binary base64 wo content json")
-_LABELS = vocabulary("tag label annotation env environment variable var trigger keeper")
-_SCRIPT = vocabulary("script command cmd arg argument entrypoint code shell userdata buildspec inline exec run")
-_OBJECT_KEY = vocabulary("key prefix suffix filename file object pattern regex regexp glob")
+def guessed(name: str) -> frozenset[str]:
+    """One of the word lists in `generic.toml`."""
+    return vocabulary(" ".join(guessed_words(name)))
+
+
+_SECRET = guessed("secret")
+_HOLDS_IT = guessed("holds-a-secret")
+_LABELS = guessed("label")
+_SCRIPT = guessed("script")
+_OBJECT_KEY = guessed("object-key")
 
 
 @lru_cache(maxsize=4096)
