@@ -15,8 +15,9 @@ from store.cli.findings_view import finding_lines
 from store.cli.inputs import STANDARD_INPUT, read_input
 from store.cli.markdown import findings_markdown
 from store.cli.text import as_json_text, counted, json_option, printable, styled
-from store.drift.evidence import Diagnosis, State, Subject
-from store.drift.offline import Files, caveats, findings_in, history_of
+from store.drift.evidence import State
+from store.drift.findings import Diagnosis, Subject
+from store.drift.offline import Files, caveats, judge_files
 from store.drift.showing import shown_values
 from store.errors import UnreadableError
 from store.pipeline.replies import Finding
@@ -73,9 +74,9 @@ def explain(
         schemas,
         _source(source) if source else None,
     )
-    history = history_of(files)
+    judgement = judge_files(files)
     redactor = Redactor(secrets.token_bytes(32), SecretMatcher(known))
-    findings = [_shown(found, files.plan, redactor) for found in findings_in(files, history)]
+    findings = [_shown(found, files.plan, redactor) for found in judgement.findings.shown]
     _print(files.plan, findings, list(caveats(files)), as_json, markdown)
 
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from store.drift.evidence import ApplyRecord, Evidence, PriorFinding, State, Subject
+from store.drift.evidence import ApplyRecord, Evidence, PriorFinding, State
+from store.drift.findings import Subject
 from store.drift.ownership.index import OwnershipIndex, terms
 from store.drift.ownership.names import identifiers
 from store.drift.providers.knowledge import ResourceFacts

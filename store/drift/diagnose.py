@@ -6,7 +6,8 @@ from dataclasses import replace
 from store.drift.changes.attribute_change import AttributeChange, Conclusion
 from store.drift.changes.differences import attribute_changes
 from store.drift.context import PlanContext
-from store.drift.evidence import Diagnosis, Evidence
+from store.drift.evidence import Evidence
+from store.drift.findings import Diagnosis
 from store.drift.roots import Rooted, under_roots
 from store.drift.rules.mismatch import mismatches
 from store.drift.rules.normalization import normalization

@@ -1,9 +1,10 @@
-"""What diagnosis is given, and what it answers."""
+"""The history that the judge is given."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Collection, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from store.drift.causes import Cause
+from store.drift.findings import Subject
 from store.drift.providers.knowledge import Knowledge, shipped
 from store.terraform.instance import Instance
 from store.terraform.plan import Plan
@@ -11,10 +12,7 @@ from store.terraform.schema import Schemas
 from store.terraform.source import SourceFacts
 from store.terraform.stream import ApplyLog
 from store.values.model import Value
-from store.values.text import Text
 
-# An address and a rendered path: what a finding is about, and what its ID is made from.
-Subject = tuple[str, str]
 # Current objects by address. Instances are read when they are asked for, so ask only for those that matter.
 State = Mapping[str, Instance]
 
@@ -58,6 +56,25 @@ class PriorFinding:
     source: str | None = None
     # It was closed because its value came back, not because someone accepted it, so the same value opens it again.
     returned: bool = False
+    replaces: bool = False
+    confirmed: bool = True
+    owner: tuple[str, str] | None = None
+    # How many applies have run since a plan last showed it.
+    applies_since: int = 0
+
+    @property
+    def subject(self) -> Subject:
+        return (self.address, self.path)
+
+
+@dataclass(frozen=True)
+class RivalStack:
+    """Another stack, one of whose resources is named in an open ownership conflict."""
+
+    has_state: bool
+    # What its last complete plan had work for, if that came after the last apply of both stacks and is still kept.
+    work: Container[str] | None = None
+    has_replanned: bool = False
 
 
 @dataclass(frozen=True)
@@ -82,40 +99,8 @@ class Evidence:
     earlier: Sequence[PriorFinding] = ()
     source: SourceFacts | None = None
     # Addresses that a rollback, a push or the like wrote: their stored values need not be ones that were ever real.
-    edited_by_hand: Container[str] = ()
+    edited_by_hand: Collection[str] = ()
+    rivals: Mapping[str, RivalStack] = field(default_factory=dict)
+    # The stack alerts only once a second plan has shown a finding.
+    confirm: bool = False
     knowledge: Knowledge = field(default_factory=shipped)
-
-
-@dataclass(frozen=True)
-class Diagnosis:
-    """Only `before`, `after`, `trail` and the quotes in the texts may hold values; the rest goes into events."""
-
-    address: str
-    path: str
-    cause: Cause
-    before: Value
-    after: Value
-    explanation: Text
-    fix: Text
-    planned: bool = True
-    replaces: bool = False
-    apply_again_helps: bool | None = None
-    source: str | None = None
-    # The finding that this one follows from.
-    root: Subject | None = None
-    # For an ownership conflict: the other owner's stack ("" for this one) and address.
-    owner: tuple[str, str] | None = None
-    # V0 to V4, under the names in TRAIL, where they are known.
-    trail: Mapping[str, Value] = field(default_factory=dict)
-    # The references that lead from the source to this attribute.
-    route: Sequence[str] = ()
-    location: str | None = None
-    resource_type: str = ""
-    provider: str = ""
-
-    @property
-    def subject(self) -> Subject:
-        return (self.address, self.path)
-
-
-TRAIL = ("before_apply", "planned", "applied", "refreshed", "replanned")

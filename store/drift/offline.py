@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from store.drift.diagnose import diagnose
-from store.drift.evidence import ApplyRecord, Diagnosis, Evidence, State
-from store.drift.silent import silent_drift
+from store.drift.evidence import ApplyRecord, Evidence, State
+from store.drift.judge import Judgement, judge
+from store.drift.verdicts import Situation
 from store.errors import BadRequestError
 from store.terraform.plan import Plan
 from store.terraform.schema import Schemas
@@ -32,7 +32,7 @@ class Files:
         return self.log is not None and self.log.status != "succeeded"
 
 
-def history_of(files: Files) -> Evidence:
+def _evidence(files: Files) -> Evidence:
     _check_order(files)
     plan, applied, log = files.plan, files.applied, files.log
     # An empty plan leaves nothing to apply, but it proves that the stack had converged.
@@ -55,15 +55,18 @@ def history_of(files: Files) -> Evidence:
     )
 
 
-def findings_in(files: Files, evidence: Evidence) -> list[Diagnosis]:
-    if files.plan.errored or files.plan.mode == "destroy":
-        return []
-    planned = diagnose(evidence)
-    shown = {found.subject for found in planned}
-    if files.failed:
-        mismatches = {found.subject for found in planned if found.cause == "plan-mismatch"}
-        planned = [found for found in planned if (found.root or found.subject) in mismatches]
-    return planned + [found for found in silent_drift(evidence) if found.subject not in shown]
+def judge_files(files: Files) -> Judgement:
+    """Whoever hands over two plans asks for them to be compared, so an edit between them is only a caveat."""
+    plan, evidence = files.plan, _evidence(files)
+    situation = Situation(
+        empty=plan.empty,
+        follows="failed apply" if files.failed else "apply" if evidence.applies else "empty plan",
+        errored=plan.errored,
+        refresh_only=plan.mode == "refresh-only",
+        destroy=plan.mode == "destroy",
+        targeted=plan.targeted,
+    )
+    return judge(situation, evidence)
 
 
 def caveats(files: Files) -> Iterator[str]:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from store.drift.evidence import Diagnosis, Subject
+from store.drift.findings import Diagnosis, Subject
 from store.values.paths import parse_path
 
 # A finding, and the address and top-level attribute of the change behind it.

@@ -9,7 +9,8 @@ from store.drift.changes.blanks import loosely
 from store.drift.changes.differences import differences, without_mirrors
 from store.drift.context import PlanContext
 from store.drift.equivalence.compare import compare
-from store.drift.evidence import Diagnosis, Evidence, PriorFinding
+from store.drift.evidence import Evidence, PriorFinding
+from store.drift.findings import Diagnosis
 from store.drift.noise import Noise, without_computed
 from store.drift.ownership.index import terms
 from store.drift.rules.wording import remainder

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from store.drift.changes.blanks import is_blank, is_zero, without_blanks
-from store.drift.evidence import ApplyRecord, Subject
+from store.drift.evidence import ApplyRecord
+from store.drift.findings import Subject
 from store.terraform.plan import Plan, ResourceChange
 from store.terraform.schema import Schemas, Shape
 from store.values.diff import Difference, diff

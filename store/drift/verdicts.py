@@ -35,8 +35,12 @@ class Situation:
     # All of its work is on what `state rm`, `state mv`, `taint`, `-replace` or a rollback touched.
     only_touched: bool = False
 
+    @property
+    def trusted(self) -> bool:
+        return not (self.errored or self.speculative or self.outdated)
 
-def judge(plan: Situation) -> tuple[Verdict, str]:
+
+def verdict_of(plan: Situation) -> tuple[Verdict, str]:
     if doubt := _doubt(plan):
         return "inconclusive", doubt
     if plan.empty:

@@ -3,7 +3,7 @@ import json
 import msgspec
 import pytest
 
-from store.drift.evidence import Diagnosis
+from store.drift.findings import Diagnosis
 from store.drift.upstream.source_facts import is_ignored, volatile_calls
 from store.pipeline import source_files
 from store.pipeline.source_files import read_source

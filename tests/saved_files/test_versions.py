@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from store.drift.offline import Files, caveats, findings_in, history_of
+from store.drift.offline import Files, caveats, judge_files
 from store.terraform.instance import read_instance
 from store.terraform.plan import read_plan
 from store.terraform.plan_secrets import plan_secrets
@@ -33,7 +33,7 @@ def instances(body, schemas=None):
 
 def explained(body, applied, stored=None):
     files = Files(read_plan(body), read_plan(applied), state=stored and instances(stored))
-    return [it for it in findings_in(files, history_of(files)) if not it.address.startswith("output.")]
+    return [it for it in judge_files(files).findings.shown if not it.address.startswith("output.")]
 
 
 @pytest.mark.sqlite_only

@@ -8,7 +8,8 @@ from store.drift.changes.blanks import loosely, set_members
 from store.drift.context import PlanContext, Write
 from store.drift.equivalence.compare import Comparison, compare
 from store.drift.equivalence.traits import AttributeTraits
-from store.drift.evidence import TRAIL, Diagnosis, PriorFinding
+from store.drift.evidence import PriorFinding
+from store.drift.findings import TRAIL, Diagnosis
 from store.drift.ownership.index import IndexedResource
 from store.drift.providers.knowledge import ResourceFacts
 from store.drift.providers.patterns import names_of

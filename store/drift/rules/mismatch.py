@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from store.drift.changes.attribute_change import AttributeChange, Conclusion
 from store.drift.context import PlanContext
-from store.drift.evidence import Diagnosis
+from store.drift.findings import Diagnosis
 from store.terraform.plan import Plan, ResourceChange
 from store.terraform.stream import Diagnostic
 from store.values.equality import canonical

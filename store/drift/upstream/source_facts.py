@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from store.drift.evidence import Diagnosis
+from store.drift.findings import Diagnosis
 from store.terraform.source import ModulePath, Node, SourceFacts
 from store.values.diff import diff
 from store.values.model import Value, bare, has_unknown

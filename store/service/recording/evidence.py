@@ -1,16 +1,20 @@
 """Gathering what came before a plan, for diagnosis."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import msgspec
 import sqlalchemy as sa
 
-from store.drift.evidence import ApplyRecord, Evidence, Neighbour, PriorFinding
+from store.drift.evidence import ApplyRecord, Evidence, Neighbour, PriorFinding, RivalStack
+from store.drift.judge import needs_history
 from store.drift.ownership.names import lookup_keys
+from store.drift.verdicts import Situation
 from store.events import types
 from store.events.evolve import EVERYTHING
 from store.events.reconcile import Finding
 from store.events.stack import Apply, Stack
+from store.projections.findings import stack_findings
 from store.projections.tables import LIVE
 from store.service.recording.sources import load_source
 from store.service.store import Store
@@ -29,27 +33,53 @@ _INDEX_WAIT_SECONDS = 5
 
 
 def gather(
-    store: Store, stack: Stack, plan: Plan, record: types.PlanRecorded, known: list[Finding], comparable: bool
-) -> Evidence:
-    schemas = store.schemas(stack)
-    last, previous = stack.last_apply, stack.last_examined
+    store: Store, stack: Stack, plan: Plan, record: types.PlanRecorded, situation: Situation
+) -> tuple[Evidence, list[Finding]]:
+    """The evidence, and the stored findings that it tells of."""
+    with store.database.read() as connection:
+        known = stack_findings(connection, stack.name, open_only=plan.empty and not plan.drift)
     addresses = {*plan.addresses(), *(entry.address for entry in plan.drift)}
-    return Evidence(
+    known = [it for it in known if it.open or it.record.address in addresses] if situation.trusted else []
+    last, previous = stack.last_apply, stack.last_examined
+    applied = last is not None and (previous is None or last.order > previous.position)
+    in_depth = needs_history(situation, plan, [it.record.planned for it in known if it.open])
+    applies = stack.applies if in_depth else stack.applies[:1] if applied and situation.trusted else []
+    schemas = store.schemas(stack) if in_depth or applies else Schemas()
+    evidence = Evidence(
         plan=plan,
         schemas=schemas,
-        applies=[load_apply(store, apply, schemas) for apply in stack.applies],
+        applies=[load_apply(store, apply, schemas) for apply in applies],
+        applied_since_previous=applied,
+        comparable=situation.incomparable is None,
+        edited_by_hand=addresses if EVERYTHING in stack.touched else set(stack.touched),
+        earlier=prior_findings(store, stack, known),
+        rivals={name: _rival(store, stack, store.stack(name)) for name in _rival_stacks(known)},
+        confirm=stack.confirm,
+    )
+    if not in_depth:
+        return evidence, known
+    return replace(
+        evidence,
         converged=_plan(store, stack.converged),
         previous=_plan(store, previous),
-        applied_since_previous=last is not None and (previous is None or last.order > previous.position),
-        comparable=comparable,
         source=load_source(store, record),
-        edited_by_hand=addresses if EVERYTHING in stack.touched else set(stack.touched),
         state=state_at(store, stack.state.position, schemas) if stack.state else None,
         providers=record.providers,
         baseline_providers=record_of(store, stack.baseline).providers if stack.baseline else {},
-        neighbours=list(_neighbours(store, stack, plan, schemas)) if plan.drift or comparable else [],
-        earlier=as_earlier(store, [it for it in known if it.open or it.record.address in addresses]),
-    )
+        neighbours=list(_neighbours(store, stack, plan, schemas)) if plan.drift or evidence.comparable else [],
+    ), known
+
+
+def _rival_stacks(known: list[Finding]) -> set[str]:
+    return {it.record.owner[0] for it in known if it.open and it.record.owner and it.record.owner[0]}
+
+
+def _rival(store: Store, stack: Stack, other: Stack) -> RivalStack:
+    last_apply = max(it.last_apply.order if it.last_apply else 0 for it in (stack, other))
+    if other.last_complete is None or other.last_complete.position < last_apply:
+        return RivalStack(has_state=other.state is not None)
+    theirs = load_plan(store, record_of(store, other.last_complete), "work")
+    return RivalStack(other.state is not None, set(theirs.addresses()) if theirs else None, has_replanned=True)
 
 
 def load_apply(store: Store, apply: Apply, schemas: Schemas) -> ApplyRecord:
@@ -75,7 +105,7 @@ def _plan(store: Store, plan: types.PlanRef | None) -> Plan | None:
     return load_plan(store, record_of(store, plan)) if plan else None
 
 
-def as_earlier(store: Store, findings: list[Finding]) -> list[PriorFinding]:
+def prior_findings(store: Store, stack: Stack, findings: list[Finding]) -> list[PriorFinding]:
     details = load_details(store, [finding.record for finding in findings])
     return [
         PriorFinding(
@@ -89,6 +119,10 @@ def as_earlier(store: Store, findings: list[Finding]) -> list[PriorFinding]:
             before=details[record.detail].before,
             after=details[record.detail].after,
             source=record.source,
+            replaces=record.replaces,
+            confirmed=record.confirmed,
+            owner=record.owner,
+            applies_since=max(stack.apply_count - finding.applies_seen, 0),
         )
         for finding, record in ((finding, finding.record) for finding in findings)
     ]

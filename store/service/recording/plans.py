@@ -14,7 +14,7 @@ from store.service.access import Principal
 from store.service.clock import now
 from store.service.fields import Json, Line, Name, Number
 from store.service.recording.earlier_runs import find_run, unjoined
-from store.service.recording.judging import Judge
+from store.service.recording.judging import JudgedPlan
 from store.service.recording.receipts import Upload, already_recorded, receipt_for
 from store.service.recording.schemas import WithProviders, borrow_schemas
 from store.service.recording.sources import add_source
@@ -73,13 +73,13 @@ def _record(store: Store, upload: Upload, details: PlanDetails, plan: Plan) -> J
         body = add_plan(batch, plan) | add_source(store, batch, details.source)
         record = replace(_described(plan, details, body), receipt=receipt, secrets=secrets)
         record = replace(record, joins=standing.observed_plan(unjoined(store, name, "plan"), record, now()))
-        judgement = Judge(store, stack, plan, record, after).judgement(batch)
+        judged = JudgedPlan(store, batch, stack, plan, record, after)
         batch.prepare()
 
         def command(append: Append) -> Event:
             batch.write(append.connection)
             event = _append_record(append, upload.by, name, record, len(plan.drift))
-            for data in judgement.events(reference(event), record.check):
+            for data in judged.events(reference(event)):
                 append.append(name, data, upload.by.name)
             return event
 

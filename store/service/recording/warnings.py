@@ -3,7 +3,7 @@
 from store.drift.plan_warnings import leftovers
 from store.projections.findings import stack_findings
 from store.service.fields import Json
-from store.service.recording.evidence import as_earlier
+from store.service.recording.evidence import prior_findings
 from store.service.store import Store
 from store.service.stored.secrets import Redactors
 from store.terraform.plan import Plan
@@ -19,5 +19,6 @@ def warnings_for(store: Store, stack: str, plan: Plan) -> list[Json]:
     if not relevant:
         return []
     scrub = Redactors(store).of(stack).address
-    found = leftovers(plan, store.schemas(store.stack(stack)), as_earlier(store, relevant))
+    summary = store.stack(stack)
+    found = leftovers(plan, store.schemas(summary), prior_findings(store, summary, relevant))
     return [{"address": scrub(it.address), "path": scrub(it.path), "message": scrub(it.message)} for it in found]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, cast
 
-from store.drift.evidence import Diagnosis
+from store.drift.findings import Diagnosis
 from store.events.types import FindingRecord
 from store.log.blobs import BlobBatch
 from store.service.store import Store
@@ -27,11 +27,11 @@ def finding_id(store: Store, stack: str, address: str, path: str) -> str:
     return store.keys.hash("finding", f"{stack}\0{address}\0{path}".encode())[:8].hex()
 
 
-def add_finding(store: Store, batch: BlobBatch, stack: str, found: Diagnosis, caveat: Text = ()) -> FindingRecord:
+def add_finding(store: Store, batch: BlobBatch, stack: str, found: Diagnosis) -> FindingRecord:
     detail: Value = {
         "before": found.before,
         "after": found.after,
-        "explanation": _packed((*found.explanation, *caveat)),
+        "explanation": _packed(found.explanation),
         "fix": _packed(found.fix),
         "trail": dict(found.trail),
         "route": list(found.route),
@@ -52,6 +52,8 @@ def add_finding(store: Store, batch: BlobBatch, stack: str, found: Diagnosis, ca
         location=found.location,
         resource_type=found.resource_type,
         provider=found.provider,
+        applies_survived=found.applies_survived,
+        confirmed=found.confirmed,
         signature=store.keys.hash("signature", seen)[:8].hex() if found.cause == "changed-outside" else None,
     )
 

@@ -5,7 +5,7 @@ from datetime import timedelta
 import msgspec
 from aiohttp import web
 
-from store.drift.evidence import TRAIL
+from store.drift.findings import TRAIL
 from store.errors import BadRequestError
 from store.service.clock import now
 from store.service.fields import Json

@@ -1,0 +1,49 @@
+"""What the diagnosis answers."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from store.drift.causes import Cause
+from store.values.model import Value
+from store.values.text import Text
+
+# An address and a rendered path: what a finding is about, and what its ID is made from.
+Subject = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """Only `before`, `after`, `trail` and the quotes in the texts may hold values; the rest goes into events."""
+
+    address: str
+    path: str
+    cause: Cause
+    before: Value
+    after: Value
+    explanation: Text
+    fix: Text
+    planned: bool = True
+    replaces: bool = False
+    apply_again_helps: bool | None = None
+    source: str | None = None
+    # The finding that this one follows from.
+    root: Subject | None = None
+    # For an ownership conflict: the other owner's stack ("" for this one) and address.
+    owner: tuple[str, str] | None = None
+    # The attribute's values from before the last apply to the replan, under the names in TRAIL.
+    trail: Mapping[str, Value] = field(default_factory=dict)
+    # The references that lead from the source to this attribute.
+    route: Sequence[str] = ()
+    location: str | None = None
+    resource_type: str = ""
+    provider: str = ""
+    applies_survived: int = 0
+    # This is false while a stack that holds its alerts waits for a second plan to show it.
+    confirmed: bool = True
+
+    @property
+    def subject(self) -> Subject:
+        return (self.address, self.path)
+
+
+TRAIL = ("before_apply", "planned", "applied", "refreshed", "replanned")

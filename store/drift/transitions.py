@@ -1,0 +1,67 @@
+"""From what a plan shows and what was open, to what opened, changed and resolved."""
+
+from collections.abc import Container
+from dataclasses import dataclass, field, replace
+
+from store.drift.evidence import Evidence, PriorFinding
+from store.drift.findings import Diagnosis, Subject
+from store.drift.verdicts import Situation
+from store.values.equality import same
+
+
+@dataclass
+class Transitions:
+    # Every finding that the plan shows, new or not.
+    shown: list[Diagnosis] = field(default_factory=list)
+    opened: list[Subject] = field(default_factory=list)
+    changed: list[Subject] = field(default_factory=list)
+    resolved: list[Subject] = field(default_factory=list)
+    # What resolved went with no apply and no edit between, as with eventual consistency.
+    transient: bool = False
+
+
+def transitions(
+    shown: list[Diagnosis], gone: list[PriorFinding], evidence: Evidence, situation: Situation
+) -> Transitions:
+    known = {it.subject: it for it in evidence.earlier}
+    result = Transitions(resolved=[it.subject for it in gone])
+    result.transient = situation.incomparable is None and not any(it.applies_since for it in gone)
+    for found in shown:
+        earlier = known.get(found.subject)
+        was = earlier if earlier and earlier.open else None
+        survived = _applies_survived(found, earlier, follows_apply=situation.follows != "empty plan")
+        confirmed = was is not None or not evidence.confirm
+        result.shown.append(replace(found, applies_survived=survived, confirmed=confirmed))
+        if was is None or not was.confirmed:
+            result.opened += [found.subject] * confirmed
+        elif _is_news(found, was):
+            result.changed.append(found.subject)
+    return result
+
+
+def _applies_survived(found: Diagnosis, earlier: PriorFinding | None, *, follows_apply: bool) -> int:
+    if earlier is None:
+        return int(follows_apply and found.planned)
+    applies = earlier.applies_since
+    return earlier.applies_survived + (applies if earlier.open else int(follows_apply and applies > 0))
+
+
+def _is_news(found: Diagnosis, was: PriorFinding) -> bool:
+    """A count that grows, or a timestamp that moves, is not worth another alert."""
+    if (found.cause, found.planned, found.replaces) != (was.cause, was.planned, was.replaces):
+        return True
+    now, then = (found.before, was.before) if found.planned else (found.after, was.after)
+    return found.cause == "changed-outside" and not same(now, then)
+
+
+def is_over(finding: PriorFinding, work: Container[str], evidence: Evidence, situation: Situation) -> bool:
+    """A complete plan no longer shows it. A fight over an object alternates, so that alone is not enough."""
+    if finding.cause != "ownership-conflict" or finding.owner is None:
+        return True
+    stack, address = finding.owner
+    if not stack or situation.destroy:
+        return finding.address not in work and address not in work
+    rival = evidence.rivals.get(stack)
+    if finding.address in work or rival is None:
+        return False
+    return rival.work is not None and address not in rival.work if rival.has_replanned else not rival.has_state
