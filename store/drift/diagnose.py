@@ -8,6 +8,7 @@ from store.drift.changes.differences import attribute_changes
 from store.drift.context import PlanContext
 from store.drift.evidence import Evidence
 from store.drift.findings import Diagnosis
+from store.drift.remedies import say
 from store.drift.roots import Rooted, under_roots
 from store.drift.rules.mismatch import mismatches
 from store.drift.rules.normalization import normalization
@@ -50,7 +51,7 @@ def diagnose(evidence: Evidence) -> list[Diagnosis]:
         found.append((change.diagnosis(finding), finding.follows))
     for address in context.plan.invocations:
         text, fix = (f"The plan invokes {address}.",), ("Fix the change that triggers it.",)
-        found.append((Diagnosis(address, "", "unexplained", None, None, text, fix), None))
+        found.append((Diagnosis(address, "", "unexplained", None, None, text, [say("fix-root", *fix)]), None))
     return with_source(under_roots(found), evidence.source)
 
 

@@ -58,6 +58,9 @@ class PriorFinding:
     returned: bool = False
     replaces: bool = False
     confirmed: bool = True
+    # This is empty for a finding that release 0.1 made.
+    rule: str = ""
+    apply_again_helps: bool | None = None
     owner: tuple[str, str] | None = None
     # How many applies have run since a plan last showed it.
     applies_since: int = 0

@@ -3,7 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from store.drift.causes import Cause
+from store.drift.causes import Cause, Certainty
+from store.drift.remedies import Remedy, advice
 from store.values.model import Value
 from store.values.text import Text
 
@@ -13,7 +14,7 @@ Subject = tuple[str, str]
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """Only `before`, `after`, `trail` and the quotes in the texts may hold values; the rest goes into events."""
+    """Only `before`, `after`, `trail`, the remedies and the quotes in the texts may hold values; the rest goes into events."""
 
     address: str
     path: str
@@ -21,7 +22,10 @@ class Diagnosis:
     before: Value
     after: Value
     explanation: Text
-    fix: Text
+    remedies: Sequence[Remedy] = ()
+    # The name of the rule that made it.
+    rule: str = ""
+    certainty: Certainty = "likely"
     planned: bool = True
     replaces: bool = False
     apply_again_helps: bool | None = None
@@ -37,13 +41,37 @@ class Diagnosis:
     location: str | None = None
     resource_type: str = ""
     provider: str = ""
+    # Where two secret documents differ. Only those who may read the state are shown these.
+    secret_keys: Sequence[str] = ()
     applies_survived: int = 0
     # This is false while a stack that holds its alerts waits for a second plan to show it.
     confirmed: bool = True
 
     @property
+    def fix(self) -> Text:
+        return advice(self.remedies)
+
+    @property
     def subject(self) -> Subject:
         return (self.address, self.path)
+
+
+@dataclass(frozen=True)
+class Suppressed:
+    """A change that the refresh found and that a rule left out as noise. It holds no value."""
+
+    address: str
+    path: str
+    rule: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class RuleFailure:
+    """A rule raised while it looked at this resource."""
+
+    address: str
+    error: Exception
 
 
 TRAIL = ("before_apply", "planned", "applied", "refreshed", "replanned")

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from store.drift.diagnose import diagnose
 from store.drift.evidence import Evidence, PriorFinding
-from store.drift.findings import Diagnosis, Subject
+from store.drift.findings import Diagnosis, RuleFailure, Subject, Suppressed
 from store.drift.silent import silent_drift
 from store.drift.transitions import Transitions, is_over, transitions
 from store.drift.unplanned import unplanned_changes
@@ -34,7 +34,8 @@ class Judgement:
     findings: Transitions = field(default_factory=Transitions)
     # What the last apply changed although its plan kept it.
     unplanned: list[Subject] = field(default_factory=list)
-    errors: list[Exception] = field(default_factory=list)
+    suppressed: list[Suppressed] = field(default_factory=list)
+    failures: list[RuleFailure] = field(default_factory=list)
 
     @property
     def drifted(self) -> bool:
@@ -111,7 +112,7 @@ def _guarded(judgement: Judgement, analyse: Callable[[], T]) -> T | None:
     try:
         return analyse()
     except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
-        judgement.errors.append(error)
+        judgement.failures.append(RuleFailure("", error))
         return None
 
 

@@ -13,6 +13,7 @@ from store.drift.evidence import Evidence, PriorFinding
 from store.drift.findings import Diagnosis
 from store.drift.noise import Noise, without_computed
 from store.drift.ownership.index import terms
+from store.drift.remedies import say
 from store.drift.rules.wording import remainder
 from store.drift.upstream.source_facts import is_ignored, with_source
 from store.terraform.plan import Change, PriorResource, ResourceChange
@@ -146,7 +147,7 @@ class _Watch:
 def _ignored(found: Diagnosis) -> Diagnosis:
     """`ignore_changes` stops Terraform from reverting a change, not the change from mattering."""
     fix = ("It is under ignore_changes. Undo it at the service, accept it, or mute the attribute if it moves often.",)
-    return replace(found, fix=fix)
+    return replace(found, remedies=[say("undo", *fix)])
 
 
 def _switch(value: Value) -> bool | None:

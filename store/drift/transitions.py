@@ -47,7 +47,10 @@ def _applies_survived(found: Diagnosis, earlier: PriorFinding | None, *, follows
 
 
 def _is_news(found: Diagnosis, was: PriorFinding) -> bool:
-    """A count that grows, or a timestamp that moves, is not worth another alert."""
+    """A count that grows, a timestamp that moves, or a newer rule's reading of the same values is not worth an alert."""
+    unmoved = found.planned == was.planned and same(found.before, was.before) and same(found.after, was.after)
+    if unmoved and not (was.rule and was.applies_since):
+        return False
     if (found.cause, found.planned, found.replaces) != (was.cause, was.planned, was.replaces):
         return True
     now, then = (found.before, was.before) if found.planned else (found.after, was.after)

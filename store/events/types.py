@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
-from store.drift.causes import Cause
+from store.drift.causes import Cause, Certainty
 from store.drift.verdicts import Verdict
 from store.terraform.plan import Mode
 from store.terraform.state import Form
@@ -204,6 +204,11 @@ class FindingRecord(Struct, frozen=True, kw_only=True):
     signature: str | None = None
     # False while a stack that holds its alerts waits for a second plan to show it.
     confirmed: bool = True
+    # Release 0.1 wrote neither.
+    rule: str = ""
+    certainty: Certainty | None = None
+    # What it was when it was last news, if a later diagnosis has read the same values another way.
+    announced_as: str | None = None
 
 
 class PlanJudged(Payload, frozen=True, kw_only=True):

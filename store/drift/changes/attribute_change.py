@@ -13,6 +13,7 @@ from store.drift.findings import TRAIL, Diagnosis
 from store.drift.ownership.index import IndexedResource
 from store.drift.providers.knowledge import ResourceFacts
 from store.drift.providers.patterns import names_of
+from store.drift.remedies import say
 from store.terraform.configuration import Origin
 from store.terraform.plan import ResourceChange
 from store.terraform.schema import Shape
@@ -177,7 +178,7 @@ class AttributeChange:
             mark(self.before) if hide else self.before,
             mark(self.after) if hide else self.after,
             _hidden(finding.explanation) if hide else finding.explanation,
-            _hidden(finding.fix) if hide else finding.fix,
+            [say("manual", *(_hidden(finding.fix) if hide else finding.fix))],
             planned=planned,
             replaces=planned and self.forces_replacement,
             apply_again_helps=finding.helps,

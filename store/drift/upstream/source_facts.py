@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from store.drift.findings import Diagnosis
+from store.drift.remedies import say
 from store.terraform.source import ModulePath, Node, SourceFacts
 from store.values.diff import diff
 from store.values.model import Value, bare, has_unknown
@@ -94,7 +95,9 @@ def _naming_the_call(found: Diagnosis, source: SourceFacts) -> Diagnosis:
         f"That call, at {call.location}, gives a new value on every plan."
     )
     fix = f"Replace {call.function}() at {call.location}: take the value from {_STABLE[call.function]}."
-    return replace(found, explanation=(text,), fix=(fix,), route=(f"{call.function}()", *call.route))
+    return replace(
+        found, explanation=(text,), remedies=[say("stabilise", fix)], route=(f"{call.function}()", *call.route)
+    )
 
 
 def _names(path: Path) -> tuple[str | int, ...]:

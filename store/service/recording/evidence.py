@@ -122,6 +122,8 @@ def prior_findings(store: Store, stack: Stack, findings: list[Finding]) -> list[
             replaces=record.replaces,
             confirmed=record.confirmed,
             owner=record.owner,
+            rule=record.rule,
+            apply_again_helps=record.apply_again_helps,
             applies_since=max(stack.apply_count - finding.applies_seen, 0),
         )
         for finding, record in ((finding, finding.record) for finding in findings)

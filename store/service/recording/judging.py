@@ -10,6 +10,7 @@ from store.drift.judge import judge
 from store.drift.verdicts import Situation
 from store.events import standing, types
 from store.events.evolve import MAX_TOUCHED
+from store.events.reconcile import news
 from store.events.stack import Stack
 from store.log.blobs import BlobBatch
 from store.service.recording.comparing import blind_to_locals, incomparable
@@ -32,16 +33,21 @@ class JudgedPlan:
         situation = _situation(store, stack, plan, record, after)
         evidence, known = gather(store, stack, plan, record, situation)
         self._judgement = judgement = judge(situation, evidence)
-        for error in judgement.errors:
-            log.error("a diagnosis failed", exc_info=error)
+        for failure in judgement.failures:
+            log.error("a diagnosis failed", exc_info=failure.error)
         blind = judgement.drifted and after is None and blind_to_locals(store, stack, record)
         self._reason, self._check = judgement.reason + _BLIND * blind, record.check
         last, cited = stack.last_apply, _cited(stack)
         self._apply = last.id if last and last.plan and situation.trusted and evidence.applied_since_previous else None
-        self._records = {(it.record.address, it.record.path): it.record for it in known} | {
-            found.subject: replace(add_finding(store, batch, stack.name, found), evidence=cited)
-            for found in judgement.findings.shown
-        }
+        self._records = {(it.record.address, it.record.path): it.record for it in known if it.open}
+        announced = {*judgement.findings.opened, *judgement.findings.changed}
+        for found in judgement.findings.shown:
+            fresh = replace(add_finding(store, batch, stack.name, found), evidence=cited)
+            was = self._records.get(found.subject)
+            # An acceptance lasts until the finding is news, whatever the rules now call it.
+            if was and found.subject not in announced and news(was) != news(fresh):
+                fresh = replace(fresh, announced_as=news(was))
+            self._records[found.subject] = fresh
 
     def events(self, plan: types.PlanRef) -> Iterator[types.Payload]:
         judgement, findings = self._judgement, self._judgement.findings

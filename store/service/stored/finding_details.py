@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, cast
 
 from store.drift.findings import Diagnosis
+from store.drift.remedies import Remedy
 from store.events.types import FindingRecord
 from store.log.blobs import BlobBatch
 from store.service.store import Store
@@ -21,6 +22,8 @@ class Detail:
     fix: Text = ()
     trail: dict[str, Value] = field(default_factory=dict)
     route: list[str] = field(default_factory=list)
+    remedies: list[Remedy] = field(default_factory=list)
+    secret_keys: list[str] = field(default_factory=list)
 
 
 def finding_id(store: Store, stack: str, address: str, path: str) -> str:
@@ -35,6 +38,8 @@ def add_finding(store: Store, batch: BlobBatch, stack: str, found: Diagnosis) ->
         "fix": _packed(found.fix),
         "trail": dict(found.trail),
         "route": list(found.route),
+        "remedies": [vars(remedy) | {"note": _packed(remedy.note)} for remedy in found.remedies],
+        "secret_keys": list(found.secret_keys),
     }
     seen = canonical(found.before if found.planned else found.after).encode()
     return FindingRecord(
@@ -54,6 +59,8 @@ def add_finding(store: Store, batch: BlobBatch, stack: str, found: Diagnosis) ->
         provider=found.provider,
         applies_survived=found.applies_survived,
         confirmed=found.confirmed,
+        rule=found.rule,
+        certainty=found.certainty,
         signature=store.keys.hash("signature", seen)[:8].hex() if found.cause == "changed-outside" else None,
     )
 
@@ -69,8 +76,12 @@ def _packed(text: Text) -> Value:
     return [part if isinstance(part, str) else [part.value] for part in text]
 
 
+def _unpacked(text: list[Any]) -> Text:
+    return tuple(part if isinstance(part, str) else Quote(part[0]) for part in text)
+
+
 def _unpacked_detail(blob: bytes) -> Detail:
     fields = cast(dict[str, Any], unpack_value(blob))
-    for name in ("explanation", "fix"):
-        fields[name] = tuple(part if isinstance(part, str) else Quote(part[0]) for part in fields[name])
-    return Detail(**fields)
+    remedies = [Remedy(**it | {"note": _unpacked(it["note"])}) for it in fields.get("remedies", ())]
+    texts = {name: _unpacked(fields[name]) for name in ("explanation", "fix")}
+    return Detail(**fields | texts | {"remedies": remedies})

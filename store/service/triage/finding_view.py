@@ -38,6 +38,8 @@ def _plain(record: FindingRecord, redactor: Redactor) -> Json:
         "address": redactor.address(record.address),
         "path": redactor.address(record.path),
         "cause": record.cause,
+        "certainty": record.certainty,
+        "rule": record.rule or None,
         "planned": record.planned,
         "confirmed": record.confirmed,
         "replaces": record.replaces,

@@ -1,0 +1,116 @@
+"""What to do about a finding, as data, and the advice that is worded from it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from store.drift.changes.blanks import is_blank
+from store.values.model import ABSENT, Sensitive, Value, bare, has_sensitive
+from store.values.text import Quote, Text
+
+Action = Literal[
+    # These edit the source.
+    "set",
+    "unset",
+    "move",
+    "ignore",
+    "forget",
+    "stabilise",
+    # These do not.
+    "apply",
+    "wait",
+    "undo",
+    "report",
+    "fix-root",
+    "manual",
+]
+
+
+@dataclass(frozen=True)
+class Remedy:
+    """One thing to try. A finding lists its remedies in the order in which to try them."""
+
+    action: Action
+    address: str = ""
+    # It is rendered, and is the path that the configuration writes.
+    path: str = ""
+    value: Value = ABSENT
+    # For `move`, the attribute to move the value to.
+    target: str = ""
+    # The value is a list of nested blocks, which HCL does not write with `=`.
+    blocks: bool = False
+    # It writes into the source what someone or something else chose, so it is the user's decision.
+    adopts: bool = False
+    # These words go before the instruction: "If that value will do".
+    condition: str = ""
+    # These go after it. For an action with no instruction of its own, they are the instruction.
+    note: Text = ()
+
+
+def say(action: Action, *words: str | Quote) -> Remedy:
+    return Remedy(action, note=words)
+
+
+def advice(remedies: Sequence[Remedy]) -> Text:
+    parts: list[str | Quote] = []
+    for remedy in remedies:
+        for sentence in filter(None, (_instruction(remedy), remedy.note)):
+            parts += (" ", *sentence) if parts else sentence
+    return tuple(parts)
+
+
+def _instruction(remedy: Remedy) -> Text:
+    first, *rest = _imperative(remedy) or ("",)
+    if not first:
+        return ()
+    opening = f"{remedy.condition}, {first}" if remedy.condition else f"{str(first)[0].upper()}{str(first)[1:]}"
+    return (opening, *rest, ".")
+
+
+def _imperative(remedy: Remedy) -> Text:
+    path = remedy.path
+    match remedy.action:
+        case "set" if has_sensitive(remedy.value):
+            return (f"set {path}, at the place that its secret comes from, to the value that the service returns",)
+        case "set" if remedy.blocks:
+            return tuple(_blocks(path, remedy.value))
+        case "set":
+            return (f"write {path} as ", Quote(remedy.value))
+        case "unset":
+            return (f"take {path} out of the configuration",)
+        case "move":
+            return (f"set {remedy.target} instead of {path}",)
+        case "ignore":
+            return (f"add `lifecycle {{ ignore_changes = [{path}] }}` to {remedy.address}",)
+        case "forget":
+            keep = "`lifecycle { destroy = false }`, without which the shared object is deleted"
+            return (f"replace {remedy.address} with a removed block that has {keep}",)
+    return ()
+
+
+def _blocks(path: str, value: Value) -> Iterator[str | Quote]:
+    blocks = [it for it in value if isinstance(it, dict)] if isinstance(value, list) else []
+    yield f"make {path} " + ("one block" if len(blocks) == 1 else f"{len(blocks)} blocks")
+    for at, block in enumerate(blocks):
+        yield " with " if len(blocks) == 1 else "; one with " if at else ": one with "
+        yield from _arguments(block)
+
+
+def _arguments(block: dict[str, Value]) -> Iterator[str | Quote]:
+    members = [(name, member) for name, member in block.items() if not is_blank(member)]
+    yield "" if members else "no arguments"
+    for at, (name, member) in enumerate(members):
+        yield ", " if at else ""
+        if holds_objects(member) and not isinstance(member, Sensitive):
+            for number, inner in enumerate(it for it in _elements(member) if isinstance(it, dict)):
+                yield from (", " if number else "", f"a nested {name} block (", *_arguments(inner), ")")
+        else:
+            yield from (f"{name} = ", Quote(member))
+
+
+def _elements(value: Value) -> list[Value]:
+    return value if isinstance(value, list) else []
+
+
+def holds_objects(value: Value) -> bool:
+    return any(isinstance(bare(element), dict) for element in _elements(bare(value)))
