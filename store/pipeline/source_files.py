@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from store.errors import UnreadableError
-from store.terraform.source import MAX_NAME, Name, Node, SourceFacts
+from store.terraform.source import DOWNLOADS, MAX_NAME, Name, Node, SourceFacts
 from store.terraform.source_reader import override, read_file
 
 MAX_FILE_BYTES = 2**20
@@ -33,25 +33,34 @@ class _Manifest(msgspec.Struct, rename="pascal"):
 
 def read_source(folder: Path, data_folder: str = ".terraform", snapshot: Snapshot | None = None) -> SourceFacts:
     """Of the root module in `folder`, and of the modules that `init` has installed for it."""
-    facts, reader = SourceFacts(_modules(folder, data_folder), {}), _Reader()
+    installed, reader = {"": folder} | _installed(folder, data_folder), _Reader()
+    places = {key: _place(module, folder, data_folder) for key, module in installed.items()}
+    # The user's own modules come first, so that a limit cuts off downloaded ones.
+    facts = SourceFacts(dict(sorted(places.items(), key=lambda it: (it[1].startswith(DOWNLOADS), it[0]))), {})
     for key, place in facts.modules.items():
         if place not in facts.folders:
-            files = (snapshot(key) if snapshot else None) or _on_disk(folder / place)
+            files = (snapshot(key) if snapshot else None) or _on_disk(installed[key])
             facts.folders[place] = reader.module(place, files)
     facts.unread = reader.unread
     return facts
 
 
-def _modules(folder: Path, data_folder: str) -> dict[str, str]:
+def _installed(folder: Path, data_folder: str) -> dict[str, Path]:
     try:
         manifest = (folder / data_folder / "modules" / "modules.json").read_bytes()
         installed = msgspec.json.decode(manifest, type=_Manifest).modules
     except (OSError, ValueError, msgspec.DecodeError):
         installed = []
-    places = {it.key: Path(os.path.relpath(folder / it.dir, folder)).as_posix() for it in installed if it.key}
-    # The user's own modules come first, so that a limit cuts off downloaded ones.
-    ordered = sorted(places.items(), key=lambda it: (it[1].startswith(data_folder), it[0]))
-    return {"": ".", **{key: _printable(place) for key, place in ordered}}
+    return {it.key: folder / it.dir for it in installed if it.key}
+
+
+def _place(module: Path, folder: Path, data_folder: str) -> str:
+    """A module's folder as the facts name it. The tool may have written it with links resolved, or without."""
+    for spell in (os.path.abspath, os.path.realpath):
+        full, downloads = Path(spell(module)), Path(spell(folder / data_folder / "modules"))
+        if downloads in full.parents:
+            return DOWNLOADS + _printable(full.relative_to(downloads).as_posix())[: MAX_NAME - len(DOWNLOADS)]
+    return _printable(Path(os.path.relpath(module, folder)).as_posix())
 
 
 def _on_disk(folder: Path) -> dict[str, bytes | None]:

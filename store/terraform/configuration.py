@@ -8,7 +8,7 @@ import msgspec
 
 from store.errors import UnreadableError
 from store.terraform.addresses import without_keys
-from store.terraform.source import SourceFacts
+from store.terraform.source import Node, SourceFacts
 from store.values.codec import parse_value
 from store.values.model import ABSENT, Value
 from store.values.paths import Path, parse_path, render_path, step_name, value_at
@@ -97,18 +97,28 @@ class Configuration:
         return origin
 
     def prerequisites(self, address: str) -> Origin:
-        """`count`, `for_each` and `depends_on`, of the resource and of the modules around it."""
+        """`count`, `for_each`, `enabled` and `depends_on`, of the resource and of the modules around it."""
         key = (without_keys(address), None)
         if key not in self._origins:
-            module, resource = self._resources.get(key[0], ((), {}))
             origin = self._origins[key] = Origin()
-            calls = [(module[: depth - 1], self._calls[module[:depth]]) for depth in range(1, len(module) + 1)]
-            for scope, block in ((module, resource), *calls):
-                for expression in _repetition(block):
+            for scope, block, conditions in self._enclosing(key[0]):
+                for expression in conditions:
                     self._follow(expression, scope, {}, (), origin)
                 for name in _strings(block.get("depends_on")):
                     origin.references += self._depended_on(_prefix(scope) + without_keys(name))
         return self._origins[key]
+
+    def is_conditional(self, address: str) -> bool:
+        """Whether a `count`, `for_each` or `enabled`, its own or a module's around it, decides that it exists."""
+        return any(conditions for _, _, conditions in self._enclosing(without_keys(address)))
+
+    def _enclosing(self, address: str) -> Iterator[tuple[_Module, _Node, list[_Node]]]:
+        """A resource and the calls around it, each with its module and the expressions that decide its instances."""
+        module, resource = self._resources.get(address, ((), {}))
+        yield module, resource, _repetition(resource) + _enabled(self._source.at(address)[1])
+        for called in (module[:depth] for depth in range(1, len(module) + 1)):
+            call = self._calls[called]
+            yield called[:-1], call, _repetition(call) + _enabled(self._source.call_of(called))
 
     def exports(self, resource: str, attribute: Path) -> tuple[str, ...]:
         """The module outputs that carry an attribute up to where a local can pick it up."""
@@ -192,6 +202,14 @@ def _members(block: _Node, path: Path) -> Iterator[tuple[_Node, Path]]:
 
 def _repetition(block: _Node) -> list[_Node]:
     return [_node(block, name) for name in ("count_expression", "for_each_expression") if name in block]
+
+
+def _enabled(declaration: Node | None) -> list[_Node]:
+    """OpenTofu 1.11 leaves `enabled` out of a plan's JSON, so only the source has it."""
+    if declaration is None or (enabled := declaration.enabled) is None:
+        return []
+    is_constant = not (enabled.references or enabled.calls or enabled.partial)
+    return [{"constant_value": None} if is_constant else {"references": enabled.references}]
 
 
 def _longest(names: Sequence[str]) -> list[str]:

@@ -13,6 +13,8 @@ Name = Annotated[str, Meta(max_length=MAX_NAME, pattern=r"^[^\x00-\x1f\x7f-\x9f]
 Line = Annotated[int, Meta(ge=0, le=2**31)]
 # The names of the module calls that lead to a module. The root's is empty.
 ModulePath = tuple[str, ...]
+# The folder of a module that `init` downloaded begins with this, wherever the data folder really is.
+DOWNLOADS = ".terraform/modules/"
 
 
 class _Facts(Struct, omit_defaults=True, forbid_unknown_fields=True):
@@ -59,6 +61,16 @@ class Node(_Facts):
             nodes.append(nodes[-1].members[name])
         return nodes
 
+    def location(self, path: Path) -> str:
+        """`file:line` of an attribute, or of the nearest thing around it that is written."""
+        nodes = self.along(path)
+        return f"{next((it.file for it in reversed(nodes) if it.file), '')}:{nodes[-1].line}"
+
+    @property
+    def enabled(self) -> "Node | None":
+        """OpenTofu's `lifecycle { enabled }`. It stays in its block, for many resources have an argument so named."""
+        return self.members.get("lifecycle", Node()).members.get("enabled")
+
     def bearing_on(self, path: Path) -> Iterator[tuple[str, "Node"]]:
         """The nodes that the value at a path is made from, each with its file."""
         nodes, file = self.along(path), ""
@@ -91,6 +103,14 @@ class SourceFacts(_Facts):
             del names[:2]
         return tuple(module), self.declaration(tuple(module), ".".join(names))
 
+    def download_around(self, module: ModulePath) -> ModulePath:
+        """The outermost downloaded module that holds this one, which the user's own source calls. It may be empty."""
+        around = (module[:depth] for depth in range(1, len(module) + 1))
+        return next((it for it in around if self.modules.get(".".join(it), "").startswith(DOWNLOADS)), ())
+
+    def call_of(self, module: ModulePath) -> Node | None:
+        return self.declaration(module[:-1], f"module.{module[-1]}")
+
     def local_references(self, module: ModulePath, reference: Path) -> list[str] | None:
         """What `local.NAME`, or a member of it, refers to. None if that is not known in full."""
         local = self.declaration(module, f"local.{step_name(reference[1])}")
@@ -108,12 +128,8 @@ class SourceFacts(_Facts):
         return [parse_path(path) for path in resource.ignored] if resource else []
 
     def location(self, address: str, path: Path) -> str | None:
-        """`file:line` of an attribute, or of the nearest thing around it that is written."""
         declared = self.at(address)[1]
-        if declared is None:
-            return None
-        nodes = declared.along(path)
-        return f"{next((it.file for it in reversed(nodes) if it.file), '')}:{nodes[-1].line}"
+        return declared.location(path) if declared else None
 
 
 def _names(path: Path) -> list[str]:

@@ -52,7 +52,10 @@ def _declarations(kind: str, labels: list[str], body: Node) -> Iterator[tuple[st
     if kind == "locals":
         yield from ((f"local.{name}", node) for name, node in body.members.items())
     elif kind != "output":
+        enabled = body.enabled
         body.members = {name: node for name, node in body.members.items() if name not in _ASIDE}
+        if enabled:
+            body.members["lifecycle"] = Node(enabled.line, members={"enabled": enabled})
         yield ".".join(labels if kind == "resource" else [kind, *labels]), body
     elif "value" in body.members:
         yield f"output.{labels[0]}", body.members["value"]
@@ -158,6 +161,8 @@ def _json_blocks(text: str) -> Iterator[_Block]:
             body = _json_body(block, frozenset())
             lists = [it for lifecycle in block.named("lifecycle") for it in lifecycle.named("ignore_changes")]
             body.ignored = [_ignored(path.text) for it in lists for path in it.strings() if path.text]
+            for lifecycle in block.named("lifecycle") if kind != "locals" else ():
+                body.add("lifecycle", _json_body(lifecycle, frozenset()))
             yield kind, labels, body
 
 

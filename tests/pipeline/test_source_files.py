@@ -4,10 +4,15 @@ import msgspec
 import pytest
 
 from store.drift.findings import Diagnosis
-from store.drift.upstream.source_facts import is_ignored, volatile_calls
+from store.drift.remedies import Remedy, say
+from store.drift.upstream.source_facts import is_ignored, volatile_calls, with_source
 from store.pipeline import source_files
 from store.pipeline.source_files import read_source
+from store.terraform.configuration import Configuration
+from store.values.model import UNKNOWN
 from store.values.paths import parse_path
+from store.values.redaction import Redactor
+from store.values.secrets import SecretMatcher
 
 MAIN = """\
 locals {
@@ -163,3 +168,103 @@ def test_no_file_is_begun_once_the_time_is_up(read, monkeypatch):
 def test_ignore_changes_covers_only_what_it_names(read, path, before, after, ignored):
     found = Diagnosis("lab_thing.b", path, "changed-outside", before, after, (), ())
     assert is_ignored(found, read({"main.tf": MAIN})) is ignored
+
+
+CALLER = """\
+module "own" {
+  source = "./own"
+}
+"""
+OWN = """\
+module "net" {
+  source = "acme/net/lab"
+  label  = "a"
+  size   = 3
+}
+"""
+NET = """\
+locals {
+  names = { full = "${var.prefix}-${var.label}", other = var.size }
+}
+module "inner" {
+  source = "./inner"
+  title  = local.names.full
+}
+"""
+INNER = """\
+resource "lab_thing" "b" {
+  name  = var.title
+  fixed = "x"
+  stamp = timestamp()
+}
+"""
+DOWNLOADED = 'module.own.module.net["k"].module.inner.lab_thing.b'
+
+
+@pytest.fixture(params=[".terraform", "../work/data"])
+def with_download(request, tmp_path):
+    data, root = request.param, tmp_path / "root"
+    folders = {"own": "own", "own.net": f"{data}/modules/own.net", "own.net.inner": f"{data}/modules/own.net/inner"}
+    files = {f"{place}/main.tf": text for place, text in zip(folders.values(), (OWN, NET, INNER), strict=True)}
+    manifest = json.dumps({"Modules": [{"Key": key, "Dir": place} for key, place in folders.items()]})
+    for name, text in {"main.tf": CALLER, f"{data}/modules/modules.json": manifest, **files}.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
+
+    def located(path, *remedies, cause="normalization"):
+        (found,) = with_source(
+            [Diagnosis(DOWNLOADED, path, cause, "A", UNKNOWN, (), remedies)], read_source(root, data)
+        )
+        redactor = Redactor(b"key", SecretMatcher())
+        return found.location, redactor.text(found.explanation) + redactor.text(found.fix), found.remedies
+
+    return located
+
+
+def test_a_finding_in_a_downloaded_module_names_the_input_of_the_users_call(with_download):
+    location, fix, (remedy,) = with_download("name", Remedy("set", DOWNLOADED, "name", "A"))
+    assert location == "own/main.tf:3"
+    assert fix == (
+        f"{DOWNLOADED} is in a downloaded module, which you cannot edit. "
+        'Set the input label or prefix of module.own.module.net (own/main.tf:3) so that name comes out as "A".'
+    )
+    assert (remedy.action, remedy.address, remedy.path) == ("manual", "module.own.module.net", "label")
+
+
+@pytest.mark.parametrize("action", ["set", "unset", "move", "ignore", "forget"])
+def test_no_edit_of_a_downloaded_module_is_advised(with_download, action):
+    location, fix, remedies = with_download("fixed", Remedy(action, DOWNLOADED, "fixed", "A"), say("apply", "Apply."))
+    assert location == "own/main.tf:1"
+    assert [it.action for it in remedies] == ["manual", "apply"]
+    assert "a copy of your own" in fix
+    assert "lifecycle" not in fix
+
+
+def test_a_volatile_call_in_a_downloaded_module_is_not_located_there(with_download):
+    _, text, _ = with_download("stamp", cause="volatile-value")
+    assert "in the downloaded module that module.own.module.net (own/main.tf:1) calls" in text
+    assert "modules/" not in text
+
+
+ENABLED = {
+    "main.tf": """
+locals { on = lab_thing.a.name == "x" }
+resource "lab_thing" "b" {
+  enabled = var.argument
+  lifecycle { enabled = local.on }
+}
+resource "lab_thing" "plain" { enabled = var.argument }
+""",
+    "call.tf.json": json.dumps({"module": {"m": {"source": "./m", "lifecycle": {"enabled": "${var.on}"}}}}),
+}
+
+
+def test_enabled_is_followed_as_count_is_and_an_argument_of_that_name_is_not(read):
+    call = {"m": {"module": {"resources": [{"address": "lab_thing.c"}]}}}
+    root = {"resources": [{"address": f"lab_thing.{name}"} for name in ("a", "b", "plain")], "module_calls": call}
+    configuration = Configuration(msgspec.Raw(json.dumps({"root_module": root})), read(ENABLED))
+    own, around = configuration.prerequisites("lab_thing.b"), configuration.prerequisites("module.m.lab_thing.c")
+    assert ([(it.resource, it.route) for it in own.references], own.variables) == ([("lab_thing.a", ("local.on",))], [])
+    assert around.variables == ["on"]
+    addresses = ("lab_thing.b", "module.m.lab_thing.c", "lab_thing.plain")
+    assert [configuration.is_conditional(it) for it in addresses] == [True, True, False]

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from store.drift.findings import Diagnosis
-from store.drift.remedies import say
+from store.drift.remedies import Remedy, say
+from store.drift.upstream.downloads import EDITS, CallSite, through_call
 from store.terraform.source import ModulePath, Node, SourceFacts
 from store.values.diff import diff
 from store.values.model import Value, bare, has_unknown
@@ -26,6 +27,8 @@ class Call:
     location: str
     # The locals, inputs and outputs between the call and the attribute.
     route: tuple[str, ...]
+    # The user's call of the downloaded module that makes this call, if one does.
+    download: CallSite | None = None
 
 
 @dataclass(frozen=True)
@@ -38,8 +41,28 @@ class _Place:
 def with_source(found: list[Diagnosis], source: SourceFacts | None) -> list[Diagnosis]:
     if source is None:
         return found
-    located = (replace(it, location=source.location(it.address, parse_path(it.path))) for it in found)
-    return [_naming_the_call(it, source) if it.cause == "volatile-value" else it for it in located]
+    return [_with_source(it, source) for it in found]
+
+
+def _with_source(found: Diagnosis, source: SourceFacts) -> Diagnosis:
+    path = parse_path(found.path)
+    site = call_site(source, found.address, path)
+    found = replace(found, location=site.location if site else source.location(found.address, path))
+    named = _naming_the_call(found, source) if found.cause == "volatile-value" else None
+    return named or replace(found, remedies=list(_within_reach(found, source)))
+
+
+def _within_reach(found: Diagnosis, source: SourceFacts) -> Iterator[Remedy]:
+    """The remedies, with each edit of a downloaded module turned into what its caller can do."""
+    introduced: set[str] = set()
+    for remedy in found.remedies:
+        address, path = remedy.address or found.address, remedy.path or ("" if remedy.address else found.path)
+        site = call_site(source, address, parse_path(path)) if remedy.action in EDITS else None
+        if site is None:
+            yield remedy
+        else:
+            yield through_call(replace(remedy, address=address, path=path), site, is_first=address not in introduced)
+            introduced.add(address)
 
 
 def is_ignored(found: Diagnosis, source: SourceFacts | None) -> bool:
@@ -53,21 +76,56 @@ def is_ignored(found: Diagnosis, source: SourceFacts | None) -> bool:
 
 
 def volatile_calls(source: SourceFacts | None, address: str, path: Path) -> Iterator[Call]:
-    """Nearest first. The search ends at resources, which keep their values."""
+    """Nearest first."""
     if source is None:
         return
+    for module, file, node, route in _feeding(source, address, path):
+        for name, line in node.calls.items():
+            if name in _STABLE:
+                download = source.download_around(module)
+                yield Call(name, f"{file}:{line}", route, _call_site(source, download, []) if download else None)
+
+
+def call_site(source: SourceFacts, address: str, path: Path) -> CallSite | None:
+    """For a resource in a downloaded module, the user's call of it and the inputs that lead to the attribute."""
+    if not (download := source.download_around(source.at(address)[0])):
+        return None
+    feeding = _feeding(source, address, path, within=download) if path else ()
+    names = (name.split(".") for module, _, node, _ in feeding if module == download for name in node.references)
+    return _call_site(source, download, [name[1] for name in names if name[0] == "var" and name[1:]])
+
+
+def _call_site(source: SourceFacts, download: ModulePath, inputs: list[str]) -> CallSite:
+    call = source.call_of(download)
+    given = call.members if call else {}
+    inputs = sorted(dict.fromkeys(inputs), key=lambda name: name not in given)
+    return CallSite(_prefix(download)[:-1], call.location(tuple(inputs[:1])) if call else None, tuple(inputs))
+
+
+def _feeding(
+    source: SourceFacts, address: str, path: Path, within: ModulePath = ()
+) -> Iterator[tuple[ModulePath, str, Node, tuple[str, ...]]]:
+    """The expressions that an attribute is made from, nearest first, each with its module, file and route.
+
+    The search ends at resources, which keep their values, and does not leave the module `within`.
+    """
     waiting: deque[tuple[_Place, tuple[str, ...]]] = deque([(_Place(*source.at(address), path), ())])
     seen: set[tuple[int, ModulePath, Path]] = set()
     while waiting:
         place, route = waiting.popleft()
-        if place.declaration is None or (key := (id(place.declaration), place.module, place.path)) in seen:
+        key = (id(place.declaration), place.module, place.path)
+        if place.declaration is None or key in seen or len(place.module) < len(within):
             continue
         seen.add(key)
-        prefix = "".join(f"module.{name}." for name in place.module)
         for file, node in place.declaration.bearing_on(place.path):
-            yield from (Call(name, f"{file}:{line}", route) for name, line in node.calls.items() if name in _STABLE)
+            yield place.module, file, node, route
             for name in node.references:
-                waiting += [(it, (prefix + name, *route)) for it in _behind(source, place, name.split("."))]
+                step = _prefix(place.module) + name
+                waiting += [(it, (step, *route)) for it in _behind(source, place, name.split("."))]
+
+
+def _prefix(module: ModulePath) -> str:
+    return "".join(f"module.{name}." for name in module)
 
 
 def _behind(source: SourceFacts, place: _Place, names: list[str]) -> Iterator[_Place]:
@@ -75,7 +133,7 @@ def _behind(source: SourceFacts, place: _Place, names: list[str]) -> Iterator[_P
     if kind == "local" and path:
         yield _Place(module, source.declaration(module, f"local.{path[0]}"), tuple(path[1:]))
     elif kind == "var" and module:
-        yield _Place(module[:-1], source.declaration(module[:-1], f"module.{module[-1]}"), tuple(path))
+        yield _Place(module[:-1], source.call_of(module), tuple(path))
     elif kind == "each" and path[:1] == ["value"]:
         yield _Place(module, place.declaration, ("for_each",))
     elif kind == "module" and len(path) > 1:
@@ -83,21 +141,26 @@ def _behind(source: SourceFacts, place: _Place, names: list[str]) -> Iterator[_P
         yield _Place(child, source.declaration(child, f"output.{path[1]}"), tuple(path[2:]))
 
 
-def _naming_the_call(found: Diagnosis, source: SourceFacts) -> Diagnosis:
+def _naming_the_call(found: Diagnosis, source: SourceFacts) -> Diagnosis | None:
     unknown = has_unknown(found.after) or not (found.path or found.address.startswith("output."))
     calls = volatile_calls(source, found.address, parse_path(found.path))
     call = next((it for it in calls if (it.function != "plantimestamp") == unknown), None)
     if call is None:
-        return found
+        return None
     way = f" through {' -> '.join(call.route)}" if call.route else ""
+    where = f"in the downloaded module that {call.download} calls" if call.download else f"at {call.location}"
     text = (
         f"{found.path or found.address} is set from {call.function}(){way}. "
-        f"That call, at {call.location}, gives a new value on every plan."
+        f"That call, {where}, gives a new value on every plan."
     )
-    fix = f"Replace {call.function}() at {call.location}: take the value from {_STABLE[call.function]}."
-    return replace(
-        found, explanation=(text,), remedies=[say("stabilise", fix)], route=(f"{call.function}()", *call.route)
-    )
+    stable = f"take the value from {_STABLE[call.function]}."
+    remedy = say("stabilise", f"Replace {call.function}() at {call.location}: {stable}")
+    if call.download:
+        site = call_site(source, found.address, parse_path(found.path))
+        inputs = f"See whether {site.named_inputs} can give it a fixed value. If not, " if site and site.inputs else ""
+        ask = f"{'ask' if inputs else 'Ask'} the module's author, or use a copy of your own, to {stable}"
+        remedy = say("manual", f"{call.function}() is in a downloaded module, which you cannot edit. {inputs}{ask}")
+    return replace(found, explanation=(text,), remedies=[remedy], route=(f"{call.function}()", *call.route))
 
 
 def _names(path: Path) -> tuple[str | int, ...]:
