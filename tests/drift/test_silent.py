@@ -36,7 +36,6 @@ def test_a_finding_runs_from_the_expected_value_to_the_one_found():
         ({"tags": None}, {"tags": {}}),
         ({"desired_count": 2}, {"desired_count": 9}),
         ({"last_modified": "a"}, {"last_modified": "b"}),
-        ({"policy": '{"a":1,"b":2}'}, {"policy": '{"b":2,"a":1}'}),
         ({"password": "made-up"}, {"password": "******"}),
     ],
 )

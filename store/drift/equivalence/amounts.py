@@ -1,10 +1,13 @@
-"""Numbers, durations, quantities and instants, parsed exactly."""
+"""Numbers, durations, quantities, instants and versions, parsed exactly.
+
+Each `same_` function answers None unless it can read both texts.
+"""
 
 import re
 from datetime import UTC, datetime
 from fractions import Fraction
 
-from store.drift.equivalence.traits import AttributeTraits, guessed, vocabulary
+from store.drift.equivalence.traits import AttributeTraits, vocabulary
 
 _LONGEST = 200
 _NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)"
@@ -39,25 +42,26 @@ _SCALES = {"": Fraction(1), "m": Fraction(1, 1000), "k": Fraction(1000), "B": Fr
 _SCALES |= {letter: Fraction(1000**power) for power, letter in enumerate(_POWERS, 1)}
 _SCALES |= {letter + end: Fraction(1024**power) for power, letter in enumerate(_POWERS, 1) for end in ("i", "iB")}
 
-_VERSIONS = guessed("not-a-number")
-_TIMES = guessed("time")
-_SIZES = guessed("size")
-_MODES = guessed("file-mode")
 _FLAGS = (("true", "on", "yes", "1"), ("false", "off", "no", "0"))
+_DOTTED = re.compile(r"v?\d+(?:\.\d+)*", re.ASCII)
+_PRERELEASE = re.compile(r"(?:alpha|beta|rc|pre|preview|dev|snapshot|nightly)[\d.]*", re.IGNORECASE)
 
 
 def number(text: str) -> Fraction | None:
     return Fraction(text) if len(text) <= _LONGEST and _PLAIN.fullmatch(text) else None
 
 
-def same_number(left: str, right: str, traits: AttributeTraits) -> bool:
-    if traits.named(_MODES) and left.isdigit() and right.isdigit():
-        return left.lstrip("0") == right.lstrip("0")
-    return not traits.ends_in(_VERSIONS) and number(left) is not None and number(left) == number(right)
+def same_number(left: str, right: str, traits: AttributeTraits) -> bool | None:
+    return _equal(number(left), number(right))
 
 
-def same_flag(left: str, right: str, traits: AttributeTraits) -> bool:
-    return not traits.in_document and any(left.lower() in flag and right.lower() in flag for flag in _FLAGS)
+def _equal(one: Fraction | None, other: Fraction | None) -> bool | None:
+    return None if one is None or other is None else one == other
+
+
+def same_flag(left: str, right: str, traits: AttributeTraits) -> bool | None:
+    one, other = (next((flag for flag in _FLAGS if text.lower() in flag), None) for text in (left, right))
+    return one == other if one and other else None
 
 
 def duration(text: str) -> Fraction | None:
@@ -73,15 +77,14 @@ def duration(text: str) -> Fraction | None:
     return total if 0 < at == len(text) else None
 
 
-def same_duration(left: str, right: str, traits: AttributeTraits) -> bool:
-    if traits.named(_SIZES) and not traits.named(_TIMES):
-        return False
+def same_duration(left: str, right: str, traits: AttributeTraits) -> bool | None:
     one, other = duration(left), duration(right)
     if one is not None and other is not None:
         return one == other
     spelled, count = (one, number(right)) if other is None else (other, number(left))
     unit = next((it for it in ("ms", "minute", "hour", "day") if traits.ends_in(vocabulary(it))), "s")
-    return spelled is not None and count is not None and spelled == count * _SECONDS[unit]
+    # A bare number that does not match may be in some other unit.
+    return (count is not None and spelled == count * _SECONDS[unit]) or None
 
 
 def quantity(text: str, byte_base: int = 1000) -> Fraction | None:
@@ -94,15 +97,15 @@ def quantity(text: str, byte_base: int = 1000) -> Fraction | None:
     return amount * _SCALES[unit] if unit in _SCALES else None
 
 
-def same_quantity(left: str, right: str, traits: AttributeTraits) -> bool:
-    if traits.named(_TIMES) or (number(left) is not None and number(right) is not None):
-        return False
-    if (left.isdigit() and number(left) is None) or (right.isdigit() and number(right) is None):
-        return False
+def same_quantity(left: str, right: str, traits: AttributeTraits) -> bool | None:
+    if quantity(left) is None or quantity(right) is None:
+        return None
+    if any(text.isdigit() and number(text) is None for text in (left, right)):
+        return None  # A leading zero makes it a code.
     # Services disagree on the size of a GB, so it is taken as binary only against another such unit.
     in_bytes = all(text.lower().endswith("b") and "i" not in text for text in (left, right))
     bases = (1000, 1024) if in_bytes else (1000,)
-    return any(quantity(left, base) is not None and quantity(left, base) == quantity(right, base) for base in bases)
+    return any(quantity(left, base) == quantity(right, base) for base in bases)
 
 
 def instant(text: str) -> Fraction | None:
@@ -123,11 +126,29 @@ def _from_http_date(text: str) -> str:
     return f"{found[3]}-{_MONTHS.index(found[2]) + 1:02}-{found[1]}T{found[4]}Z" if found else text
 
 
-def same_instant(left: str, right: str, traits: AttributeTraits) -> bool:
+def same_instant(left: str, right: str, traits: AttributeTraits) -> bool | None:
     if (clock := _TIME_OF_DAY.fullmatch(left)) and (other_clock := _TIME_OF_DAY.fullmatch(right)):
         return clock[1] == other_clock[1]
     one, other = instant(left), instant(right)
     if one is not None and other is not None:
         return one == other
     spelled, count = (one, number(right)) if other is None else (other, number(left))
-    return spelled is not None and count is not None and count in (spelled, spelled * 1000)
+    return (spelled is not None and count in (spelled, spelled * 1000)) or None
+
+
+def same_version(remote: str, wanted: str, traits: AttributeTraits) -> bool | None:
+    """`15.4-alpine` fills in `15`, `15-alpine` and `latest-alpine`. The short one must be the configured one."""
+    full, short = remote.split("-"), wanted.split("-")
+    if len(remote) > _LONGEST or not any(map(_DOTTED.fullmatch, short)):
+        return None
+    if len(short) <= len(full) and all(map(_fills_in, full, short)):
+        # What follows may name a build or a platform, but a release candidate is not the release.
+        return None if any(map(_PRERELEASE.fullmatch, full[len(short) :])) else True
+    dotted = _DOTTED.fullmatch(remote) and _DOTTED.fullmatch(wanted)
+    return False if dotted and not _fills_in(wanted, remote) else None
+
+
+def _fills_in(full: str, short: str) -> bool:
+    if not _DOTTED.fullmatch(full):
+        return full == short
+    return short == "latest" or f"{full.removeprefix('v')}.".startswith(f"{short.removeprefix('v')}.")

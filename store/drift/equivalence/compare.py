@@ -1,94 +1,119 @@
-"""What remains of a difference once every harmless spelling is set aside."""
+"""What remains of a difference once every harmless spelling is set aside.
 
-from dataclasses import dataclass, field, replace
+The two values are walked together. At each step the schema and the SDK's quirks are asked first, and are `shown`.
+Then come the provider files, which are `known`. Only where no entry names comparers, and the value has never read back
+as written, may a guess call two spellings the same, and that is `likely`.
+"""
+
+from dataclasses import replace
 from decimal import Decimal
-from typing import Literal
 
-from store.drift.causes import Certainty
 from store.drift.changes.blanks import is_blank, is_zero, loosely
-from store.drift.equivalence.documents import is_policy, policy_form, read_documents
-from store.drift.equivalence.spelling import spelling_rule
-from store.drift.equivalence.traits import AttributeTraits, guessed
-from store.drift.providers.entries import AttributeEntry
+from store.drift.equivalence import guesses
+from store.drift.equivalence.comparers import COMPARERS, formed, named
+from store.drift.equivalence.comparison import Comparison, Ground
+from store.drift.equivalence.documents import is_policy, pattern_form, policy_form, read_documents
+from store.drift.equivalence.stated import Stated
+from store.drift.equivalence.traits import AttributeTraits
+from store.drift.providers.patterns import Names
 from store.values.diff import Difference
 from store.values.equality import canonical, same
-from store.values.model import ABSENT, SetValue, Value, has_sensitive, unmarked
+from store.values.model import ABSENT, SetValue, Value, has_sensitive, has_unknown, unmarked
 from store.values.pairing import pair_up, unmatched
 from store.values.paths import Path
 
-# Trial comparisons of list elements for one attribute, and documents inside documents. Past these, values differ.
+__all__ = ["Comparison", "compare"]
+
+# Trial comparisons of list elements for one attribute, and documents inside documents. Past these, it cannot tell.
 _TRIALS = 3000
 _MAX_NESTING = 110
 
-Answer = Literal["same", "different", "cannot tell"]
-
-_PRECEDENCE = guessed("ordered")
-_RANKS = guessed("rank")
-# In these documents, as in a policy, every array lists alternatives.
-_MATCHERS = (("event_pattern",), ("filter_policy",))
-_SETS = guessed("set")
-
-
-@dataclass
-class Comparison:
-    """In `rest`, `before` is the remote side and `after` the wanted one. Its values are unmarked."""
-
-    rules: list[str] = field(default_factory=list)
-    rest: list[Difference] = field(default_factory=list)
-    # A list was reordered, and nothing proves that it is a set.
-    order_unproven: bool = False
-    # A list was reordered where order probably counts.
-    reordered: bool = False
-    # What the answer rests on, at its weakest.
-    certainty: Certainty = "likely"
-    # The provider file's entry behind a `known` answer.
-    entry: AttributeEntry | None = None
-
-    @property
-    def answer(self) -> Answer:
-        return "cannot tell" if self.rest else "same"
-
-    @property
-    def equivalent(self) -> bool:
-        return not self.rest
-
-    def absorb(self, other: "Comparison") -> None:
-        self.rules += [rule for rule in other.rules if rule not in self.rules]
-        self.rest += other.rest
-        self.order_unproven |= other.order_unproven
-        self.reordered |= other.reordered
+_NULL_OR_EMPTY = "null against empty"
+_AS_TEXT = "a number or flag written as text"
 
 
 def compare(remote: Value, wanted: Value, traits: AttributeTraits) -> Comparison:
-    traits = replace(traits, marked=has_sensitive(remote) or has_sensitive(wanted))
-    comparison = _Comparer().values(unmarked(remote), unmarked(wanted), traits, ())
+    traits = replace(traits, marked=traits.marked or has_sensitive(remote) or has_sensitive(wanted))
+    comparison = _Walk().values(unmarked(remote), unmarked(wanted), traits, ())
     # The older provider SDK fills in 0 and false beside whatever really differs.
     real = [it for it in comparison.rest if not (is_zero(it.before) and is_zero(it.after))]
     comparison.rest = real or comparison.rest
+    if traits.read_back and not all(has_unknown(it.after) for it in comparison.rest):
+        comparison.differs_by = "shown"
     return comparison
 
 
-class _Comparer:
+def _same(rule: str, ground: Ground) -> Comparison:
+    return Comparison([rule], same_by=ground)
+
+
+def _unlike(difference: Difference, ground: Ground | None = None) -> Comparison:
+    """Without a ground, nothing shows that the two differ in meaning."""
+    return Comparison(rest=[difference], differs_by=ground)
+
+
+def _text(value: Value) -> str:
+    return value if isinstance(value, str) else canonical(value)
+
+
+class _Walk:
     def __init__(self) -> None:
         self._trials = _TRIALS
+        self._by_path: dict[Names, Stated] = {}
+
+    def _stated(self, traits: AttributeTraits) -> Stated:
+        if traits.names not in self._by_path:
+            self._by_path[traits.names] = Stated.of(traits.facts, traits.names)
+        return self._by_path[traits.names]
+
+    def _is_verbatim(self, traits: AttributeTraits) -> bool:
+        stated = self._stated(traits)
+        return stated.verbatim if stated.spelling else traits.verbatim
 
     def values(self, remote: Value, wanted: Value, traits: AttributeTraits, path: Path) -> Comparison:
-        different = Comparison(rest=[Difference(path, remote, wanted)])
+        difference = Difference(path, remote, wanted)
         if len(path) > _MAX_NESTING:
-            return different
+            return _unlike(difference)
+        if is_blank(remote) != is_blank(wanted):
+            return self._one_is_blank(difference, traits)
         if isinstance(remote, dict) and isinstance(wanted, dict):
             return self._members(remote, wanted, traits, path)
         if isinstance(remote, list) and isinstance(wanted, list):
             return self._elements(remote, wanted, traits, path)
         if same(remote, wanted):
             return Comparison()
-        if is_blank(remote) and is_blank(wanted):
-            # A tag with no value is still a tag.
-            tag = traits.label and ABSENT in (remote, wanted) and "" in (remote, wanted) and not traits.in_document
-            return different if tag else Comparison(["null against empty"])
+        if is_blank(remote):
+            return self._both_are_blank(difference, traits)
         if isinstance(remote, str | int | Decimal) and isinstance(wanted, str | int | Decimal):
-            return self._scalars(remote, wanted, traits, path) or different
-        return different
+            return self._scalars(difference, traits)
+        return _unlike(difference)
+
+    def _both_are_blank(self, difference: Difference, traits: AttributeTraits) -> Comparison:
+        sides = (difference.before, difference.after)
+        if traits.in_document:
+            entry = self._stated(traits).empty_is_absent
+            return _same(COMPARERS["empty-is-absent"].rule, entry) if entry else _unlike(difference, "shown")
+        # A tag with no value is still a tag.
+        if ABSENT in sides and "" in sides and self._is_verbatim(traits):
+            return _unlike(difference, "shown")
+        return _same(_NULL_OR_EMPTY, "shown")
+
+    def _one_is_blank(self, difference: Difference, traits: AttributeTraits) -> Comparison:
+        remote, wanted, stated = difference.before, difference.after, self._stated(traits)
+        if stated.default and is_blank(remote) and _text(wanted) == _text(stated.default.default):
+            return _same("a default spelt out", stated.default)
+        if isinstance(remote, dict) and isinstance(wanted, dict):
+            return self._members(remote, wanted, traits, difference.path)
+        if isinstance(remote, list) and isinstance(wanted, list):
+            return self._elements(remote, wanted, traits, difference.path)
+        if isinstance(remote, str) and isinstance(wanted, str):
+            result = self._scalars(difference, traits)
+            return result if result.equivalent else _unlike(difference, "shown")
+        if traits.in_document and stated.empty_is_absent and loosely(remote) == loosely(wanted):
+            return _same(COMPARERS["empty-is-absent"].rule, stated.empty_is_absent)
+        # The older provider SDK cannot tell 0 and false from unset.
+        doubtful = has_unknown(wanted) or (is_zero(remote) and is_zero(wanted) and not traits.in_document)
+        return _unlike(difference, None if doubtful else "shown")
 
     def _members(
         self, remote: dict[str, Value], wanted: dict[str, Value], traits: AttributeTraits, path: Path
@@ -99,30 +124,44 @@ class _Comparer:
             result.absorb(self.values(old, new, traits.inside(name), (*path, name)))
         return result
 
-    def _scalars(self, remote: Value, wanted: Value, traits: AttributeTraits, path: Path) -> Comparison | None:
-        left, right = (it if isinstance(it, str) else canonical(it) for it in (remote, wanted))
-        if left == right:
-            return None if traits.read_back and traits.in_document else Comparison(["a number or flag written as text"])
-        if traits.in_policy or not (isinstance(remote, str) or isinstance(wanted, str)):
-            return None
-        if documents := read_documents(left, right):
-            return self._documents(*documents, traits, path)
-        if rule := spelling_rule(left, right, traits):
-            return Comparison([rule])
-        listed = "," in left and not (
-            traits.read_back or traits.secret or traits.label or traits.script or traits.object_key
-        )
-        if listed and not traits.under(_PRECEDENCE) and _items(left) == _items(right):
-            return Comparison(["order"], order_unproven=True)
-        return None
+    def _scalars(self, difference: Difference, traits: AttributeTraits) -> Comparison:
+        remote, wanted, stated = _text(difference.before), _text(difference.after), self._stated(traits)
+        if remote == wanted:
+            # Terraform converts a value to the schema's type. A document has no schema.
+            if not traits.in_document:
+                return _same(_AS_TEXT, "shown")
+            if stated.spelling and {"number", "flag", "duration", "quantity"} & {*stated.comparers}:
+                return _same(_AS_TEXT, stated.spelling)
+            return _unlike(difference, stated.spelling if stated.verbatim else None)
+        found = _by_aliases(difference, stated) or self._as_documents(difference, traits)
+        if found is None and stated.spelling:
+            found = _by_entry(difference, stated, traits)
+        if found is not None and found.answer != "cannot tell":
+            return found
+        if not isinstance(difference.before, str) and not isinstance(difference.after, str):
+            return _unlike(difference, "shown")
+        return found or _by_guess(difference, traits)
 
-    def _documents(self, form: str, remote: Value, wanted: Value, traits: AttributeTraits, path: Path) -> Comparison:
-        policy = (is_policy(remote) and is_policy(wanted)) or (form == "JSON" and traits.names[-1:] in _MATCHERS)
-        if policy:
-            form, remote, wanted = "policy", policy_form(remote), policy_form(wanted)
-        result = Comparison([f"{form} form"])
-        inner = replace(traits, names=(), in_document=True, in_policy=policy, marked=traits.secret or traits.label)
-        result.absorb(self.values(remote, wanted, inner, path))
+    def _as_documents(self, difference: Difference, traits: AttributeTraits) -> Comparison | None:
+        stated, verbatim = self._stated(traits), self._is_verbatim(traits)
+        languages = stated.comparers if stated.spelling and not verbatim else None
+        documents = read_documents(_text(difference.before), _text(difference.after), languages)
+        if documents is None or traits.in_policy:
+            return None
+        language, remote, wanted = documents
+        may_be_policy = not verbatim and (languages is None or "policy" in languages)
+        if may_be_policy and is_policy(remote) and is_policy(wanted):
+            language, remote, wanted = "policy", policy_form(remote), policy_form(wanted)
+        elif may_be_policy and guesses.is_event_pattern(traits):
+            remote, wanted = pattern_form(remote), pattern_form(wanted)
+        inner = replace(traits, in_document=True, in_policy=language == "policy", marked=verbatim)
+        result = _same(COMPARERS[language].rule, stated.spelling or "likely")
+        result.absorb(self.values(remote, wanted, inner, difference.path))
+        # Where the layout counts too, the documents are read only to say which members differ.
+        if result.equivalent and (verbatim or (traits.read_back and result.certainty == "likely")):
+            return _unlike(difference, stated.spelling)
+        if stated.verbatim:
+            result.differs_by = result.differs_by or stated.spelling
         return result
 
     def _elements(self, remote: list[Value], wanted: list[Value], traits: AttributeTraits, path: Path) -> Comparison:
@@ -139,27 +178,44 @@ class _Comparer:
             else:
                 return in_place
         result = self._unordered(remote, wanted, traits, path)
-        if result.rest or is_set:
+        if result.rest or is_set or same(remote, wanted):
             return result
-        if _order_counts(wanted, traits):
-            return Comparison(rest=[Difference(path, remote, wanted)], reordered=True)
-        result.absorb(Comparison(["order"], order_unproven=not _ranked(wanted)))
+        stated = self._stated(traits)
+        if stated.order and stated.is_set:
+            result.absorb(_same(COMPARERS["set"].rule, stated.order))
+        elif stated.order or stated.spelling or traits.read_back or guesses.order_counts(wanted, traits):
+            return Comparison(rest=[Difference(path, remote, wanted)], reordered=True, differs_by=stated.order)
+        else:
+            result.absorb(_same(COMPARERS["set"].rule, "likely"))
+            result.order_unproven |= not guesses.are_ranked(wanted)
         return result
 
     def _unordered(self, remote: list[Value], wanted: list[Value], traits: AttributeTraits, path: Path) -> Comparison:
         result, inside = Comparison(), (*path, 0)
         extra, missing = unmatched(remote, wanted)
-        count = len(extra)
-        extra, missing = unmatched(extra, missing, loosely)
-        if len(extra) < count:
-            result.rules.append("null against empty")
+        if not traits.in_document:
+            count = len(extra)
+            extra, missing = unmatched(extra, missing, loosely)
+            result.rules += [_NULL_OR_EMPTY] if len(extra) < count else []
         missing = [element for element in missing if not self._take_equivalent(element, extra, traits, inside, result)]
         pairing = pair_up(extra, missing)
         for old, new in (*pairing.edited, *pairing.resolved):
             result.absorb(self.values(old, new, traits, inside))
-        result.rest += [Difference(path, [element], ABSENT) for element in pairing.removed]
-        result.rest += [Difference(path, ABSENT, [element]) for element in pairing.added]
+        rest = [Difference(path, [element], ABSENT) for element in pairing.removed]
+        rest += [Difference(path, ABSENT, [element]) for element in pairing.added]
+        result.absorb(Comparison(rest=rest, differs_by=self._exchanged(pairing.removed, pairing.added, traits, inside)))
         return result
+
+    def _exchanged(
+        self, extra: list[Value], missing: list[Value], traits: AttributeTraits, path: Path
+    ) -> Ground | None:
+        """As many elements went as came, so each may be a spelling of another that no comparer knows."""
+        if len(extra) != len(missing):
+            return "shown"
+        if len(extra) == 1 and not isinstance(extra[0], dict | list):
+            return self.values(extra[0], missing[0], traits, path).differs_by
+        stated = self._stated(traits)
+        return stated.spelling if extra and stated.verbatim else None
 
     def _take_equivalent(
         self, wanted: Value, extra: list[Value], traits: AttributeTraits, path: Path, into: Comparison
@@ -175,24 +231,44 @@ class _Comparer:
         return False
 
 
-def _items(text: str) -> list[str]:
-    return sorted(item.strip() for item in text.split(","))
+def _by_aliases(difference: Difference, stated: Stated) -> Comparison | None:
+    comparers = named(stated.comparers)
+    for entry in stated.aliases:
+        sides = {formed(_text(it), comparers) for it in (difference.before, difference.after)}
+        if len(sides) == 2 and any(sides <= {formed(it, comparers) for it in group} for group in entry.aliases or ()):
+            return _same("two names for one thing", entry)
+    return None
 
 
-def _ranked(elements: list[Value]) -> bool:
-    """Each element states its own rank, so its position says nothing."""
-    return all(
-        isinstance(element, dict)
-        and any(AttributeTraits((name,)).ends_in(_RANKS) and element[name] for name in element)
-        for element in elements
-    )
+def _by_entry(difference: Difference, stated: Stated, traits: AttributeTraits) -> Comparison:
+    assert stated.spelling is not None
+    given, comparers = (_text(difference.before), _text(difference.after)), named(stated.comparers)
+    remote, wanted = (formed(it, comparers) for it in given)
+    if remote == wanted:
+        forms = [it for it in comparers if it.form]
+        alone = [it for it in forms if it.same(*given, traits)][:1]
+        rules = [it.rule for it in alone or forms if any(formed(text, [it]) != text for text in given)]
+        return Comparison(rules, same_by=stated.spelling)
+    answers = []
+    for comparer in comparers:
+        if comparer.test:
+            answers += [comparer.test(*given, traits), comparer.test(remote, wanted, traits)]
+            if any(answers):
+                return _same(comparer.rule, stated.spelling)
+        if comparer.probably and not traits.read_back and comparer.probably(*given, traits):
+            return _same(comparer.rule, "likely")
+    # A form reads any text, so only a test can fail to tell.
+    return _unlike(difference, stated.spelling if False in answers or not answers else None)
 
 
-def _order_counts(elements: list[Value], traits: AttributeTraits) -> bool:
-    if _ranked(elements):
-        return False
-    if traits.named(_PRECEDENCE) or traits.script:
-        return True
-    if traits.ends_in(_SETS):
-        return False
-    return traits.in_document or (traits.read_back and any(isinstance(element, dict) for element in elements))
+def _by_guess(difference: Difference, traits: AttributeTraits) -> Comparison:
+    remote, wanted = _text(difference.before), _text(difference.after)
+    if traits.read_back or traits.in_policy:
+        return _unlike(difference, "likely")
+    differs = False
+    for comparer in guesses.comparers_to_try(remote, wanted, traits):
+        answer = comparer.same(remote, wanted, traits)
+        if answer:
+            return Comparison([comparer.rule], same_by="likely", order_unproven=comparer is COMPARERS["comma-list"])
+        differs |= answer is False
+    return _unlike(difference, "likely" if differs else None)

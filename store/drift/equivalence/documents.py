@@ -1,6 +1,7 @@
 """JSON, YAML and XML held in strings, and the many ways to write one access policy."""
 
 import re
+from collections.abc import Collection
 from decimal import Decimal, InvalidOperation
 from urllib.parse import unquote
 from xml.etree import ElementTree
@@ -18,21 +19,33 @@ _MAX_XML_DEPTH = MAX_DEPTH // 2
 
 _ROOT_ARN = re.compile(r"arn:[\w-]+:iam::(\d{12}):root")
 _CONDITION_KEY = re.compile(r"[A-Za-z0-9-]+:\w+")
+_OPTIONAL_IN_POLICY = ("Id", "Sid", "Condition", "Principal", "condition", "auditConfigs")
 _YAML_KEY = re.compile(r"^[ -]*[\w\"'./-]+:(?: |$)", re.MULTILINE)
+_BETWEEN_TAGS = re.compile(r">\s+<")
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
-def read_documents(left: str, right: str) -> tuple[str, Value, Value] | None:
-    """The format's name and both documents, if both texts are documents."""
+def read_documents(left: str, right: str, languages: Collection[str] | None = None) -> tuple[str, Value, Value] | None:
+    """The language's name and both documents. Without `languages`, it is any that both texts look like."""
     one, other = read_json(left), read_json(right)
     if one is not None and other is not None:
-        return "JSON", one, other
-    if (markup := _read_xml(left)) and (other_markup := _read_xml(right)):
-        return "XML", markup, other_markup
-    if "\n" not in left.strip() and "\n" not in right.strip():
+        return ("json", one, other) if languages is None or {"json", "yaml", "policy"} & {*languages} else None
+    if (languages is None or "xml" in languages) and (markup := _read_xml(left)) and (more := _read_xml(right)):
+        return "xml", markup, more
+    if not ("\n" in left.strip() or "\n" in right.strip() if languages is None else "yaml" in languages):
         return None
     one, other = one or _read_yaml(left), other or _read_yaml(right)
-    return None if one is None or other is None else ("YAML", one, other)
+    return None if one is None or other is None else ("yaml", one, other)
+
+
+def same_markup(left: str, right: str) -> bool:
+    """For templates that embed code in XML, with bare quotes inside attributes, which no XML parser reads."""
+    if not all(
+        it.lstrip().startswith("<") and it.rstrip().endswith(">") and "<![CDATA[" not in it for it in (left, right)
+    ):
+        return False
+    one, other = (_BETWEEN_TAGS.sub("><", it.strip()).replace("&quot;", '"') for it in (left, right))
+    return one == other and "</" in one
 
 
 def read_json(text: str) -> Value:
@@ -114,23 +127,52 @@ def _from_scalar(kind: str, text: str) -> Value:
 
 
 def is_policy(document: Value) -> bool:
-    return isinstance(document, dict) and ("Statement" in document or "bindings" in document)
+    """An AWS or a Google IAM policy, and not some other document that shares a key with one."""
+    if not isinstance(document, dict):
+        return False
+    if "Statement" in document:
+        return document.keys() <= {"Version", "Id", "Statement"}
+    bindings = document.get("bindings")
+    if not isinstance(bindings, list) or not document.keys() <= {"bindings", "auditConfigs", "etag", "version"}:
+        return False
+    return all(isinstance(binding, dict) and "role" in binding for binding in bindings)
 
 
 def policy_form(value: Value, name: str = "") -> Value:
     """Every list is a set, and one item is a set of one."""
-    if name in ("Principal", "NotPrincipal") and value == "*":
-        value = {"AWS": "*"}
     if isinstance(value, dict):
         # Condition keys, such as aws:SourceVpc, have no case; the name of a tag after a slash may.
         keys = {key: key.lower() if _CONDITION_KEY.fullmatch(key) else key for key in value}
-        members: Value = {keys[key]: policy_form(member, key) for key, member in value.items()}
+        if len(set(keys.values())) < len(keys):
+            keys = {key: key for key in value}
+        members: Value = {keys[key]: policy_form(member, key) for key, member in _policy_members(value).items()}
         return SetValue([members]) if name == "Statement" else members
     if isinstance(value, list):
         items = (policy_form(item) if isinstance(item, dict | list) else _policy_item(item, name) for item in value)
         return SetValue({canonical(item): item for item in items}.values())
-    single = name in ("", "Version", "Id", "Sid", "Effect", "role") or value is None
+    if name == "Effect" and isinstance(value, str):
+        return value.capitalize()
+    single = name in ("", "Version", "Id", "Sid", "role") or value is None
     return value if single else SetValue([_policy_item(value, name)])
+
+
+def _policy_members(block: dict[str, Value]) -> dict[str, Value]:
+    """Without the members that say nothing. An empty list of actions, or of a condition's values, says something."""
+    members = dict(block)
+    principal = members.get("Principal")
+    if isinstance(principal, dict):
+        members["Principal"] = {kind: who for kind, who in principal.items() if who != []}
+    elif principal == "*" and members.get("Effect") == "Allow" and "Resource" in members:
+        # Only a resource's policy, where it allows, takes the two alike. A trust policy names no resource.
+        members["Principal"] = {"AWS": "*"}
+    return {key: it for key, it in members.items() if key not in _OPTIONAL_IN_POLICY or it not in (None, "", {}, [])}
+
+
+def pattern_form(value: Value, name: str = "") -> Value:
+    """An event pattern, in which every array lists alternatives, except the operators and bounds of a range."""
+    if isinstance(value, dict):
+        return {key: pattern_form(member, key) for key, member in value.items()}
+    return SetValue(map(pattern_form, value)) if isinstance(value, list) and name != "numeric" else value
 
 
 def _policy_item(item: Value, name: str) -> Value:

@@ -1,142 +1,72 @@
-"""The rules under which two scalars mean the same. When in doubt they do not."""
+"""Text in another layout: spacing, quoting and encoding."""
 
 import base64
 import re
-from collections.abc import Callable
 
-from store.drift.equivalence import amounts, names
-from store.drift.equivalence.traits import AttributeTraits, guessed
+from store.drift.equivalence.traits import AttributeTraits
 
-_Rule = Callable[[str, str, AttributeTraits], bool]
-
-_CASELESS = re.compile(
-    r"\{?[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\}?|(?:#|0x)?[0-9a-f]{6,}|[0-9a-f]{2}(?:[:-][0-9a-f]{2})+"
-    r"|/subscriptions/\S+|[\w.+:-]+@[\w.-]+|true|false",
-    re.IGNORECASE,
-)
-_ENCODED = re.compile(r"(?=.*\d)(?=.*[a-z])(?=.*[A-Z])[A-Za-z0-9+/]{20,}={0,2}|[A-Za-z0-9+/]{6,}={1,2}")
 _PEM = re.compile(r"\s*-----BEGIN [A-Z0-9 ]+-----")
-_SSH_KEY = re.compile(r"((?:ssh|ecdsa|sk)-\S+ [A-Za-z0-9+/=]+)(?: [^\n]*)?\s*")
-# SPF, DKIM, DMARC and the like, or the proof that one owns a domain.
-_TXT_RECORD = re.compile(r"v=[A-Za-z]+\d\b|[\w.-]+[_-]verification[\w-]*=|MS=ms\d")
+_SSH_KEY = re.compile(r"\s*((?:ssh|ecdsa|sk)-\S+) ([A-Za-z0-9+/=]+)(?: [^\n]*)?\s*")
+_BASE64 = re.compile(r"[A-Za-z0-9+/]{6,}={0,2}")
+_URL_SAFE = str.maketrans("-_", "+/", "\r\n")
 _QUOTED_OR_SPACE = re.compile(r"""("[^"]*"|'[^']*'|`[^`]*`)|\s+""")
 _SPACE_AROUND_SIGN = re.compile(r"""("[^"]*"|'[^']*'|`[^`]*`)| ?([,;(){}=]) ?""")
 
-_CHOICES = guessed("choice")
-_HOSTS = guessed("host")
-_PAYLOADS = guessed("payload")
-_QUERIES = guessed("query")
-_RECORDS = guessed("dns-record")
 
-
-def spelling_rule(remote: str, wanted: str, traits: AttributeTraits) -> str | None:
-    """The name of the rule that makes two different texts the same."""
-    if _same_key_material(remote, wanted):
-        return "the layout of a key or certificate"
-    if traits.secret or traits.label or traits.object_key:
-        # An encryption key is named, not spelled out; a CIDR is often called a prefix.
-        exempt = () if traits.secret or traits.label else _KEY_RULES
-        return next((name for name, rule in exempt if rule(remote, wanted, traits)), None)
-    if remote.rstrip("\r\n") == wanted.rstrip("\r\n"):
-        return "a trailing newline"
-    if traits.script or wanted.startswith("#!"):
-        return "base64 encoding" if _same_but_encoded(remote, wanted, traits) else None
-    return next((name for name, rule in _RULES if rule(remote, wanted, traits)), None)
-
-
-def _same_key_material(left: str, right: str) -> bool:
-    if _PEM.match(left):
+def same_key_material(left: str, right: str, traits: AttributeTraits) -> bool | None:
+    if _PEM.match(left) and _PEM.match(right):
         return "".join(left.split()) == "".join(right.split())
     one, other = _SSH_KEY.fullmatch(left), _SSH_KEY.fullmatch(right)
-    return bool(one and other and one[1] == other[1])
+    if one and other:
+        return one[2] == other[2] and one[1] == other[1]
+    whole = one or other
+    return (whole is not None and _is_wrapped(right if one else left, whole[1] + whole[2])) or None
 
 
-def _same_but_encoded(left: str, right: str, traits: AttributeTraits) -> bool:
+def _is_wrapped(text: str, key: str) -> bool:
+    """The key is broken over lines, and at most a comment follows it on the last."""
+    *lines, last = text.strip().splitlines() or [""]
+    return "".join("".join(lines).split() + last.split()[:1]) == key
+
+
+def same_but_encoded(left: str, right: str, traits: AttributeTraits) -> bool | None:
+    """Text and its base64, or one base64 text wrapped, unpadded or in the alphabet for URLs."""
     plain, encoded = sorted((left, right), key=len)
-    return not traits.read_back and len(plain) > 3 and base64.b64encode(plain.encode()).decode() == encoded
-
-
-def _same_but_for_case(left: str, right: str, traits: AttributeTraits) -> bool:
-    if left.lower() != right.lower():
-        return False
-    if amounts.quantity(left) is not None and amounts.quantity(right) is not None:
-        return False  # 500m is not 500M.
-    if amounts.duration(left) is not None and amounts.quantity(right) is not None:
-        return False
-    if _CASELESS.fullmatch(left) or (traits.named(_HOSTS) and names.HOST.fullmatch(left)):
+    if len(plain) > 3 and base64.b64encode(plain.encode()).decode() == encoded:
         return True
-    if traits.ends_in(_CHOICES):
-        return True
-    verbatim = traits.named(_PAYLOADS | _QUERIES) or "\n" in left or "://" in left or left.startswith("/")
-    return not (traits.read_back or traits.in_document or verbatim or _ENCODED.fullmatch(left))
+    one, other = left.translate(_URL_SAFE), right.translate(_URL_SAFE)
+    # Without padding on either side, nothing says that this is base64.
+    padded = any(it.endswith("=") and _BASE64.fullmatch(it) for it in (one, other))
+    return (padded and one.rstrip("=") == other.rstrip("=")) or None
 
 
-def _same_but_for_spacing(left: str, right: str, traits: AttributeTraits) -> bool:
-    if traits.named(_QUERIES):
-        return _query(left) == _query(right)
-    if traits.ends_in(_CHOICES) and any(character.isalpha() for character in left):
-        return _squeezed(left) == _squeezed(right) and left.lower() != right.lower()
-    if traits.read_back or traits.in_document:
-        return False
-    if "\n" in left.strip() or "\n" in right.strip():
-        # Indentation may be syntax.
-        return [line.rstrip() for line in left.strip().splitlines()] == [
-            line.rstrip() for line in right.strip().splitlines()
-        ]
-    if traits.named(_PAYLOADS):
-        return False
-    return _spaced(left) == _spaced(right) or _is_slug_of(left, right)
+def squeezed(text: str) -> str:
+    """Without case, or separators beside a letter. One between digits counts: `1-10` is not `11-0`."""
+    return re.sub(r"(?<=[a-z])[ _-]+|(?<![ _])[ _]+(?=[a-z])", "", text.strip().lower())
 
 
-def _squeezed(text: str) -> str:
-    return re.sub(r"(?<=[a-z])[ _-]+|[ _]+(?=[a-z])", "", text.strip().lower())
-
-
-def _is_slug_of(remote: str, wanted: str) -> bool:
-    """`westeurope` for `West Europe`."""
-    return wanted != wanted.lower() and " " in wanted and remote.isalnum() and remote == wanted.replace(" ", "").lower()
-
-
-def _spaced(text: str) -> str:
+def spaced(text: str) -> str:
+    """With one space for any white space, and none around punctuation. Quoted text is left as it is."""
     collapsed = _QUOTED_OR_SPACE.sub(lambda found: found[1] or " ", text.strip())
     return _SPACE_AROUND_SIGN.sub(lambda found: found[1] or found[2], collapsed)
 
 
-def _query(text: str) -> str:
+def trimmed_lines(text: str) -> str:
+    """Indentation stays, because it may be syntax."""
+    return "\n".join(line.rstrip() for line in text.strip().splitlines())
+
+
+def query(text: str) -> str:
     if "--" in text or "#" in text or "//" in text:
-        return text.strip()  # A line break ends a comment.
-    return _spaced(text).removesuffix(";")
+        return trimmed_lines(text)  # A line break ends a comment.
+    return spaced(text).removesuffix(";")
 
 
-def _same_but_quoted(left: str, right: str, traits: AttributeTraits) -> bool:
-    plain, quoted = sorted((left, right), key=len)
-    is_record = traits.named(_RECORDS) or _TXT_RECORD.match(plain) is not None
-    return is_record and quoted.replace('" "', "") == f'"{plain}"'
+def txt_record(text: str) -> str:
+    """A long record is cut into quoted strings, which a reader joins."""
+    quoted = len(text) > 1 and text[0] == text[-1] == '"'
+    return (text[1:-1] if quoted else text).replace('" "', "").replace('""', "")
 
 
-def _same_key_name(left: str, right: str, traits: AttributeTraits) -> bool:
-    return max(left, right, key=len).startswith(("arn:aws:kms", "projects/")) and names.same_object(left, right, traits)
-
-
-_KEY_RULES: tuple[tuple[str, _Rule], ...] = (
-    ("the form of an IP address", names.same_ip),
-    ("a name against its ID, ARN or link", _same_key_name),
-)
-_RULES: tuple[tuple[str, _Rule], ...] = (
-    ("the form of a number", amounts.same_number),
-    ("the form of a duration", amounts.same_duration),
-    ("the unit of a quantity", amounts.same_quantity),
-    ("the form of an instant", amounts.same_instant),
-    ("the form of an IP address", names.same_ip),
-    ("case", _same_but_for_case),
-    ("the form of a flag", amounts.same_flag),
-    ("the form of a protocol, port, MAC address or fingerprint", names.same_network_term),
-    ("a trailing dot", names.same_but_for_dot),
-    ("the escaping of a DNS name", names.same_but_escaped),
-    ("the form of a URL", names.same_url),
-    ("a trailing slash", names.same_but_for_slash),
-    ("a name against its ID, ARN or link", names.same_object),
-    ("case and spacing", _same_but_for_spacing),
-    ("the quoting of a DNS record", _same_but_quoted),
-    ("base64 encoding", _same_but_encoded),
-)
+def comma_list(text: str) -> str:
+    return ",".join(sorted(item.strip() for item in text.split(",")))

@@ -24,6 +24,10 @@ _HOLDS_IT = guessed("holds-a-secret")
 _LABELS = guessed("label")
 _SCRIPT = guessed("script")
 _OBJECT_KEY = guessed("object-key")
+_PAYLOADS = guessed("payload")
+_KEY_VALUES = guessed_words("key-value")
+_STORES = guessed("store")
+_VARIABLE = re.compile(r"[A-Z][A-Z0-9]*(?:_+[A-Z0-9]+)+")
 
 
 @lru_cache(maxsize=4096)
@@ -34,15 +38,18 @@ def words(name: str) -> tuple[str, ...]:
 
 @dataclass(frozen=True, slots=True)
 class AttributeTraits:
+    """What a comparison knows of an attribute. `names` runs from the resource down, into a document's keys too."""
+
     names: tuple[str, ...] = ()
     resource_type: str = ""
     provider: str = ""
     shape: Shape | None = None
     facts: ResourceFacts = field(default_factory=ResourceFacts)
     marked: bool = False
-    # The value once read back as written, so a rule that is only likely is not enough.
+    # The value once read back as written, so no guess may call another spelling the same.
     read_back: bool = False
     in_document: bool = False
+    # Inside a policy, whose canonical form has already set aside all that its language allows.
     in_policy: bool = False
 
     def inside(self, name: str) -> "AttributeTraits":
@@ -79,3 +86,21 @@ class AttributeTraits:
     @property
     def object_key(self) -> bool:
         return self.ends_in(_OBJECT_KEY)
+
+    @property
+    def payload(self) -> bool:
+        return self.named(_PAYLOADS)
+
+    @property
+    def stored_text(self) -> bool:
+        """An object's body, or a value in a key-value store."""
+        if not self.names:
+            return False
+        in_map = len(self.names) > 1 and (self.names[0] in _KEY_VALUES or _VARIABLE.fullmatch(self.names[-1]))
+        in_store = not _STORES.isdisjoint(words(self.resource_type)[-1:]) and AttributeTraits(self.names[:1]).payload
+        return bool(in_map) or in_store
+
+    @property
+    def verbatim(self) -> bool:
+        """The service delivers this text without reading it, so every byte counts."""
+        return self.secret or self.label or self.script or self.stored_text
