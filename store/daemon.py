@@ -17,6 +17,7 @@ from aiohttp import web
 
 from store.alerts.delivery import Courier
 from store.errors import DriftlogError, SetupError
+from store.provider_files import knowledge_with
 from store.service.access import Principal
 from store.service.alerting.destination_file import adopt_webhooks
 from store.service.head import Head
@@ -69,7 +70,9 @@ def run(settings: Settings, on_start: Callable[[Started], None]) -> None:
     entrance = _entrance(settings)
     location = Location.of(settings)
     read_entries(settings, ())  # A bad entry stops the start before anything is made.
+    knowledge = knowledge_with(settings.folder / Path(name).expanduser() for name in settings.provider_files)
     store = open_store(location)
+    store.knowledge = knowledge
     try:
         token, token_file = _admin_token(location)
         adopt_webhooks(store, settings.webhooks, folder=settings.folder)

@@ -17,10 +17,12 @@ Seconds = Annotated[float, Meta(gt=0, le=366 * 86400)]
 Pause = Annotated[float, Meta(ge=0, le=86400)]
 LeaseSeconds = Annotated[float, Meta(ge=1, le=3600)]
 Word = Annotated[str, Meta(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]*\Z")]
+FileName = Annotated[str, Meta(min_length=1, max_length=4096, pattern=r"^[^\x00]*\Z")]
 WebhookFormat = Literal["standard", "slack", "teams", "pagerduty"]
 
 MAX_FILE_BYTES = 10 * 2**20
 MAX_WATCHES = 2000
+MAX_PROVIDER_FILES = 100
 _ALIKE = 0.6
 
 
@@ -131,6 +133,7 @@ class Settings(Section, frozen=True, kw_only=True):
     tls: Tls = Tls()
     oidc: tuple[Oidc, ...] = ()
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+    provider_files: Annotated[tuple[FileName, ...], Meta(max_length=MAX_PROVIDER_FILES)] = ()
     limits: Limits = Limits()
     delivery: Delivery = Delivery()
     checks: Checks = Checks()
@@ -148,21 +151,28 @@ class Settings(Section, frozen=True, kw_only=True):
 def read_settings(path: Path | None) -> Settings:
     if path is None:
         return Settings()
+    text = read_text_file(path, MAX_FILE_BYTES)
     try:
-        with path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
-        if len(content) > MAX_FILE_BYTES:
-            raise SetupError(f"{path} is larger than the limit of {MAX_FILE_BYTES // 2**20} MB")
-        wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        document = tomllib.loads(re.sub(r"\r\n?", "\n", content.decode("utf-16" if wide else "utf-8-sig")))
+        document = tomllib.loads(text)
         _refuse_mistakes(document, inspect.type_info(Settings), "")
         return msgspec.convert(document | {"_file": str(path)}, Settings, strict=False)
+    except (ValueError, RecursionError, msgspec.ValidationError) as error:
+        raise SetupError(f"{path}: {str(error).replace('`$.', '`')}") from None
+
+
+def read_text_file(path: Path, limit: int) -> str:
+    """A file that a person wrote, as any editor on any system saves it."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(limit + 1)
+        if len(content) > limit:
+            raise SetupError(f"{path} is larger than the limit of {limit // 2**20} MB")
+        wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        return re.sub(r"\r\n?", "\n", content.decode("utf-16" if wide else "utf-8-sig"))
     except OSError as error:
         raise SetupError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeError:
         raise SetupError(f"{path} is neither UTF-8 nor UTF-16: save it as UTF-8") from None
-    except (ValueError, RecursionError, msgspec.ValidationError) as error:
-        raise SetupError(f"{path}: {str(error).replace('`$.', '`')}") from None
 
 
 def nearest(name: str, names: list[str], cutoff: float = 0.5) -> str | None:

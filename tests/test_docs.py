@@ -55,7 +55,7 @@ def test_the_settings_page_leads_to_every_setting():
     missing = []
     for setting in setting_names():
         table, *keys = setting.split(".")
-        links = re.findall(r"\]\(([\w.]+)", " ".join(explained.get(table, ())))
+        links = re.findall(r"\]\(([\w.-]+)", " ".join(explained.get(table, ())))
         text = "".join((ROOT / "docs" / page).read_text() for page in links)
         is_named = not keys or re.search(rf"`{keys[-1]}`|^{keys[-1]} = |\.{keys[-1]}]]", text, re.M)
         if table not in explained or not is_named:

@@ -29,6 +29,7 @@ COMMANDS = {
     "state": ("store.cli.state:state", "List, compare, roll back and restore state versions, or force an unlock."),
     "explain": ("store.cli.explain:explain", "Say why a plan is not empty, from files and with no daemon."),
     "inspect": ("store.cli.inspect:inspect", "Read a provider's protocol dumps, and show where its values differ."),
+    "test-provider-file": ("store.cli.provider_file:test_provider_file", "Run the examples in a provider file."),
     "mute": ("store.cli.mutes:mute", "Keep findings from alerting or failing a pipeline."),
     "accept": ("store.cli.mutes:accept", "Take findings as they are now, until they change."),
     "mutes": ("store.cli.mutes:mutes", "List the mutes and acceptances in force."),

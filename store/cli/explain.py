@@ -21,6 +21,7 @@ from store.drift.offline import Files, caveats, judge_files
 from store.drift.showing import shown_values
 from store.errors import UnreadableError
 from store.pipeline.replies import Finding
+from store.provider_files import knowledge_with
 from store.terraform.instance import read_instance, read_outputs
 from store.terraform.plan import Plan, read_plan
 from store.terraform.plan_secrets import plan_secrets
@@ -43,6 +44,14 @@ T = TypeVar("T")
 @click.option(
     "--source", type=click.Path(exists=True, file_okay=False, path_type=Path), help="The root module's folder."
 )
+@click.option(
+    "--provider-file",
+    "provider_files",
+    multiple=True,
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="A provider file of your own. Repeat it for more.",
+)
 @json_option
 @click.option("--markdown", is_flag=True, help="Print Markdown, for a pull request comment.")
 def explain(
@@ -53,6 +62,7 @@ def explain(
     state: str | None,
     schema: str | None,
     source: Path | None,
+    provider_files: tuple[Path, ...],
     as_json: bool,
     markdown: bool,
 ) -> None:
@@ -73,6 +83,7 @@ def explain(
         _optional(state, partial(_state, schemas, known)),
         schemas,
         _source(source) if source else None,
+        knowledge_with(provider_files),
     )
     judgement = judge_files(files)
     redactor = Redactor(secrets.token_bytes(32), SecretMatcher(known))

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from store.drift.evidence import ApplyRecord, Evidence, State
 from store.drift.judge import Judgement, judge
+from store.drift.providers.knowledge import Knowledge, shipped
 from store.drift.verdicts import Situation
 from store.errors import BadRequestError
 from store.terraform.plan import Plan
@@ -26,6 +27,7 @@ class Files:
     state: State | None = None
     schemas: Schemas = field(default_factory=Schemas)
     source: SourceFacts | None = None
+    knowledge: Knowledge = field(default_factory=shipped)
 
     @property
     def failed(self) -> bool:
@@ -52,6 +54,7 @@ def _evidence(files: Files) -> Evidence:
         comparable=not _edited(files),
         state=files.state,
         source=files.source,
+        knowledge=files.knowledge,
     )
 
 

@@ -4,8 +4,10 @@ import threading
 import weakref
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from functools import cached_property
 from typing import Any, TypeAlias, TypeVar
 
+from store.drift.providers.knowledge import Knowledge, shipped
 from store.errors import ConflictError, UnavailableError
 from store.events.envelope import Event
 from store.events.stack import Stack
@@ -57,6 +59,11 @@ class Store:
         self._schemas = Cache[ProviderSchema](_CACHED_SCHEMA_BYTES)
         self._turns: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
         self._turns_guard = threading.Lock()
+
+    @cached_property
+    def knowledge(self) -> Knowledge:
+        """The daemon sets it, with the user's own files. Commands that judge nothing need not read the shipped ones."""
+        return shipped()
 
     def close(self) -> None:
         self.writer.close()

@@ -10,7 +10,9 @@ from store.events.stack import Stack
 from store.service.fields import Json, OneStack
 from store.service.recording.receipts import Upload, already_recorded, receipt_for
 from store.service.store import Append, Store
-from store.service.stored.states import NewVersion, addresses_of, new_version
+from store.service.stored.states import NewVersion, addresses_of, instance_or_blank, new_version
+from store.terraform.instance import Identity
+from store.terraform.schema import Schemas
 from store.terraform.state import StateFile, read_state_copy
 
 
@@ -52,9 +54,12 @@ def _touched(stack: Stack, state: StateFile, version: NewVersion) -> tuple[str, 
     """What changed in the state itself with no recorded apply to account for it."""
     if stack.state is None or apply_awaiting_copy(stack, state.serial):
         return ()
-    bodies = {piece.who.address: piece.body for piece in state.pieces}
+    bodies = {piece.who: piece.body for piece in state.pieces}
     return addresses_of(
-        now or was
-        for was, now in version.changes
-        if not (was and now) or b'"tainted"' in bytes(bodies[now.who.address])
+        now or was for was, now in version.changes if not (was and now) or _is_tainted(now.who, bytes(bodies[now.who]))
     )
+
+
+def _is_tainted(who: Identity, body: bytes) -> bool:
+    """The word only spares reading most instances: a tag or a value may hold it too."""
+    return b'"tainted"' in body and instance_or_blank(who, body, Schemas()).tainted

@@ -55,6 +55,7 @@ def gather(
         earlier=prior_findings(store, stack, known),
         rivals={name: _rival(store, stack, store.stack(name)) for name in _rival_stacks(known)},
         confirm=stack.confirm,
+        knowledge=store.knowledge,
     )
     if not in_depth:
         return evidence, known
