@@ -150,15 +150,19 @@ class _Walk:
             return None
         language, remote, wanted = documents
         may_be_policy = not verbatim and (languages is None or "policy" in languages)
+        is_pattern = may_be_policy and guesses.is_event_pattern(traits)
         if may_be_policy and is_policy(remote) and is_policy(wanted):
             language, remote, wanted = "policy", policy_form(remote), policy_form(wanted)
-        elif may_be_policy and guesses.is_event_pattern(traits):
+        elif is_pattern:
             remote, wanted = pattern_form(remote), pattern_form(wanted)
         inner = replace(traits, in_document=True, in_policy=language == "policy", marked=verbatim)
-        result = _same(COMPARERS[language].rule, stated.spelling or "likely")
-        result.absorb(self.values(remote, wanted, inner, difference.path))
+        members = self.values(remote, wanted, inner, difference.path)
+        # An entry that explains a member says that the service reads the document, but not that it is a policy.
+        implied = None if inner.in_policy or is_pattern or members.rest else members.entry
+        result = _same(COMPARERS[language].rule, stated.spelling or implied or "likely")
+        result.absorb(members)
         # Where the layout counts too, the documents are read only to say which members differ.
-        if result.equivalent and (verbatim or (traits.read_back and result.certainty == "likely")):
+        if result.equivalent and (stated.verbatim or ((verbatim or traits.read_back) and result.certainty == "likely")):
             return _unlike(difference, stated.spelling)
         if stated.verbatim:
             result.differs_by = result.differs_by or stated.spelling
@@ -257,8 +261,9 @@ def _by_entry(difference: Difference, stated: Stated, traits: AttributeTraits) -
                 return _same(comparer.rule, stated.spelling)
         if comparer.probably and not traits.read_back and comparer.probably(*given, traits):
             return _same(comparer.rule, "likely")
-    # A form reads any text, so only a test can fail to tell.
-    return _unlike(difference, stated.spelling if False in answers or not answers else None)
+    # A form reads any text. That a document is JSON says nothing of how the service spells the texts in it.
+    exact = stated.verbatim or traits.in_policy or any(it.form for it in comparers)
+    return _unlike(difference, stated.spelling if False in answers or (exact and not answers) else None)
 
 
 def _by_guess(difference: Difference, traits: AttributeTraits) -> Comparison:

@@ -114,7 +114,7 @@ def _for_names(remote: str, wanted: str, traits: AttributeTraits) -> Iterator[Co
 
 
 def _for_layout(remote: str, wanted: str, traits: AttributeTraits) -> Iterator[Comparer]:
-    if traits.named(_RECORDS) or _TXT_RECORD.match(wanted):
+    if '"' in (remote[:1], wanted[:1]) and (traits.named(_RECORDS) or _TXT_RECORD.match(wanted)):
         yield COMPARERS["txt-record"]
     yield from (COMPARERS["base64"], COMPARERS["xml"])
     if traits.named(_QUERIES):
@@ -130,7 +130,7 @@ def _for_layout(remote: str, wanted: str, traits: AttributeTraits) -> Iterator[C
         # `westeurope` for `West Europe`.
         if " " in wanted and not wanted.islower() and remote.isalnum() and remote.islower():
             yield COMPARERS["location"]
-    if "," in remote and not traits.under(_PRECEDENCE) and not traits.named(_QUERIES):
+    if "," in remote and not (traits.payload or traits.under(_PRECEDENCE) or traits.named(_QUERIES)):
         yield COMPARERS["comma-list"]
 
 

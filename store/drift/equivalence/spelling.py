@@ -6,7 +6,7 @@ import re
 from store.drift.equivalence.traits import AttributeTraits
 
 _PEM = re.compile(r"\s*-----BEGIN [A-Z0-9 ]+-----")
-_SSH_KEY = re.compile(r"\s*((?:ssh|ecdsa|sk)-\S+) ([A-Za-z0-9+/=]+)(?: [^\n]*)?\s*")
+_SSH_KEY = re.compile(r"\s*((?:ssh|ecdsa|sk)-\S+) ([A-Za-z0-9+/=]+)(?: [^\n]*+)?\s*")
 _BASE64 = re.compile(r"[A-Za-z0-9+/]{6,}={0,2}")
 _URL_SAFE = str.maketrans("-_", "+/", "\r\n")
 _QUOTED_OR_SPACE = re.compile(r"""("[^"]*"|'[^']*'|`[^`]*`)|\s+""")

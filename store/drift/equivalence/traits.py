@@ -23,6 +23,7 @@ _SECRET = guessed("secret")
 _HOLDS_IT = guessed("holds-a-secret")
 _LABELS = guessed("label")
 _SCRIPT = guessed("script")
+_SCRIPT_ANYWHERE = guessed_words("script-anywhere")
 _OBJECT_KEY = guessed("object-key")
 _PAYLOADS = guessed("payload")
 _KEY_VALUES = guessed_words("key-value")
@@ -81,7 +82,8 @@ class AttributeTraits:
 
     @property
     def script(self) -> bool:
-        return self.ends_in(_SCRIPT) or self._own[:2] in (("user", "data"), ("custom", "data")) or "script" in self._own
+        own = f"_{'_'.join(self._own)}_"
+        return self.ends_in(_SCRIPT) or any(f"_{phrase}_" in own for phrase in _SCRIPT_ANYWHERE)
 
     @property
     def object_key(self) -> bool:
