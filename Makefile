@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/driftlog demo
 
 test: .venv/installed-test
-	$(BIN)/pytest -q -n auto --maxprocesses 4
+	$(BIN)/pytest -q -n auto --maxprocesses 4 $(TESTS)
 
 lint: .venv/installed-lint
 	$(BIN)/ruff check .

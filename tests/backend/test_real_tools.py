@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.files import Stack
-from tests.support.programs import require
+from tests.support.programs import is_at_least, require
 from tests.support.terraform import Workspace
 
 pytestmark = pytest.mark.sqlite_only
@@ -28,7 +28,11 @@ terraform {
 def test_force_unlock(tmp_path, tool, daemon, stack):
     workspace, wire = Workspace(tmp_path, tool, daemon, stack).init(THING % "one"), Stack(daemon, stack)
     wire.lock("stuck-lock")
-    assert "runner@ci" in workspace.run("plan", expect=1).stderr
+    refusal = workspace.run("plan", expect=1).stderr
+    assert "ID=stuck-lock" in refusal
+    # Older releases take only the ID from the reply, and fill "Lock Info" from the lock that they asked for.
+    assert ("runner@ci" in refusal) == is_at_least(tool, terraform=(1, 15), tofu=(1, 9))
+    assert "locked by runner@ci" in workspace.driftlog("status").stdout
     workspace.run("force-unlock", "-force", "stuck-lock")
     assert wire.types() == ["lock.acquired", "lock.forced"]
     workspace.run("plan")

@@ -1,6 +1,8 @@
 import pytest
 
 from tests.pipeline.configurations import FAILING, FROM_VARIABLE, STABLE, VOLATILE, data
+from tests.support.files import Stack
+from tests.support.programs import skip_before
 
 pytestmark = pytest.mark.sqlite_only
 
@@ -91,6 +93,13 @@ def test_a_failed_apply_is_shown_and_recorded(terraform):
     assert [run["status"] for run in terraform.get("runs", kind="apply")] == ["failed"]
 
 
+def test_a_run_that_meets_a_lock_says_how_to_find_its_holder(workspace):
+    workspace.init(STABLE).driftlog("plan", "-out=saved")
+    Stack(workspace.daemon, workspace.stack).lock("stuck-lock")
+    for command in (["plan"], ["apply", "saved"]):
+        assert "`driftlog status` names its holder" in workspace.driftlog(*command, expect=1).stderr
+
+
 def test_chdir_and_tf_cli_args_reach_the_steps_that_take_them(workspace):
     env = {"TF_CLI_ARGS": "-no-color", "TF_CLI_ARGS_apply": "-auto-approve -var 'size=two words'"}
     workspace.init(FROM_VARIABLE).driftlog("apply", "-chdir=stack", env=env, cwd=workspace.folder.parent)
@@ -98,6 +107,7 @@ def test_chdir_and_tf_cli_args_reach_the_steps_that_take_them(workspace):
 
 
 def test_an_ephemeral_variable_reaches_the_apply_and_the_replan(workspace):
+    skip_before(workspace.tool, "ephemeral variables", terraform=(1, 10), tofu=(1, 11))
     workspace.init('variable "token" {\n  type = string\n  ephemeral = true\n  nullable = false\n}\n' + STABLE)
     assert workspace.apply("-var=token=short-lived")["verdict"] == "converged"
 

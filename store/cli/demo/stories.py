@@ -65,7 +65,7 @@ def live(client: Client, folder: Path, binary: str, env: Mapping[str, str]) -> I
         job = Job(folder=folder, tool=binary, env=env, reporter=progress)
         outcome = commands.apply(client, job, auto_approve=True)
         if outcome.problem or outcome.judgement is None:
-            raise SetupError(f"The demo's apply did not finish: {outcome.problem}")
+            raise SetupError(f"The demo's apply did not finish, so try `driftlog demo --recorded`: {outcome.problem}")
         _show(outcome.judgement, outcome.exit_code)
 
     heading("1. A stack that applies without an error, and never converges")
