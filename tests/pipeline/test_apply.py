@@ -2,7 +2,7 @@ import pytest
 
 from tests.pipeline.configurations import FAILING, FROM_VARIABLE, STABLE, VOLATILE, data
 from tests.support.files import Stack
-from tests.support.programs import skip_before
+from tests.support.programs import is_at_least, skip_before
 
 pytestmark = pytest.mark.sqlite_only
 
@@ -125,6 +125,8 @@ def test_another_backend_is_copied_and_no_plan_file_is_left(workspace):
 def test_opentofu_with_encrypted_state_and_plans(tofu, backend):
     passphrase = "-var=passphrase=correct-horse-battery-staple"
     tofu.env["TF_CLI_ARGS_init"] = passphrase
+    if not is_at_least(tofu.tool, tofu=(1, 11)):  # It refuses `-var` beside a saved plan.
+        tofu.env["TF_VAR_passphrase"] = passphrase.removeprefix("-var=passphrase=")
     tofu.init(ENCRYPTED + VOLATILE, backend=backend)
     assert tofu.apply(passphrase, expect=2)["verdict"] == "not-converged"
     tofu.run("plan", "-destroy", "-out=saved", passphrase)
