@@ -5,7 +5,7 @@ from store.pipeline.client import Client
 from store.pipeline.commands import apply, check, plan, refresh
 from store.pipeline.outcome import Outcome
 from store.pipeline.process import Stop
-from store.pipeline.replies import Event, Finding, Judgement, Run, Stack
+from store.pipeline.replies import Event, Finding, Judgement, Remedy, Run, Stack, Suppressed
 from store.pipeline.reporter import Reporter
 from store.pipeline.session import Job
 
@@ -17,10 +17,12 @@ __all__ = [
     "Job",
     "Judgement",
     "Outcome",
+    "Remedy",
     "Reporter",
     "Run",
     "Stack",
     "Stop",
+    "Suppressed",
     "ThrottledError",
     "UnavailableError",
     "apply",

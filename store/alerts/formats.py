@@ -43,7 +43,7 @@ def _compact(finding: Json, base_url: str) -> Json:
     if len(encode(finding)) > MAX_FINDING_BYTES:
         texts = {key: cut(value, 600) for key, value in finding.items() if isinstance(value, str)}
         values = {key: value_text(finding[key]) for key in ("before", "after")}
-        finding = finding | texts | values | {"trail": {}, "route": [], "evidence": [], "cut": True}
+        finding = finding | texts | values | {"trail": {}, "route": [], "remedies": [], "evidence": [], "cut": True}
     return finding | {"link": finding_link(base_url, finding)}
 
 

@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 import msgspec
 
+from store.drift.certainty import cause_label, certainty_note
 from store.service.alerting.alert_content import CHANGED, DETECTED, RESOLVED, Alert
 from store.service.alerting.outbox import REMINDER
 from store.service.fields import Json
@@ -97,7 +98,8 @@ def value_text(value: object) -> str:
 
 
 def _entry(kind: str, finding: Json, base_url: str) -> Entry:
-    notes = [finding["cause"], _STATES[kind]]
+    cause, certainty = finding["cause"], finding["certainty"]
+    notes = [cause_label(cause, certainty), _STATES[kind]]
     lines = []
     if kind == RESOLVED:
         notes.append(finding["resolution"])
@@ -106,6 +108,7 @@ def _entry(kind: str, finding: Json, base_url: str) -> Entry:
         lines = [
             f"{value_text(finding['before'])} → {value_text(finding['after'])}" if finding["path"] else "",
             finding["explanation"],
+            certainty_note(cause, certainty, finding["rule"]),
             finding["fix"] and f"Fix: {finding['fix']}",
             finding["location"] and f"At: {finding['location']}",
         ]

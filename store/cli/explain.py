@@ -3,24 +3,26 @@
 import hashlib
 import os
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import UTC
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 import click
+import msgspec
 
-from store.cli.findings_view import finding_lines
+from store.cli.findings_view import failure_note, finding_lines, suppressed_lines, suppressed_note
 from store.cli.inputs import STANDARD_INPUT, read_input
 from store.cli.markdown import findings_markdown
 from store.cli.text import as_json_text, counted, json_option, printable, styled
 from store.drift.evidence import State
 from store.drift.findings import Diagnosis, Subject
+from store.drift.judge import Judgement
 from store.drift.offline import Files, caveats, judge_files
-from store.drift.showing import shown_values
+from store.drift.showing import shown_suppressed, shown_values
 from store.errors import UnreadableError
-from store.pipeline.replies import Finding
+from store.pipeline.replies import Finding, Remedy, Suppressed
 from store.provider_files import knowledge_with
 from store.terraform.instance import read_instance, read_outputs
 from store.terraform.plan import Plan, read_plan
@@ -33,6 +35,15 @@ from store.values.redaction import Redactor
 from store.values.secrets import SecretMatcher, secrets_in
 
 T = TypeVar("T")
+
+
+class _Answer(msgspec.Struct, kw_only=True):
+    findings: list[Finding]
+    empty: bool
+    changes: dict[str, int]
+    notes: list[str]
+    suppressed: list[Suppressed]
+    failures: list[str]
 
 
 @click.command()
@@ -52,6 +63,7 @@ T = TypeVar("T")
     metavar="FILE",
     help="A provider file of your own. Repeat it for more.",
 )
+@click.option("--suppressed", is_flag=True, help="Also list what was left out as noise, and by which rule.")
 @json_option
 @click.option("--markdown", is_flag=True, help="Print Markdown, for a pull request comment.")
 def explain(
@@ -63,6 +75,7 @@ def explain(
     schema: str | None,
     source: Path | None,
     provider_files: tuple[Path, ...],
+    suppressed: bool,
     as_json: bool,
     markdown: bool,
 ) -> None:
@@ -72,6 +85,8 @@ def explain(
     """
     if as_json and markdown:
         raise click.UsageError("Choose one of --json and --markdown.")
+    if suppressed and markdown:
+        raise click.UsageError("--suppressed does not take --markdown.")
     if [plan, applied, apply_log, state, schema].count(STANDARD_INPUT) > 1:
         raise click.UsageError("Only one file can come from standard input.")
     known: set[str] = set()
@@ -88,7 +103,22 @@ def explain(
     judgement = judge_files(files)
     redactor = Redactor(secrets.token_bytes(32), SecretMatcher(known))
     findings = [_shown(found, files.plan, redactor) for found in judgement.findings.shown]
-    _print(files.plan, findings, list(caveats(files)), as_json, markdown)
+    left_out = shown_suppressed(judgement.suppressed, files.plan, schemas, redactor)
+    answer = _Answer(
+        findings=findings,
+        empty=files.plan.empty,
+        changes=files.plan.counts(),
+        notes=list(caveats(files)),
+        suppressed=[Suppressed(total=len(judgement.suppressed), **it) for it in left_out],
+        failures=_failures(judgement, redactor),
+    )
+    if as_json:
+        click.echo(as_json_text(answer))
+    elif markdown:
+        notes = [failure_note(answer.failures), suppressed_note(len(answer.suppressed), "--suppressed"), *answer.notes]
+        click.echo(findings_markdown(findings, _title(files.plan, findings), " ".join(filter(None, notes))), nl=False)
+    else:
+        click.echo("\n".join(_lines(files.plan, answer, suppressed)))
 
 
 def _optional(name: str | None, parse: Callable[[bytes], T]) -> T | None:
@@ -128,6 +158,8 @@ def _state(schemas: Schemas, known: set[str], body: bytes) -> State:
 
 def _shown(found: Diagnosis, plan: Plan, redactor: Redactor) -> Finding:
     seen = plan.timestamp.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ") if plan.timestamp else None
+    values = shown_values(found, redactor, may_read_state=True)
+    values["remedies"] = [Remedy(**it) for it in values["remedies"]]
     return Finding(
         id=_id(found.subject, redactor),
         stack="",
@@ -135,6 +167,8 @@ def _shown(found: Diagnosis, plan: Plan, redactor: Redactor) -> Finding:
         path=redactor.address(found.path),
         cause=found.cause,
         status="open",
+        certainty=found.certainty,
+        rule=found.rule or None,
         planned=found.planned,
         replaces=found.replaces,
         apply_again_helps=found.apply_again_helps,
@@ -145,7 +179,7 @@ def _shown(found: Diagnosis, plan: Plan, redactor: Redactor) -> Finding:
         provider=found.provider,
         first_seen=seen,
         last_seen=seen,
-        **shown_values(found, redactor),
+        **values,
     )
 
 
@@ -154,13 +188,25 @@ def _id(subject: Subject, redactor: Redactor) -> str:
     return hashlib.sha256("\0".join(map(redactor.address, subject)).encode()).hexdigest()[:16]
 
 
-def _print(plan: Plan, findings: list[Finding], notes: list[str], as_json: bool, markdown: bool) -> None:
+def _failures(judgement: Judgement, redactor: Redactor) -> list[str]:
+    """The errors' own words may quote a secret, so they are not shown."""
+    return sorted({redactor.address(it.address) for it in judgement.failures})
+
+
+def _title(plan: Plan, findings: list[Finding]) -> str:
     work = "is empty" if plan.empty else f"has {counted(len(plan.addresses()), 'change')}"
-    title = f"The plan {work}: {counted(len(findings), 'finding')}"
-    if as_json:
-        click.echo(as_json_text({"findings": findings, "empty": plan.empty, "changes": plan.counts(), "notes": notes}))
-    elif markdown:
-        click.echo(findings_markdown(findings, title, " ".join(notes)), nl=False)
-    else:
-        closing = ["", "What these files leave open:", *(f"  - {printable(note)}" for note in notes)] if notes else []
-        click.echo("\n".join([styled(f"{title}.", bold=True), *finding_lines(findings), *closing]))
+    return f"The plan {work}: {counted(len(findings), 'finding')}"
+
+
+def _lines(plan: Plan, answer: _Answer, with_suppressed: bool) -> Iterator[str]:
+    yield styled(f"{_title(plan, answer.findings)}.", bold=True)
+    yield from finding_lines(answer.findings)
+    if with_suppressed:
+        yield from ("", styled(f"Left out as noise: {counted(len(answer.suppressed), 'change')}.", bold=True))
+        yield from suppressed_lines(answer.suppressed)
+    elif answer.suppressed:
+        yield from ("", suppressed_note(len(answer.suppressed), "--suppressed"))
+    if answer.failures:
+        yield from ("", styled(f"Warning: {failure_note(answer.failures)}", "yellow"))
+    if answer.notes:
+        yield from ("", "What these files leave open:", *(f"  - {printable(note)}" for note in answer.notes))

@@ -4,11 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from store.cli.text import counted, printable, short_time, styled
-from store.pipeline.replies import Finding, Judgement
+from store.drift.certainty import cause_label, certainty_note
+from store.pipeline.replies import Finding, Judgement, Suppressed
 from store.values.paths import place_of
 from store.values.redaction import display
 
 MAX_VALUE_LENGTH = 200  # `--json` has the whole value.
+MAX_NAMED_FAILURES = 20
 _COLOURS = {"converged": "green", "not-converged": "red", "external-drift": "red", "apply-failed": "red"}
 APPLY_AGAIN = {True: "Applying again will help.", False: "Applying again will not help.", None: ""}
 
@@ -17,11 +19,40 @@ def verdict_lines(stack: str, judgement: Judgement) -> Iterator[str]:
     verdict = styled(f"{stack}: {judgement.verdict}", _COLOURS.get(judgement.verdict, "yellow"), bold=True)
     yield f"{verdict}. {printable(judgement.reason)}".rstrip()
     yield from finding_lines(judgement.findings)
+    if judgement.suppressed:
+        yield from ("", suppressed_note(judgement.suppressed, f"`driftlog findings --suppressed --stack {stack}`"))
+
+
+def suppressed_note(count: int, command: str) -> str:
+    return f"Left out as noise: {counted(count, 'change')}. See {command}." if count else ""
+
+
+def failure_note(addresses: Sequence[str]) -> str:
+    if not addresses:
+        return ""
+    named = ", ".join(address or "the plan as a whole" for address in addresses[:MAX_NAMED_FAILURES])
+    more = f" and {len(addresses) - MAX_NAMED_FAILURES} more" if len(addresses) > MAX_NAMED_FAILURES else ""
+    return (
+        f"A fault in driftlog cost the explanation of {named}{more}. "
+        "No finding there was resolved, and drift there may have been missed."
+    )
+
+
+def suppressed_lines(suppressed: Sequence[Suppressed]) -> Iterator[str]:
+    for it in suppressed:
+        yield ""
+        yield f"  {styled(place_of(it.address, it.path), bold=True)}  {styled(it.rule, 'yellow')}"
+        yield printable(f"    {value_text(it.before)} -> {value_text(it.after)}")
+        yield printable(f"    {it.reason}")
+    if suppressed and (unlisted := suppressed[0].total - len(suppressed)) > 0:
+        yield from ("", f"  And {unlisted} more, which were counted but not kept.")
 
 
 def warning_lines(judgement: Judgement) -> Iterator[str]:
     for warning in judgement.warnings:
         yield styled(f"Warning: {place_of(warning.address, warning.path)}: {warning.message}", "yellow")
+    if judgement.failures:
+        yield styled(f"Warning: {failure_note(judgement.failures)} The daemon's log has the fault.", "yellow")
 
 
 def finding_lines(findings: Sequence[Finding]) -> Iterator[str]:
@@ -43,7 +74,7 @@ def families(findings: Sequence[Finding]) -> list[tuple[Finding, list[Finding]]]
 
 def notes_on(finding: Finding) -> str:
     notes = [
-        finding.cause,
+        cause_label(finding.cause, finding.certainty),
         "forces replacement" if finding.replaces else "",
         "" if finding.planned else "not in the plan",
         "" if finding.status == "open" else finding.status,
@@ -64,6 +95,7 @@ def _describe(finding: Finding) -> Iterator[str]:
         if finding.path or finding.before != finding.after
         else "",
         finding.explanation,
+        certainty_note(finding.cause, finding.certainty, finding.rule),
         finding.source and f"Source: {finding.source}",
         finding.location and f"At: {finding.location}",
         finding.mute and f"Muted by {finding.mute['actor']}{_until(finding.mute)}: {finding.mute['reason']}",

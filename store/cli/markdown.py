@@ -2,8 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 
-from store.cli.findings_view import APPLY_AGAIN, families, notes_on, survival_of, value_text
+from store.cli.findings_view import (
+    APPLY_AGAIN,
+    failure_note,
+    families,
+    notes_on,
+    suppressed_note,
+    survival_of,
+    value_text,
+)
 from store.cli.text import counted
+from store.drift.certainty import certainty_note
 from store.pipeline.outcome import Outcome
 from store.pipeline.replies import Finding
 from store.values.markdown import code, code_block, prose
@@ -22,7 +31,10 @@ def outcome_markdown(outcome: Outcome) -> str:
     warnings = [
         f"- **Warning** {code(place_of(it.address, it.path))}: {prose(it.message)}" for it in judgement.warnings
     ]
-    return _document(judgement.findings, f"{outcome.stack}: {judgement.verdict}", [prose(note), _cut(warnings)])
+    failures = judgement.failures and f"**Warning** {prose(failure_note(judgement.failures))}"
+    opening = [prose(note), failures or "", _cut(warnings)]
+    opening.append(suppressed_note(judgement.suppressed, code("driftlog findings --suppressed")))
+    return _document(judgement.findings, f"{outcome.stack}: {judgement.verdict}", opening)
 
 
 def findings_markdown(findings: Sequence[Finding], title: str, note: str = "") -> str:
@@ -52,6 +64,7 @@ def _section(finding: Finding, followers: list[Finding]) -> Iterator[str]:
     facts = [
         finding.fix and f"**Fix:** {prose(finding.fix)}",
         APPLY_AGAIN[finding.apply_again_helps],
+        prose(certainty_note(finding.cause, finding.certainty, finding.rule)),
         finding.source and f"Source: {code(finding.source)}",
         finding.location and f"At {code(finding.location)}",
         survival_of(finding),

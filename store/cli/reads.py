@@ -3,12 +3,12 @@
 import contextlib
 import os
 from collections.abc import Iterator
-from itertools import islice
+from itertools import groupby, islice
 from urllib.parse import quote
 
 import click
 
-from store.cli.findings_view import finding_lines
+from store.cli.findings_view import finding_lines, suppressed_lines
 from store.cli.markdown import findings_markdown
 from store.cli.stacks import no_match, require_match, stack_filter
 from store.cli.state_view import lock_text
@@ -49,10 +49,18 @@ def status(stack: str | None, as_json: bool) -> None:
     show_default=True,
     help="Which findings to list.",
 )
+@click.option(
+    "--suppressed", is_flag=True, help="List instead what the last plan left out as noise, and by which rule."
+)
 @json_option
 @click.option("--markdown", is_flag=True, help="Print Markdown, for a pull request comment.")
-def findings(stack: str | None, status: str, as_json: bool, markdown: bool) -> None:
+def findings(stack: str | None, status: str, suppressed: bool, as_json: bool, markdown: bool) -> None:
     """List what has drifted or did not converge."""
+    if suppressed:
+        if markdown or status != "open":
+            raise click.UsageError("--suppressed takes neither --markdown nor --status.")
+        _list_suppressed(stack, as_json)
+        return
     with Client.from_environment() as client:
         found = list(client.findings(stack, status))
         if not found and not as_json:
@@ -73,6 +81,22 @@ def findings(stack: str | None, status: str, as_json: bool, markdown: bool) -> N
     click.echo("\n\n".join(sections) or f"No {status} findings.")
     if muted:
         click.echo(f"\nAlso {counted(muted, 'muted finding')}: see `driftlog findings --status muted`.")
+
+
+def _list_suppressed(stack: str | None, as_json: bool) -> None:
+    with Client.from_environment() as client:
+        found = list(client.suppressed(stack))
+        if not found and not as_json:
+            require_match(client, stack)
+    if as_json:
+        click.echo(as_json_text({"suppressed": found}))
+        return
+    sections = []
+    for name, group in groupby(found, lambda it: it.stack):
+        own = list(group)
+        title = styled(f"{name}: {counted(own[0].total, 'change')} left out as noise", bold=True)
+        sections.append("\n".join([title, *suppressed_lines(own)]))
+    click.echo("\n\n".join(sections) or "Nothing was left out as noise.")
 
 
 @click.command()

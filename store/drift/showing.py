@@ -1,11 +1,18 @@
 """A finding's fields as they may be shown. The API and `driftlog explain` both redact here."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
-from store.values.model import Value, mark
-from store.values.redaction import Redacted, Redactor
+from store.drift.findings import Suppressed
+from store.drift.remedies import Remedy
+from store.terraform.plan import Plan
+from store.terraform.schema import Schemas
+from store.values.model import ABSENT, Value, mark
+from store.values.paths import parse_path, value_at
+from store.values.redaction import HIDDEN, Redacted, Redactor
 from store.values.text import Text
+
+MAX_SECRET_KEYS = 20
 
 
 class Quoting(Protocol):
@@ -23,20 +30,62 @@ class Quoting(Protocol):
     def trail(self) -> Mapping[str, Value]: ...
     @property
     def route(self) -> Sequence[str]: ...
+    @property
+    def remedies(self) -> Sequence[Remedy]: ...
+    @property
+    def secret_keys(self) -> Sequence[str]: ...
 
 
-def shown_values(detail: Quoting, redactor: Redactor) -> dict[str, Any]:
+def shown_values(detail: Quoting, redactor: Redactor, *, may_read_state: bool) -> dict[str, Any]:
+    """The keys inside a secret are part of it, so they are named only to one who could read it anyway."""
     # Where one form of a value is secret, its other forms give it away: lower case, cut short, or spelt for a fix.
     secret = any(redactor.hides(value) for value in (detail.before, detail.after, *detail.trail.values()))
 
     def shown(value: Value) -> Redacted:
         return redactor.value(mark(value) if secret else value)
 
+    keys = _secret_keys(detail.secret_keys, redactor) if may_read_state else ""
     return {
         "before": shown(detail.before),
         "after": shown(detail.after),
-        "explanation": redactor.text(detail.explanation, hide_quotes=secret),
+        "explanation": redactor.text(detail.explanation, hide_quotes=secret) + keys,
         "fix": redactor.text(detail.fix, hide_quotes=secret),
+        "remedies": [_remedy(it, shown(it.value), redactor) for it in detail.remedies],
         "trail": {name: shown(value) for name, value in detail.trail.items()},
         "route": [redactor.address(step) for step in detail.route],
     }
+
+
+def _remedy(remedy: Remedy, value: Redacted, redactor: Redactor) -> dict[str, Any]:
+    return {
+        "action": remedy.action,
+        "address": redactor.address(remedy.address),
+        "path": redactor.address(remedy.path),
+        "value": value,
+        "target": redactor.address(remedy.target),
+        "blocks": remedy.blocks,
+        "adopts": remedy.adopts,
+    }
+
+
+def _secret_keys(keys: Sequence[str], redactor: Redactor) -> str:
+    named = ", ".join(HIDDEN if redactor.hides(key) else key for key in keys[:MAX_SECRET_KEYS])
+    more = f" and {len(keys) - MAX_SECRET_KEYS} more" if len(keys) > MAX_SECRET_KEYS else ""
+    return f" Inside the secret, the two differ at {named}{more}." if keys else ""
+
+
+def shown_suppressed(
+    suppressed: Iterable[Suppressed], plan: Plan, schemas: Schemas, redactor: Redactor
+) -> Iterator[dict[str, Any]]:
+    """`before` is what the state held, and `after` what the plan's refresh found."""
+    drift = {entry.address: entry for entry in plan.drift if not entry.deposed}
+    resources: dict[str, list[Value]] = {}
+    for it in suppressed:
+        if it.address not in resources:
+            entry = drift.get(it.address)
+            resources[it.address] = [entry.before(schemas), entry.after(schemas)] if entry else [ABSENT, ABSENT]
+        sides = [value_at(resource, parse_path(it.path)) for resource in resources[it.address]]
+        secret = any(map(redactor.hides, sides))
+        before, after = (redactor.value(mark(side) if secret else side) for side in sides)
+        words = {name: redactor.address(getattr(it, name)) for name in ("address", "path", "rule", "reason")}
+        yield words | {"before": before, "after": after}

@@ -227,6 +227,11 @@ class PlanJudged(Payload, frozen=True, kw_only=True):
     # The apply that it follows, and what that changed although its plan kept it.
     apply: str | None = None
     unplanned: tuple[tuple[str, str], ...] = ()
+    # How many changes in its refresh were left out as noise, and the list of them with their rules.
+    suppressed: int = 0
+    suppressed_list: BlobName | None = None
+    # The resources on which a rule raised. The empty address stands for the plan as a whole.
+    failures: tuple[str, ...] = ()
 
 
 class DriftEvent(Payload, frozen=True, kw_only=True):

@@ -17,7 +17,7 @@ import msgspec
 from store.errors import DriftlogError, SetupError, ThrottledError, UnavailableError
 from store.pipeline import local_token
 from store.pipeline.identity import Identity, in_github_actions, is_jwt
-from store.pipeline.replies import Event, Finding, Run, Stack
+from store.pipeline.replies import Event, Finding, Run, Stack, Suppressed
 from store.pipeline.trust import Trust, read_certificates
 
 T = TypeVar("T")
@@ -158,6 +158,10 @@ class Client:
 
     def findings(self, stack: str | None = None, status: str | None = None) -> Iterator[Finding]:
         return self.pages("/v1/findings", "findings", Finding, {"stack": stack, "status": status})
+
+    def suppressed(self, stack: str | None = None) -> Iterator[Suppressed]:
+        """What each stack's last examined plan left out as noise."""
+        return self.pages("/v1/suppressed", "suppressed", Suppressed, {"stack": stack})
 
     def runs(self, stack: str | None = None, kind: str | None = None, digest: str | None = None) -> Iterator[Run]:
         """Newest first. `digest` is the SHA-256 of a saved plan file."""

@@ -5,6 +5,18 @@ from typing import Any
 from msgspec import Struct
 
 
+class Remedy(Struct, frozen=True, kw_only=True):
+    """One thing to try. `value` is redacted as the finding's other values are."""
+
+    action: str
+    address: str = ""
+    path: str = ""
+    value: Any = None
+    target: str = ""
+    blocks: bool = False
+    adopts: bool = False
+
+
 class Finding(Struct, frozen=True, kw_only=True):
     id: str
     stack: str
@@ -12,6 +24,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     path: str
     cause: str
     status: str
+    certainty: str | None = None
+    rule: str | None = None
     before: Any = None
     after: Any = None
     planned: bool = True
@@ -21,6 +35,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     source: str | None = None
     explanation: str | None = None
     fix: str | None = None
+    remedies: list[Remedy] = []
     first_seen: str | None = None
     last_seen: str | None = None
     evidence: list[int] = []
@@ -34,6 +49,21 @@ class Finding(Struct, frozen=True, kw_only=True):
     resolution: str | None = None
     confirmed: bool = True
     mute: dict[str, str | None] | None = None
+
+
+class Suppressed(Struct, frozen=True, kw_only=True):
+    """A change that a plan's refresh found, and that a rule left out as noise."""
+
+    stack: str = ""
+    plan: str = ""
+    # How many that plan left out in all, which may be more than are listed.
+    total: int = 0
+    address: str
+    path: str
+    rule: str
+    reason: str
+    before: Any = None
+    after: Any = None
 
 
 class PlanWarning(Struct, frozen=True, kw_only=True):
@@ -54,6 +84,10 @@ class Judgement(Struct, frozen=True, kw_only=True):
     changes: dict[str, int] = {}
     findings: list[Finding] = []
     warnings: list[PlanWarning] = []
+    # How many changes were left out as noise.
+    suppressed: int = 0
+    # The resources on which a rule raised. The empty address stands for the plan as a whole.
+    failures: list[str] = []
 
 
 class Run(Struct, frozen=True, kw_only=True):

@@ -5,7 +5,7 @@ import sqlalchemy as sa
 from store.log.columns import Position, Words
 
 # Raise this with any change to a table here or to what a fold puts in it.
-VERSION = 1
+VERSION = 2
 
 
 class Tables:

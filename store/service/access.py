@@ -1,7 +1,7 @@
 """Who is asking, and what they may do."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, get_args
 
 import sqlalchemy as sa
@@ -29,6 +29,10 @@ class Principal:
         """Any one of them will do."""
         if not self.has(*scopes):
             raise ForbiddenError(f"the token {self.name!r} needs the scope {' or '.join(scopes)}")
+
+    def publishing(self) -> "Principal":
+        """For text that goes on to others, such as an alert. It shows no more than `read` does."""
+        return replace(self, scopes=frozenset({"read"}))
 
     def sees(self, stack: str) -> bool:
         return matches(stack, self.stacks)

@@ -8,7 +8,7 @@ from store.service.fields import OneStack
 from store.service.overview import runs, stacks
 from store.service.recording import applies, copies, plans, schemas, sources
 from store.service.states import history, outputs, resources, rollback, search, version_contents, version_diff, versions
-from store.service.triage import findings, muting, report
+from store.service.triage import findings, muting, report, suppressed
 from store.web.context import Call
 from store.web.parameters import from_query
 from store.web.routing import Route, acting, reading, uploading
@@ -70,6 +70,12 @@ ROUTES = [
     reading("/v1/findings", "Findings, open ones by default.", findings.list_findings, findings.FindingQuery),
     acting("GET", "/v1/findings/{id}", "One finding.", findings.get_finding, scopes=("read",)),
     acting("GET", "/v1/findings/{id}/report", "A finding as a bug report.", report.bug_report, scopes=("read",)),
+    reading(
+        "/v1/suppressed",
+        "What each stack's last examined plan left out as noise.",
+        suppressed.list_suppressed,
+        suppressed.SuppressedQuery,
+    ),
     acting("POST", "/v1/mutes", "Mute findings.", muting.mute, scopes=("record",), body=muting.Selection, status=201),
     acting(
         "POST",

@@ -29,6 +29,7 @@ TABLE = [
     ("read", "GET /v1/runs?stack=STACK", None),
     ("read record", "GET /v1/runs?stack=STACK&digest=abc", None),  # A pipeline looks up its saved plan.
     ("read", "GET /v1/findings?stack=STACK", None),
+    ("read", "GET /v1/suppressed?stack=STACK", None),
     ("read", "GET /v1/findings/FINDING", None),
     ("read", "GET /v1/findings/FINDING/report", None),
     ("record", "POST /v1/mutes", SELECTION),
@@ -161,7 +162,8 @@ def test_what_spans_stacks_keeps_to_the_tokens_patterns(daemon, stack, names):
     lists = [
         it for _, it, _ in TABLE if it.startswith("GET") and "stack=" in it and not re.search("current|digest", it)
     ]
-    lists = [it for it in lists if it.split("?")[0] not in ("GET /v1/schemas", "GET /v1/watches")]
+    empty_here = ("GET /v1/schemas", "GET /v1/watches", "GET /v1/suppressed")
+    lists = [it for it in lists if it.split("?")[0] not in empty_here]
     for request in [*lists, "GET /metrics"]:
         for glob in ("*", f"{stack}/*"):
             reply = ask(daemon, token, {"STACK": glob}, request, None)

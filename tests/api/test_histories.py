@@ -221,3 +221,13 @@ def test_without_a_fingerprint_the_configuration_is_compared(wire):
     reply = wire.daemon.post("/v1/plans", indented, stack=wire.name)
     assert reply["verdict"] == "external-drift"
     assert "edits to locals cannot be seen" in reply["reason"]
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize(("status", "touched"), [("", []), ("tainted", ["acme_thing.a"])])
+def test_a_copy_shows_a_taint_by_its_status_and_not_by_a_tag(wire, status, touched):
+    wire.daemon.post("/v1/states", state(1, {"a": {}}), stack=wire.name)
+    copy = json.loads(state(2, {"a": {"tags": {"tainted": "tainted"}}}))
+    copy["resources"][0]["instances"][0]["status"] = status
+    wire.daemon.post("/v1/states", json.dumps(copy), stack=wire.name)
+    assert wire.daemon.events(wire.name, "state.copied")[-1]["data"]["touched"] == touched

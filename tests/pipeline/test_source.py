@@ -70,3 +70,19 @@ def test_silent_drift_names_ignore_changes_and_an_unread_file_costs_only_detail(
     assert "without the detail of large.tf" in done.stderr
     details = {it["address"]: (bool(it["location"]), "under ignore_changes" in it["fix"]) for it in findings}
     assert details == {"lab_setting.a": (True, True), "lab_setting.b": (False, False)}
+
+
+def test_a_finding_in_a_downloaded_module_is_located_at_the_input_of_its_call(terraform, tmp_path):
+    """`init` installs a module with an absolute path as it does one from a registry."""
+    published = tmp_path / "published"
+    published.mkdir()
+    (published / "providers.tf").write_text(LAB)
+    (published / "main.tf").write_text(
+        'variable "text" {}\nresource "lab_setting" "a" {\nname = "a"\nvalue = var.text\n}'
+    )
+    terraform.init(f'module "m" {{\n  source = "{published}"\n  text   = "set"\n}}\n', lab=True).apply()
+    for object_id in json.loads((terraform.folder / "remote.json").read_text()):
+        terraform.edit_remote(object_id, value="by hand")
+    (finding,) = json.loads(terraform.driftlog("check", "--json", expect=2).stdout)["findings"]
+    assert finding["location"] == "main.tf:3"
+    assert "the input text of module.m (main.tf:3)" in finding["fix"]

@@ -60,7 +60,7 @@ def _news(store: Store, wanted: NewDestination, claim: Claim) -> Alert | None:
         still_open = _open_findings(store, wanted, claim.stack)
         data = {"verdict": store.stack(claim.stack).verdict}
         return Alert(REMINDER, claim.stack, _created(claim), data, {REMINDER: still_open}) if still_open else None
-    shown = events_shown(store, DAEMON, claim.subject.positions)
+    shown = events_shown(store, DAEMON.publishing(), claim.subject.positions)
     if claim.type not in DRIFT_TYPES:
         return _alert(shown[0], {})
     lead, findings = None, dict[str, list[Json]]()
@@ -100,7 +100,7 @@ def _is_overtaken(store: Store, alert: Alert, claim: Claim) -> bool:
 
 
 def _open_findings(store: Store, wanted: NewDestination, stack: str) -> list[Json]:
-    return _worth_telling(unresolved_findings(store, DAEMON, stack), wanted)
+    return _worth_telling(unresolved_findings(store, DAEMON.publishing(), stack), wanted)
 
 
 def _worth_telling(findings: list[Json], wanted: NewDestination, also: Container[str] = ()) -> list[Json]:

@@ -17,6 +17,7 @@ from store.service.recording.comparing import blind_to_locals, incomparable
 from store.service.recording.evidence import gather
 from store.service.store import Store
 from store.service.stored.finding_details import add_finding
+from store.service.stored.suppressed import add_suppressed
 from store.terraform.plan import Plan
 
 log = logging.getLogger(__name__)
@@ -40,6 +41,7 @@ class JudgedPlan:
         last, cited = stack.last_apply, _cited(stack)
         self._apply = last.id if last and last.plan and situation.trusted and evidence.applied_since_previous else None
         self._records = {(it.record.address, it.record.path): it.record for it in known if it.open}
+        self._suppressed = add_suppressed(batch, judgement.suppressed)
         announced = {*judgement.findings.opened, *judgement.findings.changed}
         for found in judgement.findings.shown:
             fresh = replace(add_finding(store, batch, stack.name, found), evidence=cited)
@@ -67,6 +69,9 @@ class JudgedPlan:
             findings=records(found.subject for found in findings.shown),
             apply=self._apply,
             unplanned=tuple(judgement.unplanned[:MAX_TOUCHED]),
+            suppressed=len(judgement.suppressed),
+            suppressed_list=self._suppressed,
+            failures=tuple(sorted({it.address for it in judgement.failures})[:MAX_TOUCHED]),
         )
         if findings.opened:
             yield types.DriftDetected(plan=plan.id, verdict=judgement.verdict, findings=records(findings.opened))

@@ -21,7 +21,7 @@ from store.service.recording.sources import add_source
 from store.service.recording.warnings import warnings_for
 from store.service.store import Append, Store
 from store.service.stored.plans import add_plan
-from store.service.stored.secrets import learn_secrets
+from store.service.stored.secrets import Redactors, learn_secrets
 from store.service.triage.findings import unresolved_findings
 from store.terraform.plan import Mode, Plan, read_plan
 from store.terraform.plan_secrets import plan_secrets
@@ -153,6 +153,7 @@ def _reply(store: Store, by: Principal, event: Event, plan: Plan) -> Json:
     record = plan_record(event)
     assert record is not None
     judged = store.event(event.position + 1).data_as(types.PlanJudged)
+    redactors = Redactors(store)
     return {
         "id": event.id,
         "position": event.position,
@@ -162,5 +163,7 @@ def _reply(store: Store, by: Principal, event: Event, plan: Plan) -> Json:
         "pending": judged.pending,
         "changes": record.changes,
         "findings": unresolved_findings(store, by, event.stack),
+        "suppressed": judged.suppressed,
+        "failures": [redactors.of(event.stack).address(address) for address in judged.failures],
         "warnings": [] if judged.findings else warnings_for(store, event.stack, plan),
     }

@@ -84,4 +84,5 @@ def _unpacked_detail(blob: bytes) -> Detail:
     fields = cast(dict[str, Any], unpack_value(blob))
     remedies = [Remedy(**it | {"note": _unpacked(it["note"])}) for it in fields.get("remedies", ())]
     texts = {name: _unpacked(fields[name]) for name in ("explanation", "fix")}
-    return Detail(**fields | texts | {"remedies": remedies})
+    fields |= {**texts, "remedies": remedies}
+    return Detail(**fields)

@@ -21,7 +21,8 @@ def show_records(store: Store, by: Principal, records: list[tuple[str, FindingRe
     for stack, record in records:
         other = record.owner[0] if record.owner else ""
         redactor = redactors.of(stack, other) if other else redactors.of(stack)
-        finding = _plain(record, redactor) | shown_values(details[record.detail], redactor) | {"stack": stack}
+        values = shown_values(details[record.detail], redactor, may_read_state=by.has("state:read"))
+        finding = _plain(record, redactor) | values | {"stack": stack}
         mute = mutes.covering(stack, record)
         finding |= {"status": "muted" if mute else "open", "muted": bool(mute), "mute": mute and mute_summary(mute)}
         shown.append(finding | _without_owner(finding) if other and not by.sees(other) else finding)
@@ -58,6 +59,7 @@ def _without_owner(finding: Json) -> Json:
     return {
         "source": _ELSEWHERE,
         "route": [],
+        "remedies": [],
         "explanation": f"{finding['address']} is also managed by {_ELSEWHERE}, and each apply undoes the other's.",
         "fix": "Give the object one owner. Someone who may read both stacks can see which is the other.",
     }

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from store.drift.certainty import cause_label, certainty_note
 from store.events.types import PlanRecorded
 from store.service.access import Principal
 from store.service.fields import Json
@@ -24,17 +25,19 @@ _MAX_VALUE_LENGTH = 8000
 
 def bug_report(store: Store, by: Principal, finding_id: str) -> Json:
     finding = find_finding(store, by, finding_id)
-    shown, plan = show_findings(store, by, [finding])[0], record_of(store, finding.last_plan)
+    shown, plan = show_findings(store, by.publishing(), [finding])[0], record_of(store, finding.last_plan)
     return {"markdown": "\n\n".join(_sections(shown, plan)) + "\n"}
 
 
 def _sections(finding: Json, plan: PlanRecorded) -> Iterator[str]:
     subject = ".".join(filter(None, [finding["resource_type"] or finding["address"], finding["path"]]))
-    yield f"# {code(subject)}: {finding['cause']}"
+    yield f"# {code(subject)}: {cause_label(finding['cause'], finding['certainty'])}"
     yield "## Versions"
     yield "\n".join(_versions(finding, plan))
     yield "## What happens"
     yield prose(finding["explanation"])
+    if note := certainty_note(finding["cause"], finding["certainty"], finding["rule"]):
+        yield prose(note)
     if finding["route"]:
         yield "The value travels: " + " → ".join(map(code, finding["route"]))
     yield "## Steps"

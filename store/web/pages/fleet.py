@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from aiohttp import web
 from msgspec import Meta
 
+from store.drift.certainty import is_guess
 from store.events.reconcile import Finding
 from store.log.columns import is_glob
 from store.service.fields import Json, Line, Name, Request
@@ -77,9 +78,17 @@ def problem(visit: Visit) -> web.Response:
 
 def _summary(problem: fleet.Problem, findings: list[Finding]) -> Json:
     return problem._asdict() | {
-        "causes": [cause for cause, _ in Counter(finding.record.cause for finding in findings).most_common()],
+        "causes": _causes(findings),
         "stacks": sorted({finding.stack for finding in findings}),
         "findings": len(findings),
         "only": findings[0].record.id if len(findings) == 1 else None,
         "replaces": any(finding.record.replaces for finding in findings),
     }
+
+
+def _causes(findings: list[Finding]) -> list[tuple[str, str | None]]:
+    """The most common first. A cause is a guess here only if it is one in every finding that has it."""
+    records = [finding.record for finding in findings]
+    sure = {it.cause for it in records if not is_guess(it.cause, it.certainty)}
+    counts = Counter(it.cause for it in records)
+    return [(cause, None if cause in sure else "likely") for cause, _ in counts.most_common()]

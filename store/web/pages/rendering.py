@@ -6,6 +6,8 @@ from typing import Any
 
 import jinja2
 
+from store.drift.causes import CAUSES
+from store.drift.certainty import cause_label, certainty_note, is_guess
 from store.service.clock import now
 from store.service.triage.finding_view import place
 from store.values.redaction import display
@@ -18,23 +20,6 @@ TONES = {
     **dict.fromkeys(("apply-failed", "failed", "interrupted", "removed"), ("bad", "✕")),
     **dict.fromkeys(("pending", "partial"), ("warn", "◐")),
     **dict.fromkeys(("inconclusive", "stale"), ("plain", "?")),
-}
-CAUSES = {
-    "late-computed": "An upstream value changed during the apply",
-    "plan-mismatch": "The provider's plan and its apply disagree",
-    "set-with-computed": "A set mixes configured and computed members",
-    "phantom-change": "The provider sees a change where there is none",
-    "normalization": "The service spells the same value another way",
-    "server-default": "The service fills in a default",
-    "not-persisted": "The write does not stick",
-    "value-overridden": "The service changed the value",
-    "volatile-value": "The configured value is new on every plan",
-    "knock-on": "It follows from another change",
-    "ownership-conflict": "Two resources are fighting over one object",
-    "changed-outside": "It was changed outside Terraform",
-    "deleted-outside": "It was deleted outside Terraform",
-    "input-changed": "An input moved under the same configuration",
-    "unexplained": "The evidence fits no known cause",
 }
 _UNITS = ((86400, "d"), (3600, "h"), (60, "min"))
 
@@ -70,6 +55,7 @@ def _environment() -> jinja2.Environment:
     }
     environment.tests["web_link"] = lambda url: isinstance(url, str) and url.startswith(("https://", "http://"))
     environment.globals |= {"TONES": TONES, "CAUSES": CAUSES}
+    environment.globals |= {"cause_label": cause_label, "certainty_note": certainty_note, "is_guess": is_guess}
     return environment
 
 

@@ -16,6 +16,7 @@ from store.service.states.resources import MomentQuery, ResourceQuery, list_outp
 from store.service.states.version_diff import DiffQuery, diff_versions
 from store.service.states.versions import VersionQuery, list_versions
 from store.service.triage.findings import FindingQuery, list_findings
+from store.service.triage.suppressed import SuppressedQuery, list_suppressed
 from store.web.pages.visit import PAGE_SIZE, Visit
 
 FINDINGS_ON_TIMELINE = 20
@@ -62,7 +63,8 @@ def _grouped(runs: list[Json]) -> list[Json]:
 
 def _findings(visit: Visit, name: str) -> Json:
     wanted = replace(visit.query(FindingQuery), stack=name, limit=PAGE_SIZE)
-    return list_findings(visit.store, visit.by, wanted) | {"shown_status": wanted.status[0]}
+    noise = list_suppressed(visit.store, visit.by, SuppressedQuery(stack=name, limit=PAGE_SIZE))["suppressed"]
+    return list_findings(visit.store, visit.by, wanted) | {"shown_status": wanted.status[0], "suppressed": noise}
 
 
 def _resources(visit: Visit, name: str) -> Json:
