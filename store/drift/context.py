@@ -1,23 +1,32 @@
 """The evidence for one plan, with the look-ups that the rules share. Each is built once, and only if a rule asks."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING, TypeVar
 
 from store.drift.evidence import ApplyRecord, Evidence, PriorFinding, State
-from store.drift.findings import Subject
-from store.drift.ownership.index import OwnershipIndex, terms
+from store.drift.findings import RuleFailure, Subject
+from store.drift.ownership.documented import DocumentedOwners
+from store.drift.ownership.index import IndexedResource, OwnershipIndex, terms
 from store.drift.ownership.names import identifiers
+from store.drift.ownership.removals import Removals, Update
 from store.drift.providers.knowledge import ResourceFacts
+from store.drift.providers.patterns import names_of
 from store.terraform.addresses import without_keys
 from store.terraform.configuration import Configuration
 from store.terraform.plan import Plan, PriorResource, ResourceChange
 from store.terraform.plan_secrets import plan_secrets
 from store.values.equality import same
 from store.values.model import UNKNOWN, Value, walk
+from store.values.paths import Path
 from store.values.secrets import SecretMatcher
 
+if TYPE_CHECKING:
+    from store.drift.upstream.links import Upstream
+
+T = TypeVar("T")
 _DATA = re.compile(r"(?:^|\.)data\.[^.]+\.")
 
 
@@ -44,9 +53,20 @@ class PlanContext:
         self.changes = by_address(self.plan.changes)
         self.drift = by_address(self.plan.drift)
         self.last_apply = evidence.applies[0] if evidence.applies else None
-        self._entries: dict[int, dict[str, ResourceChange]] = {}
+        self.failures: list[RuleFailure] = []
+        # Each cache keeps the object whose `id()` is its key, so that no other object can be given that ID.
+        self._entries: dict[int, tuple[list[ResourceChange], dict[str, ResourceChange]]] = {}
+        self._values: dict[tuple[int, bool], tuple[ResourceChange, Value]] = {}
         self._writes: dict[tuple[int, str], Write | None] = {}
-        self._values: dict[tuple[int, bool], Value] = {}
+        self._facts: dict[str, ResourceFacts] = {}
+
+    def guarded(self, address: str, examine: Callable[[], Iterable[T]]) -> list[T]:
+        """A rule that raises costs one resource its explanation, and never the record of a plan or its verdict."""
+        try:
+            return list(examine())
+        except Exception as error:
+            self.failures.append(RuleFailure(address, error))
+            return []
 
     @cached_property
     def configuration(self) -> Configuration:
@@ -54,7 +74,49 @@ class PlanContext:
 
     @cached_property
     def ownership(self) -> OwnershipIndex:
-        return OwnershipIndex.of_plan(self.plan, self.evidence.neighbours, self.schemas)
+        return OwnershipIndex(self.evidence)
+
+    @cached_property
+    def documented(self) -> DocumentedOwners:
+        return DocumentedOwners(self.evidence.knowledge, self.ownership)
+
+    @cached_property
+    def removals(self) -> Removals:
+        return Removals(self._recent_updates())
+
+    def _recent_updates(self) -> Iterator[Update]:
+        for resource in self.plan.prior if self.last_apply else ():
+            write = self.last_write(resource.address)
+            if write and not write.fresh:
+                written = write.result if write.planned is UNKNOWN else write.planned
+                yield (
+                    IndexedResource(resource.address, resource.type, write.before),
+                    written,
+                    resource.shape(self.schemas),
+                )
+        since = max(self.last_apply.position if self.last_apply else 0, self.evidence.previous_position)
+        for it in self.evidence.neighbours:
+            if it.before_apply is not None and (it.applied_position or 0) > since:
+                yield (
+                    IndexedResource(it.instance.address, it.instance.type, it.before_apply, it.stack),
+                    it.applied,
+                    None,
+                )
+
+    @cached_property
+    def conflicts_by_owner(self) -> dict[str | None, PriorFinding]:
+        return {it.source: it for it in self.evidence.earlier if it.cause == "ownership-conflict" and it.open}
+
+    @cached_property
+    def addresses_with_open_findings(self) -> set[str]:
+        return {it.address for it in self.evidence.earlier if it.open}
+
+    @cached_property
+    def upstream(self) -> "Upstream":
+        # It reads this context, so it is imported when it is first asked for.
+        from store.drift.upstream.links import Upstream
+
+        return Upstream(self)
 
     @cached_property
     def earlier(self) -> dict[Subject, PriorFinding]:
@@ -63,6 +125,16 @@ class PlanContext:
     @cached_property
     def dependencies(self) -> dict[str, tuple[str, ...]]:
         return {resource.address: resource.depends_on for resource in self.plan.prior}
+
+    @cached_property
+    def refreshed(self) -> dict[str, PriorResource]:
+        return {resource.address: resource for resource in self.plan.prior}
+
+    def is_ignored(self, address: str, path: Path) -> bool:
+        """Whether `ignore_changes` covers any of the attribute. Only the source shows that."""
+        names, source = names_of(path), self.evidence.source
+        ignored = map(names_of, source.ignored(address) if source else ())
+        return any(it[: len(names)] == names[: len(it)] for it in ignored)
 
     @cached_property
     def data_sources(self) -> dict[str, PriorResource]:
@@ -105,21 +177,30 @@ class PlanContext:
 
     def before(self, entry: ResourceChange) -> Value:
         if (id(entry), False) not in self._values:
-            self._values[id(entry), False] = entry.before(self.schemas)
-        return self._values[id(entry), False]
+            self._values[id(entry), False] = entry, entry.before(self.schemas)
+        return self._values[id(entry), False][1]
 
     def after(self, entry: ResourceChange) -> Value:
         if (id(entry), True) not in self._values:
-            self._values[id(entry), True] = entry.after(self.schemas)
-        return self._values[id(entry), True]
+            self._values[id(entry), True] = entry, entry.after(self.schemas)
+        return self._values[id(entry), True][1]
 
     def facts(self, entry: ResourceChange) -> ResourceFacts:
-        return self.evidence.knowledge.about(entry.type, self.after(entry) or self.before(entry))
+        if entry.address not in self._facts:
+            resource = self.after(self.changes.get(entry.address, entry)) or self.before(entry)
+            kind = f"data.{entry.type}" if entry.mode == "data" else entry.type
+            self._facts[entry.address] = self.evidence.knowledge.about(kind, resource)
+        return self._facts[entry.address]
 
     def entry_in(self, entries: list[ResourceChange], address: str) -> ResourceChange | None:
         if id(entries) not in self._entries:
-            self._entries[id(entries)] = by_address(entries)
-        return self._entries[id(entries)].get(address)
+            self._entries[id(entries)] = entries, by_address(entries)
+        return self._entries[id(entries)][1].get(address)
+
+    def is_missing(self, address: str) -> bool:
+        """The state had it, and the refresh did not find it."""
+        drift = self.drift.get(address)
+        return bool((drift and drift.change.action == "delete") or self.unlisted_before(address))
 
     def stored(self, entry: ResourceChange) -> Value:
         """The resource as the state held it before this plan's refresh."""
@@ -157,9 +238,9 @@ class PlanContext:
         return self.write_in(self.last_apply, address) if self.last_apply and not self.evidence.converged else None
 
     def write_in(self, apply: ApplyRecord, address: str) -> Write | None:
-        if (id(apply), address) not in self._writes:
-            self._writes[id(apply), address] = self._write(apply, address)
-        return self._writes[id(apply), address]
+        if (apply.position, address) not in self._writes:
+            self._writes[apply.position, address] = self._write(apply, address)
+        return self._writes[apply.position, address]
 
     def _write(self, apply: ApplyRecord, address: str) -> Write | None:
         if apply.plan is None:

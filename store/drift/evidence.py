@@ -3,8 +3,9 @@
 from collections.abc import Collection, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from store.drift.causes import Cause
+from store.drift.causes import Cause, Certainty
 from store.drift.findings import Subject
+from store.drift.ownership.names import Lookup
 from store.drift.providers.knowledge import Knowledge, shipped
 from store.terraform.instance import Instance
 from store.terraform.plan import Plan
@@ -12,6 +13,9 @@ from store.terraform.schema import Schemas
 from store.terraform.source import SourceFacts
 from store.terraform.stream import ApplyLog
 from store.values.model import Value
+
+# A security group can have 1,000 rules.
+MAX_NEIGHBOURS_A_LOOKUP = 2000
 
 # Current objects by address. Instances are read when they are asked for, so ask only for those that matter.
 State = Mapping[str, Instance]
@@ -39,6 +43,8 @@ class Neighbour:
     # Its entry in the newest of its stack's applied plans that changed it, and that apply's position.
     applied: Value = None
     applied_position: int | None = None
+    # What that apply found, if it was an update.
+    before_apply: Value = None
 
 
 @dataclass(frozen=True)
@@ -60,6 +66,7 @@ class PriorFinding:
     confirmed: bool = True
     # This is empty for a finding that release 0.1 made.
     rule: str = ""
+    certainty: Certainty | None = None
     apply_again_helps: bool | None = None
     owner: tuple[str, str] | None = None
     # How many applies have run since a plan last showed it.
@@ -92,6 +99,7 @@ class Evidence:
     converged: Plan | None = None
     # The last plan that was examined for silent drift, and whether an apply has run since.
     previous: Plan | None = None
+    previous_position: int = 0
     applied_since_previous: bool = False
     # False for an empty plan of another configuration, whose edits may have adopted what drifted.
     comparable: bool = True
@@ -99,6 +107,8 @@ class Evidence:
     providers: Mapping[str, str] = field(default_factory=dict)
     baseline_providers: Mapping[str, str] = field(default_factory=dict)
     neighbours: Sequence[Neighbour] = ()
+    # The searches of other stacks that stopped at a limit, so that an owner may have been missed.
+    cut_lookups: frozenset[Lookup] = frozenset()
     earlier: Sequence[PriorFinding] = ()
     source: SourceFacts | None = None
     # Addresses that a rollback, a push or the like wrote: their stored values need not be ones that were ever real.

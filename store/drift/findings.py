@@ -14,7 +14,7 @@ Subject = tuple[str, str]
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """Only `before`, `after`, `trail`, the remedies and the quotes in the texts may hold values; the rest goes into events."""
+    """Only `before`, `after`, `trail`, the remedies and the quotes may hold values. The rest goes into events."""
 
     address: str
     path: str

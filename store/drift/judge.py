@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
+from functools import partial
 
+from store.drift.context import PlanContext
 from store.drift.diagnose import diagnose
 from store.drift.evidence import Evidence, PriorFinding
 from store.drift.findings import Diagnosis, RuleFailure, Subject, Suppressed
@@ -13,9 +14,6 @@ from store.drift.unplanned import unplanned_changes
 from store.drift.upstream.dependents import downstream
 from store.drift.verdicts import Situation, Verdict, verdict_of
 from store.terraform.plan import Plan
-from store.values.model import ABSENT
-
-T = TypeVar("T")
 
 DRIFT_VERDICTS = ("not-converged", "external-drift", "apply-failed", "partial")
 _OBSERVED_ONLY = " The last apply was only observed, so its outcome and commit are unknown."
@@ -57,47 +55,50 @@ def judge(situation: Situation, evidence: Evidence) -> Judgement:
     judgement.pending = judgement.verdict == "pending" or (judgement.drifted and bool(touched))
     judgement.examined = situation.trusted and whole and not situation.destroy
     judgement.complete = (judgement.drifted or judgement.verdict == "converged") and whole
+    context = PlanContext(evidence)
     if situation.trusted and evidence.applied_since_previous and evidence.applies:
-        last = evidence.applies[0]
-        judgement.unplanned = _guarded(judgement, lambda: unplanned_changes(last, evidence.schemas, plan)) or []
+        judgement.unplanned = context.guarded(
+            "", partial(unplanned_changes, evidence.applies[0], evidence.schemas, plan)
+        )
     if judgement.examined or judgement.complete or judgement.drifted:
-        judgement.findings = _findings(judgement, situation, evidence, touched)
+        _find(judgement, situation, context, touched)
+    judgement.failures = context.failures
     return judgement
 
 
-def _findings(judgement: Judgement, situation: Situation, evidence: Evidence, touched: set[str]) -> Transitions:
-    planned: list[Diagnosis] = []
-    silent = None
-    if judgement.drifted:
-        planned = _guarded(judgement, lambda: diagnose(evidence)) or _unexplained(evidence.plan)
-    if judgement.examined and (evidence.previous or judgement.verdict != "pending"):
-        silent = _guarded(judgement, lambda: silent_drift(evidence))
-    reported = _reportable([it for it in planned if it.address not in touched], judgement.verdict, evidence)
+def _find(judgement: Judgement, situation: Situation, context: PlanContext, touched: set[str]) -> None:
+    evidence = context.evidence
+    planned = context.guarded("", partial(diagnose, context)) if judgement.drifted else []
+    reported = _reportable([it for it in planned if it.address not in touched], judgement.verdict, context)
     if situation.follows == "observed apply":
         reported = [replace(it, explanation=(*it.explanation, _OBSERVED_ONLY)) for it in reported]
     still_open = [it for it in evidence.earlier if it.open]
     shown = {found.subject for found in planned}
-    # A refresh or a pending plan cannot say that a planned finding has stopped being one.
-    held = {it.subject for it in still_open if it.planned and not judgement.complete}
-    reported += [found for found in silent or () if found.subject not in shown | held]
+    searched = judgement.examined and bool(evidence.previous or judgement.verdict != "pending")
+    for silent, suppressed in context.guarded("", lambda: [silent_drift(context, planned)]) if searched else ():
+        judgement.suppressed = suppressed
+        # A refresh or a pending plan cannot say that a planned finding has stopped being one.
+        held = {it.subject for it in still_open if it.planned and not judgement.complete}
+        reported += [found for found in silent if found.subject not in shown and found.subject not in held]
     shown |= {found.subject for found in reported}
-    work = set(evidence.plan.addresses())
+    work, failed = set(evidence.plan.addresses()), {it.address for it in context.failures}
 
     def closes(it: PriorFinding) -> bool:
+        if it.subject in shown or not failed.isdisjoint(("", it.address)):
+            return False
         if not it.planned:
-            return silent is not None
+            return searched
         return judgement.complete and it.address not in touched and is_over(it, work, evidence, situation)
 
-    return transitions(
-        reported, [it for it in still_open if it.subject not in shown and closes(it)], evidence, situation
-    )
+    judgement.findings = transitions(reported, list(filter(closes, still_open)), evidence, situation)
 
 
-def _reportable(planned: list[Diagnosis], verdict: Verdict, evidence: Evidence) -> list[Diagnosis]:
+def _reportable(planned: list[Diagnosis], verdict: Verdict, context: PlanContext) -> list[Diagnosis]:
     if verdict == "apply-failed":
-        return _following(planned, lambda found: found.cause == "plan-mismatch")
+        was_open = {it.subject for it in context.evidence.earlier if it.open}
+        return _following(planned, lambda found: found.cause == "plan-mismatch" or found.subject in was_open)
     if verdict == "partial":
-        targets = {entry.address for entry in (evidence.applies[0].plan or Plan()).changes}
+        targets = {entry.address for entry in (context.evidence.applies[0].plan or Plan()).changes}
         return _following(planned, lambda found: found.address in targets)
     return planned
 
@@ -105,19 +106,3 @@ def _reportable(planned: list[Diagnosis], verdict: Verdict, evidence: Evidence) 
 def _following(found: list[Diagnosis], is_start: Callable[[Diagnosis], bool]) -> list[Diagnosis]:
     kept = {it.subject for it in found if is_start(it)}
     return [it for it in found if it.subject in kept or it.root in kept]
-
-
-def _guarded(judgement: Judgement, analyse: Callable[[], T]) -> T | None:
-    """A fault in a rule costs an explanation, never the record of a plan or its verdict."""
-    try:
-        return analyse()
-    except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
-        judgement.failures.append(RuleFailure("", error))
-        return None
-
-
-def _unexplained(plan: Plan) -> list[Diagnosis]:
-    why = ("driftlog could not analyse this change. The daemon's log has the fault.",)
-    return [
-        Diagnosis(address, "", "unexplained", ABSENT, ABSENT, why, ()) for address in dict.fromkeys(plan.addresses())
-    ]

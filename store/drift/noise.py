@@ -1,142 +1,183 @@
-"""Drift that is nobody's mistake: a refresh of a healthy stack is full of it."""
+"""What a refresh finds that is nobody's mistake. A healthy stack is full of it, and each rule says why it is left out.
 
-from functools import cached_property
-from itertools import takewhile
+A change here runs from the value found (`before`) to the one expected (`after`), as a plan that reverted it would.
+"""
 
-from store.drift.changes.attribute_change import AttributeChange, shape_at
-from store.drift.changes.blanks import is_zero
-from store.drift.context import PlanContext
-from store.drift.equivalence.amounts import instant
+from collections.abc import Callable, Sequence
+
+from store.drift.changes.access import widening
+from store.drift.changes.attribute_change import AttributeChange
+from store.drift.changes.blanks import alike, is_blank, is_zero, without_blanks
+from store.drift.changes.paths import shape_at, without_computed
 from store.drift.equivalence.compare import compare
-from store.drift.equivalence.traits import AttributeTraits, vocabulary, words
-from store.drift.evidence import ApplyRecord
-from store.drift.ownership.index import IndexedResource, terms
-from store.drift.rules.ownership import surplus, twin_behind
-from store.drift.rules.remote import masked
-from store.terraform.schema import Shape
-from store.values.model import Sensitive, Value, bare, mark
-from store.values.paths import Key, step_name
-
-# What autoscalers, deployers and the service itself move all day.
-_CHURN = vocabulary("desired replica etag fingerprint generation last latest modified updated current used usage")
-_CHURN_ENDINGS = vocabulary("status revision serial version timestamp at")
-_CHURN_NAMES = ("task_definition", "node_count", "read_capacity", "write_capacity", "instances", "target_size")
+from store.drift.equivalence.documents import read_json
+from store.drift.equivalence.traits import words
+from store.drift.findings import Suppressed
+from store.drift.ownership.strays import strays_in
+from store.drift.providers.patterns import names_of
+from store.drift.rules.alterations import is_masked
+from store.drift.rules.documented import default_found
+from store.drift.rules.ownership import twin_behind
+from store.values.model import ABSENT, bare, has_unknown
+from store.values.paths import Key, render_path
 
 
-class Noise:
-    """Its changes run from the value found (`before`) to the one expected (`after`)."""
-
-    def __init__(self, context: PlanContext) -> None:
-        self._context = context
-
-    def explains(self, change: AttributeChange) -> bool:
-        found, expected = (without_computed(it, change.shape) for it in (change.before, change.after))
-        return (
-            _is_computed(change)
-            or _is_churn(change)
-            or compare(found, expected, change.traits(read_back=True)).equivalent
-            or masked(change) is not None
-            or self.may_follow_apply(change, own_write=True)
-            or (is_zero(expected) and self._context.provider_move(change.entry.provider_name) is not None)
-            or self._has_owner(change, found, expected)
-        )
-
-    def may_follow_apply(self, change: AttributeChange, *, own_write: bool) -> bool:
-        """The first refresh after an apply fills in what that apply did to the resource and through its relatives."""
-        if not self._applies:
-            return False
-        if any(apply.plan is None for apply in self._applies):
-            return own_write
-        if own_write and any(self._context.write_in(apply, change.address) for apply in self._applies):
-            return True
-        if not own_write:
-            parents = change.holder.terms - change.holder.names
-            return not parents.isdisjoint(self._updated_names)
-        return not change.holder.names.isdisjoint(self._applied_terms)
-
-    @cached_property
-    def _applies(self) -> list[ApplyRecord]:
-        """Those since the previous plan."""
-        evidence = self._context.evidence
-        if evidence.previous is None:
-            return list(evidence.applies)
-        if not evidence.applied_since_previous:
-            return []
-        since = evidence.previous.timestamp
-        later = takewhile(
-            lambda it: it.plan and it.plan.timestamp and since and it.plan.timestamp >= since, evidence.applies[1:]
-        )
-        return [*evidence.applies[:1], *later] or [ApplyRecord(0)]
-
-    @cached_property
-    def _applied(self) -> list[IndexedResource]:
-        context = self._context
-        entries = (entry for apply in self._applies if apply.plan for entry in apply.plan.changes)
-        return [IndexedResource(it.address, it.type, context.before(it)) for it in entries if it.mode == "managed"]
-
-    @cached_property
-    def _updated_names(self) -> set[str]:
-        return {name for holder in self._applied for name in holder.names}
-
-    @cached_property
-    def _applied_terms(self) -> set[str]:
-        """As the changed resources were, and as they are now that their unknowns have resolved."""
-        context, changed = self._context, {holder.address for holder in self._applied}
-        now = [it.value(context.schemas) for it in context.plan.prior if it.address in changed]
-        return set(terms([*now, *(holder.value for holder in self._applied)]))
-
-    def _has_owner(self, change: AttributeChange, found: Value, expected: Value) -> bool:
-        """Another resource set it, or this attribute only mirrors another resource."""
-        ownership, resource, path = self._context.ownership, change.holder, change.path
-        twin = twin_behind(change, change.before)
-        if twin is not None and twin.stack:
-            return True
-        if not change.origin.written and any(self._mirrors(change, it) for it in ownership.related(resource)):
-            return True
-        gained = list(surplus(found, expected, change.shape))
-        lost = list(surplus(expected, found, change.shape)) if isinstance(bare(expected), list) or not gained else []
-        added = all(any(not it.former for it in ownership.owners(resource, path, part)) for part in gained)
-        removed = all(any(it.former for it in ownership.owners(resource, path, part)) for part in lost)
-        return bool(gained or lost) and added and removed
-
-    def _mirrors(self, change: AttributeChange, relative: IndexedResource) -> bool:
-        """A block such as `versioning`, whose flags say too little to be matched by value."""
-        named = set(words(str(change.path[0]))) <= set(words(relative.type)) - set(words(change.entry.type))
-        return named and len(change.path) > 1 and not isinstance(change.path[-1], Key)
+def _unset(change: AttributeChange) -> str | None:
+    if alike(change.before, change.after):
+        return "Null, absent and empty are the same."
+    found = without_blanks(change.before, zeros=True)
+    if is_blank(change.after) and found is None and not isinstance(change.path[-1], Key) and not change.origin.exact:
+        return "The provider stores 0 or false for a value that was never set."
+    return None
 
 
-def _is_computed(change: AttributeChange) -> bool:
+def _computed(change: AttributeChange) -> str | None:
     root = change.entry.shape(change.context.schemas)
-    if root is None:
-        # Without a schema, only what is configured, tags, and lists of blocks such as rules are known to be settable.
-        sides = (bare(change.before), bare(change.after))
-        blocks = any(isinstance(side, list) and any(isinstance(it, dict) for it in side) for side in sides)
-        written = change.context.configuration.origin(change.address, change.path[:1]).written
-        return not (written or blocks or change.path[0] in ("tags", "labels"))
     shapes = (shape_at(root, change.path[:depth]) for depth in range(1, len(change.path) + 1))
-    return any(shape is not None and shape.computed_only for shape in shapes)
+    inside = change.shape and alike(*(without_computed(it, change.shape) for it in (change.before, change.after)))
+    if (inside or any(it and it.computed_only for it in shapes)) and not change.stated("shows_outside_change"):
+        return "Only the provider sets it."
+    return None
 
 
-def _is_churn(change: AttributeChange) -> bool:
-    name = str(next(step_name(step) for step in reversed(change.path) if not isinstance(step, int)))
-    place, found, expected = AttributeTraits((name,)), bare(change.before), bare(change.after)
-    if place.named(_CHURN) or name in _CHURN_NAMES or change.path[0] == "status":
-        return True
-    if change.origin.written and not isinstance(change.path[-1], Key):
-        return False
-    moments = isinstance(found, str) and isinstance(expected, str) and None not in (instant(found), instant(expected))
-    return moments or place.ends_in(_CHURN_ENDINGS)
+def _moves_by_itself(change: AttributeChange) -> str | None:
+    entry = change.stated("changes_on_its_own")
+    return entry.why if entry else None
 
 
-def without_computed(value: Value, shape: Shape | None) -> Value:
-    """The value without the members that only the provider sets."""
-    if shape is None:
-        return value
-    if isinstance(value, Sensitive):
-        return mark(without_computed(value.value, shape))
-    if isinstance(value, list):
-        return type(value)(without_computed(element, shape.element) for element in value)
-    if not isinstance(value, dict):
-        return value
-    members = ((name, member, shape.child(name)) for name, member in value.items())
-    return {name: without_computed(member, it) for name, member, it in members if not (it and it.computed_only)}
+def _service_default(change: AttributeChange) -> str | None:
+    if not all(is_zero(leaf.wanted) for leaf in change.leaves):
+        return None
+    entry = default_found(change) or change.stated("filled_in")
+    return entry.why if entry and (entry.default is not None or _is_first_read(change)) else None
+
+
+def _unreadable(change: AttributeChange) -> str | None:
+    entry = change.stated("never_read_back")
+    if entry and all(is_zero(leaf.found) for leaf in change.leaves):
+        return entry.why
+    return "It reads back masked." if is_masked(change.comparison.rest) else None
+
+
+def _same_meaning(change: AttributeChange) -> str | None:
+    found, expected = (without_computed(it, change.shape) for it in (change.before, change.after))
+    moved = change.context.provider_move(change.entry.provider_name) is not None
+    comparison = compare(found, expected, change.traits(read_back=not (moved or _provider_accepts(change))))
+    return f"It differs only in {' and '.join(comparison.rules)}." if comparison.equivalent else None
+
+
+def _provider_accepts(change: AttributeChange) -> bool:
+    """It is configured and the plan leaves it, so either the provider takes the two for one or it is ignored."""
+    if not change.origin.written or change.context.plan.mode == "refresh-only":
+        return _is_first_read(change)
+    if change.context.evidence.source is not None:
+        return not change.context.is_ignored(change.address, change.written_path)
+    found = bare(change.before)
+    return _is_first_read(change) or (isinstance(found, str) and read_json(found) is not None)
+
+
+def _as_configured(change: AttributeChange) -> str | None:
+    context, origin = change.context, change.origin
+    write = next(context.writes(change.address), None)
+    asked = origin.literal if origin.literal is not ABSENT or write is None else change.at(write.planned)
+    is_stated = origin.written and not (is_blank(asked) or has_unknown(asked))
+    if is_stated and compare(change.before, asked, change.traits(read_back=True)).equivalent:
+        return "It is now what the configuration says."
+    if not origin.written or origin.constant or context.plan.mode == "refresh-only":
+        return None
+    if context.evidence.source is not None:
+        follows = origin.exact and not context.is_ignored(change.address, change.written_path)
+    else:
+        follows = not context.evidence.comparable or _was_passed_over(change)
+    return "It is set from an expression, and the plan has no change for it." if follows else None
+
+
+def _new_in_provider(change: AttributeChange) -> str | None:
+    moved = change.context.provider_move(change.entry.provider_name)
+    if is_zero(change.after) and (moved or (bare(change.after) is ABSENT and not isinstance(change.path[-1], Key))):
+        return "The provider's new version reads it, and the old one did not."
+    return None
+
+
+def _owned(change: AttributeChange) -> str | None:
+    twin = twin_behind(change, change.before)
+    if twin is not None and twin.stack:
+        return "A resource in another stack manages the same object, and set it."
+    strays = strays_in(change)
+    if strays.owned and not (strays.gained or strays.lost):
+        return strays.entry.why if strays.entry else "Other resources own all that differs."
+    return None
+
+
+def _mirrored(change: AttributeChange) -> str | None:
+    """A block such as `versioning`, whose flags say too little to be matched by value."""
+    if change.origin.written or len(change.path) < 2 or isinstance(change.path[-1], Key):
+        return None
+    named, own = set(words(str(change.path[0]))), set(words(change.entry.type))
+    relatives = change.context.ownership.related(change.holder)
+    if any(named <= set(words(it.type)) - own for it in relatives):
+        return "A resource that is attached to this one manages the block, and reports its own drift."
+    return None
+
+
+def _first_read(change: AttributeChange) -> str | None:
+    """An apply may return before the service has set everything, such as the address that it assigns."""
+    scalar = not isinstance(bare(change.before), list | dict) and not isinstance(change.path[-1], Key)
+    fillable = change.shape is None or change.shape.computed or change.after is None
+    if not (scalar and fillable and is_blank(change.after)) or change.origin.written or widening(change):
+        return None
+    return (
+        "The configuration leaves it to the service, and this is its first value." if _is_first_read(change) else None
+    )
+
+
+def _no_schema(change: AttributeChange) -> str | None:
+    """Without a schema, only what is configured, tags, and lists of blocks such as rules are known to be settable."""
+    if change.entry.shape(change.context.schemas) is not None or change.stated("shows_outside_change"):
+        return None
+    sides = (bare(change.before), bare(change.after))
+    blocks = any(isinstance(side, list) and any(isinstance(it, dict) for it in side) for side in sides)
+    written = change.context.configuration.origin(change.address, change.written_path[:1]).written
+    guarded = any(change.facts.first(fact, names_of(change.path)) for fact in ("grants", "protects"))
+    if written or blocks or guarded or change.path[0] in ("tags", "labels"):
+        return None
+    return "It is not configured, and without the provider's schema nothing shows that it can be set."
+
+
+def _is_first_read(change: AttributeChange) -> bool:
+    """No plan has seen the resource since an apply wrote it, or the last plan saw just this and let it pass."""
+    context = change.context
+    written = context.evidence.applied_since_previous or context.evidence.previous is None
+    return written or _was_passed_over(change)
+
+
+def _was_passed_over(change: AttributeChange) -> bool:
+    previous = change.context.evidence.previous
+    seen = change.context.entry_in(previous.drift, change.address) if previous else None
+    is_open = change.earlier is not None and change.earlier.open
+    return seen is not None and not is_open and alike(change.at(change.context.after(seen)), change.before)
+
+
+RULES: Sequence[tuple[str, Callable[[AttributeChange], str | None]]] = (
+    ("unset", _unset),
+    ("computed", _computed),
+    ("moves-by-itself", _moves_by_itself),
+    ("documented-default", _service_default),
+    ("unreadable", _unreadable),
+    ("respelt", _same_meaning),
+    ("as-configured", _as_configured),
+    ("new-in-provider", _new_in_provider),
+    ("owned-elsewhere", _owned),
+    ("mirrored", _mirrored),
+    ("first-read", _first_read),
+    ("no-schema", _no_schema),
+)
+
+
+def noise(change: AttributeChange) -> Suppressed | None:
+    reasons = ((name, rule(change)) for name, rule in RULES)
+    return next((left_out(change, name, reason) for name, reason in reasons if reason), None)
+
+
+def left_out(change: AttributeChange, rule: str, reason: str) -> Suppressed:
+    return Suppressed(change.address, render_path(change.path), rule, reason)

@@ -3,17 +3,13 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
+from store.drift.causes import CAUSES
 from store.drift.evidence import PriorFinding
 from store.terraform.plan import Plan, ResourceChange
 from store.terraform.schema import Schemas
 from store.values.equality import same
 from store.values.model import has_unknown
 from store.values.paths import parse_path, value_at
-
-_PERPETUAL = (
-    *("normalization", "server-default", "not-persisted", "value-overridden"),
-    *("volatile-value", "phantom-change", "set-with-computed", "ownership-conflict"),
-)
 
 
 @dataclass(frozen=True)
@@ -52,7 +48,7 @@ def _computed_late(finding: PriorFinding, writes: Mapping[str, ResourceChange], 
 
 
 def _never_converges(finding: PriorFinding, entry: ResourceChange | None, schemas: Schemas) -> str | None:
-    if entry is None or finding.cause not in _PERPETUAL:
+    if entry is None or not CAUSES[finding.cause].perpetual:
         return None
     path = parse_path(finding.path)
     before, after = value_at(entry.before(schemas), path), value_at(entry.after(schemas), path)

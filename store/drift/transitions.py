@@ -47,7 +47,7 @@ def _applies_survived(found: Diagnosis, earlier: PriorFinding | None, *, follows
 
 
 def _is_news(found: Diagnosis, was: PriorFinding) -> bool:
-    """A count that grows, a timestamp that moves, or a newer rule's reading of the same values is not worth an alert."""
+    """A count that grows, a timestamp that moves, or a newer rule's reading of the same values is no news."""
     unmoved = found.planned == was.planned and same(found.before, was.before) and same(found.after, was.after)
     if unmoved and not (was.rule and was.applies_since):
         return False

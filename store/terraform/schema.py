@@ -23,6 +23,12 @@ class Shape:
     configurable: bool = True
     sensitive: bool = False
     write_only: bool = False
+    # It is written with `=` only. The older provider SDK takes blocks for any list of objects.
+    nested_attribute: bool = False
+
+    @property
+    def takes_blocks(self) -> bool:
+        return not self.nested_attribute and self.kind != "dynamic"
 
     @property
     def computed_only(self) -> bool:
@@ -162,6 +168,7 @@ def _attribute_shape(attribute: _Attribute) -> Shape:
         configurable=attribute.required or attribute.optional,
         sensitive=attribute.sensitive,
         write_only=attribute.write_only,
+        nested_attribute=attribute.nested_type is not None,
     )
 
 

@@ -1,43 +1,51 @@
-"""One changed attribute, with its values through the last apply, and the finding that a rule makes of it."""
+"""One changed attribute, with its values through the last apply."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
-from store.drift.causes import Cause
-from store.drift.changes.blanks import loosely, set_members
+from store.drift.changes.blanks import alike, is_blank, is_zero, set_members
+from store.drift.changes.paths import shape_at
 from store.drift.context import PlanContext, Write
 from store.drift.equivalence.compare import Comparison, compare
+from store.drift.equivalence.documents import read_json
 from store.drift.equivalence.traits import AttributeTraits
 from store.drift.evidence import PriorFinding
-from store.drift.findings import TRAIL, Diagnosis
+from store.drift.findings import TRAIL
 from store.drift.ownership.index import IndexedResource
+from store.drift.providers.entries import AttributeEntry
 from store.drift.providers.knowledge import ResourceFacts
-from store.drift.providers.patterns import names_of
-from store.drift.remedies import say
+from store.drift.providers.patterns import Names, names_of
 from store.terraform.configuration import Origin
 from store.terraform.plan import ResourceChange
 from store.terraform.schema import Shape
-from store.values.model import ABSENT, UNKNOWN, Sensitive, SetValue, Unknown, Value, has_sensitive, has_unknown, mark
+from store.values.model import (
+    ABSENT,
+    UNKNOWN,
+    Sensitive,
+    SetValue,
+    Unknown,
+    Value,
+    bare,
+    has_sensitive,
+    has_unknown,
+    mark,
+)
 from store.values.pairing import could_become, pair_up
 from store.values.paths import Path, render_path, step_name, value_at
-from store.values.text import Quote, Text
+from store.values.text import Quote
 
 
-@dataclass(frozen=True)
-class Conclusion:
-    """What a rule concludes."""
+class Leaf(NamedTuple):
+    """One scalar that really differs, with the names that lead to it from the resource."""
 
-    cause: Cause
-    explanation: Text
-    fix: Text
-    helps: bool | None = None
-    source: str | None = None
-    route: tuple[str, ...] = ()
-    # The address and top-level attribute of the change that this one follows from.
-    follows: tuple[str, str] | None = None
-    owner: tuple[str, str] | None = None
-    # The values came from somewhere sensitive.
-    secret: bool = False
+    names: Names
+    found: Value
+    wanted: Value
+    # It lies in a list element that only the found side has, or only the wanted side.
+    in_new_element: bool = False
+    in_lost_element: bool = False
 
 
 @dataclass
@@ -64,7 +72,13 @@ class AttributeChange:
 
     @cached_property
     def origin(self) -> Origin:
-        return self.context.configuration.origin(self.address, self.path)
+        return self.context.configuration.origin(self.address, self.written_path)
+
+    @cached_property
+    def written_path(self) -> Path:
+        """Where the configuration writes it, which for a Kubernetes manifest is not where the plan shows it."""
+        entry = self.facts.first("written_as", names_of(self.path))
+        return (str(entry.written_as), *self.path[1:]) if entry else self.path
 
     @cached_property
     def holder(self) -> IndexedResource:
@@ -124,6 +138,11 @@ class AttributeChange:
             return False
         return self.drifted if last.plan is None else not last.plan.targeted
 
+    @property
+    def has_read_back(self) -> bool:
+        """The service once returned the value as it is written, and now returns another."""
+        return self.settled and self.drifted
+
     @cached_property
     def wanted(self) -> Value:
         """`after`, with the unknowns inside it taken to stay as they are."""
@@ -141,7 +160,21 @@ class AttributeChange:
 
     @cached_property
     def comparison(self) -> Comparison:
-        return compare(self.before, self.wanted, self.traits(read_back=self.settled and self.drifted))
+        return compare(self.before, self.wanted, self.traits(read_back=self.has_read_back))
+
+    @cached_property
+    def leaves(self) -> list[Leaf]:
+        names = names_of(self.path)
+        return [leaf for it in self.comparison.rest for leaf in _leaves(names + names_of(it.path), it.before, it.after)]
+
+    def stated(self, fact: str) -> AttributeEntry | None:
+        """A provider file's entry that covers the attribute, or else every part of it that differs."""
+        if not self.facts:
+            return None
+        if entry := self.facts.first(fact, names_of(self.path)):
+            return entry
+        entries = [self.facts.first(fact, leaf.names) for leaf in self.leaves]
+        return entries[0] if entries and all(entries) else None
 
     @cached_property
     def secret(self) -> bool:
@@ -168,46 +201,29 @@ class AttributeChange:
         hidden = self.secret or any(map(has_sensitive, values.values()))
         return {name: mark(value) if hidden else value for name, value in values.items()}
 
-    def diagnosis(self, finding: Conclusion, *, planned: bool = True) -> Diagnosis:
-        trail = self.trail() if self.path and planned else {}
-        hide = finding.secret or any(isinstance(value, Sensitive) for value in trail.values())
-        return Diagnosis(
-            self.address,
-            render_path(self.path),
-            finding.cause,
-            mark(self.before) if hide else self.before,
-            mark(self.after) if hide else self.after,
-            _hidden(finding.explanation) if hide else finding.explanation,
-            [say("manual", *(_hidden(finding.fix) if hide else finding.fix))],
-            planned=planned,
-            replaces=planned and self.forces_replacement,
-            apply_again_helps=finding.helps,
-            source=finding.source,
-            owner=finding.owner,
-            trail={name: mark(value) for name, value in trail.items()} if hide else trail,
-            route=finding.route,
-            resource_type=self.entry.type,
-            provider=self.entry.provider_name,
-        )
+
+def _leaves(names: Names, found: Value, wanted: Value) -> Iterator[Leaf]:
+    one_sided = is_blank(found) or is_blank(wanted)
+    if not one_sided or not any(isinstance(side, dict | list | str) for side in (found, wanted)):
+        yield Leaf(names, found, wanted)
+        return
+    for where, scalar, listed in _scalars(names, found, listed=False):
+        yield Leaf(where, scalar, ABSENT, in_new_element=listed)
+    for where, scalar, listed in _scalars(names, wanted, listed=False):
+        yield Leaf(where, ABSENT, scalar, in_lost_element=listed)
 
 
-def alike(left: Value, right: Value) -> bool:
-    """The same but for null, absent and empty."""
-    if isinstance(left, str) and isinstance(right, str):
-        return left == right
-    return left is right or loosely(left) == loosely(right)
-
-
-def shape_at(shape: Shape | None, path: Path) -> Shape | None:
-    for step in path:
-        if shape is None or shape.kind == "dynamic":
-            return None
-        shape = shape.child(step_name(step))
-    return shape
-
-
-def _hidden(text: Text) -> Text:
-    return tuple(Quote(mark(part.value)) if isinstance(part, Quote) else part for part in text)
+def _scalars(names: Names, value: Value, *, listed: bool) -> Iterator[tuple[Names, Value, bool]]:
+    value = bare(value)
+    value = (read_json(value) if isinstance(value, str) else None) or value
+    if isinstance(value, dict):
+        for name, member in value.items():
+            yield from _scalars((*names, name), member, listed=listed)
+    elif isinstance(value, list):
+        for element in value:
+            yield from _scalars(names, element, listed=True)
+    elif not (is_blank(value) or (listed and is_zero(value))):
+        yield names, value, listed
 
 
 def _filled(planned: Value, known: Value) -> Value:

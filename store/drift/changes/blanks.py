@@ -37,3 +37,10 @@ def set_members(value: Value) -> Value:
 def loosely(value: Value) -> str:
     """A key that ignores the difference between null, absent and empty."""
     return canonical(without_blanks(value))
+
+
+def alike(left: Value, right: Value) -> bool:
+    """The same but for null, absent and empty."""
+    if isinstance(left, str) and isinstance(right, str):
+        return left == right
+    return left is right or loosely(left) == loosely(right)

@@ -2,43 +2,27 @@
 
 from collections.abc import Iterator
 
-from store.drift.changes.attribute_change import AttributeChange, alike, shape_at
-from store.drift.changes.blanks import is_blank, is_zero, without_blanks
+from store.drift.changes.attribute_change import AttributeChange
+from store.drift.changes.blanks import alike, is_blank, is_zero, without_blanks
+from store.drift.changes.paths import differences, shape_at
 from store.drift.context import PlanContext
+from store.drift.providers.knowledge import guessed_words
 from store.terraform.plan import ResourceChange
 from store.terraform.schema import Shape
-from store.values.diff import Difference, diff, is_map
+from store.values.diff import Difference, is_map
 from store.values.equality import canonical
-from store.values.model import ABSENT, Unknown, Value, bare, has_unknown
+from store.values.model import Unknown, Value, bare, has_unknown
 from store.values.pairing import could_become
 from store.values.paths import Key, Path
 
 # Providers copy tags and labels into these, merged with their own defaults.
-_MIRRORS = ("tags_all", "effective_labels", "terraform_labels", "effective_annotations", "labels_all")
-
-
-def differences(before: Value, after: Value, shape: Shape | None) -> list[Difference]:
-    """A map that comes or goes is taken key by key, so that a key has one path whether the map was null or empty."""
-    found = []
-    for difference in diff(before, after, shape):
-        old, new, path = difference.before, difference.after, difference.path
-        present = new if old is None else old if new is None else None
-        if isinstance(present, dict) and present and is_map(shape_at(shape, path), path):
-            inner = (Difference((Key(key),), _member(old, key), _member(new, key)) for key in sorted(present))
-            found += [Difference((*path, *it.path), it.before, it.after) for it in inner]
-        else:
-            found.append(difference)
-    return found
-
-
-def _member(value: Value, key: str) -> Value:
-    return value[key] if isinstance(value, dict) else ABSENT
+MIRRORS = guessed_words("mirror")
 
 
 def without_mirrors(found: list[Difference]) -> list[Difference]:
-    originals = {it.path[1:] for it in found if it.path and it.path[0] not in _MIRRORS and len(it.path) > 1}
+    originals = {it.path[1:] for it in found if it.path and it.path[0] not in MIRRORS and len(it.path) > 1}
     whole = any(it.path in (("tags",), ("labels",)) and not alike(it.before, it.after) for it in found)
-    return [it for it in found if not (it.path and it.path[0] in _MIRRORS and (whole or it.path[1:] in originals))]
+    return [it for it in found if not (it.path and it.path[0] in MIRRORS and (whole or it.path[1:] in originals))]
 
 
 def attribute_changes(

@@ -5,23 +5,23 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 
 from store.drift.changes.blanks import is_zero
 from store.drift.equivalence.documents import read_json
 from store.drift.equivalence.traits import words
-from store.drift.evidence import Neighbour
-from store.drift.ownership.names import identifiers
-from store.terraform.plan import Plan
-from store.terraform.schema import Schemas
+from store.drift.evidence import MAX_NEIGHBOURS_A_LOOKUP, Evidence, Neighbour
+from store.drift.ownership.names import identifiers, lookups_for
+from store.drift.providers.patterns import Pattern
 from store.values.equality import canonical
-from store.values.model import Value, bare
+from store.values.model import Value, bare, walk
 from store.values.pairing import could_become
 from store.values.paths import Key, Path
 
-# How many holders of a value's rarest part are examined.
+# Past this many holders of a value's rarest part, the search goes by the resource's own names instead.
 _CANDIDATES = 200
 _OWN_BOOKKEEPING = ("id", "etag", "arn", "timeouts")
+_JOINERS = ("", "/", ".", ":")
 
 
 @dataclass(eq=False)
@@ -34,6 +34,12 @@ class IndexedResource:
     position: int | None = None
     # It is the resource as it was before it drifted or vanished.
     former: bool = False
+    # What this plan would make of it, if it changes it.
+    planned: Value = None
+
+    @property
+    def wanted(self) -> Value:
+        return self.planned or self.value
 
     @property
     def name(self) -> str:
@@ -42,6 +48,11 @@ class IndexedResource:
     @cached_property
     def terms(self) -> frozenset[str]:
         return frozenset(terms(self.value))
+
+    @cached_property
+    def terms_and_keys(self) -> frozenset[str]:
+        maps = (it for member in self._members.values() for it in walk(member) if isinstance(it, dict))
+        return self.terms | {key.lower() for it in maps for key in it}
 
     @cached_property
     def names(self) -> frozenset[str]:
@@ -56,6 +67,11 @@ class IndexedResource:
     @property
     def _members(self) -> dict[str, Value]:
         return self.value if isinstance(self.value, dict) else {}
+
+    @property
+    def identity(self) -> str | None:
+        names = (self._members.get(name) for name in ("id", "arn", "self_link"))
+        return next((it for it in names if isinstance(it, str) and it), None)
 
     def is_same_object(self, other: "IndexedResource") -> bool:
         """An ARN or link decides where there is one: IDs repeat across accounts and regions."""
@@ -76,8 +92,14 @@ class IndexedResource:
         """Two kinds of one family, such as a binding and a member, whose common arguments all agree."""
         if self.type.rsplit("_", 1)[0] != other.type.rsplit("_", 1)[0] or self.type.count("_") < 2:
             return False
+        return self.has_same_arguments(other)
+
+    def has_same_arguments(self, other: "IndexedResource", but: str = "") -> bool:
         mine, theirs = self._members, other._members
-        common = [it for it in mine if it not in _OWN_BOOKKEEPING and isinstance(mine[it], str) and theirs.get(it)]
+        if self.type == other.type and mine.get("arn") != theirs.get("arn"):
+            return False
+        named = (it for it in mine if it not in (*_OWN_BOOKKEEPING, but))
+        common = [it for it in named if isinstance(mine[it], str) and theirs.get(it)]
         return bool(common) and all(mine[name] == theirs[name] for name in common)
 
 
@@ -96,35 +118,79 @@ def terms(value: Value) -> Iterator[str]:
 
 
 class OwnershipIndex:
-    def __init__(self, holders: Iterable[IndexedResource]) -> None:
-        self._by_term: dict[str, list[IndexedResource]] = defaultdict(list)
-        for holder in holders:
-            for term in holder.terms:
-                self._by_term[term].append(holder)
+    def __init__(self, evidence: Evidence) -> None:
+        plan, schemas = evidence.plan, evidence.schemas
+        self._evidence = evidence
+        planned = {it.address: it.after(schemas) for it in plan.changes if it.change.action in ("update", "replace")}
+        self._current = [
+            *(
+                IndexedResource(it.address, it.type, it.value(schemas), planned=planned.get(it.address))
+                for it in plan.prior
+                if it.mode == "managed"
+            ),
+            *(_holder(it) for it in evidence.neighbours if it.instance.mode == "managed"),
+        ]
+        last = evidence.applies[0].plan if evidence.applies else None
+        gone = (it for it in (last.changes if last else ()) if it.change.action != "create" and it.mode == "managed")
+        former = [IndexedResource(it.address, it.type, it.before(schemas), former=True) for it in (*plan.drift, *gone)]
+        self._by_term = _by_term([*self._current, *former])
 
-    @classmethod
-    def of_plan(cls, plan: Plan, neighbours: Sequence[Neighbour], schemas: Schemas) -> "OwnershipIndex":
-        current = [IndexedResource(it.address, it.type, it.value(schemas)) for it in plan.prior if it.mode == "managed"]
-        former = [IndexedResource(it.address, it.type, it.before(schemas), former=True) for it in plan.drift]
-        return cls([*current, *former, *(_holder(it) for it in neighbours if it.instance.mode == "managed")])
+    @cached_property
+    def _data_sources(self) -> dict[str, list[IndexedResource]]:
+        plan, schemas = self._evidence.plan, self._evidence.schemas
+        return _by_term(IndexedResource(it.address, it.type, it.value(schemas)) for it in plan.data_sources)
 
-    def holding(self, term: str) -> Iterator[IndexedResource]:
-        return islice(self._by_term.get(term.lower(), ()), _CANDIDATES)
+    def holding(self, term: str) -> Sequence[IndexedResource]:
+        return self._by_term.get(term.lower(), ())
+
+    def holding_any(self, texts: Iterable[str]) -> list[IndexedResource]:
+        return list(dict.fromkeys(it for text in sorted(texts) for it in self.holding(text)))
+
+    def holding_all(self, wanted: set[str]) -> Iterator[IndexedResource]:
+        """A value that very many resources hold points to none of them."""
+        rarest = min((self.holding(term) for term in sorted(wanted)), key=len, default=())
+        return (it for it in rarest if wanted <= it.terms) if len(rarest) <= _CANDIDATES else iter(())
+
+    def describing(self, name: str) -> Iterator[IndexedResource]:
+        """This stack's own resources and data sources that hold a name."""
+        found = chain(self._data_sources.get(name.lower(), ()), (it for it in self.holding(name) if not it.stack))
+        return islice(found, _CANDIDATES)
+
+    def of_type(self, pattern: Pattern) -> Iterator[IndexedResource]:
+        return (it for it in self._current if pattern.fits_type(it.type))
 
     def related(self, resource: IndexedResource) -> Iterator[IndexedResource]:
-        """The other resources that hold one of its names."""
-        found = {id(it): it for name in sorted(resource.names) for it in self.holding(name)}
-        return (holder for holder in found.values() if holder.name != resource.name)
+        """The other resources that hold one of its names. A name that very many hold comes last, and only in part."""
+        lists = sorted((self.holding(name) for name in sorted(resource.names)), key=len)
+        found = dict.fromkeys(islice(chain.from_iterable(lists), MAX_NEIGHBOURS_A_LOOKUP))
+        return (holder for holder in found if holder.name != resource.name)
+
+    def twins(self, resource: IndexedResource) -> Iterator[IndexedResource]:
+        identity = resource.identity
+        found = self.holding(identity) if identity else ()
+        return (it for it in found if not it.former and it.name != resource.name and it.is_same_object(resource))
 
     def owners(self, resource: IndexedResource, path: Path, part: Value) -> Iterator[IndexedResource]:
         """The resources attached to this one whose own arguments spell out a part of its attribute."""
-        wanted = part_terms(path, part)
-        if not wanted:
-            return
-        rarest = min((self._by_term.get(term, []) for term in sorted(wanted)), key=len)
-        for holder in rarest if len(rarest) <= _CANDIDATES else self.related(resource):
+        rarest = min((self.holding(term) for term in sorted(terms(part))), key=len, default=None)
+        for holder in rarest if rarest is not None and len(rarest) <= _CANDIDATES else self.related(resource):
             if holder.name != resource.name and owns(holder, resource, path, part):
                 yield holder
+
+    def is_complete_for(self, resource: IndexedResource, *, gone: bool = False) -> bool:
+        """Whether every other stack was searched for whoever might have a hand in it."""
+        cut = self._evidence.cut_lookups
+        return not cut or cut.isdisjoint(
+            lookups_for(resource.type, resource.value, self._evidence.knowledge, gone=gone)
+        )
+
+
+def _by_term(resources: Iterable[IndexedResource]) -> dict[str, list[IndexedResource]]:
+    found = defaultdict(list)
+    for resource in resources:
+        for term in resource.terms:
+            found[term].append(resource)
+    return dict(found)
 
 
 def part_terms(path: Path, part: Value) -> set[str]:
@@ -132,14 +198,22 @@ def part_terms(path: Path, part: Value) -> set[str]:
 
 
 def owns(holder: IndexedResource, resource: IndexedResource, path: Path, part: Value) -> bool:
+    if isinstance(path[-1], Key) and _names_the_key(holder, resource, path[-1].name.lower()):
+        return set(terms(part)) <= holder.terms
     wanted = part_terms(path, part) - resource.names
-    if not (wanted and wanted <= holder.terms and holder.is_attached_to(resource)):
+    held = holder.terms_and_keys if isinstance(path[-1], Key) else holder.terms
+    if not (wanted and wanted <= held and holder.is_attached_to(resource)):
         return False
     # One shared word can be chance, as when an instance and its alarm have the same tag.
     subject = {word for step in path if isinstance(step, str) for word in words(step)}
     if isinstance(path[-1], Key):
         return not subject.isdisjoint(words(holder.type))
     return len(wanted) > 2 or not (subject - {"id", "name", "arn"}).isdisjoint(holder.vocabulary)
+
+
+def _names_the_key(holder: IndexedResource, resource: IndexedResource, key: str) -> bool:
+    """The holder has a path that is the resource's name followed by the key."""
+    return any(f"{name}{joiner}{key}" in holder.terms for name in resource.names for joiner in _JOINERS)
 
 
 def _holder(neighbour: Neighbour) -> IndexedResource:

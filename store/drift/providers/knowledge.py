@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from importlib.resources import files
+from typing import NamedTuple
 
 from store.drift.changes.blanks import is_blank, is_zero
 from store.drift.providers.entries import Attachment, AttributeEntry, Conflict, ProviderFile, read_provider_file
@@ -12,6 +13,32 @@ from store.values.equality import same
 from store.values.model import Value, bare
 
 GENERIC = "generic.toml"
+
+
+# The parent's pattern, the child's, and their entry.
+Link = tuple[Pattern, Pattern, Attachment]
+
+
+class ConflictSide(NamedTuple):
+    """A conflict as one of its two resources sees it."""
+
+    mine: Pattern
+    theirs: Pattern
+    entry: Conflict
+    is_second: bool
+
+    def pairs(self, names: Sequence[str]) -> list[tuple[str, str]]:
+        return [(second, first) if self.is_second else (first, second) for first, second in paired(names)]
+
+
+def paired(names: Sequence[str]) -> list[tuple[str, str]]:
+    """`a=b` names an attribute of each resource, and `a` one that both have."""
+    return [(first, second or first) for first, _, second in (name.partition("=") for name in names)]
+
+
+def _sides(entry: Conflict) -> tuple[ConflictSide, ConflictSide]:
+    first, second = map(Pattern.parse, entry.between)
+    return ConflictSide(first, second, entry, is_second=False), ConflictSide(second, first, entry, is_second=True)
 
 
 class ResourceFacts:
@@ -40,9 +67,8 @@ class Knowledge:
         self._attachments = [
             (Pattern.parse(it.parent), Pattern.parse(it.child), it) for f in every for it in f.attachment
         ]
-        self._conflicts = [
-            (Pattern.parse(it.between[0]), Pattern.parse(it.between[1]), it) for file in every for it in file.conflict
-        ]
+        self._conflicts = [side for file in every for it in file.conflict for side in _sides(it)]
+        self._links: dict[str, tuple[list[Link], list[Link], list[ConflictSide]]] = {}
         self._by_type: dict[str, list[tuple[Pattern, AttributeEntry]]] = defaultdict(list)
 
     def with_files(self, provider_files: Mapping[str, ProviderFile]) -> "Knowledge":
@@ -53,14 +79,23 @@ class Knowledge:
             self._by_type[resource_type] = [it for it in self._attributes if it[0].fits_type(resource_type)]
         return ResourceFacts([it for it in self._by_type[resource_type] if conditions_hold(it[1], resource)])
 
-    @property
-    def attachments(self) -> Sequence[tuple[Pattern, Pattern, Attachment]]:
-        """Each with its parent's pattern, and then its child's."""
-        return self._attachments
+    def children_of(self, parent_type: str) -> Sequence[Link]:
+        return self._links_of(parent_type)[0]
 
-    @property
-    def conflicts(self) -> Sequence[tuple[Pattern, Pattern, Conflict]]:
-        return self._conflicts
+    def parents_of(self, child_type: str) -> Sequence[Link]:
+        return self._links_of(child_type)[1]
+
+    def rivals_of(self, resource_type: str) -> Sequence[ConflictSide]:
+        return self._links_of(resource_type)[2]
+
+    def _links_of(self, resource_type: str) -> tuple[list[Link], list[Link], list[ConflictSide]]:
+        if resource_type not in self._links:
+            self._links[resource_type] = (
+                [it for it in self._attachments if it[0].fits_type(resource_type)],
+                [it for it in self._attachments if it[1].fits_type(resource_type)],
+                [it for it in self._conflicts if it.mine.fits_type(resource_type)],
+            )
+        return self._links[resource_type]
 
 
 def conditions_hold(entry: AttributeEntry | Attachment, resource: Value) -> bool:
@@ -82,16 +117,16 @@ def _has_value(resource: Value, path: str, wanted: Value) -> bool:
     return any(same(it, choice) or (is_blank(it) and is_zero(choice)) for it in found for choice in choices)
 
 
-def values_under(value: Value, names: Sequence[str]) -> Iterator[Value]:
+def values_under(value: Value, names: Sequence[str], *, unmark: bool = True) -> Iterator[Value]:
     """What lies at a path, in every element of the lists on the way and at its end."""
-    value = bare(value)
+    value = bare(value) if unmark else value
     if isinstance(value, list):
         for element in value:
-            yield from values_under(element, names)
+            yield from values_under(element, names, unmark=unmark)
     elif not names:
         yield value
     elif isinstance(value, dict) and names[0] in value:
-        yield from values_under(value[names[0]], names[1:])
+        yield from values_under(value[names[0]], names[1:], unmark=unmark)
 
 
 @cache

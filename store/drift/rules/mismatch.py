@@ -4,9 +4,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from store.drift.changes.attribute_change import AttributeChange, Conclusion
+from store.drift.changes.attribute_change import AttributeChange
 from store.drift.context import PlanContext
 from store.drift.findings import Diagnosis
+from store.drift.remedies import say
+from store.drift.rules.conclusion import Conclusion, diagnosis
+from store.drift.rules.edits import adopt
 from store.terraform.plan import Plan, ResourceChange
 from store.terraform.stream import Diagnostic
 from store.values.equality import canonical
@@ -18,16 +21,17 @@ _SUMMARY = re.compile(r"inconsistent (final plan|result)|invalid result object")
 _NAME = r'(?:[^\s",\[]|\["(?:[^"\\]|\\.)*"\]|\[\d+\])+'
 _ADDRESS = re.compile(rf"(?:applying changes to|expanding the plan for|unknown value for) ({_NAME})")
 _PATH = re.compile(r'(?:new value:|new value for) ((?:\.[\w-]+|\[\d+\]|\["(?:[^"\\]|\\.)*"\])+)')
+_TAINTED = "replace_because_tainted"
 _LITERAL = re.compile(r'cty\.StringVal\(("(?:[^"\\]|\\.)*")\)')
 
 
-def mismatches(context: PlanContext) -> Iterator[Diagnosis]:
+def mismatch_errors(context: PlanContext) -> Iterator[tuple[ResourceChange, Path, Diagnostic]]:
     last = context.last_apply
     if last is None or last.log is None or context.evidence.converged is not None:
         return
     for error in last.log.errors:
         if _SUMMARY.search(error.summary) and (located := _locate(context, last.plan, error)):
-            yield _mismatch(context, *located, error)
+            yield *located, error
 
 
 def _locate(context: PlanContext, applied: Plan | None, error: Diagnostic) -> tuple[ResourceChange, Path] | None:
@@ -49,7 +53,7 @@ def _outside_marks(resource: Value, path: Path) -> Path:
     return path[: next(inside, len(path))]
 
 
-def _mismatch(context: PlanContext, entry: ResourceChange, path: Path, error: Diagnostic) -> Diagnosis:
+def mismatch(context: PlanContext, entry: ResourceChange, path: Path, error: Diagnostic) -> Iterator[Diagnosis]:
     final = "final plan" in error.summary
     now = context.changes.get(entry.address) or context.entry_in(context.plan.unchanged, entry.address)
     planned = value_at(context.after(entry), path) if path else None
@@ -57,22 +61,33 @@ def _mismatch(context: PlanContext, entry: ResourceChange, path: Path, error: Di
     if now and path:
         actual = value_at(context.after(now) if final else context.stored(now), path)
     change = AttributeChange(context, entry, path, planned, actual if path else None)
-    finding = _final_plan(change, error) if final else _result(change)
+    finding = (
+        _final_plan(change, error) if final else _result(change, tainted=bool(now and now.action_reason == _TAINTED))
+    )
     if not path and has_sensitive(context.after(entry)):
         finding = replace(finding, secret=True)
-    return replace(change.diagnosis(finding), replaces=now is not None and now.change.action == "replace")
+    found = diagnosis(change, replace(finding, rule="inconsistent-plan" if final else "inconsistent-result"))
+    yield replace(found, replaces=now is not None and now.change.action == "replace")
 
 
-def _result(change: AttributeChange) -> Conclusion:
+def _result(change: AttributeChange, *, tainted: bool) -> Conclusion:
     text: Text = (f"The apply failed: the provider returned another {change.name} than it had planned.",)
     if change.path and change.after is not ABSENT and not has_unknown(change.after):
         planned, returned = change.quote(change.before), change.quote(change.after)
         text = (f"The apply failed: the provider planned {change.name} as ", planned, " but returned ", returned, ".")
-    if change.path and change.origin.written:
-        fix = "Write the value as the provider returns it, and report the mismatch to the provider."
-        return Conclusion("plan-mismatch", text, (fix,), helps=False)
-    fix = f"Apply again to finish the rest. Report it to the provider, which should plan {change.name} as unknown."
-    return Conclusion("plan-mismatch", text, (fix,), helps=True if change.path else None)
+    report = say(
+        "report", f"Report it to the provider, which must return {change.name} as planned, or plan it unknown."
+    )
+    untaint = [say("manual", f"`terraform untaint {change.address}` keeps the object that was made.")] * tainted
+    if change.path and change.origin.written and not has_unknown(change.after):
+        read = AttributeChange(change.context, change.entry, change.path, change.after, change.before)
+        remedies = [adopt(read, "If what the provider returns will do"), *untaint, report]
+        return Conclusion("plan-mismatch", text, remedies, helps=False)
+    if tainted:
+        text += (" The object is tainted, so another apply would replace it and fail in the same way.",)
+        return Conclusion("plan-mismatch", text, [*untaint, report], helps=False)
+    again = say("apply", "Apply again to finish the rest.")
+    return Conclusion("plan-mismatch", text, [again, report], helps=True if change.path else None)
 
 
 def _final_plan(change: AttributeChange, error: Diagnostic) -> Conclusion:
@@ -81,11 +96,15 @@ def _final_plan(change: AttributeChange, error: Diagnostic) -> Conclusion:
         text += (" The planned element ", change.quote(element), " matched nothing in the final plan.")
     source = _unknown_source(change)
     if source is None:
-        return Conclusion("plan-mismatch", text, ("Apply again, and report it to the provider.",))
+        return Conclusion(
+            "plan-mismatch", text, [say("apply", "Apply again."), say("report", "Report it to the provider.")]
+        )
     text += (f" It is set from {source}, which was unknown in the plan, yet the provider planned it as known.",)
-    fix = "Apply again now that the upstream value is known; another time, apply that first with -target. "
-    fix += "Report it to the provider, which must keep unknown values unknown."
-    return Conclusion("plan-mismatch", text, (fix,), helps=True, source=source, route=(source,))
+    remedies = [
+        say("apply", "Apply again now that the upstream value is known; another time, apply that first with -target."),
+        say("report", "Report it to the provider, which must keep unknown values unknown."),
+    ]
+    return Conclusion("plan-mismatch", text, remedies, helps=True, source=source, route=(source,))
 
 
 def _element(planned: Value, detail: str) -> Value:

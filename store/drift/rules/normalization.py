@@ -1,52 +1,70 @@
 """`normalization`: the remote side has the configured value, in its own spelling."""
 
-from store.drift.changes.attribute_change import AttributeChange, Conclusion
+import re
+from collections.abc import Iterator
+
+from store.drift.changes.attribute_change import AttributeChange
 from store.drift.changes.blanks import is_blank
-from store.drift.ownership.names import identifiers
+from store.drift.ownership.names import aliases
+from store.drift.rules.conclusion import Conclusion
+from store.drift.rules.edits import write
 from store.values.model import Value
 from store.values.text import Text
 
+_SEPARATOR = re.compile(r"([/:@])")
+_BY_LOOK = "it rests on how the values look. If the plan is empty once it is written that way, it was right."
 
-def normalization(change: AttributeChange) -> Conclusion | None:
+
+def respelt(change: AttributeChange) -> Conclusion | None:
     comparison = change.comparison
-    rules = comparison.rules if comparison.equivalent else _aliases(change)
-    if not rules:
+    if not comparison.equivalent or not comparison.rules:
         return None
-    when = "A refresh returns" if change.drifted else "The provider returns"
-    text: Text = (
-        f"{when} {change.name} as ",
+    doubt = _BY_LOOK if comparison.certainty == "likely" else ""
+    if comparison.order_unproven:
+        doubt = "nothing proves that this is a set, and if its order is precedence, the change is real."
+    text = _two_spellings(change, f"They differ only in {' and '.join(comparison.rules)}.")
+    return Conclusion("normalization", text, [write(change, change.before)], False, doubt, comparison.entry)
+
+
+def alias_in_state(change: AttributeChange) -> Conclusion | None:
+    """The two are names of one object, as another resource or a data source of this stack shows."""
+    if change.secret or change.has_read_back:
+        return None
+    for remote, wanted in _swapped_names(change):
+        for holder in change.context.ownership.describing(remote):
+            if holder.address != change.address and {remote, wanted} <= aliases(holder.type, holder.value):
+                text = _two_spellings(change, f"Both name the object that {holder.address} describes.")
+                return Conclusion("normalization", text, [write(change, change.before)], helps=False)
+    return None
+
+
+def _two_spellings(change: AttributeChange, how: str) -> Text:
+    unsafe = " The meaning is the same, but the plan is not safe: it replaces the resource."
+    return (
+        f"{'A refresh' if change.drifted else 'The provider'} returns {change.name} as ",
         change.quote(change.before),
         " where the configuration says ",
         change.quote(change.wanted),
-        f". They differ only in {' and '.join(rules)}.",
+        f". {how}",
+        unsafe * change.forces_replacement,
     )
-    if comparison.order_unproven:
-        text += (" Nothing proves that this is a set: if its order is precedence, the change is real.",)
-    if change.forces_replacement:
-        text += (" The meaning is the same, but the plan is not safe: it replaces the resource.",)
-    return Conclusion("normalization", text, _fix(change), helps=False)
 
 
-def _fix(change: AttributeChange) -> Text:
-    if is_blank(change.before) and not isinstance(change.before, str | list | dict):
-        return (f"Leave {change.name} out, or set it to null.",)
-    return (f"Write {change.name} as ", change.quote(change.before), ".")
-
-
-def _aliases(change: AttributeChange) -> list[str]:
-    """The two are the name and the ID of one resource in the state."""
+def _swapped_names(change: AttributeChange) -> Iterator[tuple[str, str]]:
+    """The one value that differs, and the one part of it, as a project's number differs inside a link."""
     rest = change.comparison.rest
     remote, wanted = ([text for it in rest for text in _texts(getattr(it, side))] for side in ("before", "after"))
-    if len(remote) != 1 or len(wanted) != 1 or len(rest) > 2 or change.secret or remote[0].lower() == wanted[0].lower():
-        return []
-    for holder in change.context.ownership.holding(remote[0]):
-        if holder.address != change.address and {*remote, *wanted} <= identifiers(holder.value):
-            return [f"which name of {holder.name} they use"]
-    return []
+    if len(remote) != 1 or len(wanted) != 1 or len(rest) > 2 or remote[0].lower() == wanted[0].lower():
+        return
+    yield remote[0], wanted[0]
+    ours, theirs = _SEPARATOR.split(remote[0]), _SEPARATOR.split(wanted[0])
+    swapped = {pair for pair in zip(ours, theirs, strict=False) if pair[0] != pair[1]}
+    if len(ours) == len(theirs) > 1 and len(swapped) == 1:
+        yield swapped.pop()
 
 
 def _texts(value: Value) -> list[str]:
     if is_blank(value):
         return []
     elements = value if isinstance(value, list) else [value]
-    return [element if isinstance(element, str) else "" for element in elements]
+    return [str(element) if isinstance(element, str | int) else "" for element in elements]

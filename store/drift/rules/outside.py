@@ -1,73 +1,98 @@
 """What no recorded apply did: `changed-outside` and `deleted-outside`."""
 
-from store.drift.changes.attribute_change import AttributeChange, Conclusion, alike
-from store.drift.changes.blanks import is_blank, is_zero
+from store.drift.changes.attribute_change import AttributeChange
+from store.drift.changes.blanks import alike, is_zero
+from store.drift.remedies import Remedy, say
+from store.drift.rules.conclusion import Conclusion
+from store.drift.rules.edits import adopt
 from store.drift.rules.upstream import changed_input
 from store.drift.rules.wording import remainder
 from store.terraform.addresses import without_keys
-from store.values.model import Value
 from store.values.text import Text
 
-_LONE_PLAN = " One plan cannot prove that: a provider that rewrites the value on every read looks the same."
+CUT_LOOKUP = (
+    "the search of other stacks for an owner was cut short, so one of them may manage it. `driftlog search` for its"
+    " value would settle it."
+)
+FIND_OWNER = say("manual", "Find out whether another stack manages it before you undo anything.")
+_LONE_PLAN = "one plan cannot prove it, for a provider that rewrites the value on every read looks the same."
 
 
 def changed_outside(change: AttributeChange) -> Conclusion | None:
-    earlier = change.earlier
-    # A refresh that was saved to the state leaves no drift entry.
-    saved = earlier and earlier.open and earlier.cause == "changed-outside" and change.write is None
-    if not (change.drifted or (saved and earlier and _holds(earlier.before, earlier.after, change))):
+    earlier, context = change.earlier, change.context
+    if not (change.drifted or _was_saved(change)):
         return None
-    context = change.context
-    unread = is_zero(change.stored) and is_zero(change.after)
-    if unread and context.provider_move(change.entry.provider_name):
+    if is_zero(change.stored) and is_zero(change.after) and context.provider_move(change.entry.provider_name):
         return changed_input(change, change.origin)
     left = change.wanted if alike(change.applied, change.before) else change.applied
     # The part that differs says more than two whole lists or documents.
     detail = remainder(change)
     values: Text = (" was left as ", change.brief(left), " and is now ", change.brief(change.before))
-    text: Text = (
-        change.name,
-        *((" has changed",) if detail else values),
-        ". No recorded apply changed it.",
-        *detail,
-        _LONE_PLAN if context.last_apply is None and context.baseline is None else "",
-    )
+    doubt = outsider_doubt(change)
+    text: Text = (change.name, *((" has changed",) if detail else values), f". {nobody(doubt, 'changed')}", *detail)
     if earlier and not earlier.open and alike(earlier.before, change.before):
-        text += (" It had this value before and was put back: something keeps setting it, a cycle of period two.",)
-    fix: Text = ("Apply to revert it, or adopt it by writing ", change.brief(change.before), ".")
-    if detail or change.secret or is_blank(change.before):
-        fix = ("Apply to revert it, or adopt the change in the configuration.",)
-    return Conclusion("changed-outside", text, fix, helps=True)
+        text += (" It had this value before and was put back: something keeps setting it.",)
+    if doubt == CUT_LOOKUP:
+        return Conclusion("changed-outside", text, [FIND_OWNER], doubt=doubt)
+    revert = "Apply to revert it" + (", which replaces the resource." if change.forces_replacement else ".")
+    remedies = [say("apply", revert), adopt(change, "To keep it instead")]
+    return Conclusion("changed-outside", text, remedies, helps=True, doubt=doubt)
 
 
-def _holds(one: Value, other: Value, change: AttributeChange) -> bool:
-    return alike(one, change.before) or alike(other, change.before)
+def nobody(doubt: str, verb: str) -> str:
+    return "No apply of this stack planned that." if doubt else f"No recorded apply {verb} it."
+
+
+def _was_saved(change: AttributeChange) -> bool:
+    """A refresh that was saved to the state leaves no drift entry."""
+    earlier = change.earlier
+    if not (earlier and earlier.open and earlier.cause == "changed-outside" and change.write is None):
+        return False
+    return alike(earlier.before, change.before) or alike(earlier.after, change.before)
+
+
+def outsider_doubt(change: AttributeChange) -> str:
+    """An outsider is shown only by a clean read, no apply since, and a complete search for other owners."""
+    context, earlier = change.context, change.earlier
+    if not context.ownership.is_complete_for(change.holder, gone=not change.path):
+        return CUT_LOOKUP
+    if context.last_apply is None and context.baseline is None:
+        return _LONE_PLAN
+    if context.evidence.converged is not None or (earlier and earlier.open and earlier.certainty == "shown"):
+        return ""
+    related = (it.address for it in context.ownership.related(change.holder) if not it.stack)
+    suspect = next((address for address in related if context.last_write(address)), None)
+    if suspect:
+        return f"the last apply wrote {suspect}, which refers to it and may have done this. The next apply would show."
+    return "no plan has found it clean since the last apply, which may have had this effect. The next apply would show."
 
 
 def deleted_outside(change: AttributeChange) -> Conclusion:
+    doubt = outsider_doubt(change)
+    text = (f"The refresh did not find {change.address}. {nobody(doubt, 'deleted')}",)
+    remedies = [say("apply", "Apply to recreate it."), say("manual", "If it is not needed, take it out of the source.")]
+    return Conclusion("deleted-outside", text, remedies, helps=True, doubt=doubt)
+
+
+def went_with_parent(change: AttributeChange) -> Conclusion | None:
     context, address = change.context, change.address
-    if context.evidence.converged is None:
-        if parent := _replaced_parent(change):
-            text = f"The last apply replaced {parent}, and {address} went with the old object."
-            fix = f"Apply again. To need one apply only, add replace_triggered_by = [{without_keys(parent)}]."
-            return Conclusion("knock-on", (text,), (fix,), helps=True, source=parent)
-        if _vanishes_every_time(change):
-            text = f"{address} was created by each of the last two applies, and the next refresh never finds it."
-            fix = "Check whether the object exists. If it does, report the failing read to the provider."
-            return Conclusion("not-persisted", (text,), (fix,), helps=False)
-    text = f"The refresh did not find {address}, and no recorded apply deleted it."
-    return Conclusion("deleted-outside", (text,), ("Apply to recreate it, or remove it from the configuration.",), True)
-
-
-def _replaced_parent(change: AttributeChange) -> str | None:
-    context = change.context
-    if context.last_write(change.address):
-        return None
     writes = ((it.resource, context.last_write(it.resource)) for it in change.origin.references)
-    return next((address for address, write in writes if write and write.fresh and write.before is not None), None)
+    parent = next((it for it, write in writes if write and write.fresh and write.before is not None), None)
+    if parent is None or context.last_write(address):
+        return None
+    text = f"The last apply replaced {parent}, and {address} went with the old object."
+    trigger = f"To need one apply only, add replace_triggered_by = [{without_keys(parent)}] to its lifecycle."
+    remedies: list[Remedy] = [say("apply", "Apply again."), say("manual", trigger)]
+    return Conclusion("knock-on", (text,), remedies, helps=True, source=parent)
 
 
-def _vanishes_every_time(change: AttributeChange) -> bool:
+def never_found(change: AttributeChange) -> Conclusion | None:
     context, earlier = change.context, change.earlier
     writes = [context.write_in(apply, change.address) for apply in context.evidence.applies[:2]]
-    return len(writes) == 2 and all(it and it.before is None for it in writes) and earlier is not None and earlier.open
+    created_twice = len(writes) == 2 and all(it and it.before is None for it in writes)
+    if not (created_twice and context.last_write(change.address) and earlier and earlier.open):
+        return None
+    text = f"{change.address} was created by each of the last two applies, and the next refresh never finds it."
+    check = say("report", "Check whether the object exists. If it does, report the failing read to the provider.")
+    doubt = "something that deletes it after each apply would look the same. The service's audit log would settle it."
+    return Conclusion("not-persisted", (text,), [check], helps=False, doubt=doubt)

@@ -1,38 +1,105 @@
 """`ownership-conflict`: two resources, in one stack or two, undo each other."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 
-from store.drift.changes.attribute_change import AttributeChange, Conclusion, alike
-from store.drift.changes.blanks import is_blank, loosely
+from store.drift.changes.attribute_change import AttributeChange
+from store.drift.changes.blanks import alike, is_blank
+from store.drift.ownership.documented import owns_part
 from store.drift.ownership.index import IndexedResource, terms
-from store.terraform.schema import Shape
-from store.values.model import Value, bare, has_sensitive
-from store.values.pairing import pair_up, unmatched
+from store.drift.ownership.parts import surplus
+from store.drift.providers.entries import Entry
+from store.drift.remedies import Remedy, say
+from store.drift.rules.conclusion import Conclusion
+from store.drift.rules.wording import listing
+from store.values.model import Value, has_sensitive
+from store.values.paths import Key, Path, render_path
 from store.values.text import Text
 
 CYCLE = " Each apply undoes the other's work: a cycle of period two."
+BY_VALUES = "it rests on the values that the two share. If the other one drifts after the next apply, it was right."
 
 
-def contested_value(change: AttributeChange) -> Conclusion | None:
-    """What the plan removes or reverts is what another resource set."""
-    if not change.comparison.rest or not (change.drifted or _was_contested(change) or change.write):
+def documented_attachment(change: AttributeChange) -> Conclusion | None:
+    """What the plan removes is what a resource that is attached to this one put there."""
+    children = change.context.documented.children(change.holder, change.path) if change.comparison.rest else []
+    children = [(child, entry) for child, entry in children if not child.former]
+    for child, entry in children:
+        # If it is out of step too, someone else has changed what both of them want.
+        if entry.whole and (child.stack or child.address not in change.context.changes) and _is_contested(change):
+            text = (f"{child.name} manages {change.name} too, and the plan would undo what it set.{CYCLE}",)
+            return conflict(child, text, [leave_to(child, change.holder, change.path)], entry=entry)
+    parts = [(child, entry) for child, entry in children if not entry.whole]
+
+    def owner(part: Value) -> tuple[IndexedResource, Entry | None] | None:
+        return next((it for it in parts if owns_part(*it, change.holder, change.path, part)), None)
+
+    return _taken_from(change, owner) if parts else None
+
+
+def shared_part(change: AttributeChange) -> Conclusion | None:
+    if not change.comparison.rest or not _is_contested(change):
         return None
-    if twin := twin_behind(change, change.before):
-        text: Text = (
-            f"{twin.name} manages the same object and last set {change.name} to ",
-            change.quote(change.before),
-            f"; {change.address} wants ",
-            change.quote(change.wanted),
-            f".{CYCLE}",
-        )
-        fix = f"Let one of {change.address} and {twin.name} own the object; drop the other with a removed block."
-        return conflict(twin, text, fix, has_sensitive(change.at(twin.value)))
-    for part in surplus(change.before, change.wanted, change.shape):
-        for owner in change.context.ownership.owners(change.holder, change.path, part):
-            if not owner.former and not _is_consumer(change, owner):
-                text = ("The plan takes ", change.quote(part), f" out of {change.name}, but {owner.name} owns it")
-                fix = f"Manage it in one place: in {change.name} of {change.address}, or in {owner.name}, not both."
-                return conflict(owner, (*text, f" and will put it back.{CYCLE}"), fix, _is_secret(owner, part))
+
+    def owner(part: Value) -> tuple[IndexedResource, Entry | None] | None:
+        found = change.context.ownership.owners(change.holder, change.path, part)
+        return next(((it, None) for it in found if not it.former and not _is_consumer(change, it)), None)
+
+    return _taken_from(change, owner)
+
+
+def _taken_from(
+    change: AttributeChange, owner_of: Callable[[Value], tuple[IndexedResource, Entry | None] | None]
+) -> Conclusion | None:
+    parts = [(part, owner_of(part)) for part in surplus(change.before, change.wanted, change.shape)]
+    part, found = next((it for it in parts if it[1]), (None, None))
+    if found is None:
+        return None
+    owner, entry = found
+    text: Text = ("The plan takes ", change.quote(part), f" out of {change.name}, but {owner.name} owns it")
+    text += (f" and will put it back.{CYCLE}",)
+    if strays := [part for part, found in parts if found is None]:
+        text += (" It also takes out ", *listing(change, strays), ", for which no owner was found: look at that first.")
+    remedy, doubt = leave_to(owner, change.holder, change.path), "" if entry else BY_VALUES
+    return conflict(owner, text, [remedy], doubt=doubt, entry=entry, secret=_is_secret(owner, part))
+
+
+def documented_conflict(change: AttributeChange) -> Conclusion | None:
+    if change.path and not (change.comparison.rest and _is_contested(change)):
+        return None
+    for rival, entry in change.context.documented.rivals(change.holder, change.path):
+        agrees = change.path and rival.type == change.entry.type and alike(change.at(rival.wanted), change.wanted)
+        if not agrees and (_wrote_since(change, rival) or _wants_surplus(change, rival) or _was_rival(change, rival)):
+            text = (f"{rival.name} writes {change.name if change.path else 'the same object'} too.{CYCLE}",)
+            return conflict(rival, text, _merge(change, rival), entry=entry)
+    return None
+
+
+def same_object(change: AttributeChange) -> Conclusion | None:
+    twin = twin_behind(change, change.before) if change.comparison.rest and _is_contested(change) else None
+    if twin is None:
+        return None
+    text: Text = (
+        f"{twin.name} manages the same object and last set {change.name} to ",
+        change.quote(change.before),
+        f"; {change.address} wants ",
+        change.quote(change.wanted),
+        f".{CYCLE}",
+    )
+    remedies = [forget(change.address, f"To leave the object to {twin.name}"), say("manual", "Or do the reverse.")]
+    return conflict(twin, text, remedies, secret=has_sensitive(change.at(twin.value)))
+
+
+def same_target(change: AttributeChange) -> Conclusion | None:
+    """Another of this type, with the same arguments but for this one, was just applied and wants what was found."""
+    context = change.context
+    found = list(surplus(change.before, change.wanted, change.shape)) if change.drifted else []
+    for other in context.ownership.holding_all(set(terms(found))):
+        if other.type != change.entry.type or other.name == change.address or other.former:
+            continue
+        has_same_target = other.has_same_arguments(change.holder, but=str(change.path[0]))
+        if has_same_target and _wrote_since(change, other) and _wants_surplus(change, other):
+            text = (f"{other.name} has the same target, and sets {change.name} another way.{CYCLE}",)
+            return conflict(other, text, _merge(change, other), doubt=BY_VALUES)
     return None
 
 
@@ -40,27 +107,40 @@ def twin_behind(change: AttributeChange, found: Value) -> IndexedResource | None
     """Another resource for the same remote object, which set the value that was found."""
     write = next(change.context.writes(change.address), None)
     ours = write.apply if write else change.context.last_apply
-    for holder in change.context.ownership.related(change.holder):
-        if holder.former or not holder.is_same_object(change.holder) or not alike(change.at(holder.value), found):
+    for twin in change.context.ownership.twins(change.holder):
+        if not alike(change.at(twin.wanted), found):
             continue
-        if holder.stack and (holder.position is None or ours is None or holder.position > ours.position):
-            return holder
-        if not holder.stack and _is_content(change, holder, found):
-            return holder
+        if twin.stack and (twin.position is None or ours is None or twin.position > ours.position):
+            return twin
+        written = change.context.configuration.origin(twin.address, change.path).written
+        if not twin.stack and (written or is_blank(found)):
+            return twin
     return None
 
 
-def _is_content(change: AttributeChange, twin: IndexedResource, found: Value) -> bool:
-    """Within a stack both have refreshed the same object, so the twin must also want what it found."""
+def _is_contested(change: AttributeChange) -> bool:
+    was = change.earlier is not None and change.earlier.cause == "ownership-conflict"
+    return change.drifted or was or change.write is not None
+
+
+def _wrote_since(change: AttributeChange, rival: IndexedResource) -> bool:
+    """A recorded apply has written the rival since this resource was last written or found clean."""
     context = change.context
-    entry = context.changes.get(twin.address)
-    if entry and not alike(change.at(context.after(entry)), found):
-        return False
-    return context.configuration.origin(twin.address, change.path).written or is_blank(found)
+    if not rival.stack:
+        return context.last_write(rival.address) is not None
+    last = context.last_apply
+    return (rival.position or 0) > max(last.position if last else 0, context.evidence.previous_position)
 
 
-def _was_contested(change: AttributeChange) -> bool:
-    return change.earlier is not None and change.earlier.cause == "ownership-conflict"
+def _wants_surplus(change: AttributeChange, rival: IndexedResource) -> bool:
+    found = set(terms(list(surplus(change.before, change.wanted, change.shape)))) if change.path else set()
+    wanted = change.at(rival.wanted) if rival.type == change.entry.type else rival.wanted
+    return bool(found) and found <= set(terms(wanted))
+
+
+def _was_rival(change: AttributeChange, rival: IndexedResource) -> bool:
+    earlier = change.earlier
+    return earlier is not None and earlier.open and earlier.owner == (rival.stack, rival.address)
 
 
 def _is_consumer(change: AttributeChange, holder: IndexedResource) -> bool:
@@ -76,46 +156,30 @@ def _is_secret(owner: IndexedResource, part: Value) -> bool:
     return not set(terms(part)).isdisjoint(terms(marked))
 
 
-def surplus(value: Value, other: Value, shape: Shape | None) -> Iterator[Value]:
-    """The parts of an attribute that the other side lacks, each small enough to be one resource."""
-    value, other = bare(value), bare(other)
-    if not isinstance(value, list):
-        yield from [] if is_blank(value) else [value]
-        return
-    extra, missing = unmatched(value, other if isinstance(other, list) else [], loosely)
-    pairing = pair_up(extra, missing)
-    inner = shape.element if shape else None
-    for element in pairing.removed:
-        yield from _singly(_arguments(element, inner))
-    for old, new in pairing.edited:
-        if isinstance(old, dict) and isinstance(new, dict):
-            lists = {name: new.get(name) for name, member in old.items() if isinstance(member, list)}
-            gained: dict[str, Value] = {name: unmatched(_list(old[name]), _list(had))[0] for name, had in lists.items()}
-            if not alike(old | lists, new) or any(gained.values()):
-                yield from _singly(_arguments(old | gained if alike(old | lists, new) else old, inner))
+def leave_to(child: IndexedResource, parent: IndexedResource, path: Path) -> Remedy:
+    """Deleting either declaration would take something away at the service, and ignoring the list does not."""
+    note = f"That leaves it to {child.name}, and takes nothing away."
+    if not isinstance(path[-1], Key):
+        note += " Terraform will no longer enforce the attribute, so give each entry that it lists a resource too."
+    return Remedy("ignore", parent.name, render_path(path), note=(note,))
 
 
-def _singly(element: Value) -> list[Value]:
-    """Services merge rules that differ only in their upstream, such as CIDR blocks. This takes them apart again."""
-    if not isinstance(element, dict):
-        return [element]
-    lists = {name: it for name, it in element.items() if isinstance(it, list) and all(isinstance(x, str) for x in it)}
-    rest = {name: member for name, member in element.items() if name not in lists}
-    parts: list[Value] = [{**rest, name: [item]} for name, items in lists.items() for item in items]
-    return parts or [element]
+def _merge(change: AttributeChange, rival: IndexedResource) -> list[Remedy]:
+    return [say("manual", f"Move what {change.address} should set into {rival.name}."), forget(change.address, "Then")]
 
 
-def _list(value: Value) -> list[Value]:
-    return value if isinstance(value, list) else []
+def forget(address: str, condition: str) -> Remedy:
+    return Remedy("forget", address, condition=condition)
 
 
-def _arguments(element: Value, shape: Shape | None) -> Value:
-    if not isinstance(element, dict):
-        return element
-    computed = {name for name, member in shape.members.items() if member.computed_only} if shape else set()
-    return {name: member for name, member in element.items() if name not in computed and not is_blank(member)}
-
-
-def conflict(owner: IndexedResource, text: Text, fix: str, secret: bool = False) -> Conclusion:
+def conflict(
+    owner: IndexedResource,
+    text: Text,
+    remedies: list[Remedy],
+    *,
+    doubt: str = "",
+    entry: Entry | None = None,
+    secret: bool = False,
+) -> Conclusion:
     who = (owner.stack, owner.address)
-    return Conclusion("ownership-conflict", text, (fix,), helps=False, source=owner.name, owner=who, secret=secret)
+    return Conclusion("ownership-conflict", text, remedies, False, doubt, entry, owner.name, owner=who, secret=secret)

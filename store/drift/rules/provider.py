@@ -1,12 +1,14 @@
 """The provider plans a change where there is none: `set-with-computed` and `phantom-change`."""
 
-from store.drift.changes.attribute_change import AttributeChange, Conclusion
+from store.drift.changes.attribute_change import AttributeChange
 from store.drift.changes.differences import unknown_paths
+from store.drift.remedies import say
+from store.drift.rules.conclusion import Conclusion
 from store.values.model import SetValue, Value, bare, has_unknown, walk
 from store.values.paths import Path, render_path
 from store.values.text import Text
 
-_REPORT = "Report it to the provider with this proof of equality; `driftlog report` writes the text."
+_REPORT = say("report", "Report it to the provider with this proof of equality; `driftlog report` writes the text.")
 
 
 def set_with_computed(change: AttributeChange) -> Conclusion | None:
@@ -21,10 +23,9 @@ def set_with_computed(change: AttributeChange) -> Conclusion | None:
         f"Elements of {change.name} are removed and added again although their configured members are equal. Only "
         f"the computed {members} goes unknown, and a set element is identified by all of its members."
     )
-    if change.shape is None:
-        text += " Without the provider's schema it is not proven that this is a set."
+    doubt = "without the provider's schema it is not proven that this is a set." if change.shape is None else ""
     fix = f"The provider should move {members} out of the set, or make {change.name} a map or a list."
-    return Conclusion("set-with-computed", (text,), (fix,), helps=False)
+    return Conclusion("set-with-computed", (text,), [say("report", fix)], helps=False, doubt=doubt)
 
 
 def phantom_change(change: AttributeChange) -> Conclusion:
@@ -36,7 +37,7 @@ def phantom_change(change: AttributeChange) -> Conclusion:
         f"The provider plans to {change.entry.change.action} {change.address}, but no known value differs: all its "
         f"other attributes are equal or only computed{proof}. It marks the computed {change.name} as unknown."
     )
-    return Conclusion("phantom-change", (text,), (_REPORT,), helps=False)
+    return Conclusion("phantom-change", (text,), [_REPORT], helps=False, doubt=_hidden_cause(change))
 
 
 def _named(path: Path) -> Path:
@@ -48,10 +49,16 @@ def _holds_set(value: Value) -> bool:
     return any(isinstance(part, SetValue) and part for part in walk(value))
 
 
-def nothing_differs(change: AttributeChange, marks_moved: bool) -> Conclusion:
-    if marks_moved:
+def nothing_differs(change: AttributeChange) -> Conclusion:
+    if change.path or change.address.startswith("output."):
         text: Text = (f"The value of {change.name} is the same; only its sensitivity mark moves.",)
         fix = "If this outlasts an apply, mark the value with sensitive(), or report it to the provider."
-        return Conclusion("phantom-change", text, (fix,), helps=False)
+        return Conclusion("phantom-change", text, [say("manual", fix)], helps=False)
     text = (f"The provider plans to update {change.address}, but every value is equal.",)
-    return Conclusion("phantom-change", text, (_REPORT,), helps=False)
+    return Conclusion("phantom-change", text, [_REPORT], helps=False, doubt=_hidden_cause(change))
+
+
+def _hidden_cause(change: AttributeChange) -> str:
+    if change.context.last_write(change.address):
+        return ""
+    return "the provider may have a reason that the plan does not show. If it returns after an apply, it has none."

@@ -1,101 +1,182 @@
-"""The remote side kept something else than was sent: `server-default`, `not-persisted` and `value-overridden`."""
+"""The remote side kept something else than was sent: `server-default`, `not-persisted` and `value-overridden`.
+
+These rules are for an attribute that has not read back as configured since an apply set it.
+"""
 
 import re
 
-from store.drift.changes.attribute_change import AttributeChange, Conclusion, alike
-from store.drift.changes.blanks import is_blank, is_zero
+from store.drift.changes.access import widening
+from store.drift.changes.attribute_change import AttributeChange
+from store.drift.changes.blanks import alike, is_blank, is_zero
+from store.drift.changes.differences import MIRRORS
 from store.drift.context import Write
-from store.drift.equivalence.amounts import duration, instant, number, quantity
-from store.drift.equivalence.traits import AttributeTraits
 from store.drift.ownership.index import terms
-from store.drift.rules.wording import remainder
+from store.drift.remedies import Remedy, say
+from store.drift.rules.alterations import alteration, is_another_choice, is_masked
+from store.drift.rules.conclusion import Conclusion
+from store.drift.rules.edits import adopt, ignore, write
+from store.drift.rules.wording import applied_but_holds, filled_in_as, remainder
 from store.values.diff import Difference
-from store.values.equality import canonical
-from store.values.model import UNKNOWN, Value, has_unknown
-from store.values.paths import Key
+from store.values.model import UNKNOWN, has_unknown
+from store.values.paths import Key, value_at
 from store.values.text import Text
 
-_MASK = re.compile(
-    r".{0,12}(?:[*•●]{3,}|[xX]{6,}).{0,8}|[*•●]+|[<\[(_*]*(?:redacted|hidden|masked|sensitive|encrypted|secret)[>\])_*]*",
-    re.IGNORECASE,
-)
-_MASKED_PART = re.compile(r"\*{3,}|x{5,}|X{5,}|[<\[]?(?:REDACTED|redacted)[>\]]?")
 _SYSTEM_KEY = re.compile(r"[:/]|^(?:goog|hidden|aws|azure|ms|_)", re.IGNORECASE)
-_MAYBE_OUTSIDE = " An edit made just after the apply would look the same; if so, the next apply settles it."
+_MAYBE_OUTSIDE = "an edit made just after the apply would look the same. If it was one, the next apply settles it."
+_MAYBE_RIVAL = "another resource or a controller that sets it after each apply would look the same."
+_MAYBE_SAME = "the two may also be spellings of one thing. The provider's documentation would settle it."
 
 
-def remote_value(change: AttributeChange) -> Conclusion | None:
-    """For an attribute that has not read back as configured since it was set."""
-    if change.settled or not change.comparison.rest:
+def masked(change: AttributeChange) -> Conclusion | None:
+    if change.settled or not is_masked(change.comparison.rest):
         return None
-    if finding := masked(change):
-        return finding
-    if change.context.last_apply is None:
+    text = (f"{change.name} reads back masked, so Terraform cannot verify that the write took effect.",)
+    remedies = [
+        say("manual", "Use the provider's write-only argument, if it has one."),
+        ignore(change, "That also hides a later edit of it.", condition="If it has none"),
+    ]
+    doubt = "what came back looks like a mask. The service's console would settle it."
+    return Conclusion("not-persisted", text, remedies, helps=False, doubt=doubt)
+
+
+def did_not_stick(change: AttributeChange) -> Conclusion | None:
+    if not _is_unsettled(change) or not _never_left(change) or _earlier_says_otherwise(change):
         return None
-    if _never_left(change) and not _earlier_says_otherwise(change):
-        return _did_not_stick(change)
-    rest = change.comparison.rest
-    # On its first sighting at a refresh, a change may as well be someone's edit.
-    doubtful = change.drifted and not _came_back(change)
-    if all(is_blank(it.after) for it in rest):
-        return None if doubtful and _looks_handmade(change) else _server_default(change, doubtful)
+    if change.drifted and _adds_access(change):
+        return None
+    text: Text = (
+        f"The apply set {change.name} to ",
+        change.brief(change.wanted),
+        ", but it is still ",
+        change.brief(change.before),
+        ": the write did not stick.",
+        *remainder(change),
+    )
+    check = (
+        "Look at the service first: the change may be queued, as for a maintenance window. If it is not, the provider"
+        " does not send it or the service ignores it: make it there, and report it. ignore_changes would only hide it."
+    )
+    doubt = _MAYBE_RIVAL if change.drifted else _MAYBE_SAME if change.comparison.answer != "different" else ""
+    return Conclusion("not-persisted", text, [say("manual", check)], helps=False, doubt=doubt)
+
+
+def added_access(change: AttributeChange) -> Conclusion | None:
+    """A statement, grant or member that nobody asked for is never taken for a default."""
+    if not _is_unsettled(change) or change.drifted or not _only_gains(change) or not _adds_access(change):
+        return None
+    text = (
+        f"The apply returned more in {change.name} than the configuration grants.",
+        *remainder(change),
+        " The service may add that itself, or another resource or a person may have granted it.",
+    )
+    remedies = [say("manual", "Find out who granted it before you apply, which would revoke it."), adopt(change, "")]
+    return Conclusion("unexplained", text, remedies)
+
+
+def filled_in(change: AttributeChange) -> Conclusion | None:
+    if not _is_unsettled(change) or not _only_gains(change) or _adds_access(change):
+        return None
+    if _is_doubtful(change) and _looks_handmade(change):
+        return None
+    remedy = (
+        adopt(change, "") if widening(change) else write(change, change.before, condition="To spell out the default")
+    )
+    return Conclusion("server-default", filled_in_as(change), [remedy], helps=False, doubt=_doubt(change))
+
+
+def read_back_empty(change: AttributeChange) -> Conclusion | None:
+    rest = change.comparison.rest if _is_unsettled(change) else []
     lost = [it for it in rest if not is_blank(it.after)]
-    if all(is_zero(it.before) for it in lost) and not _swapped(rest) and not (doubtful and _flipped(lost)):
-        return _dropped(change, doubtful)
-    how = _alteration(change)
-    if how is None and _may_have_been_sent(change):
-        return _undecided(change)
-    return None if doubtful and how is None else _overridden(change, how)
+    if not lost or not all(is_zero(it.before) for it in lost) or _swapped(rest):
+        return None
+    if _is_doubtful(change) and (any(not is_blank(it.before) for it in lost) or _adds_access(change)):
+        return None
+    text = applied_but_holds(change, "so the write cannot be verified")
+    if mirror := _mirror_holding(change):
+        text += (f" It is in {mirror} all the same, because the provider's defaults set it too.",)
+        return Conclusion("not-persisted", text, [Remedy("unset", change.address, change.name)], helps=False)
+    if sibling := _sibling(change):
+        move = Remedy("move", change.address, change.name, target=sibling)
+        return Conclusion("not-persisted", (*text, f" The value turns up in {sibling} instead."), [move], helps=False)
+    remedies = [
+        write(change, change.before, condition="If the service does not have it", adopts=True),
+        say("report", "If it does have it, report the missing read to the provider."),
+    ]
+    if wider := widening(change):
+        remedies[0] = say("manual", f"Check whether the service has it: without it the resource {wider.words}.")
+    return Conclusion("not-persisted", text, remedies, helps=False, doubt=_doubt(change))
+
+
+def altered(change: AttributeChange) -> Conclusion | None:
+    """Only a difference that is proved, or that bears a service's marks, is said to mean something else."""
+    if not _is_unsettled(change):
+        return None
+    how = alteration(change)
+    if how is None and (_is_doubtful(change) or _may_have_been_sent(change) or _adds_access(change)):
+        return None
+    proved = change.comparison.answer == "different"
+    if how is None and not (proved or is_another_choice(change)):
+        return None
+    text = applied_but_holds(change, f"which looks {how}" if how else "which is another value" * proved)
+    scalar = not any(isinstance(side, list) for it in change.comparison.rest for side in (it.before, it.after))
+    doubt = _doubt(change) or ("" if proved and scalar and change.comparison.certainty != "likely" else _MAYBE_SAME)
+    entry = None if doubt else change.comparison.entry
+    return Conclusion("value-overridden", text, [adopt(change, "If the service's value will do")], False, doubt, entry)
+
+
+def undecided(change: AttributeChange) -> Conclusion | None:
+    if not _is_unsettled(change) or _is_doubtful(change) or (change.drifted and _adds_access(change)):
+        return None
+    if _may_have_been_sent(change):
+        why = " Without the applied plan, a value that the service changed looks like one that is new on every plan."
+        record = say("manual", "Run `driftlog apply`, which records the plan that tells them apart.")
+        return Conclusion("unexplained", (*applied_but_holds(change), why), [record])
+    why = " driftlog cannot tell whether that is the service's name for the same thing, or something else."
+    remedy = adopt(change, "If it is the same thing")
+    return Conclusion("unexplained", (*applied_but_holds(change), why), [remedy], helps=False)
+
+
+def _is_unsettled(change: AttributeChange) -> bool:
+    return not change.settled and bool(change.comparison.rest) and change.context.last_apply is not None
+
+
+def _only_gains(change: AttributeChange) -> bool:
+    return all(is_blank(it.after) for it in change.comparison.rest)
+
+
+def _adds_access(change: AttributeChange) -> bool:
+    wider = widening(change)
+    return wider is not None and (wider.added or (change.drifted and wider.entry is not None))
+
+
+def _is_doubtful(change: AttributeChange) -> bool:
+    """On its first sighting at a refresh, a change may as well be someone's edit."""
+    return change.drifted and not came_back(change)
+
+
+def _doubt(change: AttributeChange) -> str:
+    """What the apply itself returned is the service's doing. What a later refresh found may be anyone's."""
+    return _MAYBE_OUTSIDE if _is_doubtful(change) else _MAYBE_RIVAL if change.drifted else ""
 
 
 def _may_have_been_sent(change: AttributeChange) -> bool:
     """Without the applied plan, an expression that hides its function may have given the stored value itself."""
-    origin, write = change.origin, change.write
-    if write is None or write.planned is not UNKNOWN or change.drifted or _came_back(change):
+    origin, written = change.origin, change.write
+    if written is None or written.planned is not UNKNOWN or change.drifted or came_back(change):
         return False
     computed = change.shape is not None and change.shape.computed
     return not (origin.constant or origin.references or origin.variables or computed)
 
 
-def _undecided(change: AttributeChange) -> Conclusion:
-    text = (
-        f"The apply left {change.name} as ",
-        change.brief(change.before),
-        " and the plan wants ",
-        change.brief(change.wanted),
-        ". Without the applied plan, a value that the service changed looks the same as one that is new on every plan.",
-    )
-    return Conclusion("unexplained", text, ("Run `driftlog apply`, which records the plan that tells them apart.",))
-
-
-def masked(change: AttributeChange) -> Conclusion | None:
-    rest = [it for it in change.comparison.rest if not is_blank(it.after)]
-    if not rest or not all(_is_mask_of(it.before, it.after) for it in rest):
-        return None
-    text = (f"{change.name} reads back masked, so Terraform cannot verify that the write took effect.",)
-    fix = ("Use the provider's write-only argument if it has one; else ask it to keep the configured value on read.",)
-    return Conclusion("not-persisted", text, fix, helps=False)
-
-
-def _is_mask_of(remote: Value, wanted: Value) -> bool:
-    """All of it is masked, or a part, such as the password in a connection string."""
-    if not isinstance(remote, str):
-        return False
-    start, *between = _MASKED_PART.split(remote)
-    if between and isinstance(wanted, str) and wanted.startswith(start) and wanted.endswith(between[-1]):
-        return True
-    return _MASK.fullmatch(remote) is not None
-
-
 def _attempts(change: AttributeChange) -> list[Write]:
     """The applies that tried to set this very value, newest first, back to the one that began it."""
     attempts = []
-    for write in change.context.writes(change.address):
-        planned = change.at(write.planned)
+    for attempt in change.context.writes(change.address):
+        planned = change.at(attempt.planned)
         if not (has_unknown(planned) or alike(planned, change.after)):
             break
-        attempts.append(write)
-        if write.fresh or not alike(change.at(write.before), change.before):
+        attempts.append(attempt)
+        if attempt.fresh or not alike(change.at(attempt.before), change.before):
             break
     return attempts
 
@@ -109,28 +190,30 @@ def _never_left(change: AttributeChange) -> bool:
 
 
 def _earlier_says_otherwise(change: AttributeChange) -> bool:
-    """The apply that began it may be older than the applies at hand."""
+    """The apply that began it may be older than those at hand."""
     earlier = change.earlier
     if earlier is None or earlier.cause not in ("server-default", "value-overridden"):
         return False
     return alike(earlier.before, change.before) and alike(earlier.after, change.after)
 
 
-def _came_back(change: AttributeChange) -> bool:
-    write = change.write
-    if write is None or write.before is None:
+def came_back(change: AttributeChange) -> bool:
+    """The last apply found this very value and set out to change it."""
+    written = change.write
+    if written is None or written.before is None:
         return False
-    if write.planned is UNKNOWN and change.earlier:
+    if written.planned is UNKNOWN and change.earlier:
         return alike(change.earlier.before, change.before)
-    return alike(change.at(write.before), change.before)
+    return alike(change.at(written.before), change.before)
 
 
 def _looks_handmade(change: AttributeChange) -> bool:
     """Services add reserved tags and fill in members. People add plain tags, and rules beside the configured ones."""
-    if isinstance(key := change.path[-1], Key) and AttributeTraits((str(change.path[0]),)).label:
+    if isinstance(key := change.path[-1], Key) and change.traits().label:
         return not _SYSTEM_KEY.search(key.name)
     added = [it.before for it in change.comparison.rest if not it.path and isinstance(it.before, list)]
-    return not is_blank(change.after) and any(isinstance(element, dict) for part in added for element in part)
+    blocks = not is_blank(change.after) and any(isinstance(element, dict) for part in added for element in part)
+    return blocks or widening(change) is not None
 
 
 def _swapped(rest: list[Difference]) -> bool:
@@ -139,94 +222,22 @@ def _swapped(rest: list[Difference]) -> bool:
     return any(it.path in gained for it in rest if isinstance(it.after, list))
 
 
-def _flipped(lost: list[Difference]) -> bool:
-    return any(not is_blank(it.before) for it in lost)
-
-
-def _did_not_stick(change: AttributeChange) -> Conclusion:
-    text: Text = (
-        f"The apply set {change.name} to ",
-        change.brief(change.wanted),
-        ", but it is still ",
-        change.brief(change.before),
-        ": the write did not stick.",
-        *remainder(change),
-    )
-    fix = "The provider does not send this change, or the service ignores it. Make it by other means, or replace the "
-    return Conclusion("not-persisted", text, (fix + "resource. ignore_changes would only hide it.",), helps=False)
-
-
-def _server_default(change: AttributeChange, doubtful: bool) -> Conclusion:
-    text: Text = (
-        f"The service fills in {change.name} as ",
-        change.brief(change.before),
-        ", and the plan tries to take out what the configuration does not say. No applied plan asked for it.",
-        *remainder(change),
-        _MAYBE_OUTSIDE if doubtful else "",
-    )
-    fix = (f"Spell out the default: write {change.name} as ", change.brief(change.before), ".")
-    return Conclusion("server-default", text, fix, helps=False)
-
-
-def _dropped(change: AttributeChange, doubtful: bool) -> Conclusion:
-    text: Text = (
-        f"{change.name} was applied as ",
-        change.brief(change.wanted),
-        " but reads back as ",
-        change.brief(change.before),
-        ", so the write cannot be verified.",
-        *remainder(change),
-    )
-    if sibling := _sibling(change):
-        text += (f" The value turns up in {sibling} instead.",)
-        return Conclusion("not-persisted", text, (f"Set {sibling} instead of {change.name}.",), helps=False)
-    fix = "Check whether the service has it. If it ignores the setting here, take that out of the configuration; "
-    fix += "if it has it, report the missing read to the provider."
-    return Conclusion("not-persisted", (*text, _MAYBE_OUTSIDE if doubtful else ""), (fix,), helps=False)
+def _mirror_holding(change: AttributeChange) -> str | None:
+    resource, inside = change.context.before(change.entry), change.path[1:]
+    if not inside or not change.traits().label:
+        return None
+    return next((it for it in MIRRORS if alike(value_at(resource, (it, *inside)), change.wanted)), None)
 
 
 def _sibling(change: AttributeChange) -> str | None:
-    resource = change.context.before(change.entry)
+    """Another attribute, which can be set and is not, that holds all that was lost."""
+    context, root = change.context, change.entry.shape(change.context.schemas)
+    resource = context.before(change.entry)
     lost = {term for it in change.comparison.rest for term in terms(it.after) if len(term) > 3}
     if not lost or not isinstance(resource, dict) or isinstance(change.path[-1], Key):
         return None
-    unset = (it for it in resource if not change.context.configuration.origin(change.address, (it,)).written)
-    return next((it for it in unset if it != change.path[0] and lost <= set(terms(resource[it]))), None)
-
-
-def _overridden(change: AttributeChange, how: str | None) -> Conclusion:
-    text: Text = (
-        f"{change.name} was applied as ",
-        change.brief(change.wanted),
-        " but the service holds ",
-        change.brief(change.before),
-        f", which means something else{f': it was {how}' if how else ''}.",
-        *remainder(change),
+    settable = (
+        it for it in resource if it != "id" and not (root and (shape := root.child(it)) and shape.computed_only)
     )
-    fix = ("Stay within what the service allows: if it will do, write ", change.brief(change.before), ".")
-    return Conclusion("value-overridden", text, fix, helps=False)
-
-
-def _alteration(change: AttributeChange) -> str | None:
-    """The marks that a service leaves and a person rarely does."""
-    if change.comparison.reordered:
-        return "reordered, and here order probably counts"
-    rest = change.comparison.rest
-    remote, wanted = _text(rest[0].before), _text(rest[0].after)
-    if len(rest) > 1 or not remote or not wanted:
-        return None
-    for parse in (number, quantity, duration, instant):
-        got, sent = parse(remote), parse(wanted)
-        if got is not None and sent is not None:
-            if abs(got - sent) < 1 and got.denominator < sent.denominator:
-                return "rounded"
-            if got == -1:
-                return "replaced by the service's marker for none"
-            return None if change.drifted or parse is instant else "clamped, rounded or renumbered"
-    if wanted.startswith(remote.removesuffix("...")) and (len(remote) >= 8 or not change.drifted):
-        return "truncated"
-    return "extended to a full version" if remote.startswith(f"{wanted}.") else None
-
-
-def _text(value: Value) -> str:
-    return value if isinstance(value, str) else "" if is_blank(value) else canonical(value)
+    unset = (it for it in settable if not context.configuration.origin(change.address, (it,)).written)
+    return next((it for it in unset if it != change.path[0] and lost <= set(terms(resource[it]))), None)

@@ -1,15 +1,21 @@
 """The configured value moved: `knock-on`, `late-computed`, `input-changed` and `volatile-value`."""
 
 import re
+from dataclasses import replace
 
 from store.drift.causes import Cause
-from store.drift.changes.attribute_change import AttributeChange, Conclusion, alike
+from store.drift.changes.attribute_change import AttributeChange
+from store.drift.changes.blanks import alike
 from store.drift.changes.differences import configured_unknowns
 from store.drift.context import PlanContext
 from store.drift.equivalence.amounts import INSTANT, instant
 from store.drift.ownership.index import terms
 from store.drift.ownership.names import identifiers, pointers
-from store.drift.upstream.links import Link, Move, Upstream
+from store.drift.providers.entries import AttributeEntry
+from store.drift.providers.patterns import names_of
+from store.drift.remedies import Remedy, say
+from store.drift.rules.conclusion import Conclusion
+from store.drift.upstream.links import Link, Move
 from store.drift.upstream.source_facts import volatile_calls
 from store.terraform.configuration import Origin
 from store.terraform.variables import differing_variables
@@ -20,49 +26,52 @@ from store.values.text import Quote, Text
 _BCRYPT = re.compile(r"\$2[aby]\$\d\d\$")
 _CLOCK_SLACK = 5  # Seconds between a plan's timestamp and what `plantimestamp()` gave it.
 _ANY_FUNCTION = "The plan hides function calls: look for timestamp(), uuid() or bcrypt()."
-_STABLE_SOURCE = (
+_STABLE_SOURCE = say(
+    "stabilise",
     "Take the value from something that is kept in the state, such as time_static, random_uuid or "
     "random_password's bcrypt_hash.",
 )
 
 
-def unknown_value(change: AttributeChange, upstream: Upstream) -> Conclusion | None:
+def unknown_value(change: AttributeChange) -> Conclusion | None:
     """A configured value is unknown: either something upstream is pending, or it is new on every plan."""
     paths = list(configured_unknowns(change)) if has_unknown(change.after) else []
     if not paths:
-        return hidden_knock_on(change, upstream)
+        return hidden_knock_on(change)
     origins = [change.context.configuration.origin(change.address, path) for path in paths]
-    link = _best([link for origin in origins for link in upstream.links(change, origin)])
+    link = _best([link for origin in origins for link in change.context.upstream.links(change, origin)])
     function = _function_behind(change.before)
     # One expression can hold both a reference and timestamp().
     if link and (link.matched or not function or (link.named and any(origin.exact for origin in origins))):
         return knock_on(change, link)
     hint = f"Its last value looks like the result of {function}." if function else _ANY_FUNCTION
     text = f"{change.name} is unknown although nothing that it refers to is pending, so it is new on every plan. "
-    return Conclusion("volatile-value", (text + hint,), _STABLE_SOURCE, helps=False)
+    hidden = any(origin.locals or not origin.written for origin in origins)
+    doubt = "a local or a dynamic block hides what it is set from. The source would settle it." if hidden else ""
+    return Conclusion("volatile-value", (text + hint,), [_STABLE_SOURCE], helps=False, doubt=doubt)
 
 
-def hidden_knock_on(change: AttributeChange, upstream: Upstream) -> Conclusion | None:
+def hidden_knock_on(change: AttributeChange) -> Conclusion | None:
     """An unknown that looks computed, but may be set by a dynamic block or within a larger expression."""
     if not has_unknown(change.after) or (change.shape and change.shape.computed_only):
         return None
     if not change.origin.written and not isinstance(bare(change.before), list):
         return None
-    link = _best(list(upstream.links(change, change.origin)))
+    link = _best(list(change.context.upstream.links(change, change.origin)))
     return knock_on(change, link) if link and link.matched else None
 
 
-def moved_value(change: AttributeChange, upstream: Upstream) -> Conclusion | None:
+def moved_value(change: AttributeChange) -> Conclusion | None:
     """The plan wants another known value than before."""
     if has_unknown(change.after) or _wanted_before(change):
         return None
-    link = _best(list(upstream.links(change, change.origin)))
+    link = _best(list(change.context.upstream.links(change, change.origin)))
     moved = _has_moved(change)
     if link and link.matched:
         return from_link(change, link)
     if _holds_plan_time(change):
         text = (f"{change.name} holds the time of the plan, as plantimestamp() gives it, so it is new on every plan.",)
-        return Conclusion("volatile-value", text, _STABLE_SOURCE, helps=False)
+        return Conclusion("volatile-value", text, [_STABLE_SOURCE], helps=False)
     if link and change.origin.written and (moved or (link.named and _may_have_moved(change))):
         return from_link(change, link)
     return _moved_by_itself(change) if moved else None
@@ -103,8 +112,8 @@ def _moved_by_itself(change: AttributeChange) -> Conclusion | None:
         change.quote(change.after),
         ", although nothing that it refers to has moved. Look for plantimestamp(), or for a file that is built anew.",
     )
-    # A file that changed once looks the same until the value moves again.
-    return Conclusion("volatile-value", text, _STABLE_SOURCE, helps=False if again else None)
+    doubt = "" if again else "a file that changed once looks the same. If it moves in the next plan too, it was right."
+    return Conclusion("volatile-value", text, [_STABLE_SOURCE], helps=False if again else None, doubt=doubt)
 
 
 def _unexplained_move(change: AttributeChange) -> Conclusion:
@@ -113,22 +122,28 @@ def _unexplained_move(change: AttributeChange) -> Conclusion:
         change.quote(change.after),
         ". No resource, data source, variable or provider version that driftlog can see has moved.",
     )
-    return Conclusion(
-        "unexplained", text, ("Look for an edited local, a file that the configuration reads, or a module.",)
-    )
+    look = say("manual", "Look for an edited local, a file that the configuration reads, or a module.")
+    return Conclusion("unexplained", text, [look])
 
 
 def changed_input(change: AttributeChange, origin: Origin) -> Conclusion | None:
     """A variable that the stack ignores, or the provider's version."""
-    context, fix = change.context, ("Apply if the change is wanted; otherwise pin what moved.",)
+    context = change.context
+    fix = [say("apply", "Apply if the change is wanted."), say("manual", "Otherwise pin what moved.")]
     moved = differing_variables(context.baseline.variables, context.plan.variables) if context.baseline else []
     if name := next((it for it in moved if it in origin.variables or origin.locals), None):
         text = (f"var.{name} is not what it was at the last apply, and {change.name} follows it.",)
-        return Conclusion("input-changed", text, fix, helps=True, source=f"var.{name}")
+        doubt = "" if name in origin.variables else "a local hides what it is set from. The source would settle it."
+        return Conclusion("input-changed", text, fix, helps=True, doubt=doubt, source=f"var.{name}")
     if move := context.provider_move(change.entry.provider_name):
         text = (f"The configuration is unchanged, but the provider moved ({move}) and now plans {change.name} anew.",)
-        return Conclusion("input-changed", text, fix, helps=True, source=move)
+        doubt = "nothing else that driftlog can see has moved. A plan with the old version would settle it."
+        return Conclusion("input-changed", text, fix, helps=True, doubt=doubt, source=move)
     return None
+
+
+def moved_version(change: AttributeChange) -> Conclusion | None:
+    return changed_input(change, change.origin)
 
 
 def from_link(change: AttributeChange, link: Link) -> Conclusion:
@@ -137,14 +152,59 @@ def from_link(change: AttributeChange, link: Link) -> Conclusion:
         return knock_on(change, link)
     old, new = (Quote(mark(it) if change.secret or _is_secret(move) else it) for it in (move.old, move.new))
     follows = f" {change.name} is set from it{_through(link)}"
-    if context.evidence.converged is None and (move.kind != "data" or _apply_changed_object(context, move)):
-        text: Text = (*_surprise(context, move, old, new), f"{follows}, and still has the old value.")
-        fix = f"Apply again. To need one apply only, the provider should plan {move.source} as unknown."
-        if move.kind == "data":
-            fix = f"Apply again. To need one apply only, give {move.address} a depends_on, or use the resource itself."
-        return _linked("late-computed", text, fix, link)
-    text = (f"{move.source} moved from ", old, " to ", new, f" under an unchanged configuration.{follows}.")
-    return _linked("input-changed", text, f"Apply if the new value is wanted; otherwise pin {move.source}.", link)
+    moved: Text = (f"{move.source} moved from ", old, " to ", new)
+    if move.kind == "data" and (volatile := _new_on_every_read(change, link, (*moved, f".{follows}."))):
+        return volatile
+    outside = _entry(context, move, "shows_outside_change") if move.kind == "refreshed" else None
+    follows_apply = outside is None and context.evidence.converged is None
+    if follows_apply and (move.kind != "data" or _apply_changed_object(context, move)):
+        return _late(change, link, (*_surprise(context, move, old, new), f"{follows}, and still has the old value."))
+    text = (*moved, f" under an unchanged configuration.{follows}.")
+    if outside:
+        look = f"Look at what was done to {move.address} outside Terraform: an apply here will not undo it."
+        return replace(_linked("input-changed", text, [say("manual", look)], link), entry=outside)
+    remedies = [say("apply", "Apply if the new value is wanted."), say("manual", f"Otherwise pin {move.source}.")]
+    found = _linked("input-changed", text, remedies, link)
+    if context.evidence.converged is None and not found.doubt:
+        return replace(
+            found, doubt="the apply may have moved it, or it may be new on every read. The next plan would show."
+        )
+    return found
+
+
+def _late(change: AttributeChange, link: Link, text: Text) -> Conclusion:
+    move = link.move
+    once = say("report", f"To need one apply only, the provider should plan {move.source} as unknown.")
+    if move.kind == "data":
+        once = say("manual", f"To need one apply only, give {move.address} a depends_on, or use the resource itself.")
+    found = _linked("late-computed", text, [say("apply", "Apply again."), once], link)
+    if move.kind != "applied" and not found.doubt:
+        return replace(found, doubt="a change from outside just after the apply would look the same.")
+    return found
+
+
+def _new_on_every_read(change: AttributeChange, link: Link, text: Text) -> Conclusion | None:
+    """Its file says so, or it has moved for two plans in a row, with an apply of its user between them."""
+    move, earlier = link.move, change.earlier
+    again = earlier is not None and earlier.open and earlier.source == move.source
+    again = again and earlier is not None and not alike(earlier.after, change.after)
+    twice = again and earlier is not None and (change.write is not None or earlier.cause == "volatile-value")
+    entry = _entry(change.context, move, "new_on_every_read")
+    if not (twice or entry):
+        return None
+    keep = f"Do not set {change.name} from {move.address}: keep the value in a resource, or pass it write-only."
+    found = _linked("volatile-value", (*text, " It is new on every read."), [say("stabilise", keep)], link)
+    doubt = found.doubt or ("" if entry else "it has moved for two plans in a row, which may be chance.")
+    return replace(found, helps=False, entry=entry, doubt=doubt)
+
+
+def _entry(context: PlanContext, move: Move, fact: str) -> AttributeEntry | None:
+    resource = context.data_sources.get(move.address) or context.drift.get(move.address)
+    if resource is None:
+        return None
+    kind = f"data.{resource.type}" if resource.mode == "data" else resource.type
+    facts = context.evidence.knowledge.about(kind, None)
+    return facts.first(fact, names_of(move.path))
 
 
 def _surprise(context: PlanContext, move: Move, old: Quote, new: Quote) -> Text:
@@ -160,15 +220,16 @@ def _surprise(context: PlanContext, move: Move, old: Quote, new: Quote) -> Text:
 def knock_on(change: AttributeChange, link: Link) -> Conclusion:
     what = "is unknown until the apply" if link.move.unknown else "changes in this plan"
     text = (f"{change.name} changes only because {link.move.source} {what}, and is set from it{_through(link)}.",)
-    return _linked("knock-on", text, f"Fix {link.move.address}; this change goes with it.", link)
+    return _linked("knock-on", text, [say("fix-root", f"Fix {link.move.address}; this change goes with it.")], link)
 
 
-def _linked(cause: Cause, text: Text, fix: str, link: Link) -> Conclusion:
+def _linked(cause: Cause, text: Text, remedies: list[Remedy], link: Link) -> Conclusion:
     move = link.move
     follows = (move.address, str(step_name(move.path[0])) if move.path else "")
     helps = None if cause == "knock-on" else True
+    doubt = "" if link.named else "the plan hides the way from one to the other. The source would settle it."
     route = (move.source, *link.route)
-    return Conclusion(cause, text, (fix,), helps, move.source, route, follows, secret=_is_secret(move))
+    return Conclusion(cause, text, remedies, helps, doubt, None, move.source, route, follows, secret=_is_secret(move))
 
 
 def _is_secret(move: Move) -> bool:

@@ -2,14 +2,22 @@
 
 from dataclasses import replace
 
-from store.drift.changes.attribute_change import AttributeChange, Conclusion
+from store.drift.changes.attribute_change import AttributeChange
+from store.drift.remedies import say
+from store.drift.rules.conclusion import Conclusion
 from store.drift.rules.outside import deleted_outside
-from store.drift.rules.removals import Removals
+from store.drift.rules.renewal import renewal
 from store.drift.rules.upstream import changed_input, from_link
-from store.drift.upstream.links import Upstream
+from store.drift.rules.wording import remainder
 from store.terraform.addresses import without_keys
 from store.values.model import has_unknown
+from store.values.paths import render_path
+from store.values.text import Text
 
+_LONE_PLAN = (
+    " One plan cannot tell an edit that is not yet applied from a server default or a write that did not stick: "
+    "that takes the plan that was applied before it."
+)
 _REASONS = {
     "replace_because_tainted": "is tainted, as after a create that failed part way, so the plan replaces it",
     "replace_by_request": "is replaced because the plan was made with -replace",
@@ -18,55 +26,66 @@ _REASONS = {
 }
 
 
-def whole_resource(change: AttributeChange, upstream: Upstream, removals: Removals) -> Conclusion:
-    context, action = change.context, change.entry.change.action
-    drift = context.drift.get(change.address)
-    if action == "create" and ((drift and drift.change.action == "delete") or context.unlisted_before(change.address)):
-        return removals.remover(change) or deleted_outside(change)
-    finding = None
-    if action == "read":
-        finding = _waiting(change, upstream, "is read only at apply") or _volatile_read(change)
-    elif change.entry.action_reason == "replace_by_triggers":
-        finding = _waiting(change, upstream, "is replaced through replace_triggered_by")
-    elif action in ("create", "delete") and not change.entry.deposed:
-        finding = _repetition_moved(change, upstream)
-        if finding is None and action == "create" and context.drift_is_presumed:
-            finding = deleted_outside(change)
-    return finding or _unexplained(change)
-
-
-def _waiting(change: AttributeChange, upstream: Upstream, what: str) -> Conclusion | None:
-    context, address = change.context, change.address
+def waiting(change: AttributeChange) -> Conclusion | None:
+    context, address, entry = change.context, change.address, change.entry
+    if entry.change.action != "read" and entry.action_reason != "replace_by_triggers":
+        return None
+    what = "is read only at apply" if entry.change.action == "read" else "is replaced through replace_triggered_by"
     references = [*change.origin.references, *context.configuration.prerequisites(address).references]
     resources = [it.resource for it in references] + list(context.dependencies.get(address, ()))
+    named = set(resources)
     if change.origin.locals:
-        resources += upstream.moving
-    pending = [entry for it in resources if it != without_keys(address) and (entry := upstream.pending(it))]
+        resources += context.upstream.moving
+    pending = [found for it in resources if it != without_keys(address) and (found := context.upstream.pending(it))]
     if not pending:
         return None
-    cause = max(pending, key=lambda entry: entry.change.action == "replace").address
-    text = f"{address} {what} because {cause}, which it depends on, has a pending change."
-    fix = f"Fix {cause}; this goes with it."
-    return Conclusion("knock-on", (text,), (fix,), source=cause, route=(cause,), follows=(cause, ""))
+    root = max(pending, key=lambda it: it.change.action == "replace").address
+    text = f"{address} {what} because {root}, which it depends on, has a pending change."
+    doubt = "" if without_keys(root) in named else "a local hides what it depends on. The source would settle it."
+    remedy = say("fix-root", f"Fix {root}; this goes with it.")
+    return Conclusion("knock-on", (text,), [remedy], doubt=doubt, source=root, route=(root,), follows=(root, ""))
 
 
-def _volatile_read(change: AttributeChange) -> Conclusion | None:
+def volatile_read(change: AttributeChange) -> Conclusion | None:
     if change.entry.action_reason != "read_because_config_unknown":
         return None
     text = f"An argument of {change.address} is unknown with nothing pending upstream, so it is never read in a plan."
-    return Conclusion("volatile-value", (text,), ("Take timestamp() or uuid() out of its arguments.",), helps=False)
+    remedy = say("stabilise", "Take timestamp() or uuid() out of its arguments.")
+    return Conclusion("volatile-value", (text,), [remedy], helps=False)
 
 
-def _repetition_moved(change: AttributeChange, upstream: Upstream) -> Conclusion | None:
-    """An instance comes or goes because `count` or `for_each` has another value."""
-    context = change.context
-    if change.address == without_keys(change.address) or _left_over(change):
+def repetition_moved(change: AttributeChange) -> Conclusion | None:
+    """An instance comes or goes because `count`, `for_each` or OpenTofu's `enabled` has another value."""
+    context, entry = change.context, change.entry
+    if entry.change.action not in ("create", "delete") or entry.deposed or _left_over(change):
         return None
     origin = context.configuration.prerequisites(change.address)
+    if change.address == without_keys(change.address) and not context.configuration.is_conditional(change.address):
+        # The plan leaves `enabled` out, so without the source only a stack that had no work for it shows one.
+        if context.baseline is None or entry.action_reason not in ("", "delete_because_enabled_false"):
+            return None
+        origin = replace(origin, locals=[("enabled",)])
     repetition = replace(origin, written=True, references=[it for it in origin.references if not it.ordering])
-    probe = AttributeChange(context, change.entry, (), None, None)
-    link = next((it for it in upstream.links(probe, repetition) if not has_unknown(it.move.new)), None)
+    probe = AttributeChange(context, entry, (), None, None)
+    link = next((it for it in context.upstream.links(probe, repetition) if not has_unknown(it.move.new)), None)
     return from_link(change, link) if link else changed_input(change, repetition)
+
+
+def forced_renewal(change: AttributeChange) -> Conclusion | None:
+    paths = [path for path in change.entry.change.replace_paths if path]
+    if change.entry.change.action != "replace" or not paths:
+        return None
+    if found := renewal(change):
+        return found
+    if not change.context.last_write(change.address):
+        return None
+    text = f"The provider replaces {change.address} because of {render_path(paths[0])}, whose value does not change."
+    return Conclusion("phantom-change", (text,), [say("report", "Report it to the provider.")], helps=False)
+
+
+def presumed_deleted(change: AttributeChange) -> Conclusion | None:
+    is_lost = change.entry.change.action == "create" and change.context.drift_is_presumed
+    return deleted_outside(change) if is_lost else None
 
 
 def _left_over(change: AttributeChange) -> bool:
@@ -76,7 +95,7 @@ def _left_over(change: AttributeChange) -> bool:
     return change.context.entry_in(last.plan.changes, change.address) is not None
 
 
-def _unexplained(change: AttributeChange) -> Conclusion:
+def unexplained_resource(change: AttributeChange) -> Conclusion:
     entry = change.entry
     if entry.deposed:
         what = "has a deposed object left from a replacement that did not finish"
@@ -89,5 +108,20 @@ def _unexplained(change: AttributeChange) -> Conclusion:
             entry.action_reason, f"has a planned {entry.change.action} that the history does not explain"
         )
     one_off = bool(entry.deposed) or entry.change.action == "no-op" or entry.action_reason == "replace_because_tainted"
-    fix = "Apply to finish it." if one_off else "Read the plan before applying it."
-    return Conclusion("unexplained", (f"{change.address} {what}.",), (fix,), helps=True if one_off else None)
+    remedy = say("apply", "Apply to finish it.") if one_off else say("manual", "Read the plan before applying it.")
+    return Conclusion("unexplained", (f"{change.address} {what}.",), [remedy], helps=True if one_off else None)
+
+
+def unexplained_attribute(change: AttributeChange) -> Conclusion:
+    lone = change.context.last_apply is None and change.context.baseline is None
+    text: Text = (
+        f"The plan changes {change.name} from ",
+        change.quote(change.before),
+        " to ",
+        change.quote(change.after),
+        ".",
+        *remainder(change),
+        _LONE_PLAN if lone else " The history shows none of the known causes.",
+    )
+    again = say("apply", "If the plan is safe, apply and plan again: whether it comes back tells the causes apart.")
+    return Conclusion("unexplained", text, [again])

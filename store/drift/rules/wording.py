@@ -42,3 +42,30 @@ def _detail(change: AttributeChange, difference: Difference) -> Text:
 
 def _element(part: Value) -> Value:
     return set_members(part[0] if isinstance(part, list) and len(part) == 1 else part)
+
+
+def listing(change: AttributeChange, parts: list[Value]) -> Text:
+    text: Text = ()
+    for at, part in enumerate(parts[:_SHOWN]):
+        text += (", " if at else "", change.quote(set_members(part)))
+    return (*text, f" and {len(parts) - _SHOWN} more") if len(parts) > _SHOWN else text
+
+
+def applied_but_holds(change: AttributeChange, ending: str = "") -> Text:
+    return (
+        f"{change.name} was applied as ",
+        change.brief(change.wanted),
+        " but reads back as ",
+        change.brief(change.before),
+        f", {ending}." if ending else ".",
+        *remainder(change),
+    )
+
+
+def filled_in_as(change: AttributeChange) -> Text:
+    return (
+        f"The service fills in {change.name} as ",
+        change.brief(change.before),
+        ", and the plan tries to take out what the configuration does not say.",
+        *remainder(change),
+    )

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
-from store.drift.changes.attribute_change import AttributeChange, alike
+from store.drift.changes.attribute_change import AttributeChange
+from store.drift.changes.blanks import alike
 from store.drift.context import PlanContext
 from store.drift.ownership.index import terms
 from store.terraform.addresses import without_keys

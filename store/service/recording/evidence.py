@@ -1,35 +1,26 @@
 """Gathering what came before a plan, for diagnosis."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import msgspec
-import sqlalchemy as sa
 
-from store.drift.evidence import ApplyRecord, Evidence, Neighbour, PriorFinding, RivalStack
+from store.drift.evidence import ApplyRecord, Evidence, PriorFinding, RivalStack
 from store.drift.judge import needs_history
-from store.drift.ownership.names import lookup_keys
 from store.drift.verdicts import Situation
 from store.events import types
 from store.events.evolve import EVERYTHING
 from store.events.reconcile import Finding
 from store.events.stack import Apply, Stack
 from store.projections.findings import stack_findings
-from store.projections.tables import LIVE
+from store.service.recording.neighbours import find_neighbours
 from store.service.recording.sources import load_source
 from store.service.store import Store
 from store.service.stored.finding_details import load_details
-from store.service.stored.indexing import catch_up
 from store.service.stored.plans import load_plan, record_of
-from store.service.stored.states import instance_or_blank, state_at
-from store.terraform.instance import Identity
+from store.service.stored.states import state_at
 from store.terraform.plan import Plan
 from store.terraform.schema import Schemas
 from store.terraform.stream import ApplyLog
-
-MAX_LOOKUPS = 300
-MAX_NEIGHBOURS_A_LOOKUP = 10
-_INDEX_WAIT_SECONDS = 5
 
 
 def gather(
@@ -50,6 +41,7 @@ def gather(
         schemas=schemas,
         applies=[load_apply(store, apply, schemas) for apply in applies],
         applied_since_previous=applied,
+        previous_position=previous.position if previous else 0,
         comparable=situation.incomparable is None,
         edited_by_hand=addresses if EVERYTHING in stack.touched else set(stack.touched),
         earlier=prior_findings(store, stack, known),
@@ -59,6 +51,7 @@ def gather(
     )
     if not in_depth:
         return evidence, known
+    neighbours, cut = find_neighbours(store, stack, plan, schemas, evidence.knowledge)
     return replace(
         evidence,
         converged=_plan(store, stack.converged),
@@ -67,7 +60,8 @@ def gather(
         state=state_at(store, stack.state.position, schemas) if stack.state else None,
         providers=record.providers,
         baseline_providers=record_of(store, stack.baseline).providers if stack.baseline else {},
-        neighbours=list(_neighbours(store, stack, plan, schemas)) if plan.drift or evidence.comparable else [],
+        neighbours=neighbours,
+        cut_lookups=cut,
     ), known
 
 
@@ -124,42 +118,9 @@ def prior_findings(store: Store, stack: Stack, findings: list[Finding]) -> list[
             confirmed=record.confirmed,
             owner=record.owner,
             rule=record.rule,
+            certainty=record.certainty,
             apply_again_helps=record.apply_again_helps,
             applies_since=max(stack.apply_count - finding.applies_seen, 0),
         )
         for finding, record in ((finding, finding.record) for finding in findings)
     ]
-
-
-def _neighbours(store: Store, stack: Stack, plan: Plan, schemas: Schemas) -> Iterator[Neighbour]:
-    keys = sorted(lookup_keys(plan, schemas))[:MAX_LOOKUPS]
-    if not keys:
-        return
-    catch_up(store, LIVE.stacks.c.name != stack.name, seconds=_INDEX_WAIT_SECONDS)
-    resources, terms = LIVE.resources.c, LIVE.search_terms.c
-    query = (
-        sa.select(LIVE.resources)
-        .join(LIVE.search_terms, terms.key == resources.key)
-        .where(terms.term == sa.bindparam("term"), resources.stack != stack.name)
-        .where(resources.mode == "managed", resources.deposed == "")
-        .limit(MAX_NEIGHBOURS_A_LOOKUP)
-    )
-    with store.database.read() as connection:
-        rows = {
-            row.key: row for key in keys for row in connection.execute(query, {"term": store.terms.of("value", key)})
-        }
-    bodies = store.blobs.get_present(row.blob for row in rows.values())
-    for name in sorted({row.stack for row in rows.values()}):
-        other = store.stack(name)
-        theirs = store.schemas(other)
-        applied = {
-            entry.address: (entry, apply.order)
-            for apply in reversed(other.applies)
-            if apply.plan and (work := load_plan(store, record_of(store, apply.plan), "work"))
-            for entry in work.changes
-        }
-        for row in (row for row in rows.values() if row.stack == name):
-            who = Identity(row.address, "", row.mode, row.type, row.provider)
-            entry, position = applied.get(row.address, (None, None))
-            instance = instance_or_blank(who, bodies.get(row.blob), theirs)
-            yield Neighbour(name, instance, entry.after(theirs) if entry else None, position)

@@ -1,0 +1,114 @@
+"""The attachments and conflicts that provider files describe, found among real resources."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from store.drift.changes.blanks import is_blank, is_zero
+from store.drift.ownership.index import IndexedResource, OwnershipIndex, part_terms, terms
+from store.drift.ownership.names import identifiers, texts_under
+from store.drift.providers.entries import Attachment, Conflict
+from store.drift.providers.knowledge import ConflictSide, Knowledge, conditions_hold, paired, values_under
+from store.drift.providers.patterns import Pattern, names_of
+from store.values.equality import canonical
+from store.values.model import Unknown, Value
+from store.values.paths import Path
+
+Child = tuple[IndexedResource, Attachment]
+_Key = tuple[frozenset[str], ...]
+
+
+class DocumentedOwners:
+    def __init__(self, knowledge: Knowledge, index: OwnershipIndex) -> None:
+        self._knowledge, self._index = knowledge, index
+        self._rivals: dict[tuple[str, tuple[str, ...]], dict[_Key, list[IndexedResource]]] = {}
+
+    def attachments_at(self, parent_type: str, path: Path) -> Iterator[tuple[Pattern, Attachment]]:
+        """Each with its child's pattern."""
+        names = names_of(path)
+        for parent, child, entry in self._knowledge.children_of(parent_type):
+            if parent.covers(names) or parent.names[: len(names)] == names:
+                yield child, entry
+
+    def children(self, parent: IndexedResource, path: Path) -> list[Child]:
+        return [
+            (other, entry)
+            for child, entry in self.attachments_at(parent.type, path)
+            for other in self._index.holding_any(_parent_names(parent, entry))
+            if other.name != parent.name and _is_child(other, parent, child, entry)
+        ]
+
+    def attachment(self, child: IndexedResource, parent: IndexedResource, path: Path) -> Attachment | None:
+        found = self.attachments_at(parent.type, path)
+        return next((entry for pattern, entry in found if _is_child(child, parent, pattern, entry)), None)
+
+    def rivals(self, resource: IndexedResource, path: Path) -> Iterator[tuple[IndexedResource, Conflict]]:
+        for side in self._knowledge.rivals_of(resource.type):
+            if path and not side.mine.covers(names_of(path)):
+                continue
+            same = side.pairs(side.entry.same)
+            key = _key(resource.value, (mine for mine, _ in same))
+            if same and not any(key):
+                continue
+            for other in self._by_key(side.theirs, tuple(theirs for _, theirs in same)).get(key, ()):
+                if other.name != resource.name and _meet(resource.value, other.wanted, side):
+                    yield other, side.entry
+
+    def _by_key(self, pattern: Pattern, paths: tuple[str, ...]) -> dict[_Key, list[IndexedResource]]:
+        if (pattern.type, paths) not in self._rivals:
+            grouped = self._rivals[pattern.type, paths] = defaultdict(list)
+            for other in self._index.of_type(pattern):
+                grouped[_key(other.value, paths)].append(other)
+        return self._rivals[pattern.type, paths]
+
+
+def owns_part(child: IndexedResource, entry: Attachment, parent: IndexedResource, path: Path, part: Value) -> bool:
+    wanted = part_terms(path, part)
+    own = wanted - parent.names
+    if entry.whole or (own and own <= child.terms_and_keys):
+        return True
+    held = [found for name in entry.holds if (found := _terms_under(child.value, name))]
+    return bool(held) and all(not found.isdisjoint(wanted) for found in held)
+
+
+def _terms_under(value: Value, path: str) -> set[str]:
+    found = list(values_under(value, path.split(".")))
+    return set(terms(found)) | {key.lower() for it in found if isinstance(it, dict) for key in it}
+
+
+def _parent_names(parent: IndexedResource, entry: Attachment) -> set[str]:
+    return texts_under(parent.value, entry.parent_key) if entry.parent_key else identifiers(parent.value)
+
+
+def _is_child(other: IndexedResource, parent: IndexedResource, pattern: Pattern, entry: Attachment) -> bool:
+    if not pattern.fits_type(other.type) or not conditions_hold(entry, other.value):
+        return False
+    if _parent_names(parent, entry).isdisjoint(texts_under(other.value, ".".join(pattern.names))):
+        return False
+    return all(_values(other.value, mine) == _values(parent.value, theirs) for mine, theirs in paired(entry.same))
+
+
+def _values(resource: Value, path: str) -> frozenset[str]:
+    found = values_under(resource, path.split("."))
+    return frozenset(it if isinstance(it, str) else canonical(it) for it in found if not is_zero(it))
+
+
+def _key(resource: Value, paths: Iterable[str]) -> _Key:
+    return tuple(_values(resource, path) for path in paths)
+
+
+def _meet(ours: Value, theirs: Value, side: ConflictSide) -> bool:
+    for mine, other in side.pairs(side.entry.overlap):
+        one, two = _members(ours, mine), _members(theirs, other)
+        if one and two and one.isdisjoint(two):
+            return False
+    first, second = (theirs, ours) if side.is_second else (ours, theirs)
+    return all(
+        any(text.startswith(start) for start in _values(first, short) for text in _values(second, long))
+        for short, long in paired(side.entry.prefix)
+    )
+
+
+def _members(resource: Value, path: str) -> set[str]:
+    """A list's elements, or a map's keys."""
+    found = [it for it in values_under(resource, path.split(".")) if not (is_blank(it) or isinstance(it, Unknown))]
+    return {name for it in found for name in (it if isinstance(it, dict) else [canonical(it)])}

@@ -1,0 +1,76 @@
+"""What a provider's file says that the service does with a value that has not yet read back as written."""
+
+from store.drift.changes.attribute_change import AttributeChange
+from store.drift.changes.blanks import alike, is_blank, is_zero
+from store.drift.providers.entries import AttributeEntry
+from store.drift.remedies import Remedy, say
+from store.drift.rules.conclusion import Conclusion
+from store.drift.rules.edits import adopt, ignore, write
+from store.drift.rules.wording import applied_but_holds, filled_in_as
+from store.values.equality import canonical
+from store.values.model import Value
+
+
+def moves_by_itself(change: AttributeChange) -> Conclusion | None:
+    entry = change.stated("changes_on_its_own")
+    if entry is None or not (change.drifted or (change.write and is_blank(change.wanted))):
+        return None
+    text = (f"{change.name} is now ", change.brief(change.before), ", and the plan would set it back.")
+    remedy = ignore(change, "Terraform will then leave it to whatever sets it.")
+    return Conclusion("changed-outside" if change.drifted else "server-default", text, [remedy], False, entry=entry)
+
+
+def documented_default(change: AttributeChange) -> Conclusion | None:
+    if change.settled or not change.leaves or not all(is_zero(leaf.wanted) for leaf in change.leaves):
+        return None
+    entry = default_found(change) or (change.stated("filled_in") if change.context.last_apply else None)
+    if entry is None:
+        return None
+    remedy = write(change, change.before, condition="To spell out the default")
+    return Conclusion("server-default", filled_in_as(change), [remedy], helps=False, entry=entry)
+
+
+def default_found(change: AttributeChange) -> AttributeEntry | None:
+    """The entry by which all that was found is the service's default."""
+    entry = change.stated("default")
+    if entry and (_is(change.before, entry.default) or all(_is_default(change, *it[:2]) for it in change.leaves)):
+        return entry
+    return None
+
+
+def _is_default(change: AttributeChange, names: tuple[str, ...], found: Value) -> bool:
+    return any(_is(found, entry.default) for entry in change.facts.stating("default", names))
+
+
+def _is(found: Value, default: Value) -> bool:
+    return alike(found, default) or found == canonical(default)
+
+
+def queued(change: AttributeChange) -> Conclusion | None:
+    entry = change.stated("waits") if change.write and not (change.write.fresh or change.settled) else None
+    if entry is None or not (change.write and alike(change.at(change.write.before), change.before)):
+        return None
+    wait = say("wait", "Wait: the diff goes once the service has made the change. Do not replace the resource.")
+    return Conclusion("not-persisted", applied_but_holds(change), [wait], helps=False, entry=entry)
+
+
+def unreadable(change: AttributeChange) -> Conclusion | None:
+    if change.settled or not (change.write or change.drifted) or not change.comparison.rest:
+        return None
+    if entry := change.stated("reads_back_in"):
+        target = str(entry.reads_back_in)
+        text = (*applied_but_holds(change), f" The value turns up in {target} instead.")
+        move = Remedy("move", change.address, change.name, target=target)
+        return Conclusion("not-persisted", text, [move], helps=False, entry=entry)
+    if entry := change.stated("never_read_back"):
+        remedy = ignore(change, "A later edit of it will then need -replace, for Terraform cannot see its value.")
+        return Conclusion("not-persisted", applied_but_holds(change), [remedy], helps=False, entry=entry)
+    return None
+
+
+def documented_limit(change: AttributeChange) -> Conclusion | None:
+    entry = change.stated("overridden") if change.write and not change.settled else None
+    if entry is None:
+        return None
+    remedy = adopt(change, "If the service's value will do")
+    return Conclusion("value-overridden", applied_but_holds(change), [remedy], helps=False, entry=entry)

@@ -1,0 +1,41 @@
+"""The remedies that several rules offer, fitted to the attribute at hand."""
+
+from store.drift.changes.access import widening
+from store.drift.changes.attribute_change import AttributeChange
+from store.drift.changes.blanks import is_blank
+from store.drift.changes.paths import without_computed
+from store.drift.remedies import Remedy, holds_objects, say
+from store.values.model import Value, bare, mark
+from store.values.paths import render_path
+from store.values.text import Text
+
+
+def write(change: AttributeChange, value: Value, *, condition: str = "", adopts: bool = False) -> Remedy:
+    path = render_path(change.written_path)
+    if is_blank(value) and (not isinstance(bare(value), str | list | dict) or holds_objects(change.after)):
+        return Remedy("unset", change.address, path, adopts=adopts, condition=condition)
+    value = without_computed(value, change.shape)
+    blocks = holds_objects(value) and (change.shape is None or change.shape.takes_blocks)
+    note: Text = (f"It is set from var.{change.origin.variables[0]}.",) if change.origin.variables else ()
+    return Remedy(
+        "set",
+        change.address,
+        path,
+        mark(value) if change.secret else value,
+        blocks=blocks and change.written_path == change.path,
+        adopts=adopts,
+        condition=condition,
+        note=note,
+    )
+
+
+def adopt(change: AttributeChange, condition: str) -> Remedy:
+    """Writing what was found into the source is never advised for a value that grants more or protects less."""
+    if wider := widening(change):
+        reason = f" {wider.entry.why}" if wider.entry else ""
+        return say("manual", f"What was found {wider.words}, so do not copy it into the source unchecked.{reason}")
+    return write(change, change.before, condition=condition, adopts=True)
+
+
+def ignore(change: AttributeChange, *note: str, condition: str = "") -> Remedy:
+    return Remedy("ignore", change.address, render_path(change.written_path), condition=condition, note=note)

@@ -1,0 +1,101 @@
+"""Searching the other stacks for resources that may have a hand in what a plan shows."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import sqlalchemy as sa
+
+from store.drift.evidence import MAX_NEIGHBOURS_A_LOOKUP, Neighbour
+from store.drift.ownership.names import Lookup, lookups_for
+from store.drift.providers.knowledge import Knowledge
+from store.events.stack import Stack
+from store.log.columns import matches
+from store.log.database import batches
+from store.projections.tables import LIVE
+from store.service.store import Store
+from store.service.stored.indexing import catch_up
+from store.service.stored.plans import load_plan, record_of
+from store.service.stored.states import instance_or_blank
+from store.terraform.instance import Identity
+from store.terraform.plan import Plan
+from store.terraform.schema import Schemas
+
+MAX_LOOKUPS = 20_000
+MAX_NEIGHBOURS = 10_000
+MAX_NEIGHBOURING_STACKS = 100
+_INDEX_WAIT_SECONDS = 5
+_resources, _terms = LIVE.resources.c, LIVE.search_terms.c
+
+
+def find_neighbours(
+    store: Store, stack: Stack, plan: Plan, schemas: Schemas, knowledge: Knowledge
+) -> tuple[list[Neighbour], frozenset[Lookup]]:
+    """The neighbours, and the look-ups that a limit cut short."""
+    lookups = sorted(_lookups(plan, schemas, knowledge))
+    if not lookups:
+        return [], frozenset()
+    is_current = catch_up(store, LIVE.stacks.c.name != stack.name, seconds=_INDEX_WAIT_SECONDS)
+    with store.database.read() as connection:
+        found = _holders(connection, store, stack.name, lookups[:MAX_LOOKUPS])
+    cut = set(lookups) - found.keys() if is_current else set(lookups)
+    rows: dict[int, sa.Row[Any]] = {}
+    stacks: set[str] = set()
+    # A name that many hold, such as `default`, says least, so it is the first to be left out.
+    for lookup, holders in sorted(found.items(), key=lambda it: len(it[1])):
+        fitting = [row for row in holders if matches(row.type, [lookup.types])]
+        more = {row.stack for row in fitting} - stacks
+        if len(rows) + len(fitting) > MAX_NEIGHBOURS or len(stacks) + len(more) > MAX_NEIGHBOURING_STACKS:
+            cut.add(lookup)
+        else:
+            rows |= {row.key: row for row in fitting}
+            stacks |= more
+    return list(_neighbours(store, list(rows.values()))), frozenset(cut)
+
+
+def _lookups(plan: Plan, schemas: Schemas, knowledge: Knowledge) -> set[Lookup]:
+    """Another stack can only be to blame for what drifted, or for what the plan puts back."""
+    entries = (it for it in (*plan.drift, *plan.changes) if it.mode == "managed" and it.change.action != "create")
+    found = (lookups_for(it.type, it.before(schemas), knowledge, gone=it.change.action == "delete") for it in entries)
+    return set().union(*found)
+
+
+def _holders(
+    connection: sa.Connection, store: Store, stack: str, lookups: list[Lookup]
+) -> dict[Lookup, list[sa.Row[Any]]]:
+    """A look-up whose value has more holders than the limit is left out."""
+    theirs = (_resources.stack != stack, _resources.mode == "managed", _resources.deposed == "")
+    joined = LIVE.search_terms.join(LIVE.resources, _terms.key == _resources.key)
+    terms = {lookup: store.terms.of("value", lookup.value) for lookup in lookups}
+    by_term: dict[int, list[sa.Row[Any]]] = {term: [] for term in terms.values()}
+    for batch in batches(list(by_term)):
+        counting = sa.select(_terms.term, sa.func.count()).select_from(joined).where(_terms.term.in_(batch), *theirs)
+        counts = connection.execute(counting.group_by(_terms.term)).all()
+        for term in (term for term, count in counts if count > MAX_NEIGHBOURS_A_LOOKUP):
+            del by_term[term]
+        if held := [term for term, _ in counts if term in by_term]:
+            query = sa.select(_terms.term, LIVE.resources).select_from(joined).where(_terms.term.in_(held), *theirs)
+            for row in connection.execute(query.order_by(_resources.stack, _resources.address)):
+                by_term[row.term].append(row)
+    return {lookup: by_term[term] for lookup, term in terms.items() if term in by_term}
+
+
+def _neighbours(store: Store, rows: list[sa.Row[Any]]) -> Iterator[Neighbour]:
+    bodies = store.blobs.get_present(row.blob for row in rows)
+    for name in sorted({row.stack for row in rows}):
+        other = store.stack(name)
+        schemas = store.schemas(other)
+        applied = {
+            entry.address: (entry, apply.order)
+            for apply in reversed(other.applies)
+            if apply.plan and (work := load_plan(store, record_of(store, apply.plan), "work"))
+            for entry in work.changes
+        }
+        for row in (row for row in rows if row.stack == name):
+            who = Identity(row.address, "", row.mode, row.type, row.provider)
+            instance = instance_or_blank(who, bodies.get(row.blob), schemas)
+            if row.address not in applied:
+                yield Neighbour(name, instance)
+                continue
+            entry, position = applied[row.address]
+            before = entry.before(schemas) if entry.change.action == "update" else None
+            yield Neighbour(name, instance, entry.after(schemas), position, before)
