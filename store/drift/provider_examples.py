@@ -27,6 +27,8 @@ from store.drift.verdicts import Situation
 from store.errors import SetupError
 from store.terraform.plan import Plan, read_plan
 from store.terraform.schema import Schemas
+from store.terraform.stream import ApplyLog, Diagnostic
+from store.values.paths import render_path
 
 _Attributes = dict[str, Any]
 _Said = tuple[list[Diagnosis], list[Suppressed]]
@@ -86,6 +88,8 @@ class _Scene:
     attributes: _Attributes
     other_type: str = ""
     other: _Attributes | None = None
+    # What the entry states, which decides how the plan comes to have work.
+    fact: str = ""
 
     @property
     def address(self) -> str:
@@ -103,7 +107,7 @@ def _scene(entry: Entry, example: Example) -> _Scene:
     place = _concrete(example.at or default)
     scene = _Scene(place.type, place.names, {"id": "id-1"} | example.resource)
     if isinstance(entry, AttributeEntry):
-        scene.attributes = _meeting(entry, scene.attributes)
+        scene.attributes, scene.fact = _meeting(entry, scene.attributes), entry.fact
     elif isinstance(entry, Attachment):
         child = Pattern.parse(entry.child)
         scene.other_type, scene.other = _type_like(child.type), _meeting(entry, {"id": "id-2"} | example.other)
@@ -160,20 +164,30 @@ def _with(value: Any, names: Names | list[str], leaf: Any) -> Any:
 def _judged(scene: _Scene, example: Example, knowledge: Knowledge) -> _Said:
     applied, replan, clean = _read_again(scene, example) if scene.type.startswith("data.") else _history(scene, example)
     settled = example.is_silent or example.history == "later"
+    log = _inconsistent_result(scene) if example.expect == "plan-mismatch" else None
     evidence = Evidence(
         replan,
         Schemas(),
-        [ApplyRecord(1, applied, succeeded=True)],
+        [ApplyRecord(1, applied, log, succeeded=log is None)],
         converged=clean if settled else None,
         previous=clean if settled else applied,
         previous_position=2 if settled else 0,
         applied_since_previous=not settled,
         knowledge=knowledge,
     )
-    judgement = judge(Situation(empty=replan.empty, follows="empty plan" if settled else "apply"), evidence)
+    judgement = judge(
+        Situation(empty=replan.empty, follows="failed apply" if log else "empty plan" if settled else "apply"), evidence
+    )
     if judgement.failures:
         raise judgement.failures[0].error
     return judgement.findings.shown, judgement.suppressed
+
+
+def _inconsistent_result(scene: _Scene) -> ApplyLog:
+    detail = (
+        f"When applying changes to {scene.address}, it produced an unexpected new value: .{render_path(scene.names)}:"
+    )
+    return ApplyLog("failed", errors=[Diagnostic("error", "Provider produced inconsistent result after apply", detail)])
 
 
 def _history(scene: _Scene, example: Example) -> tuple[Plan, Plan, Plan]:
@@ -190,9 +204,10 @@ def _history(scene: _Scene, example: Example) -> tuple[Plan, Plan, Plan]:
         [_change(address, found if example.history == "update" else None, wanted), *made], {address: written}
     )
     change = _change(address, found, found if example.is_silent else wanted)
-    if found == wanted and not example.is_silent:
-        change["change"] |= {"actions": ["delete", "create"], "replace_paths": [list(scene.names)]}
+    if not example.is_silent and (found == wanted or (scene.fact == "renews" and scene.names)):
+        change["change"] |= {"after": found} | {"actions": ["delete", "create"], "replace_paths": [list(scene.names)]}
     drifts = example.is_silent or example.history == "later" or found is None or scene.other
+    drifts = drifts or (scene.fact in ("grants", "protects") and example.expect == "changed-outside")
     drift = [_change(address, wanted, found)] if drifts else []
     clean = _plan([_change(address, wanted, wanted), *kept], {address: written})
     return applied, _plan([change, *kept], {address: written}, drift), clean
