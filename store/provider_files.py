@@ -13,12 +13,8 @@ MAX_PROVIDER_FILE_BYTES = 2**20
 
 
 def knowledge_with(paths: Iterable[Path]) -> Knowledge:
-    return shipped().with_files({own_name(path): load_provider_file(path) for path in paths})
-
-
-def own_name(path: Path) -> str:
-    """A shipped file goes by its bare name, so a user's `aws.toml` must not."""
-    return str(path.absolute())
+    """A shipped file goes by its bare name, so a user's `aws.toml` goes by its full path."""
+    return shipped().with_files({str(path.absolute()): load_provider_file(path) for path in paths})
 
 
 def load_provider_file(path: Path) -> ProviderFile:

@@ -5,9 +5,8 @@ from pathlib import Path
 import click
 
 from store.cli.text import counted, printable
-from store.drift import providers
 from store.drift.provider_examples import failing_examples
-from store.provider_files import load_provider_file, own_name
+from store.provider_files import load_provider_file
 
 
 @click.command("test-provider-file")
@@ -19,8 +18,7 @@ def test_provider_file(paths: tuple[Path, ...]) -> int:
     """
     failed = 0
     for path, provider_file in [(path, load_provider_file(path)) for path in paths]:
-        is_shipped = path.resolve().parent == Path(providers.__file__).resolve().parent
-        failures = list(failing_examples(path.name if is_shipped else own_name(path), provider_file))
+        failures = list(failing_examples(str(path), provider_file))
         entries = provider_file.entries
         examples = counted(sum(len(entry.examples) for entry in entries), "example")
         ran = f"{path}: {counted(len(entries), 'entry', 'entries')}, {examples}, {counted(len(failures), 'failure')}."
