@@ -252,7 +252,17 @@ class PlanContext:
         if entry is None or entry.change.action not in ("create", "update", "replace"):
             return None
         result = _in_state(apply.state_after, address) or UNKNOWN
+        if apply.succeeded is False and not self._got_to(apply, entry, result):
+            return None
         return Write(apply, entry.change.action != "update", self.before(entry), self.after(entry), result)
+
+    def _got_to(self, apply: ApplyRecord, entry: ResourceChange, result: Value) -> bool:
+        """Whether an apply that failed wrote this resource all the same."""
+        if apply.log and apply.log.completed.get(entry.address, "delete") != "delete":
+            return True
+        if result is not UNKNOWN:
+            return not same(result, self.before(entry))
+        return entry.change.action == "create" and entry.address in self.refreshed
 
     def provider_move(self, provider: str) -> str | None:
         """The provider's name and both versions, if it is not the one that the baseline ran with."""

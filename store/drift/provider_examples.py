@@ -206,7 +206,7 @@ def _history(scene: _Scene, example: Example) -> tuple[Plan, Plan, Plan]:
     change = _change(address, found, found if example.is_silent else wanted)
     if not example.is_silent and (found == wanted or (scene.fact == "renews" and scene.names)):
         change["change"] |= {"after": found} | {"actions": ["delete", "create"], "replace_paths": [list(scene.names)]}
-    drifts = example.is_silent or example.history == "later" or found is None or scene.other
+    drifts = example.is_silent or example.history == "later" or found is None or bool(scene.other)
     drifts = drifts or (scene.fact in ("grants", "protects") and example.expect == "changed-outside")
     drift = [_change(address, wanted, found)] if drifts else []
     clean = _plan([_change(address, wanted, wanted), *kept], {address: written})

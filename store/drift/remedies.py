@@ -26,6 +26,9 @@ Action = Literal[
 ]
 
 
+_SEE = "which `terraform show -json` prints under the plan's `before`"
+
+
 @dataclass(frozen=True)
 class Remedy:
     """One thing to try. A finding lists its remedies in the order in which to try them."""
@@ -45,6 +48,8 @@ class Remedy:
     condition: str = ""
     # These go after it. For an action with no instruction of its own, they are the instruction.
     note: Text = ()
+    # The note says it all, as a provider file's advice does.
+    note_only: bool = False
 
 
 def say(action: Action, *words: str | Quote) -> Remedy:
@@ -61,7 +66,7 @@ def advice(remedies: Sequence[Remedy]) -> Text:
 
 def _instruction(remedy: Remedy) -> Text:
     first, *rest = _imperative(remedy) or ("",)
-    if not first:
+    if not first or remedy.note_only:
         return ()
     opening = f"{remedy.condition}, {first}" if remedy.condition else f"{str(first)[0].upper()}{str(first)[1:]}"
     return (opening, *rest, ".")
@@ -71,7 +76,9 @@ def _imperative(remedy: Remedy) -> Text:
     path = remedy.path
     match remedy.action:
         case "set" if has_sensitive(remedy.value):
-            return (f"set {path}, at the place that its secret comes from, to the value that the service returns",)
+            return (
+                f"set {path}, at the place that its secret comes from, to the value that the service returns, " + _SEE,
+            )
         case "set" if remedy.blocks:
             return tuple(_blocks(path, remedy.value))
         case "set":

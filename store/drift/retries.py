@@ -15,7 +15,8 @@ _FAILS = "Deal with that error first: as things stand, another apply will fail i
 
 def after_applies(context: PlanContext, found: Diagnosis) -> Diagnosis:
     earlier, last = context.earlier.get(found.subject), context.last_apply
-    if not (earlier and earlier.open and last and any(it.action == "apply" for it in found.remedies)):
+    advises_apply = found.apply_again_helps or any(it.action == "apply" for it in found.remedies)
+    if not (earlier and earlier.open and last and advises_apply):
         return found
     if not (same(earlier.before, found.before) and same(earlier.after, found.after)):
         return found

@@ -146,7 +146,12 @@ class AttributeChange:
     @cached_property
     def wanted(self) -> Value:
         """`after`, with the unknowns inside it taken to stay as they are."""
-        return _filled(self.after, self.before)
+        wanted, depth = _filled(self.after, self.before), len(self.path)
+        forcing = [
+            it[depth:] for it in self.entry.change.replace_paths if it[:depth] == tuple(map(step_name, self.path))
+        ]
+        # A replacement is planned from nothing, so only the members that force it say what is wanted.
+        return _only_at(wanted, self.before, forcing) if self.path and forcing and all(forcing) else wanted
 
     @cached_property
     def facts(self) -> ResourceFacts:
@@ -224,6 +229,21 @@ def _scalars(names: Names, value: Value, *, listed: bool) -> Iterator[tuple[Name
             yield from _scalars(names, element, listed=True)
     elif not (is_blank(value) or (listed and is_zero(value))):
         yield names, value, listed
+
+
+def _only_at(planned: Value, known: Value, paths: list[tuple[str | int, ...]]) -> Value:
+    """`planned`, with what it leaves null outside the paths taken from `known`."""
+
+    def inner(step: str | int, member: Value, other: Value) -> Value:
+        return _only_at(member, other, [path[1:] for path in paths if path[0] == step])
+
+    if not all(paths) or isinstance(planned, SetValue):
+        return planned
+    if isinstance(planned, dict) and isinstance(known, dict):
+        return {name: inner(name, member, known.get(name)) for name, member in planned.items()}
+    if isinstance(planned, list) and isinstance(known, list) and len(planned) == len(known):
+        return [inner(at, *pair) for at, pair in enumerate(zip(planned, known, strict=True))]
+    return known if planned is None and not paths else planned
 
 
 def _filled(planned: Value, known: Value) -> Value:

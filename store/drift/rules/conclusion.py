@@ -74,8 +74,15 @@ def _worded(change: AttributeChange, conclusion: Conclusion) -> tuple[Text, Sequ
     entries = [it for it in (conclusion.entry, next(behind, None)) if it]
     doubt = [f" This is a guess: {conclusion.doubt}"] if conclusion.doubt else []
     advice = next((it.advice for it in reversed(entries) if it.advice), None)
-    remedies = [say("manual", advice)] if advice else conclusion.remedies
+    remedies = _as_advised(conclusion.remedies, advice) if advice else conclusion.remedies
     return (*conclusion.explanation, *(f" {it.why}" for it in entries), *doubt), remedies
+
+
+def _as_advised(remedies: Sequence[Remedy], advice: str) -> list[Remedy]:
+    """Advice to use `ignore_changes` is the rule's own remedy in better words, so its data is kept."""
+    if remedies and remedies[0].action == "ignore" and "ignore_changes" in advice:
+        return [replace(remedies[0], note=(advice,), note_only=True)]
+    return [say("manual", advice)]
 
 
 def _hidden(text: Text) -> Text:
