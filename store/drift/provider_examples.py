@@ -59,8 +59,14 @@ def _title(entry: Entry) -> str:
 
 
 def _with_word(example: Example, word: str) -> Example:
-    resource = {name.replace("{word}", word): value for name, value in example.resource.items()}
-    return replace(example, at=example.at and example.at.replace("{word}", word), resource=resource)
+    def filled(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {filled(name): filled(member) for name, member in value.items()}
+        if isinstance(value, list):
+            return [filled(element) for element in value]
+        return value.replace("{word}", word) if isinstance(value, str) else value
+
+    return replace(example, **filled(msgspec.structs.asdict(example)))
 
 
 def _failure(entry: Entry, example: Example, provider_file: ProviderFile, knowledge: Knowledge) -> str | None:

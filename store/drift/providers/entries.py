@@ -191,7 +191,7 @@ class Conflict(Entry, frozen=True, kw_only=True):
 
 
 class WordList(Entry, frozen=True, kw_only=True):
-    """Words in an attribute's name from which something is guessed. `{word}` in an example's `at` is each in turn."""
+    """Words in an attribute's name from which something is guessed. `{word}` in an example is each in turn."""
 
     name: str
     words: tuple[str, ...]
