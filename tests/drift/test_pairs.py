@@ -196,7 +196,8 @@ LOOK_ALIKES = [
 OTHER_CAUSES = [
     ("server-default", "create", "timeout", 30, None),
     ("server-default", "create", "labels", {"a": "1", "goog-managed": "true"}, {"a": "1"}),
-    ("server-default", "create", "scopes", ["openid", "read"], ["read"]),
+    ("server-default", "create", "zones", ["a", "b"], ["a"]),
+    ("unexplained", "create", "scopes", ["openid", "read"], ["read"]),
     ("server-default", "create", "rule", [{"id": "a", "status": "on"}], [{"id": "a", "status": None}]),
     ("server-default", "create", "retry", [{"count": 3}], []),
     ("server-default", "create", "values", "a: 1\nb: 2\n", "a: 1\n"),
@@ -214,7 +215,7 @@ OTHER_CAUSES = [
     ("value-overridden", "create", "ttl", 60, 1),
     ("value-overridden", "create", "weight", 0.33, 0.333),
     ("value-overridden", "create", "rule", [{"n": "a", "priority": 1}], [{"n": "a", "priority": 10}]),
-    ("value-overridden", "create", "zones", ["a", "c"], ["a", "b"]),
+    ("unexplained", "create", "zones", ["a", "c"], ["a", "b"]),
     ("changed-outside", "later", "description", "", "Runs nightly"),
     ("changed-outside", "later", "display_name", "ops team", "Ops Team"),
     ("changed-outside", "later", "origins", [{"h": "b"}, {"h": "a"}], [{"h": "a"}, {"h": "b"}]),
@@ -242,7 +243,9 @@ def test_another_spelling_is_normalization(attribute, remote, configured):
 
 @pytest.mark.parametrize(("attribute", "remote", "configured"), LOOK_ALIKES)
 def test_a_real_change_is_never_called_harmless(attribute, remote, configured):
-    assert causes(attribute, "create", remote, configured) <= {"server-default", "not-persisted", "value-overridden"}
+    at_first = causes(attribute, "create", remote, configured)
+    assert at_first
+    assert at_first <= {"server-default", "not-persisted", "value-overridden", "unexplained"}
     assert causes(attribute, "update", remote, configured) == {"not-persisted"}
     assert causes(attribute, "later", remote, configured) == {"changed-outside"}
 
