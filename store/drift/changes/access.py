@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import Literal
 
 from store.drift.changes.attribute_change import AttributeChange, Leaf
-from store.drift.changes.blanks import is_blank, is_zero
+from store.drift.changes.blanks import is_zero
 from store.drift.equivalence.traits import guessed, words
 from store.drift.providers.entries import AttributeEntry
 from store.values.equality import canonical
@@ -57,7 +57,11 @@ def _is_label(change: AttributeChange) -> bool:
 
 def _is_more(one: Value, other: Value, values: tuple[str, ...]) -> bool:
     if values:
-        return not is_blank(one) and (one if isinstance(one, str) else canonical(one)) in values
+        return _text(one) in values and _text(other) not in values
     if isinstance(one, int | Decimal) and isinstance(other, int | Decimal):
         return one > other
     return not is_zero(one) and one != "false"
+
+
+def _text(value: Value) -> str:
+    return value if isinstance(value, str) else canonical(value)

@@ -36,7 +36,7 @@ def _is_mask_of(remote: Value, wanted: Value) -> bool:
 
 def alteration(change: AttributeChange) -> str | None:
     if change.comparison.reordered:
-        return "reordered, where order probably counts"
+        return "reordered"
     remote, wanted = _texts(change)
     if not remote or not wanted:
         return None

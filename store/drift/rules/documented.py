@@ -2,7 +2,9 @@
 
 from store.drift.changes.attribute_change import AttributeChange
 from store.drift.changes.blanks import alike, is_blank, is_zero
+from store.drift.ownership.index import terms
 from store.drift.providers.entries import AttributeEntry
+from store.drift.providers.knowledge import values_under
 from store.drift.remedies import Remedy, say
 from store.drift.rules.conclusion import Conclusion
 from store.drift.rules.edits import adopt, ignore, write
@@ -57,8 +59,8 @@ def queued(change: AttributeChange) -> Conclusion | None:
 def unreadable(change: AttributeChange) -> Conclusion | None:
     if change.settled or not (change.write or change.drifted) or not change.comparison.rest:
         return None
-    if entry := change.stated("reads_back_in"):
-        target = str(entry.reads_back_in)
+    entry = change.stated("reads_back_in")
+    if entry and _is_in(change, target := str(entry.reads_back_in)):
         text = (*applied_but_holds(change), f" The value turns up in {target} instead.")
         move = Remedy("move", change.address, change.name, target=target)
         return Conclusion("not-persisted", text, [move], helps=False, entry=entry)
@@ -66,6 +68,12 @@ def unreadable(change: AttributeChange) -> Conclusion | None:
         remedy = ignore(change, "A later edit of it will then need -replace, for Terraform cannot see its value.")
         return Conclusion("not-persisted", applied_but_holds(change), [remedy], helps=False, entry=entry)
     return None
+
+
+def _is_in(change: AttributeChange, attribute: str) -> bool:
+    """A history that does not show the attribute at all cannot speak against it."""
+    held = list(values_under(change.context.before(change.entry), attribute.split(".")))
+    return not held or set(terms([leaf.wanted for leaf in change.leaves])) <= set(terms(held))
 
 
 def documented_limit(change: AttributeChange) -> Conclusion | None:

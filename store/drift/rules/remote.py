@@ -119,7 +119,8 @@ def altered(change: AttributeChange) -> Conclusion | None:
         return None
     text = applied_but_holds(change, f"which looks {how}" if how else "which is another value" * proved)
     scalar = not any(isinstance(side, list) for it in change.comparison.rest for side in (it.before, it.after))
-    doubt = _doubt(change) or ("" if proved and scalar and change.comparison.certainty != "likely" else _MAYBE_SAME)
+    is_sure = change.comparison.entry is not None or (scalar and change.comparison.certainty != "likely")
+    doubt = _doubt(change) or ("" if proved and is_sure else _MAYBE_SAME)
     entry = None if doubt else change.comparison.entry
     return Conclusion("value-overridden", text, [adopt(change, "If the service's value will do")], False, doubt, entry)
 
