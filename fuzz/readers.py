@@ -11,9 +11,9 @@ import atheris
 from fuzz.mutation import mutated
 
 with atheris.instrument_imports(include=["store"]):
-    from store.drift.diagnose import diagnose
-    from store.drift.evidence import History, Round
-    from store.drift.silent import silent_drift
+    from store.drift.evidence import ApplyRecord, Evidence
+    from store.drift.judge import judge
+    from store.drift.verdicts import Situation
     from store.errors import DriftlogError
     from store.terraform.dump_types import TypeIndex
     from store.terraform.dumps import dump_name, read_dump
@@ -55,9 +55,10 @@ def plan(body):
     read = read_plan(body)
     SecretMatcher(plan_secrets(read, SCHEMAS))
     for applied in (EARLIER, read):
-        history = History(read, SCHEMAS, [Round(1, applied, succeeded=True)], previous=EARLIER)
-        diagnose(history)
-        silent_drift(history)
+        evidence = Evidence(read, SCHEMAS, [ApplyRecord(1, applied, succeeded=True)], previous=EARLIER)
+        # The judge outlives a rule that raises, but that is still a fault.
+        for failure in judge(Situation(read.empty, "apply"), evidence).failures:
+            raise failure.error
 
 
 def schema(body):

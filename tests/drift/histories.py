@@ -1,92 +1,56 @@
-"""Histories for the rules to read: from the recorded cases, or made up on the spot."""
+"""Histories for the judge to read, made up on the spot or taken from a recorded case's files."""
 
 import json
-from dataclasses import replace
-from pathlib import Path
 
-from store.drift.diagnose import diagnose
-from store.drift.evidence import ApplyRecord, Evidence, Neighbour, PriorFinding
-from store.drift.silent import silent_drift
-from store.terraform.instance import read_instance
+from store.drift.evidence import ApplyRecord, Evidence
+from store.drift.judge import judge
+from store.drift.verdicts import Situation
 from store.terraform.plan import read_plan
 from store.terraform.schema import Schemas
-from store.terraform.state import OUTPUTS, split_state
-from store.terraform.stream import read_apply
 from store.values.redaction import Redactor
 from store.values.secrets import SecretMatcher
+from tests.support.files import CASES
 
-CASES = Path(__file__).parents[1] / "cases"
 REDACTOR = Redactor(b"key", SecretMatcher())
-JUDGED = ("not-converged", "external-drift", "apply-failed")
 
 
 def said(diagnosis):
     return f"{REDACTOR.text(diagnosis.explanation)} {REDACTOR.text(diagnosis.fix)}"
 
 
-def read_state(body, schemas):
-    pieces = [piece for piece in split_state(body).pieces if piece.who != OUTPUTS]
-    return {piece.who.address: read_instance(piece.who, bytes(piece.body), schemas) for piece in pieces}
+def judged(evidence, **situation):
+    """The plan follows whatever the evidence shows to have come last."""
+    plan, last = evidence.plan, evidence.applies[0] if evidence.applies and not evidence.converged else None
+    follows = {True: "apply", False: "failed apply", None: "observed apply"}[last.succeeded] if last else "empty plan"
+    usual = {"empty": plan.empty, "follows": follows, "refresh_only": plan.mode == "refresh-only"}
+    judgement = judge(Situation(**usual | situation), evidence)
+    for failure in judgement.failures:
+        raise failure.error
+    return judgement
 
 
-class Stack:
-    def __init__(self):
-        self.schemas, self.state, self.applies, self.earlier = Schemas(), {}, [], {}
-        self.plan = self.converged = self.previous = None
-        self.applied = False
-
-    def neighbours(self, name):
-        for address, instance in self.state.items():
-            writes = ((it, e) for it in self.applies if it.plan for e in it.plan.changes if e.address == address)
-            last, entry = next(writes, (None, None))
-            yield Neighbour(name, instance, entry and entry.after(self.schemas), last and last.position)
-
-    def judge(self, plan, verdict, neighbours):
-        history = Evidence(
-            plan, self.schemas, self.applies, self.converged, self.previous, self.applied,
-            neighbours=neighbours, earlier=list(self.earlier.values()),
-        )  # fmt: skip
-        found = diagnose(history) if verdict in JUDGED else []
-        if verdict == "apply-failed":
-            mismatches = {it.subject for it in found if it.cause == "plan-mismatch"}
-            found = [it for it in found if (it.root or it.subject) in mismatches]
-        if verdict != "pending":
-            found += silent_drift(history)
-            self.earlier = {subject: replace(it, open=False) for subject, it in self.earlier.items()}
-            for it in found:
-                self.earlier[it.subject] = PriorFinding(
-                    *it.subject, it.cause, it.planned, True, 0, it.before, it.after, it.source
-                )
-            self.previous, self.applied = plan, False
-        self.plan, self.converged = plan, plan if verdict == "converged" else self.converged
-        return history, found
+def findings(evidence, **situation):
+    return judged(evidence, **situation).findings.shown
 
 
-def replay(name, *, schema=True, observed=False, states=True):
-    """Yields each plan's step, history and findings."""
-    folder, stacks = CASES / name, {}
-    for position, step in enumerate(json.loads((folder / "case.json").read_text())["steps"]):
-        stack, body = stacks.setdefault(step["stack"], Stack()), (folder / step["file"]).read_bytes()
-        if step["send"] == "schema" and schema:
-            stack.schemas = Schemas.read(body)
-        elif step["send"] == "state" and states:
-            stack.state = read_state(body, stack.schemas)
-            if stack.applies:
-                stack.applies = [replace(stack.applies[0], state_after=stack.state), *stack.applies[1:]]
-        elif step["send"] == "apply":
-            log = read_apply(body)
-            recorded = ApplyRecord(
-                position, stack.plan, log, stack.state if states else None, None, log.status == "succeeded"
-            )
-            stack.applies = [ApplyRecord(position, state_before=stack.state) if observed else recorded, *stack.applies]
-            stack.converged, stack.applied = None, True
-        elif step["send"] == "plan":
-            others = [it for key, other in stacks.items() if other is not stack for it in other.neighbours(key)]
-            yield step, *stack.judge(read_plan(body), step["verdict"], others)
+def only(evidence):
+    (found,) = findings(evidence)
+    return found
 
 
-def at_step(name, prefix, **options):
-    return next((history, found) for step, history, found in replay(name, **options) if step["file"].startswith(prefix))
+def recorded_plan(name, prefix):
+    return read_plan(next((CASES / name).glob(f"{prefix}*plan.json")).read_bytes())
+
+
+def schemas_of(kind, *, computed=(), **types):
+    """Each attribute is one that may be set or left to the service, but for those that only the provider sets."""
+    attributes = {name: {"type": it, "optional": name not in computed, "computed": True} for name, it in types.items()}
+    provider = {"resource_schemas": {kind: {"version": 0, "block": {"attributes": attributes}}}}
+    return Schemas.read(json.dumps({"format_version": "1.0", "provider_schemas": {"x": provider}}).encode())
+
+
+def refers(*names):
+    return {"references": list(names)}
 
 
 def entry(address, before, after, *, actions=None, unknown=None, sensitive=None, **more):
@@ -137,6 +101,6 @@ def pair_findings(name, history, remote, configured):
     applies = applied(plan_of(entry(address, found if history == "update" else None, wanted)))
     change = entry(address, found, wanted, actions=["update"])
     if history != "later":
-        return diagnose(Evidence(plan_of(change), applies=applies))
+        return findings(Evidence(plan_of(change), applies=applies))
     replan = plan_of(change, drift=[entry(address, wanted, found)])
-    return diagnose(Evidence(replan, applies=applies, converged=plan_of(entry(address, wanted, wanted))))
+    return findings(Evidence(replan, applies=applies, converged=plan_of(entry(address, wanted, wanted))))

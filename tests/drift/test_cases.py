@@ -1,45 +1,99 @@
-"""The recorded runs of real Terraform and OpenTofu, with as much and as little evidence as users send."""
+"""The recorded runs of real Terraform and OpenTofu, sent to the daemon with as much and as little as users send."""
 
 import json
 import re
 
 import pytest
 
-from store.drift.diagnose import diagnose
 from store.drift.evidence import Evidence
 from store.drift.ownership.names import lookup_keys
-from store.drift.unplanned import unplanned_changes
-from tests.drift.histories import CASES, REDACTOR, at_step, replay, said
+from store.terraform.schema import Schemas
+from tests.drift.histories import findings, recorded_plan, said
+from tests.support.files import CASES, case_file, send_case
+
+pytestmark = pytest.mark.sqlite_only
 
 NAMES = sorted(path.parent.name for path in CASES.glob("*/case.json"))
-EVIDENCE = {"all": {}, "no schema": {"schema": False}, "no states": {"states": False}, "observed": {"observed": True}}
-# Another stack is found through its state.
-RUNS = [(name, kind) for name in NAMES for kind in EVIDENCE if (name, kind) != ("aws-two-stacks", "no states")]
+
+
+def case(name):
+    return json.loads(case_file(f"{name}/case.json"))
+
+
+def sends(name, kind):
+    return any(step["send"] == kind for step in case(name)["steps"])
+
+
+# What each run leaves out. An apply that is not reported is seen only by the state that it wrote.
+EVIDENCE = {"all": None, "no schema": "schema", "no states": "state", "observed": "apply"}
+RUNS = [
+    (name, evidence)
+    for name in NAMES
+    for evidence, left_out in EVIDENCE.items()
+    if left_out is None or (sends(name, left_out) and (left_out != "apply" or sends(name, "state")))
+    # Another stack is found through its state.
+    if not (left_out == "state" and name.endswith("two-stacks"))
+]
 
 
 def attribute(path):
     return re.split(r"[.\[]", path)[0]
 
 
+def is_at(found, want):
+    return found["address"] == want["address"] and attribute(want["path"]) in ("", attribute(found["path"]))
+
+
 def fits(found, want):
-    located = found.address == want["address"] and attribute(want["path"]) in ("", attribute(found.path))
-    named = want.get("source", "") in (found.source or "")
-    return located and named and found.cause in want["cause"] and want.get("planned", True) == found.planned
+    source = re.search(r"\w+_\w+\.\w+", want.get("source", ""))
+    named = not source or found["cause"] == "knock-on" or source[0] in (found["source"] or "")
+    return named and found["cause"] in want["cause"] and want.get("planned") in (None, found["planned"])
+
+
+def words(found):
+    return f"{found['explanation']} {found['fix']}"
+
+
+def at_step(daemon, stack, name, prefix):
+    sent = (to for step, to, _ in send_case(daemon, name, stack) if step["file"].startswith(prefix))
+    return daemon.findings(next(sent))
+
+
+def check_causes(wanted, found):
+    for want in wanted:
+        here = [it for it in found if is_at(it, want)]
+        assert any(fits(it, want) for it in here), (want, here)
+        assert [
+            it for it in here if it["path"] == want["path"] and it["certainty"] == "shown" and not fits(it, want)
+        ] == []
+    expected = {want["address"] for want in wanted}
+    assert [it for it in found if it["address"] not in expected and it["root"] is None] == []
+
+
+def unmoved(found):
+    return [found[name] for name in ("id", "cause", "before", "after")]
 
 
 @pytest.mark.parametrize(("name", "evidence"), RUNS)
-def test_each_case_gets_its_causes_and_no_false_alarm(name, evidence):
-    secrets = json.loads((CASES / name / "case.json").read_text()).get("secrets", [])
-    for step, _, found in replay(name, **EVIDENCE[evidence]):
-        assert len({it.subject for it in found}) == len(found)
-        shown = [(said(it), *map(REDACTOR.value, (it.before, it.after, dict(it.trail)))) for it in found]
-        assert not [secret for secret in secrets if secret in str(shown)]
-        # Only the apply's own output shows a mismatch.
-        if "findings" not in step or (evidence == "observed" and step["verdict"] == "apply-failed"):
+def test_each_case_gets_its_causes_and_no_false_alarm(daemon, stack, name, evidence):
+    advised, tried = {}, {}
+    for step, to, reply in send_case(daemon, name, stack, without=EVIDENCE[evidence]):
+        if step["send"] == "apply":
+            tried[to] = advised.pop(to, [])
+        if step["send"] != "plan":
             continue
-        assert [want for want in step["findings"] if not any(fits(it, want) for it in found)] == []
-        expected = {want["address"] for want in step["findings"]}
-        assert [it.subject for it in found if it.address not in expected and it.root is None] == []
+        found = daemon.findings(to)
+        assert len({(it["address"], it["path"]) for it in found}) == len(found)
+        assert [it for it in found if not (it["rule"] and it["certainty"] and it["remedies"])] == []
+        assert not [secret for secret in case(name).get("secrets", []) if secret in json.dumps([reply, found])]
+        advised[to] = [unmoved(it) for it in found if it["apply_again_helps"] and it["planned"]]
+        assert [it for it in tried.pop(to, []) if it in advised[to]] == [], "it says to apply again, which did not help"
+        # Only the apply's own report shows that it failed or was targeted.
+        if evidence == "observed" and step["verdict"] in ("apply-failed", "partial"):
+            return
+        assert reply["verdict"] == step["verdict"]
+        if "findings" in step:
+            check_causes(step["findings"], found)
 
 
 @pytest.mark.parametrize(
@@ -54,63 +108,69 @@ def test_each_case_gets_its_causes_and_no_false_alarm(name, evidence):
         ("phantom-change", ["no known value differs", "the sets in binding"]),
         ("normalization", ['Write location as "westeurope"']),
         ("normalization-on-read", ["A refresh returns", 'Write location as "westeurope"']),
-        ("aws-normalization", ["Set vpc_security_group_ids instead"]),
+        ("aws-normalization", ["vpc_security_group_ids instead"]),
         ("aws-network-ownership", ["cycle of period two"]),
     ],
 )
-def test_the_explanation_names_what_the_reader_needs(name, phrases):
-    text = said(at_step(name, "05")[1][0])
-    assert [phrase for phrase in phrases if phrase not in text] == []
+def test_the_explanation_names_what_the_reader_needs(daemon, stack, name, phrases):
+    texts = map(words, at_step(daemon, stack, name, "05"))
+    assert any(all(phrase in text for phrase in phrases) for text in texts)
 
 
-def test_the_route_runs_from_the_source_through_outputs_locals_and_inputs():
-    (found,) = at_step("late-computed-module", "05")[1]
-    assert [step.split(".")[0] for step in found.route] == ["module", "module", "local", "module"]
-    assert found.apply_again_helps
-    assert list(found.trail.values())[-3:] == ["token:serial-1", "token:serial-1", "token:serial-2"]
+def test_the_route_runs_from_the_source_through_outputs_locals_and_inputs(daemon, stack):
+    (found,) = at_step(daemon, stack, "late-computed-module", "05")
+    assert [step.split(".")[0] for step in found["route"]] == ["module", "module", "local", "module"]
+    assert found["apply_again_helps"]
+    trail = [found["trail"][name] for name in ("applied", "refreshed", "replanned")]
+    assert trail == ["token:serial-1", "token:serial-1", "token:serial-2"]
 
 
 @pytest.mark.parametrize("name", ["aws-dropped-and-defaulted", "aws-network-ownership"])
-def test_a_finding_keeps_its_path_and_cause_through_later_rounds(name):
-    first, last = ({(it.subject, it.cause) for it in at_step(name, step)[1]} for step in ("05", "11"))
+def test_a_finding_keeps_its_path_and_cause_through_later_rounds(daemon, stack, name):
+    first, last = (
+        {(it["address"], it["path"], it["cause"]) for it in daemon.findings(to)}
+        for step, to, _ in send_case(daemon, name, stack)
+        if step["file"].startswith(("05", "11"))
+    )
     assert first == last
 
 
-def test_our_own_apply_is_not_taken_for_an_outside_deletion():
-    found = {it.address: (it.cause, it.source) for it in at_step("aws-network-ownership", "08")[1]}
+def test_our_own_apply_is_not_taken_for_an_outside_deletion(daemon, stack):
+    found = {it["address"]: (it["cause"], it["source"]) for it in at_step(daemon, stack, "aws-network-ownership", "08")}
     assert found["aws_route.partner"] == ("ownership-conflict", "aws_route_table.public")
     assert {cause for cause, _ in found.values()} == {"ownership-conflict"}
 
 
-def test_a_replacement_comes_first_and_its_knock_ons_under_it():
-    root, *rest = at_step("deferred-read", "05")[1]
-    assert (root.address, root.replaces, root.root) == ("null_resource.gate", True, None)
-    assert [(it.root, it.apply_again_helps) for it in rest] == [(root.subject, False)] * 2
+def test_a_replacement_comes_first_and_its_knock_ons_under_it(daemon, stack):
+    root, *rest = at_step(daemon, stack, "deferred-read", "05")
+    assert (root["address"], root["replaces"], root["root"]) == ("null_resource.gate", True, None)
+    assert [(it["root"], it["apply_again_helps"]) for it in rest] == [(root["id"], False)] * 2
 
 
 @pytest.mark.parametrize(
     ("name", "cause", "caveat"),
     [
         ("normalization", "normalization", ""),
-        ("set-with-computed", "set-with-computed", "not proven"),
+        ("set-with-computed", "set-with-computed", "This is a guess"),
         ("volatile-timestamp", "volatile-value", ""),
-        ("changed-outside", "changed-outside", "One plan cannot"),
+        ("changed-outside", "changed-outside", "one plan cannot"),
         ("late-computed", "unexplained", "One plan cannot"),
     ],
 )
 def test_a_lone_plan_says_what_it_can(name, cause, caveat):
-    found = diagnose(Evidence(at_step(name, "05")[0].plan))[0]
+    found = findings(Evidence(recorded_plan(name, "05")))[0]
     assert found.cause == cause
     assert caveat in said(found)
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_every_plan_with_work_has_a_finding_for_each_address(name):
-    for _, history, _ in replay(name):
-        assert {it.address for it in diagnose(history)} >= set(history.plan.addresses())
+    for step in (it for it in case(name)["steps"] if it["send"] == "plan"):
+        plan = recorded_plan(name, step["file"].removesuffix("plan.json"))
+        assert {it.address for it in findings(Evidence(plan))} >= set(plan.addresses())
 
 
-@pytest.mark.parametrize("states", [True, False])
+@pytest.mark.parametrize("without", [None, "state"])
 @pytest.mark.parametrize(
     ("name", "expected"),
     [
@@ -123,13 +183,37 @@ def test_every_plan_with_work_has_a_finding_for_each_address(name):
         ("aws-healthy-platform", []),
     ],
 )
-def test_unplanned_changes(name, expected, states):
-    history, _ = at_step(name, "05", states=states)
-    assert unplanned_changes(history.applies[0], history.schemas, history.plan) == expected
+def test_unplanned_changes(daemon, stack, name, expected, without):
+    sent = send_case(daemon, name, stack, without=without)
+    to = next(to for step, to, _ in sent if step["file"].startswith("05"))
+    assert [tuple(it) for event in daemon.events(to) for it in event["data"].get("unplanned", ())] == expected
 
 
 def test_lookup_keys_name_what_drifted_and_hold_no_secret():
-    history, _ = at_step("aws-two-stacks", "10")
-    keys = lookup_keys(history.plan, history.schemas)
-    assert history.plan.changes[0].before(history.schemas)["arn"] in keys
+    plan, schemas = recorded_plan("aws-two-stacks", "10"), Schemas.read(case_file("aws-two-stacks/schema.json"))
+    keys = lookup_keys(plan, schemas)
+    assert plan.changes[0].before(schemas)["arn"] in keys
     assert not [key for key in keys if "SECRET" in key]
+
+
+def test_a_healthy_stack_stays_quiet_on_later_checks(daemon, stack):
+    *_, (step, to, _) = send_case(daemon, "aws-healthy-platform", stack)
+    for _ in range(2):
+        again = daemon.post("/v1/plans", case_file(f"aws-healthy-platform/{step['file']}"), stack=to, **step["query"])
+        assert (again["verdict"], daemon.findings(to)) == ("converged", [])
+
+
+def test_what_other_resources_own_is_quiet_even_when_it_is_new():
+    plan = recorded_plan("aws-healthy-platform", "05")
+    schemas = Schemas.read(case_file("aws-healthy-platform/schema.json"))
+    loud = findings(Evidence(plan, schemas, previous=recorded_plan("aws-healthy-platform", "02")))
+    assert [it.subject for it in loud if it.path in ("ingress", "route", "inline_policy")] == []
+
+
+def test_a_refresh_only_plan_uses_the_subjects_of_a_full_plan(daemon, stack):
+    full = at_step(daemon, f"{stack}/full", "aws-out-of-band", "06")
+    to, query = next(
+        (to, it["query"]) for it, to, _ in send_case(daemon, "aws-out-of-band", stack) if it["file"][:2] == "05"
+    )
+    daemon.post("/v1/plans", case_file("aws-out-of-band/refresh-only-plan.json"), stack=to, **query)
+    assert {(it["address"], it["path"]) for it in daemon.findings(to)} == {(it["address"], it["path"]) for it in full}

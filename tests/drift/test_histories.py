@@ -6,26 +6,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from store.drift.diagnose import diagnose
 from store.drift.evidence import ApplyRecord, Evidence, Neighbour, PriorFinding
-from store.drift.silent import silent_drift
 from store.drift.upstream.dependents import downstream
 from store.terraform.instance import Instance
 from store.terraform.stream import ApplyLog, Diagnostic
 from store.values.model import Sensitive
-from tests.drift.histories import applied, at_step, entry, plan_of, said
+from tests.drift.histories import applied, entry, findings, only, plan_of, recorded_plan, refers, said
 from tests.values.strategies import quick
 
 SOURCE, USER = "x_source.a", "x_user.b"
-
-
-def refers(*names):
-    return {"references": list(names)}
-
-
-def only(history):
-    (found,) = diagnose(history)
-    return found
 
 
 def late(old, new, expression, **more):
@@ -110,7 +99,7 @@ def test_a_timestamp_in_a_shared_local_is_not_blamed_on_a_dependency():
         depends_on={USER: [SOURCE]},
         relevant_attributes=[{"resource": SOURCE, "attribute": ["id"]}],
     )
-    assert [it.cause for it in diagnose(Evidence(plan))] == ["volatile-value"] * 2
+    assert [it.cause for it in findings(Evidence(plan))] == ["volatile-value"] * 2
 
 
 def test_an_unknown_in_a_dynamic_block_follows_its_upstream():
@@ -123,7 +112,7 @@ def test_an_unknown_in_a_dynamic_block_follows_its_upstream():
         replace_paths=[["n"]],
     )
     user = entry(USER, {"rule": [{"p": 1, "group": "sg-1"}]}, {"rule": [{"p": 1}]}, unknown={"rule": [{"group": True}]})
-    root, follower = diagnose(Evidence(plan_of(user, source, config={USER: {}}, depends_on={USER: [SOURCE]})))
+    root, follower = findings(Evidence(plan_of(user, source, config={USER: {}}, depends_on={USER: [SOURCE]})))
     assert (follower.cause, follower.root) == ("knock-on", root.subject)
     assert "not safe" in said(root)
 
@@ -208,7 +197,7 @@ def test_a_diagnostic_about_a_marked_value_shows_nothing_of_it():
     change = entry(address, None, {"m": {"hidden-key": "one"}}, sensitive={"m": True})
     detail = f'When applying changes to {address}, provider "x" produced an unexpected new value: .m["hidden-key"]: was'
     log = ApplyLog("failed", errors=[Diagnostic("error", "Provider produced inconsistent result after apply", detail)])
-    found = diagnose(Evidence(plan_of(change), applies=[ApplyRecord(1, plan_of(change), log, succeeded=False)]))[0]
+    found = findings(Evidence(plan_of(change), applies=[ApplyRecord(1, plan_of(change), log, succeeded=False)]))[0]
     assert (found.subject, found.cause) == ((address, "m"), "plan-mismatch")
     assert "hidden-key" not in said(found)
 
@@ -219,12 +208,12 @@ def test_ten_thousand_consumers_each_find_their_own_source():
         kept.append(entry(f"{SOURCE}[{n}]", {"v": f"old-{n}", "k": 1}, {"v": f"old-{n}", "k": 2}))
         now.append(entry(f"{SOURCE}[{n}]", *[{"v": f"new-{n}", "k": 2}] * 2))
         now.append(entry(f'{USER}["k{n}"]', {"v": f"old-{n}"}, {"v": f"new-{n}"}))
-    found = diagnose(Evidence(plan_of(*now, config={USER: {"v": refers(SOURCE)}}), applies=applied(plan_of(*kept))))
+    found = findings(Evidence(plan_of(*now, config={USER: {"v": refers(SOURCE)}}), applies=applied(plan_of(*kept))))
     assert [it.source for it in found] == [f"{SOURCE}[{n}].v" for n in range(count)]
 
 
 def test_downstream_follows_deferred_reads():
-    plan = at_step("deferred-read", "05")[0].plan
+    plan = recorded_plan("deferred-read", "05")
     assert downstream(plan, ["null_resource.gate"]) == set(plan.addresses())
     assert downstream(plan, ["terraform_data.consumer"]) == {"terraform_data.consumer"}
     assert downstream(plan, []) == set()
@@ -258,10 +247,10 @@ def test_any_update_gets_a_finding_that_can_be_shown(values, unknown, sensitive,
     history = Evidence(
         plan, applies=applied(plan_of(entry(USER, None, wanted))), converged=plan_of() if converged else None
     )
-    findings = diagnose(history)
-    assert findings
-    assert all(said(it).strip() for it in findings)
-    assert {it.subject for it in findings}.isdisjoint(it.subject for it in silent_drift(history))
+    shown = findings(history)
+    assert any(it.planned for it in shown)
+    assert all(said(it).strip() and it.rule and it.remedies for it in shown)
+    assert len({it.subject for it in shown}) == len(shown)
 
 
 @pytest.mark.parametrize("unknown", [True, None])

@@ -3,22 +3,28 @@ from dataclasses import replace
 import pytest
 
 from store.drift.evidence import Evidence, PriorFinding
-from store.drift.silent import silent_drift
-from store.terraform.plan import read_plan
-from tests.drift.histories import CASES, applied, at_step, entry, plan_of
+from tests.drift.histories import applied, entry, findings, judged, only, plan_of, schemas_of
 
 GROUP = "x_group.g"
 SSH, WEB = {"port": 22, "cidr": "0.0.0.0/0"}, {"port": 443, "cidr": "10.0.0.0/8"}
+RULE = ["set", ["object", {"port": "number", "cidr": "string", "note": "string"}]]
+NUMBERS = dict.fromkeys(("days", "desired_count"), "number")
+STRINGS = dict.fromkeys(("id", "state", "password", "last_modified"), "string")
+FLAGS = dict.fromkeys(("is_enabled", "encrypted"), "bool")
+SCHEMAS = schemas_of(
+    "x_group", computed=["last_modified"], rule=RULE, tags=["map", "string"], **NUMBERS, **STRINGS, **FLAGS
+)
 
 
-def refreshed(stored, found, *others, **more):
+def refreshed(stored, found, *others, config=None, **more):
+    """The configuration leaves every attribute out, so the plan is empty."""
     stored, found = {"id": "g-1", **stored}, {"id": "g-1", **found}
     drift = [entry(GROUP, stored, found)] if stored != found else []
-    return plan_of(entry(GROUP, found, found), *others, drift=drift, **more)
+    return plan_of(entry(GROUP, found, found), *others, drift=drift, config=config or {GROUP: {}}, **more)
 
 
 def subjects(plan, **history):
-    return [it.path for it in silent_drift(Evidence(plan, **{"previous": plan_of(), **history}))]
+    return [it.path for it in findings(Evidence(plan, SCHEMAS, **{"previous": plan_of(), **history}))]
 
 
 def opened(path, before, after, **changes):
@@ -26,21 +32,29 @@ def opened(path, before, after, **changes):
 
 
 def test_a_finding_runs_from_the_expected_value_to_the_one_found():
-    (found,) = silent_drift(Evidence(refreshed({"days": 30}, {"days": 7}), previous=plan_of()))
+    found = only(Evidence(refreshed({"days": 30}, {"days": 7}), SCHEMAS, previous=plan_of()))
     assert (found.before, found.after, found.planned) == (30, 7, False)
 
 
 @pytest.mark.parametrize(
-    ("stored", "found"),
+    ("stored", "found", "rule"),
     [
-        ({"tags": None}, {"tags": {}}),
-        ({"desired_count": 2}, {"desired_count": 9}),
-        ({"last_modified": "a"}, {"last_modified": "b"}),
-        ({"password": "made-up"}, {"password": "******"}),
+        ({"tags": None}, {"tags": {}}, "unset"),
+        ({"last_modified": "a"}, {"last_modified": "b"}, "computed"),
+        ({"password": "made-up"}, {"password": "******"}, "unreadable"),
     ],
 )
-def test_noise_is_no_finding(stored, found):
-    assert subjects(refreshed(stored, found)) == []
+def test_noise_is_no_finding_but_leaves_a_trace(stored, found, rule):
+    judgement = judged(Evidence(refreshed(stored, found), SCHEMAS, previous=plan_of()))
+    assert (judgement.findings.shown, [it.rule for it in judgement.suppressed]) == ([], [rule])
+
+
+@pytest.mark.parametrize("name", ["replica", "replica_regions", "status", "key_usage", "last_name", "desired_count"])
+def test_a_name_does_not_hide_a_change_to_what_can_be_set(name):
+    plan = refreshed({name: "one"}, {name: "two"})
+    settable, computed = (schemas_of("x_group", computed=it, **{name: "string"}) for it in ([], [name]))
+    assert only(Evidence(plan, settable, previous=plan_of())).path == name
+    assert findings(Evidence(plan, computed, previous=plan_of())) == []
 
 
 def test_a_boolean_that_restates_a_word_is_not_a_second_finding():
@@ -51,27 +65,17 @@ def test_a_boolean_that_restates_a_word_is_not_a_second_finding():
     assert subjects(refreshed({"is_enabled": True}, {"is_enabled": False})) == ["is_enabled"]
 
 
-def test_drift_that_the_previous_plan_saw_is_not_new():
+def test_drift_is_not_excused_because_the_previous_plan_had_it_too():
     plan = refreshed({"days": 30}, {"days": 7})
-    assert subjects(plan, previous=plan) == []
+    assert subjects(plan, previous=plan) == ["days"]
 
 
-def test_a_healthy_stack_stays_quiet_on_later_checks():
-    history, found = at_step("aws-healthy-platform", "05")
-    assert found == silent_drift(replace(history, previous=history.plan, converged=history.plan)) == []
-
-
-def test_what_other_resources_own_is_quiet_even_when_it_is_new():
-    history, _ = at_step("aws-healthy-platform", "05")
-    loud = silent_drift(replace(history, previous=plan_of(), applied_since_previous=False))
-    assert [it.subject for it in loud if it.path in ("ingress", "route", "inline_policy")] == []
-
-
-def test_an_apply_excuses_only_what_it_touched():
-    plan = refreshed({"rule": []}, {"rule": [SSH]})
-    unrelated, related = (plan_of(entry("x_rule.r", {"group": it}, None)) for it in ("g-2", "g-1"))
-    assert subjects(plan, applies=applied(unrelated), applied_since_previous=True) == ["rule"]
-    assert subjects(plan, applies=applied(related), applied_since_previous=True) == []
+@pytest.mark.parametrize(("made", "expected"), [(SSH, []), (WEB, ["rule"])])
+def test_an_apply_excuses_only_what_it_made(made, expected):
+    rule = {"id": "r-1", "group_id": "g-1", **made}
+    plan = refreshed({"rule": []}, {"rule": [SSH]}, entry("x_group_rule.r", rule, rule))
+    applies = applied(plan_of(entry("x_group_rule.r", None, rule)))
+    assert subjects(plan, applies=applies, applied_since_previous=True) == expected
 
 
 @pytest.mark.parametrize(
@@ -94,16 +98,10 @@ def test_a_value_that_was_put_back_reopens():
 
 
 def test_an_edit_that_adopts_the_value_closes_it():
-    plan = refreshed({"days": 30}, {"days": 7})
+    plan = refreshed({"days": 30}, {"days": 7}, config={GROUP: {"days": {"constant_value": 7}}})
     assert subjects(plan, earlier=opened("days", 30, 7), comparable=False) == []
 
 
 def test_an_unrelated_edit_does_not_close_it():
-    plan = refreshed({"days": 30}, {"days": 7}, config={GROUP: {"days": {"references": ["var.days"]}}})
+    plan = refreshed({"days": 30}, {"days": 7}, config={GROUP: {"state": {"references": ["var.state"]}}})
     assert subjects(plan, earlier=opened("days", 30, 7), comparable=False) == ["days"]
-
-
-def test_a_refresh_only_plan_uses_the_subjects_of_a_full_plan():
-    history, found = at_step("aws-out-of-band", "06")
-    refresh = read_plan((CASES / "aws-out-of-band" / "refresh-only-plan.json").read_bytes())
-    assert {it.subject for it in silent_drift(replace(history, plan=refresh))} == {it.subject for it in found}

@@ -125,9 +125,10 @@ class Stack:
         return [(finding["address"].removeprefix("acme_thing."), finding["path"]) for finding in self.get("findings")]
 
 
-def send_case(daemon, name, prefix):
-    """Upload a recorded case. Yields each step with its stack and the reply."""
+def send_case(daemon, name, prefix, without=None):
+    """Upload a recorded case, but for one kind of step. Yields each step with its stack and the reply."""
     routes = {"plan": "plans", "apply": "applies", "state": "states", "schema": "schemas"}
     for step in json.loads(case_file(f"{name}/case.json"))["steps"]:
         stack, body = f"{prefix}/{step.get('stack', 'main')}", case_file(f"{name}/{step['file']}")
-        yield step, stack, daemon.post(f"/v1/{routes[step['send']]}", body, stack=stack, **step.get("query", {}))
+        route, query = f"/v1/{routes[step['send']]}", step.get("query", {})
+        yield step, stack, None if step["send"] == without else daemon.post(route, body, stack=stack, **query)
