@@ -18,6 +18,7 @@ Cause = Literal[
     "changed-outside",
     "deleted-outside",
     "input-changed",
+    "applied-elsewhere",
     "unexplained",
 ]
 # `shown` rests on the history, the schema or the source, `known` on a provider file, and `likely` on a look.
@@ -46,5 +47,6 @@ CAUSES: dict[Cause, CauseRow] = {
     "changed-outside": CauseRow("It was changed outside Terraform"),
     "deleted-outside": CauseRow("It was deleted outside Terraform"),
     "input-changed": CauseRow("An input moved"),
+    "applied-elsewhere": CauseRow("An apply outside the pipeline changed it"),
     "unexplained": CauseRow("The cause cannot be told"),
 }

@@ -32,6 +32,10 @@ class Judgement:
     findings: Transitions = field(default_factory=Transitions)
     # What the last apply changed although its plan kept it.
     unplanned: list[Subject] = field(default_factory=list)
+    # The changes made outside that applying this plan would undo. A speculative plan has these too.
+    undoes: list[Diagnosis] = field(default_factory=list)
+    # What one plan can say of the work that no drift explains. These are no findings.
+    unapplied: list[Diagnosis] = field(default_factory=list)
     suppressed: list[Suppressed] = field(default_factory=list)
     failures: list[RuleFailure] = field(default_factory=list)
 

@@ -2,12 +2,15 @@
 
 from datetime import datetime
 
+from msgspec.structs import replace
+
 from store.events import conditions, types
 from store.events.envelope import Event
-from store.events.stack import Apply, Held, Stack, Standing, Version
+from store.events.stack import Apply, Held, Stack, Standing, UnrecordedMove, Version
 
 APPLIES_KEPT = 4  # Enough to see a cycle of period two twice.
 RELEASES_KEPT = 8
+UNRECORDED_KEPT = 8
 MAX_TOUCHED = 1000
 EVERYTHING = "*"
 
@@ -29,6 +32,7 @@ def evolve(stack: Stack, event: Event) -> None:
             _state_arrived(stack, event, data)
         case types.StateDeleted():
             stack.previous_state, stack.state, stack.state_position = stack.state, None, event.position
+            stack.unrecorded = []
             _move_baseline(stack, None, event.position)
         case types.ApplyObserved():
             _apply_observed(stack, event, data)
@@ -69,10 +73,33 @@ def _state_arrived(stack: Stack, event: Event, data: types.StateVersion) -> None
         stack.lock.changed |= data.changed
     if isinstance(data, types.StateCopied) and (apply := apply_awaiting_copy(stack, data.serial)):
         apply.version_after = event.position
+    elif isinstance(data, types.StateCopied) and data.changed and before and before.serial != data.serial:
+        _note_unrecorded(stack, event, before, "")
     if isinstance(data, types.StateWritten) and data.lock is None and data.changed:
         _unlocked_write(stack, event, before)
+        _note_unrecorded(stack, event, before, event.actor)
     touched = sorted({*stack.touched, *data.touched})
     stack.touched = touched if len(touched) <= MAX_TOUCHED else [EVERYTHING]
+
+
+def _note_unrecorded(stack: Stack, event: Event, before: Version | None, who: str) -> None:
+    move = UnrecordedMove(
+        position=event.position,
+        time=event.time,
+        who=who,
+        serial_before=before.serial if before else None,
+        serial_after=stack.state.serial if stack.state else None,
+        version_before=before.position if before else None,
+        version_after=stack.state.position if stack.state else None,
+    )
+    stack.unrecorded = [move, *stack.unrecorded]
+    if len(stack.unrecorded) > UNRECORDED_KEPT:
+        # The two oldest become one, so that the state from before them all is not lost.
+        *newer, older, oldest = stack.unrecorded
+        stack.unrecorded = [
+            *newer,
+            replace(older, serial_before=oldest.serial_before, version_before=oldest.version_before),
+        ]
 
 
 def _changed_serial(before: Version | None, data: types.StateVersion) -> int | None:
@@ -117,6 +144,7 @@ def _apply_observed(stack: Stack, event: Event, data: types.ApplyObserved) -> No
         version_after=data.version_after,
     )
     _add_apply(stack, observed)
+    _note_unrecorded(stack, event, stack.lock.state_before if stack.lock else None, data.who or event.actor)
     _clear_baseline_if_destroyed(stack, event)
 
 
@@ -127,7 +155,10 @@ def _clear_baseline_if_destroyed(stack: Stack, event: Event) -> None:
 
 def _apply_recorded(stack: Stack, event: Event, data: types.ApplyRecorded) -> None:
     stack.late_serial = data.serial_after if data.late else None
-    if data.status == "stale" or data.late:
+    if data.status == "stale":
+        return
+    _account_for_moves(stack, data)
+    if data.late:
         return
     order = data.joins or event.position
     twins = [it for it in stack.applies if it.order == order or (it.unlocked and it.order > data.plan.position)]
@@ -155,6 +186,20 @@ def _apply_recorded(stack: Stack, event: Event, data: types.ApplyRecorded) -> No
     stack.touched = touched
     if order >= stack.baseline_order:
         _move_baseline(stack, None if data.plan.mode == "destroy" else data.plan, order)
+
+
+def _account_for_moves(stack: Stack, data: types.ApplyRecorded) -> None:
+    """A record explains the moves that its own apply made, and a whole apply writes over all the earlier ones."""
+
+    def is_own(move: UnrecordedMove) -> bool:
+        if data.serial_after is None or move.serial_after is None:
+            return move.position == data.joins if data.joins else move.position > data.plan.position
+        return (data.serial_before or 0) < move.serial_after <= data.serial_after
+
+    is_whole = data.status == "succeeded" and not (data.targeted or data.late) and data.plan.mode != "refresh-only"
+    kept = (it for it in stack.unrecorded if not is_own(it))
+    stack.unrecorded = [it for it in kept if not (is_whole and it.position < data.plan.position)]
+    stack.has_pipeline = True
 
 
 def _versions(stack: Stack, data: types.ApplyRecorded, twins: list[Apply]) -> tuple[int | None, int | None]:
@@ -200,4 +245,4 @@ def _plan_judged(stack: Stack, event: Event, data: types.PlanJudged) -> None:
     # An empty destroy plan proves that nothing is left, not that the configuration is in place.
     if data.verdict == "converged" and data.plan.mode == "normal":
         _move_baseline(stack, data.plan, data.plan.position, empty=True)
-        stack.touched = []
+        stack.touched, stack.unrecorded = [], []

@@ -20,6 +20,10 @@ class Finding(Struct, kw_only=True):
     last_plan: int
     # The stack's count of applies when it was last shown.
     applies_seen: int = 0
+    # How often it has opened again after it was resolved, and when and by which plan it last did.
+    returns: int = 0
+    returned_at: datetime | None = None
+    returned_plan: int | None = None
 
 
 def news(record: FindingRecord) -> str:

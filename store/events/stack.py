@@ -51,6 +51,19 @@ class Apply(Struct, kw_only=True):
     version_after: int | None = None
 
 
+class UnrecordedMove(Struct, frozen=True, kw_only=True):
+    """The state changed by an apply that no pipeline has recorded. Only the backend sees who ran it."""
+
+    position: int
+    time: datetime
+    who: str = ""
+    serial_before: int | None = None
+    serial_after: int | None = None
+    # Positions of state events.
+    version_before: int | None = None
+    version_after: int | None = None
+
+
 class Standing(Struct, frozen=True, kw_only=True):
     """A condition that is raised."""
 
@@ -75,6 +88,10 @@ class Stack(Struct, kw_only=True, omit_defaults=True):
     # Newest first.
     applies: list[Apply] = []
     apply_count: int = 0
+    # Newest first, since the last whole recorded apply or empty plan.
+    unrecorded: list[UnrecordedMove] = []
+    # Whether a pipeline has ever recorded an apply.
+    has_pipeline: bool = False
     late_serial: int | None = None
     baseline: PlanRef | None = None
     baseline_order: int = 0

@@ -76,6 +76,12 @@ def _shown(connection: sa.Connection, tables: Tables, stack: Stack, event: Event
             last_plan=judged.plan.position,
             applies_seen=stack.apply_count,
         )
+        if earlier and earlier.open:
+            finding.returns, finding.returned_at = earlier.returns, earlier.returned_at
+            finding.returned_plan = earlier.returned_plan
+        elif earlier:
+            finding.returns, finding.returned_at = earlier.returns + 1, event.time
+            finding.returned_plan = judged.plan.position
         stored = msgspec.msgpack.encode(finding)
         rows.append({"id": record.id, "stack": event.stack, "open": True, "rank": rank, "finding": stored})
     upsert(connection, tables.findings, rows)
