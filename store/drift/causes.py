@@ -50,3 +50,5 @@ CAUSES: dict[Cause, CauseRow] = {
     "applied-elsewhere": CauseRow("An apply outside the pipeline changed it"),
     "unexplained": CauseRow("The cause cannot be told"),
 }
+# These tell of something that was done to the stack, which an apply undoes. The others tell of the stack itself.
+FROM_OUTSIDE: tuple[Cause, ...] = ("changed-outside", "deleted-outside", "applied-elsewhere")

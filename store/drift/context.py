@@ -20,7 +20,8 @@ from store.terraform.plan import Plan, PriorResource, ResourceChange
 from store.terraform.plan_secrets import plan_secrets
 from store.values.equality import same
 from store.values.model import UNKNOWN, Value, walk
-from store.values.paths import Path
+from store.values.diff import diff
+from store.values.paths import Path, value_at
 from store.values.secrets import SecretMatcher
 
 if TYPE_CHECKING:
@@ -53,6 +54,10 @@ class PlanContext:
         self.changes = by_address(self.plan.changes)
         self.drift = by_address(self.plan.drift)
         self.last_apply = evidence.applies[0] if evidence.applies else None
+        whole = evidence.previous is not None and evidence.previous.mode == "normal"
+        last_whole = (evidence.previous, evidence.previous_position) if whole else evidence.before_refresh
+        # The last plan that compared every resource with its source.
+        self.last_plan, self.last_plan_position = last_whole or (None, 0)
         self.failures: list[RuleFailure] = []
         # Each cache keeps the object whose `id()` is its key, so that no other object can be given that ID.
         self._entries: dict[int, tuple[list[ResourceChange], dict[str, ResourceChange]]] = {}
@@ -197,10 +202,22 @@ class PlanContext:
             self._entries[id(entries)] = entries, by_address(entries)
         return self._entries[id(entries)][1].get(address)
 
+    def is_planned(self, address: str, path: Path) -> bool:
+        entry = self.changes.get(address)
+        if entry is None or entry.change.action in ("no-op", "read"):
+            return False
+        if entry.change.action not in ("update", "replace") or not path:
+            return True
+        return bool(diff(value_at(self.before(entry), path), value_at(self.after(entry), path)))
+
     def is_missing(self, address: str) -> bool:
         """The state had it, and the refresh did not find it."""
         drift = self.drift.get(address)
-        return bool((drift and drift.change.action == "delete") or self.unlisted_before(address))
+        if (drift and drift.change.action == "delete") or self.unlisted_before(address):
+            return True
+        # A refresh, or an apply that did not get to it, may have saved the loss to the state since.
+        earlier = self.earlier.get((address, ""))
+        return earlier is not None and earlier.open and earlier.cause == "deleted-outside"
 
     def stored(self, entry: ResourceChange) -> Value:
         """The resource as the state held it before this plan's refresh."""
@@ -225,6 +242,12 @@ class PlanContext:
     @property
     def baseline(self) -> Plan | None:
         return self.evidence.converged or (self.last_apply.plan if self.last_apply else None)
+
+    @property
+    def last_apply_was_whole(self) -> bool:
+        """Its plan is known and was carried out in full, so what it did not write was clean."""
+        last = self.last_apply
+        return bool(last and last.plan and last.succeeded is not False and not last.plan.targeted)
 
     def left_by_last_apply(self, address: str) -> Value:
         return (_in_state(self.last_apply.state_after, address) if self.last_apply else None) or UNKNOWN

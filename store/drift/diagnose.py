@@ -1,6 +1,6 @@
 """A plan and its history in, one finding for each changed attribute out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -24,20 +24,21 @@ from store.values.model import ABSENT, has_sensitive, mark
 _Examined = tuple[AttributeChange, Conclusion]
 
 
-def diagnose(context: PlanContext) -> list[Diagnosis]:
+def diagnose(context: PlanContext, examines: Callable[[str], bool] = lambda address: True) -> list[Diagnosis]:
     """Roots come first, each followed by what it causes, and replacements before the rest."""
     found: list[Rooted] = []
     for entry, path, error in mismatch_errors(context):
         found += [(it, None) for it in context.guarded(entry.address, partial(mismatch, context, entry, path, error))]
     failed = {it.address for it, _ in found}
     # A deposed object shares its address with the current one, which comes first.
-    for entry in sorted(context.plan.changes, key=lambda entry: bool(entry.deposed)):
+    for entry in sorted((it for it in context.plan.changes if examines(it.address)), key=lambda entry: bool(entry.deposed)):
         examine = partial(_resource, context, entry, entry.address in failed)
         found += context.guarded(entry.address, examine) or _lost(context, entry.address)
     for name, output in context.plan.outputs.items():
         address = f"output.{name}"
-        found += context.guarded(address, partial(_output, context, address, output)) or _lost(context, address)
-    for address in context.plan.invocations:
+        if examines(address):
+            found += context.guarded(address, partial(_output, context, address, output)) or _lost(context, address)
+    for address in filter(examines, context.plan.invocations):
         text, remedy = (f"The plan invokes {address}.",), say("fix-root", "Fix the change that triggers it.")
         found.append((Diagnosis(address, "", "unexplained", None, None, text, [remedy], "no-evidence"), None))
     tried = [(after_applies(context, it), follows) for it, follows in found]
@@ -49,7 +50,7 @@ def _lost(context: PlanContext, address: str) -> list[Rooted]:
     if address in context.addresses_with_open_findings:
         return []
     why = ("driftlog could not analyse this change, through a fault of its own. The daemon's log has the details.",)
-    return [(Diagnosis(address, "", "unexplained", ABSENT, ABSENT, why, rule="rule-failed"), None)]
+    return [(Diagnosis(address, "", "unexplained", ABSENT, ABSENT, why, rule="rule-failed", undoes_drift=address in context.drift), None)]
 
 
 def _resource(context: PlanContext, entry: ResourceChange, apply_failed: bool) -> Iterator[Rooted]:

@@ -1,6 +1,8 @@
 """The history that the judge is given."""
 
 from collections.abc import Collection, Container, Mapping, Sequence
+from datetime import datetime
+from functools import cached_property
 from dataclasses import dataclass, field
 
 from store.drift.causes import Cause, Certainty
@@ -32,6 +34,22 @@ class ApplyRecord:
     state_after: State | None = None
     succeeded: bool | None = None
     providers: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class UnrecordedApply:
+    """The state moved with no record from a pipeline. Only the backend sees who did it."""
+
+    state_before: State
+    state_after: State
+    time: datetime
+    who: str = ""
+    serial_before: int | None = None
+    serial_after: int | None = None
+
+    @cached_property
+    def removed_any(self) -> bool:
+        return any(address not in self.state_after for address in self.state_before)
 
 
 @dataclass(frozen=True)
@@ -71,6 +89,10 @@ class PriorFinding:
     owner: tuple[str, str] | None = None
     # How many applies have run since a plan last showed it.
     applies_since: int = 0
+    read_back: bool = False
+    clean_since_apply: bool = False
+    # How often it has opened again after it was resolved.
+    returns: int = 0
 
     @property
     def subject(self) -> Subject:
@@ -101,6 +123,10 @@ class Evidence:
     previous: Plan | None = None
     previous_position: int = 0
     applied_since_previous: bool = False
+    # Where `previous` was only a refresh: the last whole plan before it, and its position.
+    before_refresh: tuple[Plan, int] | None = None
+    # Newest first, since the last whole recorded apply or empty plan.
+    unrecorded: Sequence[UnrecordedApply] = ()
     # False for an empty plan of another configuration, whose edits may have adopted what drifted.
     comparable: bool = True
     state: State | None = None

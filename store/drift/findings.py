@@ -43,6 +43,11 @@ class Diagnosis:
     provider: str = ""
     # Where two secret documents differ. Only those who may read the state are shown these.
     secret_keys: Sequence[str] = ()
+    # The plan would put back what the state held, which is a finding whatever else the source has changed.
+    undoes_drift: bool = False
+    # Before it differed, a plan had found it clean: since it was last written, and since the stack's last apply.
+    read_back: bool = False
+    clean_since_apply: bool = False
     applies_survived: int = 0
     # This is false while a stack that holds its alerts waits for a second plan to show it.
     confirmed: bool = True

@@ -1,21 +1,28 @@
-"""Evidence in; the verdict, and the findings that open, change and resolve, out. Every caller judges here."""
+"""Evidence in; the verdict, and the findings that open, change and resolve, out. Every caller judges here.
 
-from collections.abc import Callable, Sequence
+The verdict is about the plan, and findings are about resources. A plan holds two differences. That between the state
+and what exists needs no baseline, so every plan that refreshed is searched for it. That between what exists and the
+source is drift only where `scope.py` says that nothing else accounts for it.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from store.drift.causes import FROM_OUTSIDE
 from store.drift.context import PlanContext
 from store.drift.diagnose import diagnose
 from store.drift.evidence import Evidence, PriorFinding
 from store.drift.findings import Diagnosis, RuleFailure, Subject, Suppressed
+from store.drift.scope import Scope
 from store.drift.silent import silent_drift
-from store.drift.transitions import Transitions, is_over, transitions
+from store.drift.transitions import Transitions, has_gone_back, is_over, transitions
+from store.drift.unapplied import unapplied_work
 from store.drift.unplanned import unplanned_changes
 from store.drift.upstream.dependents import downstream
-from store.drift.verdicts import Situation, Verdict, verdict_of
+from store.drift.verdicts import DRIFT_VERDICTS, Situation, Verdict, verdict_of
 from store.terraform.plan import Plan
 
-DRIFT_VERDICTS = ("not-converged", "external-drift", "apply-failed", "partial")
 _OBSERVED_ONLY = " The last apply was only observed, so its outcome and commit are unknown."
 
 
@@ -25,7 +32,7 @@ class Judgement:
     reason: str
     # The plan holds ordinary work that is not applied yet.
     pending: bool = False
-    # Its refresh was searched for silent drift.
+    # The whole stack was refreshed and searched for drift.
     examined: bool = False
     # It speaks for the whole stack.
     complete: bool = False
@@ -44,14 +51,15 @@ class Judgement:
         return self.verdict in DRIFT_VERDICTS
 
 
-def needs_history(situation: Situation, plan: Plan, open_findings: Sequence[bool]) -> bool:
+def needs_history(situation: Situation, plan: Plan, open_findings: Sequence[bool], *, unrecorded: bool) -> bool:
     """Most plans are clean, and gathering history for them would only cost time. Each flag is a finding's `planned`."""
-    busy = bool(plan.drift) or verdict_of(situation)[0] in DRIFT_VERDICTS
-    return situation.trusted and (busy or not all(open_findings))
+    verdict = verdict_of(situation)[0]
+    has_work = not plan.empty and (bool(open_findings) or unrecorded or situation.lists_unapplied)
+    return situation.is_current and (bool(plan.drift) or verdict in DRIFT_VERDICTS or has_work or not all(open_findings))
 
 
 def judge(situation: Situation, evidence: Evidence) -> Judgement:
-    plan = evidence.plan
+    plan, context = evidence.plan, PlanContext(evidence)
     requested = [entry.address for entry in plan.changes if entry.action_reason == "replace_by_request"]
     touched = downstream(plan, [*evidence.edited_by_hand, *requested])
     judgement = Judgement(*verdict_of(replace(situation, only_touched=set(plan.addresses()) <= touched)))
@@ -59,32 +67,33 @@ def judge(situation: Situation, evidence: Evidence) -> Judgement:
     judgement.pending = judgement.verdict == "pending" or (judgement.drifted and bool(touched))
     judgement.examined = situation.trusted and whole and not situation.destroy
     judgement.complete = (judgement.drifted or judgement.verdict == "converged") and whole
-    context = PlanContext(evidence)
     if situation.trusted and evidence.applied_since_previous and evidence.applies:
-        judgement.unplanned = context.guarded(
-            "", partial(unplanned_changes, evidence.applies[0], evidence.schemas, plan)
-        )
-    if judgement.examined or judgement.complete or judgement.drifted:
-        _find(judgement, situation, context, touched)
+        last = evidence.applies[0]
+        judgement.unplanned = context.guarded("", partial(unplanned_changes, last, evidence.schemas, plan))
+    searched = situation.is_current and situation.refreshed and not situation.destroy
+    if searched or judgement.complete or judgement.drifted:
+        _find(judgement, situation, context, Scope(context, judgement.verdict, touched), searched=searched)
+    if judgement.verdict == "pending" and situation.lists_unapplied and not situation.destroy:
+        judgement.unapplied = context.guarded("", partial(unapplied_work, evidence, judgement.findings.shown))
     judgement.failures = context.failures
     return judgement
 
 
-def _find(judgement: Judgement, situation: Situation, context: PlanContext, touched: set[str]) -> None:
+def _find(judgement: Judgement, situation: Situation, context: PlanContext, scope: Scope, *, searched: bool) -> None:
     evidence = context.evidence
-    planned = context.guarded("", partial(diagnose, context)) if judgement.drifted else []
-    reported = _reportable([it for it in planned if it.address not in touched], judgement.verdict, context)
-    if situation.follows == "observed apply":
-        reported = [replace(it, explanation=(*it.explanation, _OBSERVED_ONLY)) for it in reported]
+    planned = context.guarded("", partial(diagnose, context, scope.examines))
+    reported = [_with_caveat(it, situation) for it in scope.reportable(planned)]
     still_open = [it for it in evidence.earlier if it.open]
-    shown = {found.subject for found in planned}
-    searched = judgement.examined and bool(evidence.previous or judgement.verdict != "pending")
-    for silent, suppressed in context.guarded("", lambda: [silent_drift(context, planned)]) if searched else ():
+    for found, suppressed in context.guarded("", lambda: [silent_drift(context, reported, scope)]) if searched else ():
         judgement.suppressed = suppressed
-        # A refresh or a pending plan cannot say that a planned finding has stopped being one.
-        held = {it.subject for it in still_open if it.planned and not judgement.complete}
-        reported += [found for found in silent if found.subject not in shown and found.subject not in held]
-    shown |= {found.subject for found in reported}
+        # Only a complete plan can say that a perpetual diff has become something else.
+        held = {it.subject for it in still_open if it.planned and it.cause not in FROM_OUTSIDE and not judgement.complete}
+        held |= {it.subject for it in still_open if it.planned and situation.refresh_only}
+        reported += [it for it in found if it.subject not in held]
+    judgement.undoes = [it for it in reported if it.planned and it.cause in FROM_OUTSIDE]
+    if not situation.trusted:
+        return
+    shown, in_plan = {it.subject for it in reported}, {it.subject for it in planned}
     work, failed = set(evidence.plan.addresses()), {it.address for it in context.failures}
 
     def closes(it: PriorFinding) -> bool:
@@ -92,21 +101,15 @@ def _find(judgement: Judgement, situation: Situation, context: PlanContext, touc
             return False
         if not it.planned:
             return searched
-        return judgement.complete and it.address not in touched and is_over(it, work, evidence, situation)
+        if searched and it.cause in FROM_OUTSIDE and has_gone_back(it, context):
+            return True
+        is_gone = judgement.complete and it.subject not in in_plan and it.address not in scope.touched
+        return is_gone and is_over(it, work, evidence, situation)
 
     judgement.findings = transitions(reported, list(filter(closes, still_open)), evidence, situation)
 
 
-def _reportable(planned: list[Diagnosis], verdict: Verdict, context: PlanContext) -> list[Diagnosis]:
-    if verdict == "apply-failed":
-        was_open = {it.subject for it in context.evidence.earlier if it.open}
-        return _following(planned, lambda found: found.cause == "plan-mismatch" or found.subject in was_open)
-    if verdict == "partial":
-        targets = {entry.address for entry in (context.evidence.applies[0].plan or Plan()).changes}
-        return _following(planned, lambda found: found.address in targets)
-    return planned
-
-
-def _following(found: list[Diagnosis], is_start: Callable[[Diagnosis], bool]) -> list[Diagnosis]:
-    kept = {it.subject for it in found if is_start(it)}
-    return [it for it in found if it.subject in kept or it.root in kept]
+def _with_caveat(found: Diagnosis, situation: Situation) -> Diagnosis:
+    if situation.follows != "observed apply" or found.cause == "applied-elsewhere":
+        return found
+    return replace(found, explanation=(*found.explanation, _OBSERVED_ONLY))

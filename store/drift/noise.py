@@ -68,12 +68,16 @@ def _same_meaning(change: AttributeChange) -> str | None:
 
 def _provider_accepts(change: AttributeChange) -> bool:
     """It is configured and the plan leaves it, so either the provider takes the two for one or it is ignored."""
-    if not change.origin.written or change.context.plan.mode == "refresh-only":
+    if not change.origin.written or not _plan_leaves(change):
         return _is_first_read(change)
     if change.context.evidence.source is not None:
         return not change.context.is_ignored(change.address, change.written_path)
     found = bare(change.before)
     return _is_first_read(change) or (isinstance(found, str) and read_json(found) is not None)
+
+
+def _plan_leaves(change: AttributeChange) -> bool:
+    return change.context.plan.mode == "normal" and not change.context.is_planned(change.address, change.path)
 
 
 def _as_configured(change: AttributeChange) -> str | None:
@@ -83,7 +87,7 @@ def _as_configured(change: AttributeChange) -> str | None:
     is_stated = origin.written and not (is_blank(asked) or has_unknown(asked))
     if is_stated and compare(change.before, asked, change.traits(read_back=True)).equivalent:
         return "It is now what the configuration says."
-    if not origin.written or origin.constant or context.plan.mode == "refresh-only":
+    if not origin.written or origin.constant or not _plan_leaves(change):
         return None
     if context.evidence.source is not None:
         follows = origin.exact and not context.is_ignored(change.address, change.written_path)
@@ -145,10 +149,15 @@ def _no_schema(change: AttributeChange) -> str | None:
 
 
 def _is_first_read(change: AttributeChange) -> bool:
-    """No plan has seen the resource since an apply wrote it, or the last plan saw just this and let it pass."""
-    context = change.context
-    written = context.evidence.applied_since_previous or context.evidence.previous is None
-    return written or _was_passed_over(change)
+    """No plan has seen it since an apply wrote it or a relative, or the last plan saw just this and let it pass."""
+    context, evidence = change.context, change.context.evidence
+    if evidence.previous is None or _was_passed_over(change):
+        return True
+    if not evidence.applied_since_previous:
+        return False
+    near = (change.address, *(it.address for it in context.ownership.related(change.holder) if not it.stack))
+    since = (it for it in evidence.applies if it.position > evidence.previous_position)
+    return any(apply.plan is None or context.write_in(apply, address) for apply in since for address in near)
 
 
 def _was_passed_over(change: AttributeChange) -> bool:

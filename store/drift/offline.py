@@ -91,8 +91,6 @@ def caveats(files: Files) -> Iterator[str]:
         )
     if not plan.lists_drift:
         yield "Before Terraform 0.15.4 a plan lists no drift, so drift that no plan will undo cannot be seen."
-    if plan.drift and not files.applied:
-        yield "One plan cannot tell drift that no plan will undo from the noise of a refresh: add --applied."
     if not plan.empty:
         yield from _missing_evidence(files)
 

@@ -1,4 +1,4 @@
-"""Drift that no plan will undo: a port opened by hand on a group whose rules are separate resources."""
+"""Drift that only the refresh shows: a port opened by hand on a group whose rules are separate resources."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -13,7 +13,10 @@ from store.drift.evidence import PriorFinding
 from store.drift.findings import Diagnosis, Subject, Suppressed
 from store.drift.noise import left_out, noise
 from store.drift.ownership.index import terms
-from store.drift.rules.unplanned import changed_silently, deleted_silently
+from store.drift.rules.unplanned import changed_silently, deleted_silently, overwritten
+from store.drift.scope import Scope
+from collections import defaultdict
+from store.drift.providers.patterns import Names, names_of
 from store.drift.upstream.source_facts import with_source
 from store.terraform.plan import Change, ResourceChange
 from store.values.diff import Difference, diff
@@ -25,12 +28,48 @@ from store.values.paths import Path, parse_path, render_path, value_at
 _CLOSING = ("moves-by-itself", "as-configured", "owned-elsewhere")
 
 
-def silent_drift(context: PlanContext, planned: Sequence[Diagnosis] = ()) -> tuple[list[Diagnosis], list[Suppressed]]:
-    """Every unplanned finding that is open after this plan, and what was left out.
+class _Told:
+    """What the findings for planned changes already say."""
 
-    In a finding, `before` is the value expected and `after` the one found.
+    def __init__(self, context: PlanContext, reported: Sequence[Diagnosis], scope: Scope) -> None:
+        self._context, self._scope = context, scope
+        self._sources = [it.route[0] for it in reported if it.route]
+        self._names: dict[str, set[Names]] = defaultdict(set)
+        self._around: dict[str, set[Names]] = defaultdict(set)
+        for it in reported:
+            names = names_of(parse_path(it.path))
+            # A finding for a whole resource says nothing of what had drifted inside it.
+            if names or it.undoes_drift:
+                self._names[it.address].add(names)
+                self._around[it.address].update(names[:depth] for depth in range(len(names)))
+
+    def has_finding(self, address: str, path: Path) -> bool:
+        names = names_of(path)
+        inside = any(names[:depth] in self._names.get(address, ()) for depth in range(len(names) + 1))
+        return inside or names in self._around.get(address, ())
+
+    def covers(self, address: str, path: Path) -> bool:
+        context = self._context
+        if self.has_finding(address, path):
+            return True
+        if not context.is_planned(address, path):
+            return False
+        action = context.changes[address].change.action
+        was_diagnosed = action == "update" and self._scope.has_no_excuse(address)
+        return was_diagnosed or action not in ("update", "replace") or address in context.evidence.edited_by_hand
+
+    def has_follower(self, address: str) -> bool:
+        return any(source.startswith(f"{address}.") for source in self._sources)
+
+
+def silent_drift(
+    context: PlanContext, reported: Sequence[Diagnosis], scope: Scope
+) -> tuple[list[Diagnosis], list[Suppressed]]:
+    """What the refresh found beyond the findings that are reported already, and what was left out as noise.
+
+    Where the plan leaves a change alone, the finding's `before` is the value expected and `after` the one found.
     """
-    told = {it.route[0]: it for it in planned if it.route}
+    told = _Told(context, reported, scope)
     seen: dict[Subject, Diagnosis | Suppressed] = {}
     for entry in context.plan.drift:
         for found in context.guarded(entry.address, partial(_new_in, context, entry, told)):
@@ -39,24 +78,23 @@ def silent_drift(context: PlanContext, planned: Sequence[Diagnosis] = ()) -> tup
         if earlier.open and not earlier.planned:
             if isinstance(seen.get(earlier.subject), Diagnosis):
                 del seen[earlier.subject]
-            for kept in context.guarded(earlier.address, partial(_carried_over, context, earlier)):
+            for kept in context.guarded(earlier.address, partial(_carried_over, context, earlier, told)):
                 seen[earlier.subject] = kept
     findings = [it for it in seen.values() if isinstance(it, Diagnosis)]
     return with_source(findings, context.evidence.source), [it for it in seen.values() if isinstance(it, Suppressed)]
 
 
 def _new_in(
-    context: PlanContext, entry: ResourceChange, told: dict[str, Diagnosis]
+    context: PlanContext, entry: ResourceChange, told: _Told
 ) -> Iterator[Diagnosis | Suppressed]:
-    evidence = context.evidence
-    if entry.mode != "managed" or entry.deposed or not (evidence.previous or evidence.applies):
+    if entry.mode != "managed" or entry.deposed:
         return
     if entry.change.action == "delete":
         if context.plan.mode == "refresh-only" and _is_new_loss(context, entry):
             yield deleted_silently(AttributeChange(context, entry, (), context.before(entry), None))
         return
     drifted = differences(_expected(context, entry), context.after(entry), entry.shape(context.schemas))
-    unplanned = [it for it in drifted if it.path and not _is_planned(context, entry.address, it.path)]
+    unplanned = [it for it in drifted if it.path and not told.covers(entry.address, it.path)]
     restated = _restated(drifted)
     signs = 0
     for it in unplanned:
@@ -71,14 +109,12 @@ def _new_in(
             yield left_out(change, "restated", "It repeats a change in another attribute.")
         elif suppressed := noise(change):
             yield suppressed
-        elif change.stated("shows_outside_change") and ((signs := signs + 1) > 1 or _is_told(entry.address, told)):
+        elif change.stated("shows_outside_change") and ((signs := signs + 1) > 1 or told.has_follower(entry.address)):
             yield left_out(change, "restated", "Another finding tells of this change.")
+        elif context.is_planned(entry.address, it.path):
+            yield overwritten(change)
         else:
             yield changed_silently(change)
-
-
-def _is_told(address: str, told: dict[str, Diagnosis]) -> bool:
-    return any(source.startswith(f"{address}.") for source in told)
 
 
 def _restated(drifted: list[Difference]) -> set[Path]:
@@ -114,23 +150,14 @@ def _is_new_loss(context: PlanContext, entry: ResourceChange) -> bool:
     return not (accepted or entry.address in context.evidence.edited_by_hand)
 
 
-def _is_planned(context: PlanContext, address: str, path: Path) -> bool:
-    entry = context.changes.get(address)
-    if entry is None or entry.change.action in ("no-op", "read"):
-        return False
-    if entry.change.action != "update" or not path:
-        return True
-    return bool(diff(value_at(context.before(entry), path), value_at(context.after(entry), path)))
-
-
 def _is_accepted(earlier: PriorFinding | None) -> bool:
     return earlier is not None and not (earlier.open or earlier.planned or earlier.returned)
 
 
-def _carried_over(context: PlanContext, earlier: PriorFinding) -> Iterator[Diagnosis]:
+def _carried_over(context: PlanContext, earlier: PriorFinding, told: _Told) -> Iterator[Diagnosis]:
     """An apply saves the drifted value to the state, and that must not end the finding."""
     path = parse_path(earlier.path)
-    if context.evidence.comparable and _is_planned(context, earlier.address, path):
+    if told.has_finding(earlier.address, path):
         return
     resource = context.refreshed.get(earlier.address)
     entry = context.drift.get(earlier.address) or context.entry_in(context.plan.unchanged, earlier.address)

@@ -3,6 +3,9 @@
 from collections.abc import Container
 from dataclasses import dataclass, field, replace
 
+from store.drift.changes.blanks import alike
+from store.drift.context import PlanContext
+from store.values.paths import parse_path, value_at
 from store.drift.evidence import Evidence, PriorFinding
 from store.drift.findings import Diagnosis, Subject
 from store.drift.verdicts import Situation
@@ -54,7 +57,7 @@ def _is_news(found: Diagnosis, was: PriorFinding) -> bool:
     if (found.cause, found.planned, found.replaces) != (was.cause, was.planned, was.replaces):
         return True
     now, then = (found.before, was.before) if found.planned else (found.after, was.after)
-    return found.cause == "changed-outside" and not same(now, then)
+    return found.cause in ("changed-outside", "applied-elsewhere") and bool(found.path) and not same(now, then)
 
 
 def is_over(finding: PriorFinding, work: Container[str], evidence: Evidence, situation: Situation) -> bool:
@@ -68,3 +71,17 @@ def is_over(finding: PriorFinding, work: Container[str], evidence: Evidence, sit
     if finding.address in work or rival is None:
         return False
     return rival.work is not None and address not in rival.work if rival.has_replanned else not rival.has_state
+
+
+def has_gone_back(finding: PriorFinding, context: PlanContext) -> bool:
+    """The refresh no longer finds what was done outside, which any plan that covers the resource can show."""
+    plan, address = context.plan, finding.address
+    if plan.targeted and address not in context.changes and context.entry_in(plan.unchanged, address) is None:
+        return False
+    resource = context.refreshed.get(address)
+    if not finding.path:
+        return (resource is not None) == (finding.before is None) and finding.before != finding.after
+    if resource is None or plan.mode != "normal":
+        return False
+    now = value_at(resource.value(context.schemas), parse_path(finding.path))
+    return not alike(now, finding.before) and (finding.applies_since > 0 or alike(now, finding.after))

@@ -6,6 +6,8 @@ from typing import Literal
 Verdict = Literal["inconclusive", "converged", "pending", "apply-failed", "partial", "not-converged", "external-drift"]
 Follows = Literal["empty plan", "apply", "observed apply", "failed apply", "targeted apply"]
 
+DRIFT_VERDICTS = ("not-converged", "external-drift", "apply-failed", "partial")
+
 _DRIFT: dict[Follows, tuple[Verdict, str]] = {
     "failed apply": ("apply-failed", "The last apply failed or was interrupted, so work is left."),
     "targeted apply": ("partial", "The last apply was targeted, so work is left."),
@@ -34,10 +36,16 @@ class Situation:
     incomparable: str | None = None
     # All of its work is on what `state rm`, `state mv`, `taint`, `-replace` or a rollback touched.
     only_touched: bool = False
+    # It is a check, or the stack has no baseline, so its work is nobody's proposal and is worth a word.
+    lists_unapplied: bool = False
+
+    @property
+    def is_current(self) -> bool:
+        return not (self.errored or self.outdated)
 
     @property
     def trusted(self) -> bool:
-        return not (self.errored or self.speculative or self.outdated)
+        return self.is_current and not self.speculative
 
 
 def verdict_of(plan: Situation) -> tuple[Verdict, str]:

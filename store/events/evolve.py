@@ -238,6 +238,7 @@ def _plan_judged(stack: Stack, event: Event, data: types.PlanJudged) -> None:
             stack.incomparable_at = event.position if data.verdict == "pending" else 0
     if data.examined:
         stack.last_examined = data.plan
+        stack.last_whole_plan = data.plan if data.plan.mode == "normal" else stack.last_whole_plan
     if data.complete:
         stack.last_complete = data.plan
     if data.verdict != "inconclusive" or stack.verdict is None:

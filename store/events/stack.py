@@ -98,6 +98,8 @@ class Stack(Struct, kw_only=True, omit_defaults=True):
     baseline_is_empty: bool = False
     touched: list[str] = []
     last_examined: PlanRef | None = None
+    # The same, leaving out plans that only refreshed.
+    last_whole_plan: PlanRef | None = None
     last_complete: PlanRef | None = None
     last_judged_at: int = 0
     last_conclusive_at: int = 0

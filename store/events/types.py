@@ -209,6 +209,9 @@ class FindingRecord(Struct, frozen=True, kw_only=True):
     certainty: Certainty | None = None
     # What it was when it was last news, if a later diagnosis has read the same values another way.
     announced_as: str | None = None
+    # Before it differed, a plan had found it clean: since it was last written, and since the stack's last apply.
+    read_back: bool = False
+    clean_since_apply: bool = False
 
 
 class PlanJudged(Payload, frozen=True, kw_only=True):

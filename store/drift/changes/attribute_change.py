@@ -98,13 +98,45 @@ class AttributeChange:
 
     @cached_property
     def write(self) -> Write | None:
-        """The last apply, if it set this attribute and no empty plan has followed."""
-        write = self.context.last_write(self.address)
-        if write is None or write.fresh:
-            return write
+        """The apply that last set this attribute, unless a plan has found it clean since."""
+        context = self.context
+        write = next(context.writes(self.address), None) if context.evidence.converged is None else None
+        if write is None or (context.last_plan_position > write.apply.position and self._was_clean):
+            return None
+        if write.apply is not context.last_apply and context.last_apply_was_whole:
+            return None
         sent = write.result if write.planned is UNKNOWN else write.planned
         untouched = alike(self.at(write.before), self.at(sent)) and alike(self.at(sent), self.stored)
-        return None if untouched else write
+        return None if untouched and not write.fresh else write
+
+    @cached_property
+    def _was_clean(self) -> bool:
+        """The last whole plan found it as it had been written, or the open finding says that an earlier one did."""
+        context, plan = self.context, self.context.last_plan
+        if self.earlier and self.earlier.open:
+            return self.earlier.read_back
+        entry = context.entry_in(plan.changes, self.address) if plan else None
+        if plan is None or entry is None:
+            return plan is not None
+        if entry.change.action == "create" or not self.path:
+            return entry.change.action == "update"
+        seen, write = self.at(context.before(entry)), next(context.writes(self.address), None)
+        # That plan may have had work here only because its source was edited.
+        return alike(seen, self.at(context.after(entry))) or alike(seen, self.at(write.planned) if write else self.stored)
+
+    @cached_property
+    def clean_since_apply(self) -> bool:
+        """A plan has found it clean since the stack's last apply, so that apply cannot be behind what differs now."""
+        context, last = self.context, self.context.last_apply
+        if context.evidence.converged is not None:
+            return True
+        if self.earlier and self.earlier.open:
+            return self.earlier.clean_since_apply and self.write is None
+        return self._was_clean and context.last_plan_position > (last.position if last else 0)
+
+    def written_meanwhile(self, address: str) -> Write | None:
+        """What the last apply did to a resource, if that can be behind this change."""
+        return None if self.clean_since_apply else self.context.last_write(address)
 
     @cached_property
     def stored(self) -> Value:
@@ -113,6 +145,8 @@ class AttributeChange:
     @cached_property
     def applied(self) -> Value:
         """What the last apply left in the state. A refresh may have been saved over it since."""
+        if self.was_saved and self.earlier:
+            return self.earlier.after if self.earlier.planned else self.earlier.before
         write = self.write or next(self.context.writes(self.address), None)
         recorded = self.at(write.result) if write and write.apply is self.context.last_apply else UNKNOWN
         return self.stored if has_unknown(recorded) else recorded
@@ -129,14 +163,35 @@ class AttributeChange:
         return saved is not None and alike(self.at(self.context.before(saved)), self.after)
 
     @cached_property
+    def was_saved(self) -> bool:
+        """It is a change from outside that is open already, and a refresh or an apply has saved it to the state."""
+        earlier = self.earlier
+        if not (earlier and earlier.open and earlier.cause == "changed-outside") or self.write is not None:
+            return False
+        return alike(earlier.before if earlier.planned else earlier.after, self.stored)
+
+    @cached_property
     def settled(self) -> bool:
         """A plan has seen this attribute as it should be since it was last set."""
         last = self.context.last_apply
-        if self.context.evidence.converged is not None:
-            return True
-        if last is None or self.write is not None:
+        if self.write is not None:
             return False
-        return self.drifted if last.plan is None else not last.plan.targeted
+        if self.clean_since_apply or self.context.last_apply_was_whole:
+            return True
+        return self.drifted if last and last.plan is None else self._was_clean
+
+    @cached_property
+    def undoes_drift(self) -> bool:
+        if not self.path:
+            return self.entry.change.action == "create" and self.context.is_missing(self.address)
+        earlier = self.earlier
+        stands = earlier is not None and earlier.open and earlier.planned and alike(earlier.after, self.after)
+        return self.drifted and (stands or self.asks_for(self.applied) or self.asks_for(self.stored))
+
+    def asks_for(self, value: Value) -> bool:
+        if has_unknown(self.after) and not isinstance(bare(self.after), list):
+            return False
+        return alike(value, self.wanted) or compare(value, self.wanted, self.traits(read_back=True)).equivalent
 
     @property
     def has_read_back(self) -> bool:

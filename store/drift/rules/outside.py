@@ -15,12 +15,15 @@ CUT_LOOKUP = (
     " value would settle it."
 )
 FIND_OWNER = say("manual", "Find out whether another stack manages it before you undo anything.")
-_LONE_PLAN = "one plan cannot prove it, for a provider that rewrites the value on every read looks the same."
+_NEVER_CLEAN = (
+    "no plan has found it clean yet, and a provider that rewrites it on every read looks the same. The plan after an"
+    " apply would settle it."
+)
 
 
 def changed_outside(change: AttributeChange) -> Conclusion | None:
-    earlier, context = change.earlier, change.context
-    if not (change.drifted or _was_saved(change)):
+    context = change.context
+    if not change.drifted:
         return None
     if is_zero(change.stored) and is_zero(change.after) and context.provider_move(change.entry.provider_name):
         return changed_input(change, change.origin)
@@ -30,8 +33,7 @@ def changed_outside(change: AttributeChange) -> Conclusion | None:
     values: Text = (" was left as ", change.brief(left), " and is now ", change.brief(change.before))
     doubt = outsider_doubt(change)
     text: Text = (change.name, *((" has changed",) if detail else values), f". {nobody(doubt, 'changed')}", *detail)
-    if earlier and not earlier.open and alike(earlier.before, change.before):
-        text += (" It had this value before and was put back: something keeps setting it.",)
+    text += returning(change)
     if doubt == CUT_LOOKUP:
         return Conclusion("changed-outside", text, [FIND_OWNER], doubt=doubt)
     revert = "Apply to revert it" + (", which replaces the resource." if change.forces_replacement else ".")
@@ -39,27 +41,29 @@ def changed_outside(change: AttributeChange) -> Conclusion | None:
     return Conclusion("changed-outside", text, remedies, helps=True, doubt=doubt)
 
 
-def nobody(doubt: str, verb: str) -> str:
-    return "No apply of this stack planned that." if doubt else f"No recorded apply {verb} it."
-
-
-def _was_saved(change: AttributeChange) -> bool:
-    """A refresh that was saved to the state leaves no drift entry."""
+def returning(change: AttributeChange) -> Text:
     earlier = change.earlier
-    if not (earlier and earlier.open and earlier.cause == "changed-outside" and change.write is None):
-        return False
-    return alike(earlier.before, change.before) or alike(earlier.after, change.before)
+    times = earlier.returns + (not earlier.open) if earlier else 0
+    if not times:
+        return ()
+    again = f" It was put right before, and has come back {'once' if times == 1 else f'{times} times'}"
+    is_same = earlier is not None and not earlier.open and bool(change.path) and alike(earlier.before, change.before)
+    return (again + (": something keeps setting this value." if is_same else "."),)
+
+
+def nobody(doubt: str, verb: str) -> str:
+    return "No recorded apply planned that." if doubt else f"No recorded apply {verb} it."
 
 
 def outsider_doubt(change: AttributeChange) -> str:
     """An outsider is shown only by a clean read, no apply since, and a complete search for other owners."""
-    context, earlier = change.context, change.earlier
+    context = change.context
     if not context.ownership.is_complete_for(change.holder, gone=not change.path):
         return CUT_LOOKUP
-    if context.last_apply is None and context.baseline is None:
-        return _LONE_PLAN
-    if context.evidence.converged is not None or (earlier and earlier.open and earlier.certainty == "shown"):
+    if change.clean_since_apply:
         return ""
+    if context.last_apply is None:
+        return _NEVER_CLEAN
     related = (it.address for it in context.ownership.related(change.holder) if not it.stack)
     suspect = next((address for address in related if context.last_write(address)), None)
     if suspect:
@@ -69,14 +73,14 @@ def outsider_doubt(change: AttributeChange) -> str:
 
 def deleted_outside(change: AttributeChange) -> Conclusion:
     doubt = outsider_doubt(change)
-    text = (f"The refresh did not find {change.address}. {nobody(doubt, 'deleted')}",)
+    text = (f"The refresh did not find {change.address}. {nobody(doubt, 'deleted')}", *returning(change))
     remedies = [say("apply", "Apply to recreate it."), say("manual", "If it is not needed, take it out of the source.")]
     return Conclusion("deleted-outside", text, remedies, helps=True, doubt=doubt)
 
 
 def went_with_parent(change: AttributeChange) -> Conclusion | None:
     context, address = change.context, change.address
-    writes = ((it.resource, context.last_write(it.resource)) for it in change.origin.references)
+    writes = ((it.resource, change.written_meanwhile(it.resource)) for it in change.origin.references)
     parent = next((it for it, write in writes if write and write.fresh and write.before is not None), None)
     if parent is None or context.last_write(address):
         return None
@@ -90,7 +94,7 @@ def never_found(change: AttributeChange) -> Conclusion | None:
     context, earlier = change.context, change.earlier
     writes = [context.write_in(apply, change.address) for apply in context.evidence.applies[:2]]
     created_twice = len(writes) == 2 and all(it and it.before is None for it in writes)
-    if not (created_twice and context.last_write(change.address) and earlier and earlier.open):
+    if not (created_twice and change.write and earlier and earlier.open):
         return None
     text = f"{change.address} was created by each of the last two applies, and the next refresh never finds it."
     check = say("report", "Check whether the object exists. If it does, report the failing read to the provider.")

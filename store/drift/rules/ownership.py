@@ -127,7 +127,7 @@ def _wrote_since(change: AttributeChange, rival: IndexedResource) -> bool:
     """A recorded apply has written the rival since this resource was last written or found clean."""
     context = change.context
     if not rival.stack:
-        return context.last_write(rival.address) is not None
+        return change.written_meanwhile(rival.address) is not None
     last = context.last_apply
     return (rival.position or 0) > max(last.position if last else 0, context.evidence.previous_position)
 

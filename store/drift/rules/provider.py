@@ -59,6 +59,6 @@ def nothing_differs(change: AttributeChange) -> Conclusion:
 
 
 def _hidden_cause(change: AttributeChange) -> str:
-    if change.context.last_write(change.address):
+    if change.written_meanwhile(change.address):
         return ""
     return "the provider may have a reason that the plan does not show. If it returns after an apply, it has none."

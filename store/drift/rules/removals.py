@@ -23,6 +23,8 @@ def undone(change: AttributeChange) -> Conclusion | None:
 def _removed(change: AttributeChange) -> Conclusion | None:
     victim, context = change.holder, change.context
     for parent, path, part in context.removals.near(victim):
+        if change.clean_since_apply and not parent.stack:
+            continue
         entry = context.documented.attachment(victim, parent, path)
         if entry and owns_part(victim, entry, parent, path, part):
             return _undone(change, parent, path, entry=entry)
@@ -41,7 +43,7 @@ def _overwriter(change: AttributeChange) -> Conclusion | None:
         # Another stack runs in another folder, or on another machine.
         rival = not (twin.stack or twin.former) and twin.type == change.entry.type and twin.address != change.address
         local = twin.type.endswith("_file") and value_at(twin.value, ("filename",)) == filename
-        if rival and local and context.last_write(twin.address):
+        if rival and local and change.written_meanwhile(twin.address):
             text = (f"{twin.name} writes the same file, so {change.address} no longer finds its own.{CYCLE}",)
             return conflict(twin, text, [say("manual", f"Give {change.address} and {twin.name} a file each.")])
     return None
@@ -51,7 +53,7 @@ def _earlier_rival(change: AttributeChange) -> Conclusion | None:
     """An earlier finding said that the rival's plan would undo this resource, and that plan has been applied."""
     context = change.context
     rival, last = context.conflicts_by_owner.get(change.address), context.last_apply
-    if rival is None or last is None or context.evidence.converged or not rival.path:
+    if rival is None or last is None or change.clean_since_apply or not rival.path:
         return None
     if last.plan is not None and not context.last_write(rival.address):
         return None

@@ -25,7 +25,7 @@ def renewal(change: AttributeChange) -> Conclusion | None:
 
 
 def _due(change: AttributeChange, how: str, entry: AttributeEntry | None) -> Conclusion:
-    write, doubt = change.context.last_write(change.address), "" if entry else _BY_NAME
+    write, doubt = change.write, "" if entry else _BY_NAME
     if write and write.fresh:
         text = f"{change.address} is due for renewal as soon as it is made: the provider {how} on every plan."
         longer = say("manual", "Make its life longer than its renewal period, and let that life begin now.")

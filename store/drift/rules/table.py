@@ -10,6 +10,7 @@ from dataclasses import replace
 from store.drift.changes.attribute_change import AttributeChange
 from store.drift.rules import (
     documented,
+    elsewhere,
     normalization,
     outside,
     ownership,
@@ -25,6 +26,7 @@ from store.drift.rules.conclusion import Conclusion
 Rule = tuple[str, Callable[[AttributeChange], Conclusion | None]]
 
 ATTRIBUTE: Sequence[Rule] = (
+    ("unrecorded-apply", elsewhere.changed_elsewhere),
     ("unknown-input", upstream.unknown_value),
     ("computed-in-set", provider.set_with_computed),
     ("moved-input", upstream.moved_value),
@@ -74,6 +76,7 @@ COMPUTED: Sequence[Rule] = (
 )
 # No attribute calls for the work.
 RESOURCE: Sequence[Rule] = (
+    ("unrecorded-apply", elsewhere.made_or_removed_elsewhere),
     ("waits-for-upstream", whole.waiting),
     ("unknown-argument", whole.volatile_read),
     ("moved-repetition", whole.repetition_moved),

@@ -8,7 +8,7 @@ from store.drift.ownership.strays import strays_in
 from store.drift.remedies import Remedy, say
 from store.drift.rules import table
 from store.drift.rules.conclusion import Conclusion, diagnosis
-from store.drift.rules.outside import CUT_LOOKUP, FIND_OWNER, nobody, outsider_doubt
+from store.drift.rules.outside import CUT_LOOKUP, FIND_OWNER, nobody, outsider_doubt, returning
 from store.drift.rules.wording import listing, remainder
 from store.drift.upstream.source_facts import is_ignored
 from store.values.model import has_sensitive, mark
@@ -31,6 +31,7 @@ def changed_silently(change: AttributeChange) -> Diagnosis:
     detail = _unowned(change) or remainder(change)
     values: Text = () if detail else (" from ", change.brief(expected), " to ", change.brief(found))
     text: Text = (f"{change.name} changed", *values, f". {nobody(doubt, 'changed')}", *detail, f" {outlook}")
+    text += returning(change)
     remedies: list[Remedy] = [FIND_OWNER] if doubt == CUT_LOOKUP else [say("undo", "Undo it at the service."), _ACCEPT]
     entry = change.stated("shows_outside_change")
     conclusion = Conclusion("changed-outside", text, remedies, None if refresh_only else False, doubt, entry)
@@ -39,6 +40,22 @@ def changed_silently(change: AttributeChange) -> Diagnosis:
     # `ignore_changes` stops Terraform from reverting a change, not the change from mattering.
     ignored = doubt != CUT_LOOKUP and is_ignored(result, change.context.evidence.source)
     return replace(result, remedies=[say("undo", _IGNORED)]) if ignored else result
+
+
+def overwritten(change: AttributeChange) -> Diagnosis:
+    """It drifted, and the plan neither keeps it nor puts back what the state held, for the source has moved on."""
+    context, doubt = change.context, outsider_doubt(change)
+    entry = context.changes[change.address]
+    detail = _unowned(change) or remainder(change)
+    values: Text = () if detail else (" from ", change.brief(change.after), " to ", change.brief(change.before))
+    fate = "replaces the resource, and the change goes with it" if entry.change.action == "replace" else "writes over it"
+    text = (f"{change.name} changed", *values, f". {nobody(doubt, 'changed')}", *detail, f" This plan {fate}.")
+    remedies = [say("manual", "If the change is wanted, put it into the source first."), say("apply", "If not, apply.")]
+    conclusion = Conclusion("changed-outside", (*text, *returning(change)), remedies, True, doubt, rule="overwritten")
+    planned = AttributeChange(context, entry, change.path, change.before, change.at(context.after(entry)))
+    if has_sensitive([change.before, change.after, planned.after]):
+        planned = replace(planned, before=mark(planned.before), after=mark(planned.after))
+    return diagnosis(planned, replace(conclusion, secret=planned.secret))
 
 
 def _unowned(change: AttributeChange) -> Text:

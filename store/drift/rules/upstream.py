@@ -156,7 +156,7 @@ def from_link(change: AttributeChange, link: Link) -> Conclusion:
     if move.kind == "data" and (volatile := _new_on_every_read(change, link, (*moved, f".{follows}."))):
         return volatile
     outside = _entry(context, move, "shows_outside_change") if move.kind == "refreshed" else None
-    follows_apply = outside is None and context.evidence.converged is None
+    follows_apply = outside is None and not change.clean_since_apply
     if follows_apply and (move.kind != "data" or _apply_changed_object(context, move)):
         return _late(change, link, (*_surprise(context, move, old, new), f"{follows}, and still has the old value."))
     text = (*moved, f" under an unchanged configuration.{follows}.")
@@ -165,7 +165,7 @@ def from_link(change: AttributeChange, link: Link) -> Conclusion:
         return replace(_linked("input-changed", text, [say("manual", look)], link), entry=outside)
     remedies = [say("apply", "Apply if the new value is wanted."), say("manual", f"Otherwise pin {move.source}.")]
     found = _linked("input-changed", text, remedies, link)
-    if context.evidence.converged is None and not found.doubt:
+    if not change.clean_since_apply and not found.doubt:
         return replace(
             found, doubt="the apply may have moved it, or it may be new on every read. The next plan would show."
         )

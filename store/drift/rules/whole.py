@@ -77,7 +77,7 @@ def forced_renewal(change: AttributeChange) -> Conclusion | None:
         return None
     if found := renewal(change):
         return found
-    if not change.context.last_write(change.address):
+    if not change.written_meanwhile(change.address):
         return None
     text = f"The provider replaces {change.address} because of {render_path(paths[0])}, whose value does not change."
     return Conclusion("phantom-change", (text,), [say("report", "Report it to the provider.")], helps=False)

@@ -1,5 +1,7 @@
 """Gathering what came before a plan, for diagnosis."""
 
+from collections.abc import Iterator
+from store.drift.evidence import UnrecordedApply
 from dataclasses import replace
 
 import msgspec
@@ -30,10 +32,10 @@ def gather(
     with store.database.read() as connection:
         known = stack_findings(connection, stack.name, open_only=plan.empty and not plan.drift)
     addresses = {*plan.addresses(), *(entry.address for entry in plan.drift)}
-    known = [it for it in known if it.open or it.record.address in addresses] if situation.trusted else []
+    known = [it for it in known if it.open or it.record.address in addresses] if situation.is_current else []
     last, previous = stack.last_apply, stack.last_examined
     applied = last is not None and (previous is None or last.order > previous.position)
-    in_depth = needs_history(situation, plan, [it.record.planned for it in known if it.open])
+    in_depth = needs_history(situation, plan, [it.record.planned for it in known if it.open], unrecorded=bool(stack.unrecorded))
     applies = stack.applies if in_depth else stack.applies[:1] if applied and situation.trusted else []
     schemas = store.schemas(stack) if in_depth or applies else Schemas()
     evidence = Evidence(
@@ -56,6 +58,8 @@ def gather(
         evidence,
         converged=_plan(store, stack.converged),
         previous=_plan(store, previous),
+        before_refresh=_before_refresh(store, stack),
+        unrecorded=list(_unrecorded(store, stack, schemas)) if stack.baseline and not plan.empty else [],
         source=load_source(store, record),
         state=state_at(store, stack.state.position, schemas) if stack.state else None,
         providers=record.providers,
@@ -63,6 +67,19 @@ def gather(
         neighbours=neighbours,
         cut_lookups=cut,
     ), known
+
+
+def _before_refresh(store: Store, stack: Stack) -> tuple[Plan, int] | None:
+    whole = stack.last_whole_plan
+    plan = _plan(store, whole) if whole != stack.last_examined else None
+    return (plan, whole.position) if plan and whole else None
+
+
+def _unrecorded(store: Store, stack: Stack, schemas: Schemas) -> Iterator[UnrecordedApply]:
+    for move in stack.unrecorded:
+        before, after = (state_at(store, it, schemas) for it in (move.version_before, move.version_after))
+        if before is not None and after is not None:
+            yield UnrecordedApply(before, after, move.time, move.who, move.serial_before, move.serial_after)
 
 
 def _rival_stacks(known: list[Finding]) -> set[str]:
@@ -118,6 +135,9 @@ def prior_findings(store: Store, stack: Stack, findings: list[Finding]) -> list[
             confirmed=record.confirmed,
             owner=record.owner,
             rule=record.rule,
+            read_back=record.read_back,
+            clean_since_apply=record.clean_since_apply,
+            returns=finding.returns,
             certainty=record.certainty,
             apply_again_helps=record.apply_again_helps,
             applies_since=max(stack.apply_count - finding.applies_seen, 0),

@@ -97,6 +97,7 @@ def _situation(store: Store, stack: Stack, plan: Plan, record: types.PlanRecorde
         targeted=record.targeted,
         refreshed=record.refresh,
         outdated=standing.outdated(stack, record, after in (None, stack.last_apply and stack.last_apply.id)),
+        lists_unapplied=record.check or stack.baseline is None,
         incomparable=incomparable(store, stack, plan, record, after is not None),
     )
 

@@ -60,8 +60,10 @@ def add_finding(store: Store, batch: BlobBatch, stack: str, found: Diagnosis) ->
         applies_survived=found.applies_survived,
         confirmed=found.confirmed,
         rule=found.rule,
+        read_back=found.read_back,
+        clean_since_apply=found.clean_since_apply,
         certainty=found.certainty,
-        signature=store.keys.hash("signature", seen)[:8].hex() if found.cause == "changed-outside" else None,
+        signature=store.keys.hash("signature", seen)[:8].hex() if found.cause in ("changed-outside", "applied-elsewhere") else None,
     )
 
 
