@@ -3,7 +3,7 @@
 _BASES = {
     "shown": "the history, the schema or the source shows it",
     "known": "a provider file says so",
-    "likely": "it is a guess, from the look of a name or a value",
+    "likely": "it is a guess",
 }
 
 

@@ -18,9 +18,9 @@ from store.terraform.addresses import without_keys
 from store.terraform.configuration import Configuration
 from store.terraform.plan import Plan, PriorResource, ResourceChange
 from store.terraform.plan_secrets import plan_secrets
+from store.values.diff import diff
 from store.values.equality import same
 from store.values.model import UNKNOWN, Value, walk
-from store.values.diff import diff
 from store.values.paths import Path, value_at
 from store.values.secrets import SecretMatcher
 

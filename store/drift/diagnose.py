@@ -31,7 +31,9 @@ def diagnose(context: PlanContext, examines: Callable[[str], bool] = lambda addr
         found += [(it, None) for it in context.guarded(entry.address, partial(mismatch, context, entry, path, error))]
     failed = {it.address for it, _ in found}
     # A deposed object shares its address with the current one, which comes first.
-    for entry in sorted((it for it in context.plan.changes if examines(it.address)), key=lambda entry: bool(entry.deposed)):
+    for entry in sorted(
+        (it for it in context.plan.changes if examines(it.address)), key=lambda entry: bool(entry.deposed)
+    ):
         examine = partial(_resource, context, entry, entry.address in failed)
         found += context.guarded(entry.address, examine) or _lost(context, entry.address)
     for name, output in context.plan.outputs.items():
@@ -50,7 +52,21 @@ def _lost(context: PlanContext, address: str) -> list[Rooted]:
     if address in context.addresses_with_open_findings:
         return []
     why = ("driftlog could not analyse this change, through a fault of its own. The daemon's log has the details.",)
-    return [(Diagnosis(address, "", "unexplained", ABSENT, ABSENT, why, rule="rule-failed", undoes_drift=address in context.drift), None)]
+    return [
+        (
+            Diagnosis(
+                address,
+                "",
+                "unexplained",
+                ABSENT,
+                ABSENT,
+                why,
+                rule="rule-failed",
+                undoes_drift=address in context.drift,
+            ),
+            None,
+        )
+    ]
 
 
 def _resource(context: PlanContext, entry: ResourceChange, apply_failed: bool) -> Iterator[Rooted]:

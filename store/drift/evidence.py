@@ -1,9 +1,9 @@
 """The history that the judge is given."""
 
 from collections.abc import Collection, Container, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
-from dataclasses import dataclass, field
 
 from store.drift.causes import Cause, Certainty
 from store.drift.findings import Subject

@@ -55,7 +55,9 @@ def needs_history(situation: Situation, plan: Plan, open_findings: Sequence[bool
     """Most plans are clean, and gathering history for them would only cost time. Each flag is a finding's `planned`."""
     verdict = verdict_of(situation)[0]
     has_work = not plan.empty and (bool(open_findings) or unrecorded or situation.lists_unapplied)
-    return situation.is_current and (bool(plan.drift) or verdict in DRIFT_VERDICTS or has_work or not all(open_findings))
+    return situation.is_current and (
+        bool(plan.drift) or verdict in DRIFT_VERDICTS or has_work or not all(open_findings)
+    )
 
 
 def judge(situation: Situation, evidence: Evidence) -> Judgement:
@@ -84,12 +86,15 @@ def _find(judgement: Judgement, situation: Situation, context: PlanContext, scop
     planned = context.guarded("", partial(diagnose, context, scope.examines))
     reported = [_with_caveat(it, situation) for it in scope.reportable(planned)]
     still_open = [it for it in evidence.earlier if it.open]
-    for found, suppressed in context.guarded("", lambda: [silent_drift(context, reported, scope)]) if searched else ():
-        judgement.suppressed = suppressed
+    if searched:
         # Only a complete plan can say that a perpetual diff has become something else.
-        held = {it.subject for it in still_open if it.planned and it.cause not in FROM_OUTSIDE and not judgement.complete}
-        held |= {it.subject for it in still_open if it.planned and situation.refresh_only}
-        reported += [it for it in found if it.subject not in held]
+        unsure = (it for it in still_open if situation.refresh_only or it.cause not in FROM_OUTSIDE)
+        held = set() if judgement.complete else {it.subject for it in unsure if it.planned}
+        for it in context.guarded("", partial(silent_drift, context, tuple(reported), scope)):
+            if isinstance(it, Suppressed):
+                judgement.suppressed.append(it)
+            elif it.subject not in held:
+                reported.append(it)
     judgement.undoes = [it for it in reported if it.planned and it.cause in FROM_OUTSIDE]
     if not situation.trusted:
         return

@@ -105,7 +105,7 @@ def _new_in_provider(change: AttributeChange) -> str | None:
 
 def _owned(change: AttributeChange) -> str | None:
     twin = twin_behind(change, change.before)
-    if twin is not None and twin.stack:
+    if twin is not None and twin.last_write:
         return "A resource in another stack manages the same object, and set it."
     strays = strays_in(change)
     if strays.owned and not (strays.gained or strays.lost):

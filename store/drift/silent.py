@@ -1,5 +1,6 @@
 """Drift that only the refresh shows: a port opened by hand on a group whose rules are separate resources."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
 
@@ -13,13 +14,12 @@ from store.drift.evidence import PriorFinding
 from store.drift.findings import Diagnosis, Subject, Suppressed
 from store.drift.noise import left_out, noise
 from store.drift.ownership.index import terms
+from store.drift.providers.patterns import Names, names_of
 from store.drift.rules.unplanned import changed_silently, deleted_silently, overwritten
 from store.drift.scope import Scope
-from collections import defaultdict
-from store.drift.providers.patterns import Names, names_of
 from store.drift.upstream.source_facts import with_source
 from store.terraform.plan import Change, ResourceChange
-from store.values.diff import Difference, diff
+from store.values.diff import Difference
 from store.values.model import UNKNOWN, Value, bare
 from store.values.pairing import unmatched
 from store.values.paths import Path, parse_path, render_path, value_at
@@ -64,7 +64,7 @@ class _Told:
 
 def silent_drift(
     context: PlanContext, reported: Sequence[Diagnosis], scope: Scope
-) -> tuple[list[Diagnosis], list[Suppressed]]:
+) -> list[Diagnosis | Suppressed]:
     """What the refresh found beyond the findings that are reported already, and what was left out as noise.
 
     Where the plan leaves a change alone, the finding's `before` is the value expected and `after` the one found.
@@ -81,12 +81,10 @@ def silent_drift(
             for kept in context.guarded(earlier.address, partial(_carried_over, context, earlier, told)):
                 seen[earlier.subject] = kept
     findings = [it for it in seen.values() if isinstance(it, Diagnosis)]
-    return with_source(findings, context.evidence.source), [it for it in seen.values() if isinstance(it, Suppressed)]
+    return [*with_source(findings, context.evidence.source), *(it for it in seen.values() if isinstance(it, Suppressed))]
 
 
-def _new_in(
-    context: PlanContext, entry: ResourceChange, told: _Told
-) -> Iterator[Diagnosis | Suppressed]:
+def _new_in(context: PlanContext, entry: ResourceChange, told: _Told) -> Iterator[Diagnosis | Suppressed]:
     if entry.mode != "managed" or entry.deposed:
         return
     if entry.change.action == "delete":

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 
 from store.drift.changes.blanks import alike
 from store.drift.context import PlanContext
-from store.values.paths import parse_path, value_at
 from store.drift.evidence import Evidence, PriorFinding
 from store.drift.findings import Diagnosis, Subject
 from store.drift.verdicts import Situation
 from store.values.equality import same
+from store.values.paths import parse_path, value_at
 
 
 @dataclass

@@ -122,7 +122,9 @@ class AttributeChange:
             return entry.change.action == "update"
         seen, write = self.at(context.before(entry)), next(context.writes(self.address), None)
         # That plan may have had work here only because its source was edited.
-        return alike(seen, self.at(context.after(entry))) or alike(seen, self.at(write.planned) if write else self.stored)
+        return alike(seen, self.at(context.after(entry))) or alike(
+            seen, self.at(write.planned) if write else self.stored
+        )
 
     @cached_property
     def clean_since_apply(self) -> bool:

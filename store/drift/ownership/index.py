@@ -36,6 +36,8 @@ class IndexedResource:
     former: bool = False
     # What this plan would make of it, if it changes it.
     planned: Value = None
+    # For another stack's resource: what its last apply of it found, and asked for.
+    last_write: tuple[Value, Value] | None = None
 
     @property
     def wanted(self) -> Value:
@@ -222,4 +224,5 @@ def _holder(neighbour: Neighbour) -> IndexedResource:
     value = instance.value
     if isinstance(value, dict) and isinstance(applied, dict):
         value = value | {name: it for name, it in applied.items() if not could_become(it, value.get(name))}
-    return IndexedResource(instance.address, instance.type, value, neighbour.stack, neighbour.applied_position)
+    write = None if applied is None else (neighbour.before_apply, applied)
+    return IndexedResource(instance.address, instance.type, value, neighbour.stack, neighbour.applied_position, last_write=write)

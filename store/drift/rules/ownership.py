@@ -86,7 +86,8 @@ def same_object(change: AttributeChange) -> Conclusion | None:
         f".{CYCLE}",
     )
     remedies = [forget(change.address, f"To leave the object to {twin.name}"), say("manual", "Or do the reverse.")]
-    return conflict(twin, text, remedies, secret=has_sensitive(change.at(twin.value)))
+    doubt = "its state may only mirror a change from outside. Its next plan would show." * bool(twin.stack and not twin.last_write)
+    return conflict(twin, text, remedies, doubt=doubt, secret=has_sensitive(change.at(twin.value)))
 
 
 def same_target(change: AttributeChange) -> Conclusion | None:
@@ -110,12 +111,19 @@ def twin_behind(change: AttributeChange, found: Value) -> IndexedResource | None
     for twin in change.context.ownership.twins(change.holder):
         if not alike(change.at(twin.wanted), found):
             continue
-        if twin.stack and (twin.position is None or ours is None or twin.position > ours.position):
+        is_later = twin.position is None or ours is None or twin.position > ours.position
+        if twin.stack and is_later and (twin.last_write is None or _asked_for(change, *twin.last_write, found)):
             return twin
         written = change.context.configuration.origin(twin.address, change.path).written
         if not twin.stack and (written or is_blank(found)):
             return twin
     return None
+
+
+def _asked_for(change: AttributeChange, before: Value, planned: Value, found: Value) -> bool:
+    """A twin's state holds whatever its last refresh saw, so only its plan shows that it wanted the value."""
+    was_kept = before is not None and alike(change.at(before), found)
+    return alike(change.at(planned), found) and not (was_kept and not change.origin.written)
 
 
 def _is_contested(change: AttributeChange) -> bool:

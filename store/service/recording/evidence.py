@@ -1,12 +1,11 @@
 """Gathering what came before a plan, for diagnosis."""
 
 from collections.abc import Iterator
-from store.drift.evidence import UnrecordedApply
 from dataclasses import replace
 
 import msgspec
 
-from store.drift.evidence import ApplyRecord, Evidence, PriorFinding, RivalStack
+from store.drift.evidence import ApplyRecord, Evidence, PriorFinding, RivalStack, UnrecordedApply
 from store.drift.judge import needs_history
 from store.drift.verdicts import Situation
 from store.events import types
@@ -35,7 +34,9 @@ def gather(
     known = [it for it in known if it.open or it.record.address in addresses] if situation.is_current else []
     last, previous = stack.last_apply, stack.last_examined
     applied = last is not None and (previous is None or last.order > previous.position)
-    in_depth = needs_history(situation, plan, [it.record.planned for it in known if it.open], unrecorded=bool(stack.unrecorded))
+    in_depth = needs_history(
+        situation, plan, [it.record.planned for it in known if it.open], unrecorded=bool(stack.unrecorded)
+    )
     applies = stack.applies if in_depth else stack.applies[:1] if applied and situation.trusted else []
     schemas = store.schemas(stack) if in_depth or applies else Schemas()
     evidence = Evidence(

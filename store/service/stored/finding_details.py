@@ -63,7 +63,9 @@ def add_finding(store: Store, batch: BlobBatch, stack: str, found: Diagnosis) ->
         read_back=found.read_back,
         clean_since_apply=found.clean_since_apply,
         certainty=found.certainty,
-        signature=store.keys.hash("signature", seen)[:8].hex() if found.cause in ("changed-outside", "applied-elsewhere") else None,
+        signature=store.keys.hash("signature", seen)[:8].hex()
+        if found.cause in ("changed-outside", "applied-elsewhere")
+        else None,
     )
 
 
