@@ -62,9 +62,7 @@ class _Told:
         return any(source.startswith(f"{address}.") for source in self._sources)
 
 
-def silent_drift(
-    context: PlanContext, reported: Sequence[Diagnosis], scope: Scope
-) -> list[Diagnosis | Suppressed]:
+def silent_drift(context: PlanContext, reported: Sequence[Diagnosis], scope: Scope) -> list[Diagnosis | Suppressed]:
     """What the refresh found beyond the findings that are reported already, and what was left out as noise.
 
     Where the plan leaves a change alone, the finding's `before` is the value expected and `after` the one found.
@@ -81,7 +79,10 @@ def silent_drift(
             for kept in context.guarded(earlier.address, partial(_carried_over, context, earlier, told)):
                 seen[earlier.subject] = kept
     findings = [it for it in seen.values() if isinstance(it, Diagnosis)]
-    return [*with_source(findings, context.evidence.source), *(it for it in seen.values() if isinstance(it, Suppressed))]
+    return [
+        *with_source(findings, context.evidence.source),
+        *(it for it in seen.values() if isinstance(it, Suppressed)),
+    ]
 
 
 def _new_in(context: PlanContext, entry: ResourceChange, told: _Told) -> Iterator[Diagnosis | Suppressed]:

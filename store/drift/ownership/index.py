@@ -225,4 +225,6 @@ def _holder(neighbour: Neighbour) -> IndexedResource:
     if isinstance(value, dict) and isinstance(applied, dict):
         value = value | {name: it for name, it in applied.items() if not could_become(it, value.get(name))}
     write = None if applied is None else (neighbour.before_apply, applied)
-    return IndexedResource(instance.address, instance.type, value, neighbour.stack, neighbour.applied_position, last_write=write)
+    return IndexedResource(
+        instance.address, instance.type, value, neighbour.stack, neighbour.applied_position, last_write=write
+    )

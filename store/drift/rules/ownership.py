@@ -86,7 +86,9 @@ def same_object(change: AttributeChange) -> Conclusion | None:
         f".{CYCLE}",
     )
     remedies = [forget(change.address, f"To leave the object to {twin.name}"), say("manual", "Or do the reverse.")]
-    doubt = "its state may only mirror a change from outside. Its next plan would show." * bool(twin.stack and not twin.last_write)
+    doubt = "its state may only mirror a change from outside. Its next plan would show." * bool(
+        twin.stack and not twin.last_write
+    )
     return conflict(twin, text, remedies, doubt=doubt, secret=has_sensitive(change.at(twin.value)))
 
 
