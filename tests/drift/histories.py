@@ -1,8 +1,9 @@
 """Histories for the judge to read, made up on the spot or taken from a recorded case's files."""
 
 import json
+from dataclasses import replace
 
-from store.drift.evidence import ApplyRecord, Evidence
+from store.drift.evidence import ApplyRecord, Evidence, PriorFinding
 from store.drift.judge import judge
 from store.drift.verdicts import Situation
 from store.terraform.plan import read_plan
@@ -63,7 +64,11 @@ def entry(address, before, after, *, actions=None, unknown=None, sensitive=None,
     return {"address": address, "mode": mode, "type": steps[-2], "provider_name": "x", "change": change, **more}
 
 
-def plan_of(*entries, drift=(), config=None, data=None, depends_on=None, **more):
+def plan_of(*entries, **more):
+    return read_plan(plan_json(*entries, **more))
+
+
+def plan_json(*entries, drift=(), config=None, data=None, depends_on=None, **more):
     """`config` gives each resource's expressions; without it every argument is a constant."""
     prior = [
         {"address": it["address"], "mode": it["mode"], "type": it["type"], "provider_name": "x"}
@@ -82,7 +87,7 @@ def plan_of(*entries, drift=(), config=None, data=None, depends_on=None, **more)
         "prior_state": {"values": {"root_module": {"resources": prior}}},
         "configuration": {"root_module": {"resources": resources}},
     }
-    return read_plan(json.dumps(plan | more).encode())
+    return json.dumps(plan | more).encode()
 
 
 def _constants(values):
@@ -104,3 +109,52 @@ def pair_findings(name, history, remote, configured):
         return findings(Evidence(plan_of(change), applies=applies))
     replan = plan_of(change, drift=[entry(address, wanted, found)])
     return findings(Evidence(replan, applies=applies, converged=plan_of(entry(address, wanted, wanted))))
+
+
+THING = "x_thing.a"
+
+
+def steady(address, values):
+    return entry(address, values, values)
+
+
+def created(found, wanted, *others, returned=True, change=None, config=None, data=None, **evidence):
+    """The replan after a create. The apply itself `returned` what is found, or else only the refresh finds it."""
+    found, wanted = {"id": "t-1", **found}, {"id": "t-1", **wanted}
+    made = [entry(it["address"], None, it["change"]["after"]) for it in others]
+    applies = applied(plan_of(entry(THING, None, wanted), *made))
+    drift = [] if returned else [entry(THING, wanted, found)]
+    replan = plan_of(entry(THING, found, wanted, **change or {}), *others, drift=drift, config=config, data=data)
+    return Evidence(replan, applies=applies, applied_since_previous=True, **evidence)
+
+
+def updated(found, wanted, **evidence):
+    """The replan after an update that left things as they were."""
+    plan = plan_of(entry(THING, {"id": "t-1", **found}, {"id": "t-1", **wanted}))
+    return Evidence(plan, applies=applied(plan), applied_since_previous=True, **evidence)
+
+
+def later(found, wanted, *others, **evidence):
+    """It read back as configured, and moved after that."""
+    clean = plan_of(steady(THING, {"id": "t-1", **wanted}), *others)
+    history = created(found, wanted, *others, returned=False, converged=clean, previous=clean, **evidence)
+    return replace(history, applied_since_previous=False)
+
+
+def next_round(evidence, plan=None):
+    """The plan is applied, and is followed by `plan` or by its own like."""
+    earlier = [
+        PriorFinding(
+            *it.subject, it.cause, it.planned, True, it.applies_survived, it.before, it.after, it.source,
+            rule=it.rule, certainty=it.certainty, apply_again_helps=it.apply_again_helps, owner=it.owner,
+            applies_since=1,
+        )
+        for it in findings(evidence)
+    ]  # fmt: skip
+    applies = [ApplyRecord(len(evidence.applies) + 1, evidence.plan, succeeded=True), *evidence.applies]
+    since = {"converged": None, "previous": evidence.plan, "applied_since_previous": True}
+    return replace(evidence, plan=plan or evidence.plan, applies=applies, earlier=earlier, **since)
+
+
+def actions(found):
+    return [it.action for it in found.remedies]

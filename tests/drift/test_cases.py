@@ -6,14 +6,30 @@ import re
 import pytest
 
 from store.drift.evidence import Evidence
-from store.drift.ownership.names import lookup_keys
+from store.drift.ownership.names import lookups_for
+from store.drift.providers.knowledge import shipped
 from store.terraform.schema import Schemas
-from tests.drift.histories import findings, recorded_plan, said
+from tests.drift.histories import findings, pair_findings, recorded_plan, said
+from tests.support.daemon import Daemon
 from tests.support.files import CASES, case_file, send_case
 
-pytestmark = pytest.mark.sqlite_only
-
 NAMES = sorted(path.parent.name for path in CASES.glob("*/case.json"))
+
+
+@pytest.fixture(scope="module")
+def own_daemon(tmp_path_factory):
+    started = Daemon(tmp_path_factory.mktemp("cases")).start()
+    yield started
+    started.stop()
+    assert "Traceback" not in started.log.read_text()
+
+
+@pytest.fixture
+def daemon(own_daemon, stack):
+    """Two runs of a case have the same IDs, so a state that was left behind would be the next run's rival."""
+    yield own_daemon
+    for name in {it["stack"] for it in own_daemon.get("/v1/resources", stack=f"{stack}/*", limit=1000)["resources"]}:
+        own_daemon.http.delete(f"/state/{name}").raise_for_status()
 
 
 def case(name):
@@ -189,11 +205,20 @@ def test_unplanned_changes(daemon, stack, name, expected, without):
     assert [tuple(it) for event in daemon.events(to) for it in event["data"].get("unplanned", ())] == expected
 
 
-def test_lookup_keys_name_what_drifted_and_hold_no_secret():
+def test_lookups_name_what_drifted_and_hold_no_secret():
     plan, schemas = recorded_plan("aws-two-stacks", "10"), Schemas.read(case_file("aws-two-stacks/schema.json"))
-    keys = lookup_keys(plan, schemas)
-    assert plan.changes[0].before(schemas)["arn"] in keys
-    assert not [key for key in keys if "SECRET" in key]
+    values = {it.value for one in plan.changes for it in lookups_for(one.type, one.before(schemas), shipped())}
+    assert plan.changes[0].before(schemas)["arn"] in values
+    assert not [value for value in values if "SECRET" in value]
+
+
+@pytest.mark.parametrize(
+    "pair", map(json.loads, case_file("look-alikes.jsonl").splitlines()), ids=lambda it: it["name"]
+)
+def test_a_real_change_that_looks_like_a_spelling_is_not_called_harmless(pair):
+    found = pair_findings(pair["name"], pair["history"], pair["remote"], pair["configured"])
+    assert found
+    assert {it.cause for it in found} <= set(pair["cause"])
 
 
 def test_a_healthy_stack_stays_quiet_on_later_checks(daemon, stack):

@@ -131,4 +131,8 @@ def send_case(daemon, name, prefix, without=None):
     for step in json.loads(case_file(f"{name}/case.json"))["steps"]:
         stack, body = f"{prefix}/{step.get('stack', 'main')}", case_file(f"{name}/{step['file']}")
         route, query = f"/v1/{routes[step['send']]}", step.get("query", {})
-        yield step, stack, None if step["send"] == without else daemon.post(route, body, stack=stack, **query)
+        if (step["send"], without) == ("state", "apply"):
+            # An apply that nobody reports is still observed, by its write through the backend.
+            yield step, stack, Stack(daemon, stack).run(body)
+        else:
+            yield step, stack, None if step["send"] == without else daemon.post(route, body, stack=stack, **query)
