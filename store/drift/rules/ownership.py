@@ -70,7 +70,7 @@ def documented_conflict(change: AttributeChange) -> Conclusion | None:
         agrees = change.path and rival.type == change.entry.type and alike(change.at(rival.wanted), change.wanted)
         if not agrees and (_wrote_since(change, rival) or _wants_surplus(change, rival) or _was_rival(change, rival)):
             text = (f"{rival.name} writes {change.name if change.path else 'the same object'} too.{CYCLE}",)
-            return conflict(rival, text, _merge(change, rival), entry=entry)
+            return conflict(rival, text, merge(change, rival), entry=entry)
     return None
 
 
@@ -102,7 +102,7 @@ def same_target(change: AttributeChange) -> Conclusion | None:
         has_same_target = other.has_same_arguments(change.holder, but=str(change.path[0]))
         if has_same_target and _wrote_since(change, other) and _wants_surplus(change, other):
             text = (f"{other.name} has the same target, and sets {change.name} another way.{CYCLE}",)
-            return conflict(other, text, _merge(change, other), doubt=BY_VALUES)
+            return conflict(other, text, merge(change, other), doubt=BY_VALUES)
     return None
 
 
@@ -174,7 +174,7 @@ def leave_to(child: IndexedResource, parent: IndexedResource, path: Path) -> Rem
     return Remedy("ignore", parent.name, render_path(path), note=(note,))
 
 
-def _merge(change: AttributeChange, rival: IndexedResource) -> list[Remedy]:
+def merge(change: AttributeChange, rival: IndexedResource) -> list[Remedy]:
     return [say("manual", f"Move what {change.address} should set into {rival.name}."), forget(change.address, "Then")]
 
 

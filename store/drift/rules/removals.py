@@ -9,7 +9,7 @@ from store.drift.ownership.parts import surplus
 from store.drift.providers.entries import Entry
 from store.drift.remedies import say
 from store.drift.rules.conclusion import Conclusion
-from store.drift.rules.ownership import BY_VALUES, CYCLE, conflict, leave_to
+from store.drift.rules.ownership import BY_VALUES, CYCLE, conflict, leave_to, merge
 from store.values.model import Value
 from store.values.paths import Path, parse_path, render_path, value_at
 
@@ -57,7 +57,8 @@ def _earlier_rival(change: AttributeChange) -> Conclusion | None:
         return None
     if last.plan is not None and not context.last_write(rival.address):
         return None
-    return _undone(change, IndexedResource(rival.address, "", None), parse_path(rival.path))
+    kind = context.refreshed[rival.address].type if rival.address in context.refreshed else ""
+    return _undone(change, IndexedResource(rival.address, kind, None), parse_path(rival.path))
 
 
 def _other_stack(change: AttributeChange) -> Conclusion | None:
@@ -91,5 +92,8 @@ def _undone(
         f"This looks like a change from outside, but an apply of {rival.name} made it: its {render_path(path)} leaves "
         f"out what {change.address} owns.{CYCLE}"
     )
-    remedies = [leave_to(change.holder, rival, path), say("manual", "Then one apply puts back what was taken.")]
+    # Of two like resources, one that ignored the attribute would have nothing left to do.
+    is_twin = bool(change.path) and rival.type == change.entry.type
+    remedies = merge(change, rival) if is_twin else [leave_to(change.holder, rival, path)]
+    remedies.append(say("manual", "Then one apply puts back what was taken."))
     return conflict(rival, (text,), remedies, doubt=doubt, entry=entry)
