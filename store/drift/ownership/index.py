@@ -52,6 +52,10 @@ class IndexedResource:
         return frozenset(terms(self.value))
 
     @cached_property
+    def wanted_terms(self) -> frozenset[str]:
+        return frozenset(terms(self.planned)) if self.planned else self.terms
+
+    @cached_property
     def terms_and_keys(self) -> frozenset[str]:
         maps = (it for member in self._members.values() for it in walk(member) if isinstance(it, dict))
         return self.terms | {key.lower() for it in maps for key in it}
@@ -136,6 +140,7 @@ class OwnershipIndex:
         gone = (it for it in (last.changes if last else ()) if it.change.action != "create" and it.mode == "managed")
         former = [IndexedResource(it.address, it.type, it.before(schemas), former=True) for it in (*plan.drift, *gone)]
         self._by_term = _by_term([*self._current, *former])
+        self._by_term_and_type: dict[str, dict[str, list[IndexedResource]]] = {}
 
     @cached_property
     def _data_sources(self) -> dict[str, list[IndexedResource]]:
@@ -163,9 +168,18 @@ class OwnershipIndex:
 
     def related(self, resource: IndexedResource) -> Iterator[IndexedResource]:
         """The other resources that hold one of its names. A name that very many hold comes last, and only in part."""
-        lists = sorted((self.holding(name) for name in sorted(resource.names)), key=len)
+        groups = (it for name in sorted(resource.names) for it in self._holding_by_type(name).items())
+        # A crowd of its own type only shares the name, and searching it for each of them would take quadratic time.
+        lists = sorted((held for kind, held in groups if kind != resource.type or len(held) <= _CANDIDATES), key=len)
         found = dict.fromkeys(islice(chain.from_iterable(lists), MAX_NEIGHBOURS_A_LOOKUP))
         return (holder for holder in found if holder.name != resource.name)
+
+    def _holding_by_type(self, term: str) -> dict[str, list[IndexedResource]]:
+        if term not in self._by_term_and_type:
+            self._by_term_and_type[term] = groups = defaultdict(list)
+            for holder in self.holding(term):
+                groups[holder.type].append(holder)
+        return self._by_term_and_type[term]
 
     def twins(self, resource: IndexedResource) -> Iterator[IndexedResource]:
         identity = resource.identity
@@ -202,6 +216,8 @@ def part_terms(path: Path, part: Value) -> set[str]:
 def owns(holder: IndexedResource, resource: IndexedResource, path: Path, part: Value) -> bool:
     if isinstance(path[-1], Key) and _names_the_key(holder, resource, path[-1].name.lower()):
         return set(terms(part)) <= holder.terms
+    if holder.type == resource.type:
+        return False
     wanted = part_terms(path, part) - resource.names
     held = holder.terms_and_keys if isinstance(path[-1], Key) else holder.terms
     if not (wanted and wanted <= held and holder.is_attached_to(resource)):

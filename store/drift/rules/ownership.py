@@ -96,8 +96,11 @@ def same_target(change: AttributeChange) -> Conclusion | None:
     """Another of this type, with the same arguments but for this one, was just applied and wants what was found."""
     context = change.context
     found = list(surplus(change.before, change.wanted, change.shape)) if change.drifted else []
-    for other in context.ownership.holding_all(set(terms(found))):
+    held = set(terms(found))
+    for other in context.ownership.holding_all(held):
         if other.type != change.entry.type or other.name == change.address or other.former:
+            continue
+        if not held <= other.wanted_terms:
             continue
         has_same_target = other.has_same_arguments(change.holder, but=str(change.path[0]))
         if has_same_target and _wrote_since(change, other) and _wants_surplus(change, other):
