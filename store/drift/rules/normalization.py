@@ -8,6 +8,7 @@ from store.drift.changes.blanks import is_blank
 from store.drift.ownership.names import aliases
 from store.drift.rules.conclusion import Conclusion
 from store.drift.rules.edits import write
+from store.values.diff import Difference
 from store.values.model import Value
 from store.values.text import Text
 
@@ -18,6 +19,8 @@ _BY_LOOK = "it rests on how the values look. If the plan is empty once it is wri
 def respelt(change: AttributeChange) -> Conclusion | None:
     comparison = change.comparison
     if not comparison.equivalent or not comparison.rules:
+        return None
+    if comparison.certainty == "likely" and alias_in_state(change):
         return None
     doubt = _BY_LOOK if comparison.certainty == "likely" else ""
     if comparison.order_unproven:
@@ -52,7 +55,8 @@ def _two_spellings(change: AttributeChange, how: str) -> Text:
 
 def _swapped_names(change: AttributeChange) -> Iterator[tuple[str, str]]:
     """The one value that differs, and the one part of it, as a project's number differs inside a link."""
-    rest = change.comparison.rest
+    # Where their look alone has matched the two, nothing is left over, and the state may still prove it.
+    rest = change.comparison.rest or [Difference((), change.before, change.wanted)]
     remote, wanted = ([text for it in rest for text in _texts(getattr(it, side))] for side in ("before", "after"))
     if len(remote) != 1 or len(wanted) != 1 or len(rest) > 2 or remote[0].lower() == wanted[0].lower():
         return
