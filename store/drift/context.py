@@ -285,6 +285,10 @@ class PlanContext:
             return True
         if result is not UNKNOWN:
             return not same(result, self.before(entry))
+        if entry.change.action == "update" and apply is self.last_apply:
+            now = self.changes.get(entry.address) or self.entry_in(self.plan.unchanged, entry.address)
+            errored = apply.log is not None and entry.address in apply.log.errored
+            return errored and now is not None and not same(self.stored(now), self.before(entry))
         return entry.change.action == "create" and entry.address in self.refreshed
 
     def provider_move(self, provider: str) -> str | None:
