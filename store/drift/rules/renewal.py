@@ -26,7 +26,9 @@ def renewal(change: AttributeChange) -> Conclusion | None:
 
 def _due(change: AttributeChange, how: str, entry: AttributeEntry | None) -> Conclusion:
     write, doubt = change.write, "" if entry else _BY_NAME
-    if write and write.fresh:
+    # An observed apply that makes the same object again leaves no trace in the state.
+    earlier = change.earlier
+    if (write and write.fresh) or (earlier and earlier.open and earlier.cause == "volatile-value"):
         text = f"{change.address} is due for renewal as soon as it is made: the provider {how} on every plan."
         longer = say("manual", "Make its life longer than its renewal period, and let that life begin now.")
         return Conclusion("volatile-value", (text,), [longer], False, doubt, entry)
