@@ -61,9 +61,9 @@ def test_an_accepted_finding_is_quiet_until_it_changes(wire):
 def test_accepted_silent_drift_is_resolved_and_stays_so(wire):
     closed, opened = {"a": {"port": 443}}, {"a": {"port": 22}}
     wire.deploy(closed)
-    (finding,) = wire.plan(opened, opened, stored=closed)["findings"]
+    (finding,) = wire.plan(opened, opened, stored=closed, written=closed)["findings"]
     wire.daemon.post("/v1/accepts", json={"finding": finding["id"], "reason": "on purpose"})
-    assert wire.plan(opened, opened, stored=closed)["findings"] == []
+    assert wire.plan(opened, opened, stored=closed, written=closed)["findings"] == []
     assert [it["resolution"] for it in wire.get("findings", status="resolved")] == ["accepted"]
 
 

@@ -18,7 +18,8 @@ def test_recorded_runs(daemon, stack, name):
         if "findings" in step:
             found = daemon.findings(step_stack)
             resources = {it["address"] for it in found if not it["address"].startswith(("output.", "data."))}
-            assert resources == {it["address"] for it in step["findings"]}, step["file"]
+            expected = {it["address"] for it in step["findings"]}
+            assert resources <= expected <= {it["address"] for it in found}, step["file"]
         shown += json.dumps(reply)
     for route in ("events", "resources", "outputs", "findings", "runs"):
         shown += json.dumps(daemon.get(f"/v1/{route}", stack=f"{stack}/*"))

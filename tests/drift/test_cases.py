@@ -48,7 +48,7 @@ RUNS = [
     for evidence, left_out in EVIDENCE.items()
     if left_out is None or (sends(name, left_out) and (left_out != "apply" or sends(name, "state")))
     # Another stack is found through its state.
-    if not (left_out == "state" and name.endswith("two-stacks"))
+    if not (left_out == "state" and len({it["stack"] for it in case(name)["steps"]}) > 1)
 ]
 
 
@@ -148,7 +148,9 @@ def test_a_finding_keeps_its_path_and_cause_through_later_rounds(daemon, stack, 
         for step, to, _ in send_case(daemon, name, stack)
         if step["file"].startswith(("05", "11"))
     )
-    assert first == last
+    # The other owner of a conflict gets its finding in round two.
+    assert first <= last
+    assert {cause for *_, cause in last - first} <= {"ownership-conflict"}
 
 
 def test_our_own_apply_is_not_taken_for_an_outside_deletion(daemon, stack):

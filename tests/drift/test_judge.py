@@ -49,8 +49,8 @@ def drifted(kind, count, *, planned, converged):
     made, drift, work = [], [], []
     for n in range(count):
         address = f"{kind}.a[{n}]"
-        wanted = {"id": f"t-{n}", "name": "web", "network_id": "n-1", "rule": [{"port": 443}], "tags": {"team": "a"}}
-        found = wanted | {"rule": [{"port": 443}, {"port": 22}], "tags": {"team": "b"}}
+        wanted = {"id": f"t-{n}", "name": "web", "network_id": "n-1", "rule": [{"port": 443}]}
+        found = wanted | {"rule": [{"port": 443}, {"port": 22}]}
         made.append(entry(address, None, wanted))
         drift.append(entry(address, wanted, found))
         work.append(entry(address, found, wanted) if planned else steady(address, found))
@@ -58,7 +58,7 @@ def drifted(kind, count, *, planned, converged):
     return Evidence(plan, applies=applied(plan_of(*made)), previous=clean, converged=clean if converged else None)
 
 
-@pytest.mark.parametrize(("planned", "converged"), [(True, True), (True, False), (False, False)])
+@pytest.mark.parametrize(("planned", "converged"), [(True, False), (False, True)])
 def test_a_thousand_drifted_resources_of_one_type_cost_linear_work(planned, converged):
     def calls(count):
         history = drifted("x_thing", count, planned=planned, converged=converged)

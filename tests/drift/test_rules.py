@@ -99,7 +99,7 @@ PLANNED = [
     ),
     ("computed-in-set", computed_in_set(), "set-with-computed", "likely"),
     ("moved-input", Evidence(reading("one", "two"), applies=applied(reading(None, "one"))), "input-changed", "likely"),
-    ("respelt", created({"v": '{"a":1}'}, {"v": '{ "a": 1 }'}), "normalization", "shown"),
+    ("respelt", created({"v": '{"a":1}'}, {"v": '{ "a": 1 }'}), "normalization", "likely"),
     ("alias-in-state", created({"v": "k-81"}, {"v": "payments"}, steady("x_key.k", KEY)), "normalization", "shown"),
     (
         "alias-in-state",
@@ -204,12 +204,15 @@ NOISE = {
     "moves-by-itself": silently({"v": 2}, {"v": 9}, **knowing('changes_on_its_own = "Scaled."')),
     "documented-default": silently({"v": None}, {"v": 30}, **knowing("default = 30")),
     "unreadable": silently({"v": "made-up"}, {"v": "******"}),
-    "respelt": silently({"v": '{ "a": 1 }'}, {"v": '{"a":1}'}),
+    "respelt": silently({"v": '{ "a": 1 }'}, {"v": '{"a":1}'}, written={"v": {"constant_value": '{ "a": 1 }'}}),
     "as-configured": silently({"v": 1}, {"v": 2}, written={"v": {"constant_value": 2}}),
     "new-in-provider": silently({"v": None}, {"v": "new"}, **UPGRADED),
     "owned-elsewhere": silently({"rule": [RULE]}, {"rule": [RULE, OTHER_RULE]}, OWNER),
     "mirrored": silently(
-        {"versioning": [{"on": False}]}, {"versioning": [{"on": True}]}, steady("x_thing_versioning.v", {"of": "t-1"})
+        {"versioning": {"on": False}},
+        {"versioning": {"on": True}},
+        steady("x_thing_versioning.v", {"of": "t-1"}),
+        schemas=schemas_of("x_thing", versioning=["object", {"on": "bool"}]),
     ),
     "first-read": silently({"v": None}, {"v": "10.0.0.7"}, applied_since_previous=True),
     "no-schema": silently({"v": 1}, {"v": 2}),

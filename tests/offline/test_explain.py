@@ -29,6 +29,8 @@ def first_replans():
 
 @pytest.mark.parametrize(("replan", "files", "expected"), list(first_replans()))
 def test_recorded_cases_get_their_causes(run, replan, files, expected):
+    # A pipeline that keeps no log reports only the apply's status.
+    files = {option: path for option, path in files.items() if path.stat().st_size}
     found = json.loads(run("explain", replan, *(it for pair in files.items() for it in pair), "--json"))["findings"]
     assert bool(found) == bool(expected)
     for wanted in (it for it in expected if not it.get("optional")):

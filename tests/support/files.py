@@ -31,8 +31,11 @@ def state(serial, things, *, lineage="lineage-1", outputs=None, sensitive=(), co
     return (json.dumps(document, **({"separators": (",", ":")} if compact else {"indent": 2})) + "\n").encode()
 
 
-def plan(before, after, *, stored=None, variables=None, sensitive=(), **top):
-    """`before` is what the refresh found, `after` what is configured, and `stored` what the state held."""
+def plan(before, after, *, stored=None, written=None, variables=None, sensitive=(), **top):
+    """`before` is what the refresh found, `after` what is configured, and `stored` what the state held.
+
+    Under `ignore_changes`, what the source has `written` is not what the plan wants.
+    """
     mask = dict.fromkeys(sensitive, True)
 
     def who(name):
@@ -51,7 +54,7 @@ def plan(before, after, *, stored=None, variables=None, sensitive=(), **top):
 
     configured = [
         who(name) | {"expressions": {key: {"constant_value": value} for key, value in values.items()}}
-        for name, values in after.items()
+        for name, values in (written or after).items()
     ]
     document = {
         "format_version": "1.2",
@@ -102,8 +105,8 @@ class Stack:
         replies = [self.lock(lock_id, operation), *(self.write(it, lock_id) for it in states), self.unlock(lock_id)]
         assert all(reply.status_code == 200 for reply in replies), [reply.text for reply in replies]
 
-    def plan(self, before, after, /, *, stored=None, variables=None, sensitive=(), config="1", **query):
-        body = plan(before, after, stored=stored, variables=variables, sensitive=sensitive)
+    def plan(self, before, after, /, *, stored=None, written=None, variables=None, sensitive=(), config="1", **query):
+        body = plan(before, after, stored=stored, written=written, variables=variables, sensitive=sensitive)
         return self.daemon.post("/v1/plans", body, stack=self.name, config=config, **query)
 
     def apply(self, planned=None, status="succeeded", **query):
@@ -128,11 +131,17 @@ class Stack:
 def send_case(daemon, name, prefix, without=None):
     """Upload a recorded case, but for one kind of step. Yields each step with its stack and the reply."""
     routes = {"plan": "plans", "apply": "applies", "state": "states", "schema": "schemas"}
+    serials, previous = {}, None
     for step in json.loads(case_file(f"{name}/case.json"))["steps"]:
         stack, body = f"{prefix}/{step.get('stack', 'main')}", case_file(f"{name}/{step['file']}")
         route, query = f"/v1/{routes[step['send']]}", step.get("query", {})
-        if (step["send"], without) == ("state", "apply"):
+        if without == "apply" and step.get("verdict") not in (None, "pending"):
+            # After such an apply, only a check is taken to be of the configuration that was applied.
+            query |= {"check": True, **serials.get(stack, {})}
+        if step["send"] == "state" and previous == without == "apply":
             # An apply that nobody reports is still observed, by its write through the backend.
+            serials[stack] = {key: it for key, it in json.loads(body).items() if key in ("lineage", "serial")}
             yield step, stack, Stack(daemon, stack).run(body)
         else:
             yield step, stack, None if step["send"] == without else daemon.post(route, body, stack=stack, **query)
+        previous = step["send"]
