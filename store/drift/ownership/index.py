@@ -176,9 +176,9 @@ class OwnershipIndex:
 
     def _holding_by_type(self, term: str) -> dict[str, list[IndexedResource]]:
         if term not in self._by_term_and_type:
-            self._by_term_and_type[term] = groups = defaultdict(list)
+            groups = self._by_term_and_type[term] = {}
             for holder in self.holding(term):
-                groups[holder.type].append(holder)
+                groups.setdefault(holder.type, []).append(holder)
         return self._by_term_and_type[term]
 
     def twins(self, resource: IndexedResource) -> Iterator[IndexedResource]:
