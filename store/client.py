@@ -5,7 +5,7 @@ from store.pipeline.client import Client
 from store.pipeline.commands import apply, check, plan, refresh
 from store.pipeline.outcome import Outcome
 from store.pipeline.process import Stop
-from store.pipeline.replies import Event, Finding, Judgement, Remedy, Run, Stack, Suppressed
+from store.pipeline.replies import Event, Finding, Judgement, PlanWarning, Remedy, Run, Stack, Suppressed, Unapplied
 from store.pipeline.reporter import Reporter
 from store.pipeline.session import Job
 
@@ -17,6 +17,7 @@ __all__ = [
     "Job",
     "Judgement",
     "Outcome",
+    "PlanWarning",
     "Remedy",
     "Reporter",
     "Run",
@@ -24,6 +25,7 @@ __all__ = [
     "Stop",
     "Suppressed",
     "ThrottledError",
+    "Unapplied",
     "UnavailableError",
     "apply",
     "check",

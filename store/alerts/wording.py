@@ -8,6 +8,7 @@ from urllib.parse import quote
 import msgspec
 
 from store.drift.certainty import cause_label, certainty_note
+from store.drift.episodes import overwritten_note, returns_note
 from store.service.alerting.alert_content import CHANGED, DETECTED, RESOLVED, Alert
 from store.service.alerting.outbox import REMINDER
 from store.service.fields import Json
@@ -100,15 +101,16 @@ def value_text(value: object) -> str:
 def _entry(kind: str, finding: Json, base_url: str) -> Entry:
     cause, certainty = finding["cause"], finding["certainty"]
     notes = [cause_label(cause, certainty), _STATES[kind]]
-    lines = []
     if kind == RESOLVED:
-        notes.append(finding["resolution"])
+        notes.append("overwritten" if finding["overwritten_by"] else finding["resolution"])
+        lines = [overwritten_note(finding["overwritten_by"])]
     else:
         notes += ["forces replacement"] * finding["replaces"]
         lines = [
             f"{value_text(finding['before'])} → {value_text(finding['after'])}" if finding["path"] else "",
             finding["explanation"],
             certainty_note(cause, certainty, finding["rule"]),
+            finding["returns"] and f"{returns_note(finding['returns'])} Open since {finding['open_since'][:19]}Z.",
             finding["fix"] and f"Fix: {finding['fix']}",
             finding["location"] and f"At: {finding['location']}",
         ]

@@ -179,6 +179,7 @@ def _shown(found: Diagnosis, plan: Plan, redactor: Redactor) -> Finding:
         provider=found.provider,
         first_seen=seen,
         last_seen=seen,
+        open_since=seen,
         **values,
     )
 

@@ -5,12 +5,14 @@ from typing import Any
 
 from store.cli.text import counted, printable, short_time, styled
 from store.drift.certainty import cause_label, certainty_note
-from store.pipeline.replies import Finding, Judgement, Suppressed
+from store.drift.episodes import overwritten_note, returns_note
+from store.pipeline.replies import Finding, Judgement, Suppressed, Unapplied
 from store.values.paths import place_of
 from store.values.redaction import display
 
 MAX_VALUE_LENGTH = 200  # `--json` has the whole value.
 MAX_NAMED_FAILURES = 20
+MAX_UNAPPLIED = 50
 _COLOURS = {"converged": "green", "not-converged": "red", "external-drift": "red", "apply-failed": "red"}
 APPLY_AGAIN = {True: "Applying again will help.", False: "Applying again will not help.", None: ""}
 
@@ -19,8 +21,36 @@ def verdict_lines(stack: str, judgement: Judgement) -> Iterator[str]:
     verdict = styled(f"{stack}: {judgement.verdict}", _COLOURS.get(judgement.verdict, "yellow"), bold=True)
     yield f"{verdict}. {printable(judgement.reason)}".rstrip()
     yield from finding_lines(judgement.findings)
+    yield from _unapplied_lines(judgement)
     if judgement.suppressed:
         yield from ("", suppressed_note(judgement.suppressed, f"`driftlog findings --suppressed --stack {stack}`"))
+
+
+def _unapplied_lines(judgement: Judgement) -> Iterator[str]:
+    listed = judgement.unapplied[:MAX_UNAPPLIED]
+    if listed:
+        yield from ("", unapplied_heading(judgement))
+    for it in listed:
+        yield f"  {styled(place_of(it.address, it.path), bold=True)}  {styled(unapplied_notes(it), 'yellow')}"
+        details = [unapplied_values(it), it.explanation, it.fix and f"Fix: {it.fix}"]
+        yield from (f"    {printable(detail)}" for detail in details if detail)
+    if listed and (unlisted := judgement.unapplied_total - len(listed)):
+        yield f"  And {unlisted} more."
+
+
+def unapplied_heading(judgement: Judgement) -> str:
+    return f"{counted(judgement.unapplied_total, 'planned change')} that no drift explains:"
+
+
+def unapplied_notes(change: Unapplied) -> str:
+    cause = change.cause and cause_label(change.cause, change.certainty)
+    return ", ".join(filter(None, [change.kind, cause, "forces replacement" if change.replaces else ""]))
+
+
+def unapplied_values(change: Unapplied) -> str:
+    if change.path or change.address.startswith("output."):
+        return f"{value_text(change.before)} -> {value_text(change.after)}"
+    return "to be created" if change.before is None else "to be deleted" if change.after is None else ""
 
 
 def suppressed_note(count: int, command: str) -> str:
@@ -87,6 +117,7 @@ def _describe(finding: Finding) -> Iterator[str]:
     yield f"{place}  {styled(notes_on(finding), 'yellow')}"
     history = [
         f"Finding {finding.id}, first seen {short_time(finding.first_seen)}.",
+        episode_of(finding),
         survival_of(finding),
         APPLY_AGAIN[finding.apply_again_helps],
     ]
@@ -99,10 +130,18 @@ def _describe(finding: Finding) -> Iterator[str]:
         finding.source and f"Source: {finding.source}",
         finding.location and f"At: {finding.location}",
         finding.mute and f"Muted by {finding.mute['actor']}{_until(finding.mute)}: {finding.mute['reason']}",
+        overwritten_note(finding.overwritten_by),
         finding.fix and f"Fix: {finding.fix}",
         " ".join(filter(None, history)),
     ]
     yield from (f"  {printable(detail)}" for detail in details if detail)
+
+
+def episode_of(finding: Finding) -> str:
+    if not finding.returns:
+        return ""
+    commit = f" at commit {commit[:8]}" if (commit := finding.opened_by.get("commit")) else ""
+    return f"{returns_note(finding.returns)} It last opened {short_time(finding.open_since)}{commit}."
 
 
 def survival_of(finding: Finding) -> str:

@@ -4,17 +4,22 @@ from collections.abc import Iterator, Sequence
 
 from store.cli.findings_view import (
     APPLY_AGAIN,
+    episode_of,
     failure_note,
     families,
     notes_on,
     suppressed_note,
     survival_of,
+    unapplied_heading,
+    unapplied_notes,
+    unapplied_values,
     value_text,
 )
 from store.cli.text import counted
 from store.drift.certainty import certainty_note
+from store.drift.episodes import overwritten_note
 from store.pipeline.outcome import Outcome
-from store.pipeline.replies import Finding
+from store.pipeline.replies import Finding, Judgement, PlanWarning
 from store.values.markdown import code, code_block, prose
 from store.values.paths import place_of
 
@@ -25,16 +30,35 @@ MAX_LISTED = 20
 def outcome_markdown(outcome: Outcome) -> str:
     judgement = outcome.judgement
     if judgement is None:
-        return findings_markdown([], f"{outcome.stack}: no verdict", outcome.problem or "The daemon was away.")
+        opening = [prose(outcome.problem or "The daemon was away."), _warned(outcome)]
+        return _document([], f"{outcome.stack}: no verdict", opening)
     changes = ", ".join(f"{count} to {action}" for action, count in judgement.changes.items() if action != "output")
     note = " ".join(filter(None, [outcome.problem, judgement.reason, changes and f"Plan: {changes}."]))
-    warnings = [
-        f"- **Warning** {code(place_of(it.address, it.path))}: {prose(it.message)}" for it in judgement.warnings
-    ]
     failures = judgement.failures and f"**Warning** {prose(failure_note(judgement.failures))}"
-    opening = [prose(note), failures or "", _cut(warnings)]
+    opening = [prose(note), failures or "", _warned(outcome), _warnings(judgement.warnings), _unapplied(judgement)]
     opening.append(suppressed_note(judgement.suppressed, code("driftlog findings --suppressed")))
     return _document(judgement.findings, f"{outcome.stack}: {judgement.verdict}", opening)
+
+
+def _warnings(warnings: Sequence[PlanWarning]) -> str:
+    return _cut([f"- **Warning** {code(place_of(it.address, it.path))}: {prose(it.message)}" for it in warnings])
+
+
+def _warned(outcome: Outcome) -> str:
+    return f"Before the apply:\n\n{_warnings(outcome.warned)}" if outcome.warned else ""
+
+
+def _unapplied(judgement: Judgement) -> str:
+    lines = []
+    for it in judgement.unapplied[:MAX_LISTED]:
+        values = unapplied_values(it)
+        words = [values and code(values), prose(" ".join(filter(None, [it.explanation, it.fix])))]
+        lines.append(
+            " ".join(filter(None, [f"- {code(place_of(it.address, it.path))}: {unapplied_notes(it)}.", *words]))
+        )
+    if unlisted := judgement.unapplied_total - len(lines):
+        lines.append(f"- and {unlisted} more")
+    return "\n".join([unapplied_heading(judgement), "", *lines]) if judgement.unapplied else ""
 
 
 def findings_markdown(findings: Sequence[Finding], title: str, note: str = "") -> str:
@@ -67,7 +91,9 @@ def _section(finding: Finding, followers: list[Finding]) -> Iterator[str]:
         prose(certainty_note(finding.cause, finding.certainty, finding.rule)),
         finding.source and f"Source: {code(finding.source)}",
         finding.location and f"At {code(finding.location)}",
+        episode_of(finding),
         survival_of(finding),
+        prose(overwritten_note(finding.overwritten_by)),
     ]
     following = [f"- Follows from it: {code(place_of(it.address, it.path))}, {prose(notes_on(it))}" for it in followers]
     yield "\n".join([*(f"- {fact}" for fact in facts if fact), _cut(following)]).rstrip()

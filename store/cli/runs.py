@@ -8,6 +8,7 @@ from typing import Any, TextIO
 
 import click
 import msgspec
+from msgspec.structs import replace
 
 from store.cli.findings_view import verdict_lines, warning_lines
 from store.cli.markdown import outcome_markdown
@@ -64,12 +65,18 @@ def plan(speculative: bool | None, **options: Any) -> int:
     metavar="N",
     help="Apply the replan too, up to N times, while that will help.",
 )
-def apply(auto_approve: bool, converge: int, **options: Any) -> int:
+@click.option(
+    "--keep-accepted",
+    is_flag=True,
+    help="Exit 1 rather than apply a plan that would undo accepted drift, or one that the daemon cannot check.",
+)
+def apply(auto_approve: bool, converge: int, keep_accepted: bool, **options: Any) -> int:
     """Apply, plan again, and say whether the stack converged. A saved plan may be given as an argument.
 
     Exits 1 if it failed or was inconclusive, 2 if a finding is open or work is pending, and otherwise 0.
     """
-    return _run(partial(commands.apply, auto_approve=auto_approve, converge=converge), "apply", **options)
+    command = partial(commands.apply, auto_approve=auto_approve, converge=converge, keep_accepted=keep_accepted)
+    return _run(command, "apply", **options)
 
 
 @_runs_the_tool
@@ -87,7 +94,7 @@ def check(**options: Any) -> int:
 
     Exits 1 if it failed or was inconclusive, 2 if a finding is open or work is pending, and otherwise 0.
     """
-    return _run(commands.check, "plan", **options)
+    return _run(commands.check, "plan", is_check=True, **options)
 
 
 @click.command()
@@ -108,6 +115,7 @@ def _run(
     as_json: bool,
     markdown: TextIO | None,
     arguments: tuple[str, ...],
+    is_check: bool = False,
 ) -> int:
     streams_json = Arguments.parse(tool_command, arguments, os.environ).is_on("json")
     terminal = Terminal(to_stderr=as_json, raw_messages=streams_json)
@@ -116,15 +124,27 @@ def _run(
     )
     with Client.from_environment() as client, terminal.forwarding_signals():
         outcome = command(client, job)
+    worded = _without_repeats(outcome, is_check=is_check)
     if as_json:
         write(as_json_text(_flattened(outcome)), err=False)
-    elif judgement := outcome.judgement:
+    elif judgement := worded.judgement:
         write("\n".join(["", *warning_lines(judgement), *verdict_lines(outcome.stack, judgement)]), err=streams_json)
     if markdown:
-        markdown.write(outcome_markdown(outcome))
+        markdown.write(outcome_markdown(worded))
     if outcome.problem:
         write(styled(f"Error: {outcome.problem}", "red"), err=True)
     return outcome.exit_code
+
+
+def _without_repeats(outcome: Outcome, *, is_check: bool) -> Outcome:
+    """An apply has given its warnings already, and a check's findings are the drift that its plan would undo."""
+    if (judgement := outcome.judgement) is None:
+        return outcome
+    told = {it.id for it in judgement.findings} if is_check else set()
+    given = {(it.address, it.path, it.message) for it in outcome.warned}
+    fresh = [it for it in judgement.warnings if (it.address, it.path, it.message) not in given]
+    warnings = [it for it in fresh if it.accepted or it.finding not in told]
+    return replace(outcome, judgement=replace(judgement, warnings=warnings))
 
 
 def _flattened(outcome: Outcome) -> dict[str, Any]:

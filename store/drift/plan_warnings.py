@@ -1,14 +1,19 @@
-"""What a plan will leave over, going by the stack's earlier findings."""
+"""What a plan will leave over, and which accepted values it would change, going by the stack's earlier findings."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from store.drift.causes import CAUSES
+from store.drift.changes.blanks import alike, is_blank, loosely
 from store.drift.evidence import PriorFinding
+from store.drift.showing import Quoting
+from store.terraform.configuration import Configuration
 from store.terraform.plan import Plan, ResourceChange
 from store.terraform.schema import Schemas
 from store.values.equality import same
-from store.values.model import has_unknown
+from store.values.model import Unknown, Value, bare, has_unknown
+from store.values.pairing import unmatched
 from store.values.paths import parse_path, value_at
 
 
@@ -57,3 +62,45 @@ def _never_converges(finding: PriorFinding, entry: ResourceChange | None, schema
         return None
     replaced = ", and replace the resource again" if entry.change.action == "replace" else ""
     return f"This value never converged before ({finding.cause}). Expect the next plan to change it again{replaced}."
+
+
+class AcceptedValues:
+    """It reads only the plan's changes, because a value that was saved to the state is in no plan's drift."""
+
+    def __init__(self, plan: Plan, schemas: Schemas, *, refreshed: bool) -> None:
+        self._plan, self._schemas, self._refreshed = plan, schemas, refreshed
+        writes = [it for it in plan.changes if it.change.action in ("create", "update", "replace", "delete")]
+        self._writes = {name: it for it in writes if not it.deposed for name in (it.previous_address, it.address)}
+
+    @cached_property
+    def _configuration(self) -> Configuration:
+        return Configuration(self._plan.configuration)
+
+    def would_change(self, address: str, rendered_path: str, finding: Quoting, *, planned: bool) -> bool:
+        if (entry := self._writes.get(address)) is None:
+            return False
+        accepted, expected = (finding.before, finding.after) if planned else (finding.after, finding.before)
+        path, action = parse_path(rendered_path), entry.change.action
+        if not path:
+            return is_blank(accepted) == (action == "create")
+        if action == "create":
+            return False
+        # A plan that did not refresh writes without having seen what is there.
+        before = value_at(entry.before(self._schemas), path) if self._refreshed else accepted
+        after = value_at(entry.after(self._schemas), path)
+        # Many providers plan every computed attribute as unknown in an update, and then leave it as it is.
+        is_computed = action == "update" and isinstance(bare(after), Unknown) and not planned
+        if is_computed and not self._configuration.origin(entry.address, path).written:
+            return False
+        return _loses(bare(accepted), bare(expected), bare(before), bare(after), deleted=action == "delete")
+
+
+def _loses(accepted: Value, expected: Value, before: Value, after: Value, *, deleted: bool) -> bool:
+    """In a collection, what was accepted is the elements that came and went. The others may change freely."""
+    if isinstance(before, list) and all(isinstance(it, list | Unknown) or is_blank(it) for it in (accepted, expected, after)):
+        old, new, kept = (it if isinstance(it, list) else [] for it in (expected, accepted, after))
+        removed, added = unmatched(old, new, loosely)
+        if removed or added:
+            lost, gained = ({loosely(it) for it in side} for side in unmatched(before, kept, loosely))
+            return not (lost.isdisjoint(map(loosely, added)) and gained.isdisjoint(map(loosely, removed)))
+    return alike(before, accepted) and not (is_blank(accepted) if deleted else alike(after, accepted))

@@ -24,6 +24,11 @@ class Finding(Struct, kw_only=True):
     returns: int = 0
     returned_at: datetime | None = None
     returned_plan: int | None = None
+    # The position of the record of the apply that wrote over it.
+    overwritten_by: int | None = None
+    # Silent drift as it was accepted, and where that resolved it. These outlast a return, until an apply overwrites it.
+    accepted: FindingRecord | None = None
+    accepted_at: int | None = None
 
 
 def news(record: FindingRecord) -> str:

@@ -235,12 +235,24 @@ class PlanJudged(Payload, frozen=True, kw_only=True):
     suppressed_list: BlobName | None = None
     # The resources on which a rule raised. The empty address stands for the plan as a whole.
     failures: tuple[str, ...] = ()
+    # The IDs of the drift that applying it would undo, and the records of those that it did not open as findings.
+    undoes: tuple[str, ...] = ()
+    unopened: tuple[FindingRecord, ...] = ()
+    # How many of its changes no drift explains, and the list of them.
+    unapplied: int = 0
+    unapplied_list: BlobName | None = None
+
+    def undone(self) -> list[FindingRecord]:
+        records = {it.id: it for it in (*self.unopened, *self.findings)}
+        return [records[name] for name in self.undoes]
 
 
 class DriftEvent(Payload, frozen=True, kw_only=True):
     plan: str
     verdict: Verdict
     findings: tuple[FindingRecord, ...]
+    # The plan's position, where it was the plan's apply that opened or changed the findings.
+    applied_plan: int | None = None
 
 
 class DriftDetected(DriftEvent, frozen=True, kw_only=True):
@@ -254,6 +266,8 @@ class DriftChanged(DriftEvent, frozen=True, kw_only=True):
 class DriftResolved(DriftEvent, frozen=True, kw_only=True):
     # `transient`: gone with no apply and no edit between, as with eventual consistency.
     resolution: Literal["fixed", "transient", "accepted"] = "fixed"
+    # By the finding's ID, the position of the record of the apply that wrote over it.
+    overwritten: dict[str, int] = {}
 
 
 class SchemaRef(Struct, frozen=True):

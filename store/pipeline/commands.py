@@ -1,5 +1,7 @@
 """`plan`, `check`, `refresh` and `apply`, as functions."""
 
+from msgspec.structs import replace
+
 from store.errors import BadRequestError, DriftlogError
 from store.pipeline import backend, origin
 from store.pipeline.arguments import Arguments
@@ -9,6 +11,7 @@ from store.pipeline.outcome import CLEAN, FAILED, NO_VERDICT, UNSETTLED, Outcome
 from store.pipeline.process import Finished
 from store.pipeline.recorder import RecordedPlan
 from store.pipeline.replies import Judgement
+from store.pipeline.safeguard import Safeguard
 from store.pipeline.session import Job, Session, opened, succeeded
 
 
@@ -50,8 +53,13 @@ def refresh(client: Client, job: Job) -> Outcome:
         return _outcome(session, finished.code, judgement, key)
 
 
-def apply(client: Client, job: Job, *, auto_approve: bool = False, converge: int = 0) -> Outcome:
-    """Plan or take a saved plan, apply it, and plan again. Up to `converge` replans are applied too."""
+def apply(
+    client: Client, job: Job, *, auto_approve: bool = False, converge: int = 0, keep_accepted: bool = False
+) -> Outcome:
+    """Plan or take a saved plan, apply it, and plan again. Up to `converge` replans are applied too.
+
+    With `keep_accepted`, a plan is applied only once the daemon has said that it undoes no accepted drift.
+    """
     arguments = Arguments.parse("apply", job.arguments, job.env)
     approved = auto_approve or arguments.is_on("auto-approve") or arguments.saved_plan is not None
     if not approved and (arguments.is_on("json") or not arguments.is_on("input", default=True)):
@@ -65,15 +73,21 @@ def apply(client: Client, job: Job, *, auto_approve: bool = False, converge: int
                 return _failure(session, "plan", finished, _judge(session, made, keep=True))
             planned = made
         judgement = _judge(session, planned, keep=True)
-        if judgement:
-            job.reporter.planned(judgement)
+        safeguard = Safeguard(session, keep_accepted=keep_accepted)
+        safeguard.warn(planned, judgement)
         changes_nothing = judgement is not None and judgement.empty and planned.intent.mode != "refresh-only"
         if not (approved or changes_nothing or job.reporter.approve(_question(session.stack, planned))):
             return _outcome(session, FAILED, None, problem="The apply was not approved. Nothing has changed.")
-        return _converge(session, planned, Convergence(planned, converge), approved)
+        if objection := safeguard.objection(planned):
+            outcome = _outcome(session, FAILED, judgement, problem=objection)
+        else:
+            outcome = _converge(session, planned, Convergence(planned, converge), approved, safeguard)
+        return replace(outcome, warned=safeguard.warned)
 
 
-def _converge(session: Session, planned: RecordedPlan, rounds: Convergence, approved: bool) -> Outcome:
+def _converge(
+    session: Session, planned: RecordedPlan, rounds: Convergence, approved: bool, safeguard: Safeguard
+) -> Outcome:
     while True:
         outcome, replanned = _apply_and_replan(session, planned)
         if not rounds.is_wanted or replanned is None or outcome.judgement is None or outcome.exit_code == CLEAN:
@@ -82,9 +96,12 @@ def _converge(session: Session, planned: RecordedPlan, rounds: Convergence, appr
         if objection:
             session.reporter.warn(f"Not applying again: {objection}")
             return outcome
+        safeguard.warn(replanned, outcome.judgement)
         question = " ".join(filter(None, [rounds.new_destruction(replanned), "Applying again will help. Apply?"]))
         if not (approved or session.reporter.approve(question)):
             return outcome
+        if objection := safeguard.objection(replanned):
+            return replace(outcome, exit_code=FAILED, problem=f"Not applying again. {objection}")
         planned = replanned
 
 

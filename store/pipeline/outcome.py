@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from store.pipeline.replies import Judgement
+from store.pipeline.replies import Judgement, PlanWarning
 
 CLEAN, FAILED, UNSETTLED = 0, 1, 2
 NO_VERDICT = "There is no verdict, because the daemon is away."
@@ -15,6 +15,7 @@ class Outcome(Struct, frozen=True, kw_only=True):
     apply: str | None = None  # The id of the apply's record.
     problem: str | None = None
     spooled: bool = False
+    warned: list[PlanWarning] = []  # The warnings of the plans that `apply` applied, or stopped at.
 
 
 def gate(judgement: Judgement | None, *, targeted: bool = False) -> int:

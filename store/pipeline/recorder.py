@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import msgspec
 
-from store.errors import ForbiddenError
+from store.errors import ForbiddenError, UnavailableError
 from store.pipeline import origin
 from store.pipeline.client import Client, convert
 from store.pipeline.fingerprint import Fingerprint
@@ -111,6 +111,13 @@ class Recorder:
     def judgement(self, plan: RecordedPlan) -> Judgement | None:
         reply = self._courier.reply_to(plan.key)
         return None if reply is None else convert(reply, Judgement)
+
+    def judgement_now(self, plan: RecordedPlan) -> Judgement:
+        """Asks the daemon again, since someone may have accepted drift after the plan was made."""
+        plan_id = self._courier.id_of(plan.key)
+        if plan_id is None:
+            raise self._courier.outage or UnavailableError("The daemon has no record of the plan.")
+        return convert(self._client.get(f"/v1/plans/{plan_id}", {"stack": self._stack}), Judgement)
 
     def _state_read_by(self, file: PlanFile) -> StateVersion | None:
         version = file.state_version

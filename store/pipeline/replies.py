@@ -49,6 +49,12 @@ class Finding(Struct, frozen=True, kw_only=True):
     resolution: str | None = None
     confirmed: bool = True
     mute: dict[str, str | None] | None = None
+    # How often it has opened again, and when and by which run it last opened.
+    returns: int = 0
+    open_since: str | None = None
+    opened_by: dict[str, str | None] = {}
+    # The apply that wrote over it, if that is how it was resolved.
+    overwritten_by: dict[str, str | None] | None = None
 
 
 class Suppressed(Struct, frozen=True, kw_only=True):
@@ -70,6 +76,29 @@ class PlanWarning(Struct, frozen=True, kw_only=True):
     address: str
     path: str
     message: str
+    # `undoes` for drift that applying the plan would undo, which `finding` and `cause` then name.
+    kind: str = "leftover"
+    finding: str | None = None
+    cause: str | None = None
+    # The `id`, `actor`, `reason`, `time` and `until` of the acceptance, if someone accepted that drift.
+    accepted: dict[str, str | None] | None = None
+
+
+class Unapplied(Struct, frozen=True, kw_only=True):
+    """A planned change that no drift explains. Its `kind` is `unapplied`, or `perpetual` if it has a cause."""
+
+    kind: str
+    address: str
+    path: str
+    before: Any = None
+    after: Any = None
+    replaces: bool = False
+    location: str | None = None
+    cause: str | None = None
+    certainty: str | None = None
+    rule: str | None = None
+    explanation: str | None = None
+    fix: str | None = None
 
 
 class Judgement(Struct, frozen=True, kw_only=True):
@@ -88,6 +117,9 @@ class Judgement(Struct, frozen=True, kw_only=True):
     suppressed: int = 0
     # The resources on which a rule raised. The empty address stands for the plan as a whole.
     failures: list[str] = []
+    unapplied: list[Unapplied] = []
+    # How many there are in all, which may be more than are listed.
+    unapplied_total: int = 0
 
 
 class Run(Struct, frozen=True, kw_only=True):

@@ -1,6 +1,6 @@
 """Findings: what each plan showed, and what was resolved."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 
 import msgspec
@@ -47,10 +47,13 @@ def open_findings(connection: sa.Connection, stacks: sa.ColumnElement[bool]) -> 
 
 
 def project_findings(connection: sa.Connection, tables: Tables, stack: Stack, event: Event) -> None:
-    if isinstance(event.data, types.PlanJudged) and event.data.findings:
-        _shown(connection, tables, stack, event, event.data)
-    elif isinstance(event.data, types.DriftResolved):
-        _resolve(connection, tables, event, [record.id for record in event.data.findings], event.data.resolution)
+    if isinstance(data := event.data, types.PlanJudged) and data.findings:
+        _shown(connection, tables, event, data.findings, data.plan.position, stack.apply_count)
+    elif isinstance(data, types.DriftResolved):
+        _resolve(connection, tables, event, data)
+    elif isinstance(data, types.DriftEvent) and data.applied_plan:
+        # The plan saw them before its apply, which is counted already.
+        _shown(connection, tables, event, data.findings, data.applied_plan, stack.apply_count - 1)
 
 
 def project_mutes(connection: sa.Connection, tables: Tables, event: Event) -> None:
@@ -62,35 +65,49 @@ def project_mutes(connection: sa.Connection, tables: Tables, event: Event) -> No
         connection.execute(tables.mutes.delete().where(tables.mutes.c.id == data.mute))
 
 
-def _shown(connection: sa.Connection, tables: Tables, stack: Stack, event: Event, judged: types.PlanJudged) -> None:
-    known = findings_by_id(connection, (record.id for record in judged.findings), tables)
+def _shown(
+    connection: sa.Connection,
+    tables: Tables,
+    event: Event,
+    records: Sequence[types.FindingRecord],
+    plan: int,
+    applies: int,
+) -> None:
+    known = findings_by_id(connection, (record.id for record in records), tables)
     rows = []
-    for rank, record in enumerate(judged.findings):
+    for rank, record in enumerate(records):
         earlier = known.get(record.id)
         finding = Finding(
             stack=event.stack,
             record=record,
             first_seen=earlier.first_seen if earlier else event.time,
-            first_plan=earlier.first_plan if earlier else judged.plan.position,
+            first_plan=earlier.first_plan if earlier else plan,
             last_seen=event.time,
-            last_plan=judged.plan.position,
-            applies_seen=stack.apply_count,
+            last_plan=plan,
+            applies_seen=applies,
+            accepted=earlier.accepted if earlier else None,
+            accepted_at=earlier.accepted_at if earlier else None,
         )
         if earlier and earlier.open:
             finding.returns, finding.returned_at = earlier.returns, earlier.returned_at
             finding.returned_plan = earlier.returned_plan
         elif earlier:
             finding.returns, finding.returned_at = earlier.returns + 1, event.time
-            finding.returned_plan = judged.plan.position
+            finding.returned_plan = plan
         stored = msgspec.msgpack.encode(finding)
         rows.append({"id": record.id, "stack": event.stack, "open": True, "rank": rank, "finding": stored})
     upsert(connection, tables.findings, rows)
 
 
-def _resolve(connection: sa.Connection, tables: Tables, event: Event, ids: list[str], resolution: str) -> None:
+def _resolve(connection: sa.Connection, tables: Tables, event: Event, resolved: types.DriftResolved) -> None:
     rows = []
-    for finding_id, finding in findings_by_id(connection, ids, tables).items():
-        finding.open, finding.resolved_at, finding.resolution = False, event.time, resolution
+    for finding_id, finding in findings_by_id(connection, (it.id for it in resolved.findings), tables).items():
+        finding.open, finding.resolved_at, finding.resolution = False, event.time, resolved.resolution
+        finding.overwritten_by = resolved.overwritten.get(finding_id)
+        if resolved.resolution == "accepted":
+            finding.accepted, finding.accepted_at = finding.record, event.position
+        elif finding.overwritten_by:
+            finding.accepted = finding.accepted_at = None
         rows.append({"which": finding_id, "open": False, "finding": msgspec.msgpack.encode(finding)})
     if rows:
         connection.execute(tables.findings.update().where(tables.findings.c.id == sa.bindparam("which")), rows)

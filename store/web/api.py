@@ -24,6 +24,14 @@ async def _pull(call: Call) -> web.Response:
 
 ROUTES = [
     uploading("/v1/plans", "Record a plan and judge it.", plans.record_plan, plans.PlanDetails, _PLAN),
+    acting(
+        "GET",
+        "/v1/plans/{id}",
+        "A plan's reply, with its warnings as of now.",
+        plans.get_plan,
+        scopes=("read", "record"),
+        query=OneStack,
+    ),
     uploading("/v1/refreshes", "Record a refresh-only plan.", plans.record_refresh, plans.PlanDetails, _PLAN),
     uploading(
         "/v1/applies",

@@ -49,6 +49,7 @@ TABLE = [
     ("read", "GET /v1/events?stack=STACK", None),
     ("record", "PUT /v1/stacks?stack=STACK", {"confirm": False}),
     ("record", "POST /v1/plans?stack=STACK", plan(THINGS, CHANGED)),
+    ("read record", "GET /v1/plans/none?stack=STACK", None),  # A pipeline asks for its saved plan's warnings.
     ("record", "POST /v1/refreshes?stack=STACK", plan(THINGS, THINGS)),
     ("record", "POST /v1/applies?stack=STACK&status=succeeded", None),
     ("record", "POST /v1/states?stack=STACK", state(1, THINGS)),

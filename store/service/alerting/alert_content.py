@@ -9,8 +9,9 @@ from store.events.conditions import CLEARED
 from store.events.envelope import iso
 from store.events.types import DriftEvent
 from store.log.columns import from_micros, matches
-from store.log.reading import decoded, of_types, scan_back
+from store.log.reading import decoded, events_at, of_types, scan_back
 from store.log.tables import events
+from store.projections.findings import findings_by_id
 from store.service.access import DAEMON
 from store.service.alerting.claims import Claim
 from store.service.alerting.destinations import DRIFT_TYPES, NewDestination
@@ -18,7 +19,7 @@ from store.service.alerting.outbox import REMINDER, REVIEW
 from store.service.fields import Json
 from store.service.overview.feed import FeedEvent, events_shown
 from store.service.store import Store
-from store.service.triage.findings import unresolved_findings
+from store.service.triage.findings import episode_of, unresolved_findings
 
 DETECTED, CHANGED, RESOLVED = DRIFT_TYPES
 _TEST_REASON = "This is a test message from driftlog. Nothing is wrong."
@@ -69,9 +70,16 @@ def _news(store: Store, wanted: NewDestination, claim: Claim) -> Alert | None:
             continue
         if worth := _worth_telling(event.data["findings"], wanted, _once_chosen(store, wanted, event)):
             ending = {"resolution": event.data["resolution"]} if event.type == RESOLVED else {}
-            findings.setdefault(event.type, []).extend(finding | ending for finding in worth)
+            findings.setdefault(event.type, []).extend(finding | ending for finding in _with_episodes(store, worth))
             lead = lead or event
     return _alert(lead, findings) if lead else None
+
+
+def _with_episodes(store: Store, findings: list[Json]) -> list[Json]:
+    with store.database.read() as connection:
+        known = findings_by_id(connection, (it["id"] for it in findings))
+        plans = events_at(connection, (it.returned_plan or it.first_plan for it in known.values()))
+    return [it | episode_of(known[it["id"]], plans) for it in findings]
 
 
 def _drift_page(store: Store, wanted: NewDestination, claim: Claim, news: Alert | None) -> Alert | None:

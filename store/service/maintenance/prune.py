@@ -94,6 +94,9 @@ def _needed(connection: sa.Connection, stack: Stack) -> tuple[set[int], set[byte
     """The positions and blobs that no policy may erase."""
     plans = (stack.baseline, stack.last_examined, stack.last_complete)
     positions = {plan.position for plan in plans if plan}
+    # The stack's page lists what the last conclusive plan left unapplied. A plan's record is just before its verdict.
+    if stack.last_conclusive_at:
+        positions.add(stack.last_conclusive_at - 1)
     # After a delete, the last state is the one that can be brought back.
     if state := stack.state or stack.previous_state:
         positions.add(state.position)
@@ -104,6 +107,8 @@ def _needed(connection: sa.Connection, stack: Stack) -> tuple[set[int], set[byte
         # An accepted value is known by its finding, so that it does not open again.
         if finding.resolution not in ("fixed", "transient"):
             blobs.add(bytes.fromhex(finding.record.detail))
+        if finding.accepted:
+            blobs.add(bytes.fromhex(finding.accepted.detail))
     runs = LIVE.runs.c
     # Evidence names an apply by its place in the order, and its log hangs on its record.
     records = connection.scalars(sa.select(runs.recorded).where(runs.position.in_(positions), runs.recorded > 0))

@@ -19,7 +19,7 @@ class References:
     # Manifests, secrets and schemas, which are never erased.
     permanent: dict[bytes, int] = field(default_factory=dict)
     versions: dict[int, str] = field(default_factory=dict)
-    # A plan's parts, its findings' values and what it suppressed, or an apply's log.
+    # A plan's parts, its findings' values, what it suppressed or left unapplied, or an apply's log.
     runs: dict[int, set[bytes]] = field(default_factory=lambda: defaultdict(set))
     plans: dict[str, int] = field(default_factory=dict)
     times: dict[int, datetime] = field(default_factory=dict)
@@ -39,7 +39,11 @@ class References:
             case types.ApplyRecorded() if data.log:
                 self.runs[position].add(bytes.fromhex(data.log))
             case types.PlanJudged():
-                names = [data.suppressed_list, *(it.detail for it in data.findings)]
+                names = [
+                    data.suppressed_list,
+                    data.unapplied_list,
+                    *(it.detail for it in (*data.findings, *data.unopened)),
+                ]
                 self.runs[data.plan.position].update(bytes.fromhex(name) for name in names if name)
             case types.DriftEvent():
                 self.runs[self.plans[data.plan]].update(bytes.fromhex(it.detail) for it in data.findings)

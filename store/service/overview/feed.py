@@ -18,12 +18,13 @@ from store.service.access import Principal
 from store.service.fields import Globs, Listing, Number
 from store.service.store import Store
 from store.service.stored.secrets import Redactors
-from store.service.triage.finding_view import show_records
+from store.service.triage.finding_view import overwriting_applies, show_records
 
 MAX_WAIT_SECONDS = 300
 MAX_PAGE_BYTES = 16 * 2**20
 _WITH_FINDINGS = frozenset({"plan.judged", "drift.detected", "drift.changed", "drift.resolved"})
-_NO_FINDINGS = msgspec.msgpack.encode("findings") + msgspec.msgpack.encode([])
+# Every finding's record has this key.
+_A_FINDING = msgspec.msgpack.encode("detail")
 
 
 class FeedQuery(Listing, frozen=True, kw_only=True):
@@ -96,7 +97,7 @@ def _shown(store: Store, by: Principal, rows: Sequence[PlainEvent], as_msgpack: 
         # A quoted key in an address is the one place where a value can reach a stored event.
         if (
             b'["' in stored
-            or (name in _WITH_FINDINGS and _NO_FINDINGS not in stored)
+            or (name in _WITH_FINDINGS and _A_FINDING in stored)
             or (name in UPGRADES and version < current_version(name))
         ):
             data, version = _filled(store, by, redactors, StoredEvent(*row, hash=b"")), current_version(name)
@@ -122,6 +123,12 @@ def _filled(store: Store, by: Principal, redactors: Redactors, row: StoredEvent)
         status = {"status": "resolved"} if isinstance(payload, types.DriftResolved) else {}
         findings = show_records(store, by, [(row.stack, record) for record in payload.findings])
         data["findings"] = [finding | status for finding in findings]
+    if isinstance(payload, types.PlanJudged):
+        data["unopened"] = show_records(store, by, [(row.stack, record) for record in payload.unopened])
+    if isinstance(payload, types.DriftResolved):
+        applies = overwriting_applies(store, payload.overwritten.values())
+        for finding in data["findings"]:
+            finding["overwritten_by"] = applies.get(payload.overwritten.get(finding["id"], 0))
     return data
 
 

@@ -15,6 +15,7 @@ from store.log.reading import events_at
 from store.projections.tables import LIVE
 from store.service.fields import Json, Line, Name, Number, OneStack
 from store.service.recording.earlier_runs import find_run, unjoined
+from store.service.recording.overwrites import AppliedDrift
 from store.service.recording.plans import reference
 from store.service.recording.receipts import Upload, already_recorded, receipt_for
 from store.service.store import Append, Store
@@ -54,10 +55,14 @@ def record_apply(store: Store, upload: Upload, details: ApplyDetails) -> Json:
         stored = batch.add(msgspec.msgpack.encode(log)).hex() if log else None
         batch.prepare()
         recorded = msgspec.structs.replace(_described(store, stack, plan, details, log), receipt=receipt, log=stored)
+        drift = AppliedDrift(store, recorded, log)
 
         def command(append: Append) -> Event:
             batch.write(append.connection)
-            return append.append(name, recorded, upload.by.name)
+            event = append.append(name, recorded, upload.by.name)
+            for data in drift.events(event.position):
+                append.append(name, data, upload.by.name)
+            return event
 
         return command
 

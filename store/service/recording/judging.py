@@ -15,9 +15,11 @@ from store.events.stack import Stack
 from store.log.blobs import BlobBatch
 from store.service.recording.comparing import blind_to_locals, incomparable
 from store.service.recording.evidence import gather
+from store.service.recording.overwrites import overwritten_among, unannounced_among
 from store.service.store import Store
 from store.service.stored.finding_details import add_finding
 from store.service.stored.suppressed import add_suppressed
+from store.service.stored.unapplied import add_unapplied
 from store.terraform.plan import Plan
 
 log = logging.getLogger(__name__)
@@ -50,6 +52,19 @@ class JudgedPlan:
             if was and found.subject not in announced and news(was) != news(fresh):
                 fresh = replace(fresh, announced_as=news(was))
             self._records[found.subject] = fresh
+        self._unapplied = add_unapplied(store, batch, stack.name, judgement.unapplied)
+        shown, ended = {it.subject for it in judgement.findings.shown}, set(judgement.findings.resolved)
+        self._unopened = [
+            replace(add_finding(store, batch, stack.name, it), evidence=cited)
+            for it in judgement.undoes
+            if it.subject not in shown
+        ]
+        self._undoes = [self._records[it.subject].id for it in judgement.undoes if it.subject in shown]
+        resolved = [it for it in known if (it.record.address, it.record.path) in ended]
+        self._overwritten = overwritten_among(store, stack, resolved)
+        self._unannounced = [(it.record.address, it.record.path) for it in unannounced_among(store, stack, resolved)]
+        for subject in self._unannounced:
+            self._records[subject] = replace(self._records[subject], confirmed=True)
 
     def events(self, plan: types.PlanRef) -> Iterator[types.Payload]:
         judgement, findings = self._judgement, self._judgement.findings
@@ -72,9 +87,13 @@ class JudgedPlan:
             suppressed=len(judgement.suppressed),
             suppressed_list=self._suppressed,
             failures=tuple(sorted({it.address for it in judgement.failures})[:MAX_TOUCHED]),
+            undoes=(*self._undoes, *(it.id for it in self._unopened)),
+            unopened=tuple(replace(it, evidence=(*it.evidence, plan.position)) for it in self._unopened),
+            unapplied=len(judgement.unapplied),
+            unapplied_list=self._unapplied,
         )
-        if findings.opened:
-            yield types.DriftDetected(plan=plan.id, verdict=judgement.verdict, findings=records(findings.opened))
+        if opened := [*findings.opened, *self._unannounced]:
+            yield types.DriftDetected(plan=plan.id, verdict=judgement.verdict, findings=records(opened))
         if findings.changed:
             yield types.DriftChanged(plan=plan.id, verdict=judgement.verdict, findings=records(findings.changed))
         if findings.resolved:
@@ -82,7 +101,8 @@ class JudgedPlan:
                 plan=plan.id,
                 verdict=judgement.verdict,
                 findings=records(findings.resolved),
-                resolution="transient" if findings.transient else "fixed",
+                resolution="transient" if findings.transient and not self._overwritten else "fixed",
+                overwritten=self._overwritten,
             )
 
 

@@ -6,13 +6,13 @@ from typing import Annotated
 from msgspec import Meta
 from msgspec.structs import replace
 
-from store.errors import UnreadableError
+from store.errors import PrunedError, UnreadableError
 from store.events import standing, types
 from store.events.envelope import Event, iso, plan_record
 from store.events.stack import Stack
 from store.service.access import Principal
 from store.service.clock import now
-from store.service.fields import Json, Line, Name, Number
+from store.service.fields import Json, Line, Name, Number, OneStack
 from store.service.recording.earlier_runs import find_run, unjoined
 from store.service.recording.judging import JudgedPlan
 from store.service.recording.receipts import Upload, already_recorded, receipt_for
@@ -20,9 +20,10 @@ from store.service.recording.schemas import WithProviders, borrow_schemas
 from store.service.recording.sources import add_source
 from store.service.recording.warnings import warnings_for
 from store.service.store import Append, Store
-from store.service.stored.plans import add_plan
+from store.service.stored.plans import add_plan, judgement_of, load_plan, record_of
 from store.service.stored.secrets import Redactors, learn_secrets
 from store.service.triage.findings import unresolved_findings
+from store.service.triage.unapplied import unapplied_in
 from store.terraform.plan import Mode, Plan, read_plan
 from store.terraform.plan_secrets import plan_secrets
 
@@ -90,6 +91,15 @@ def _record(store: Store, upload: Upload, details: PlanDetails, plan: Plan) -> J
     return _reply(store, upload.by, event, plan)
 
 
+def get_plan(store: Store, by: Principal, plan_id: str, wanted: OneStack) -> Json:
+    """The reply that its upload got, with the findings and acceptances of now."""
+    event = find_run(store, by.stack(wanted.stack), plan_id, "plan", "refresh")
+    plan = load_plan(store, record_of(store, event.position))
+    if plan is None:
+        raise PrunedError(f"the plan {plan_id} was pruned, so what it would change is no longer known")
+    return _reply(store, by, event, plan)
+
+
 def reference(event: Event) -> types.PlanRef:
     record = plan_record(event)
     assert record is not None
@@ -152,7 +162,7 @@ def _append_record(append: Append, by: Principal, stack: str, record: types.Plan
 def _reply(store: Store, by: Principal, event: Event, plan: Plan) -> Json:
     record = plan_record(event)
     assert record is not None
-    judged = store.event(event.position + 1).data_as(types.PlanJudged)
+    judged = judgement_of(store, event.position)
     redactors = Redactors(store)
     return {
         "id": event.id,
@@ -165,5 +175,6 @@ def _reply(store: Store, by: Principal, event: Event, plan: Plan) -> Json:
         "findings": unresolved_findings(store, by, event.stack),
         "suppressed": judged.suppressed,
         "failures": [redactors.of(event.stack).address(address) for address in judged.failures],
-        "warnings": [] if judged.findings else warnings_for(store, event.stack, plan),
+        "warnings": warnings_for(store, by, event.stack, plan, judged),
+        **unapplied_in(store, by, event.stack, judged),
     }

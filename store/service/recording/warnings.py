@@ -1,24 +1,97 @@
-"""Warnings before an apply."""
+"""Warnings before an apply: the drift that it would undo, and what it will leave over."""
 
-from store.drift.plan_warnings import leftovers
+from collections.abc import Iterator
+
+from store.drift.judge import DRIFT_VERDICTS
+from store.drift.plan_warnings import AcceptedValues, leftovers
+from store.events.envelope import Event
+from store.events.reconcile import Finding
+from store.events.types import FindingRecord, PlanJudged
 from store.projections.findings import stack_findings
+from store.service.access import Principal
 from store.service.fields import Json
 from store.service.recording.evidence import prior_findings
 from store.service.store import Store
+from store.service.stored.finding_details import load_details
+from store.service.stored.plans import record_of
 from store.service.stored.secrets import Redactors
+from store.service.triage.acceptances import accepted_drift
+from store.service.triage.finding_view import show_records
+from store.service.triage.mutes import mute_summary
 from store.terraform.plan import Plan
+from store.values.redaction import MAX_QUOTE_LENGTH, display
+
+_CHANGES = {
+    "changed-outside": "a change made outside Terraform",
+    "deleted-outside": "a deletion made outside Terraform",
+    "applied-elsewhere": "what an apply outside the pipeline did",
+}
 
 
-def warnings_for(store: Store, stack: str, plan: Plan) -> list[Json]:
+def warnings_for(store: Store, by: Principal, stack: str, plan: Plan, judged: PlanJudged) -> list[Json]:
+    """They go by the acceptances in force now, which may be newer than the plan. What was accepted comes first."""
     if not plan.changes:
         return []
     with store.database.read() as connection:
         known = stack_findings(connection, stack)
+    accepted = _accepted(store, stack, plan, judged, known)
+    undone = {record.id: record for record, _ in accepted.values()}
+    undone |= {it.id: it for it in judged.undone() if it.id not in accepted or not undone[it.id].planned}
+    shown = show_records(store, by, [(stack, record) for record in undone.values()])
+    undoing = [_undoing(it, accepted[it["id"]][1] if it["id"] in accepted else None) for it in shown]
+    return [*undoing, *_leftovers(store, stack, plan, judged, known)]
+
+
+def _accepted(
+    store: Store, stack: str, plan: Plan, judged: PlanJudged, known: list[Finding]
+) -> dict[str, tuple[FindingRecord, Event]]:
+    """By ID, the accepted findings whose value the plan changes."""
+    candidates = list(accepted_drift(store, stack, known, judged.undone()))
+    if not candidates:
+        return {}
+    details = load_details(store, [record for record, _ in candidates])
+    values = AcceptedValues(plan, store.schemas(store.stack(stack)), refreshed=record_of(store, judged.plan).refresh)
+    return {
+        record.id: (record, event)
+        for record, event in candidates
+        if values.would_change(record.address, record.path, details[record.detail], planned=record.planned)
+    }
+
+
+def _undoing(finding: Json, acceptance: Event | None) -> Json:
+    message = f"Applying this plan would undo {_CHANGES.get(finding['cause'], 'this drift')}"
+    found = finding["before"] if finding["planned"] else finding["after"]
+    if finding["path"] and finding["planned"]:
+        message += f": {_quoted(found)} -> {_quoted(finding['after'])}"
+    elif finding["path"]:
+        message += f", which left {_quoted(found)}"
+    accepted = acceptance and mute_summary(acceptance)
+    if accepted:
+        message += f". It was accepted by {accepted['actor']} on {accepted['time'][:10]}: {accepted['reason']}"
+    return {
+        "kind": "undoes",
+        "address": finding["address"],
+        "path": finding["path"],
+        "message": message if message.endswith(".") else f"{message}.",
+        "finding": finding["id"],
+        "cause": finding["cause"],
+        "accepted": accepted,
+    }
+
+
+def _quoted(shown: object) -> str:
+    text = display(shown, fingerprints=True)
+    return text if len(text) <= MAX_QUOTE_LENGTH else text[: MAX_QUOTE_LENGTH - 1] + "…"
+
+
+def _leftovers(store: Store, stack: str, plan: Plan, judged: PlanJudged, known: list[Finding]) -> Iterator[Json]:
+    # Where the verdict is about these very findings, they say it better.
+    told = {it.id for it in judged.findings} if judged.verdict in DRIFT_VERDICTS else set()
     addresses = set(plan.addresses())
     relevant = [it for it in known if it.record.address in addresses or it.record.cause == "late-computed"]
-    if not relevant:
-        return []
+    if not (relevant := [it for it in relevant if it.record.id not in told]):
+        return
     scrub = Redactors(store).of(stack).address
     summary = store.stack(stack)
-    found = leftovers(plan, store.schemas(summary), prior_findings(store, summary, relevant))
-    return [{"address": scrub(it.address), "path": scrub(it.path), "message": scrub(it.message)} for it in found]
+    for it in leftovers(plan, store.schemas(summary), prior_findings(store, summary, relevant)):
+        yield {"kind": "leftover", "address": scrub(it.address), "path": scrub(it.path), "message": scrub(it.message)}

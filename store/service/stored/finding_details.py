@@ -31,6 +31,10 @@ def finding_id(store: Store, stack: str, address: str, path: str) -> str:
 
 
 def add_finding(store: Store, batch: BlobBatch, stack: str, found: Diagnosis) -> FindingRecord:
+    return finding_record(store, stack, found, batch.add(packed_detail(found)).hex())
+
+
+def packed_detail(found: Diagnosis) -> bytes:
     detail: Value = {
         "before": found.before,
         "after": found.after,
@@ -41,13 +45,17 @@ def add_finding(store: Store, batch: BlobBatch, stack: str, found: Diagnosis) ->
         "remedies": [vars(remedy) | {"note": _packed(remedy.note)} for remedy in found.remedies],
         "secret_keys": list(found.secret_keys),
     }
+    return pack_value(detail)
+
+
+def finding_record(store: Store, stack: str, found: Diagnosis, detail: str) -> FindingRecord:
     seen = canonical(found.before if found.planned else found.after).encode()
     return FindingRecord(
         id=finding_id(store, stack, found.address, found.path),
         address=found.address,
         path=found.path,
         cause=found.cause,
-        detail=batch.add(pack_value(detail)).hex(),
+        detail=detail,
         planned=found.planned,
         replaces=found.replaces,
         apply_again_helps=found.apply_again_helps,
@@ -72,7 +80,7 @@ def add_finding(store: Store, batch: BlobBatch, stack: str, found: Diagnosis) ->
 def load_details(store: Store, records: list[FindingRecord]) -> dict[str, Detail]:
     """By the name of the blob."""
     blobs = store.blobs.get_present(bytes.fromhex(record.detail) for record in records)
-    found = {name.hex(): _unpacked_detail(blob) for name, blob in blobs.items()}
+    found = {name.hex(): unpacked_detail(blob) for name, blob in blobs.items()}
     return {record.detail: found.get(record.detail, Detail()) for record in records}
 
 
@@ -84,7 +92,7 @@ def _unpacked(text: list[Any]) -> Text:
     return tuple(part if isinstance(part, str) else Quote(part[0]) for part in text)
 
 
-def _unpacked_detail(blob: bytes) -> Detail:
+def unpacked_detail(blob: bytes) -> Detail:
     fields = cast(dict[str, Any], unpack_value(blob))
     remedies = [Remedy(**it | {"note": _unpacked(it["note"])}) for it in fields.get("remedies", ())]
     texts = {name: _unpacked(fields[name]) for name in ("explanation", "fix")}

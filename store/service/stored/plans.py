@@ -5,7 +5,7 @@ from datetime import datetime
 import msgspec
 
 from store.events.envelope import plan_record
-from store.events.types import PlanRecorded, PlanRef
+from store.events.types import PlanJudged, PlanRecorded, PlanRef
 from store.log.blobs import BlobBatch
 from store.service.store import Store
 from store.terraform.plan import Plan
@@ -32,6 +32,11 @@ def record_of(store: Store, plan: PlanRef | int) -> PlanRecorded:
     record = plan_record(store.event(plan if isinstance(plan, int) else plan.position))
     assert record is not None
     return record
+
+
+def judgement_of(store: Store, position: int) -> PlanJudged:
+    """A plan's verdict is appended right after its record."""
+    return store.event(position + 1).data_as(PlanJudged)
 
 
 def load_plan(store: Store, record: PlanRecorded, *parts: str) -> Plan | None:

@@ -1,11 +1,15 @@
 """A finding as it may be shown: values filled in and redacted, and other stacks kept to those who may see them."""
 
+from collections.abc import Iterable
+
 from store.drift.showing import shown_values
-from store.events.types import FindingRecord
+from store.events.envelope import iso
+from store.events.types import ApplyRecorded, FindingRecord
+from store.log.reading import events_at
 from store.service.access import Principal
 from store.service.fields import Json
 from store.service.store import Store
-from store.service.stored.finding_details import load_details
+from store.service.stored.finding_details import Detail, load_details
 from store.service.stored.secrets import Redactors
 from store.service.triage.mutes import Mutes, mute_summary
 from store.values.paths import place_of
@@ -14,9 +18,11 @@ from store.values.redaction import Redactor
 _ELSEWHERE = "a resource in a stack that this token may not read"
 
 
-def show_records(store: Store, by: Principal, records: list[tuple[str, FindingRecord]]) -> list[Json]:
-    """Each record comes with its stack."""
-    details, redactors = load_details(store, [record for _, record in records]), Redactors(store)
+def show_records(
+    store: Store, by: Principal, records: list[tuple[str, FindingRecord]], details: dict[str, Detail] | None = None
+) -> list[Json]:
+    """Each record comes with its stack. `details` are for records whose values are in no blob of their own."""
+    details, redactors = details or load_details(store, [record for _, record in records]), Redactors(store)
     mutes, shown = Mutes(store, {stack for stack, _ in records}), []
     for stack, record in records:
         other = record.owner[0] if record.owner else ""
@@ -27,6 +33,17 @@ def show_records(store: Store, by: Principal, records: list[tuple[str, FindingRe
         finding |= {"status": "muted" if mute else "open", "muted": bool(mute), "mute": mute and mute_summary(mute)}
         shown.append(finding | _without_owner(finding) if other and not by.sees(other) else finding)
     return shown
+
+
+def overwriting_applies(store: Store, positions: Iterable[int | None]) -> dict[int, Json]:
+    """A finding's `overwritten_by`, by the position of the apply's record."""
+    with store.database.read() as connection:
+        events = events_at(connection, positions)
+    return {
+        position: {"apply": event.id, "actor": event.actor, "time": iso(event.time)}
+        | {name: getattr(event.data_as(ApplyRecorded), name) for name in ("run", "commit", "url")}
+        for position, event in events.items()
+    }
 
 
 def place(finding: Json) -> str:

@@ -7,7 +7,7 @@ from msgspec import Meta
 
 from store.drift.causes import Cause
 from store.errors import NotFoundError
-from store.events.envelope import iso, plan_record
+from store.events.envelope import Event, iso, plan_record
 from store.events.reconcile import Finding
 from store.log.reading import events_at
 from store.projections.findings import decode_finding, findings_by_id, stack_findings
@@ -15,7 +15,7 @@ from store.projections.tables import LIVE
 from store.service.access import Principal
 from store.service.fields import Json, Listing, page
 from store.service.store import Store
-from store.service.triage.finding_view import show_records
+from store.service.triage.finding_view import overwriting_applies, show_records
 from store.service.triage.mutes import Mutes
 
 Status = Literal["open", "muted", "resolved"]
@@ -86,18 +86,34 @@ def status_of(finding: Finding, mutes: Mutes) -> Status:
 
 def show_findings(store: Store, by: Principal, findings: list[Finding]) -> list[Json]:
     with store.database.read() as connection:
-        plans = events_at(connection, (finding.first_plan for finding in findings))
+        plans = events_at(connection, (at for it in findings for at in (it.first_plan, it.returned_plan)))
+    applies = overwriting_applies(store, (it.overwritten_by for it in findings))
     shown = show_records(store, by, [(finding.stack, finding.record) for finding in findings])
     for finding, view in zip(findings, shown, strict=True):
-        first = plan_record(plans[finding.first_plan])
-        assert first is not None
-        since = {"plan": plans[finding.first_plan].id, "run": first.run, "commit": first.commit, "url": first.url}
         view |= {
             "status": view["status"] if finding.open else "resolved",
             "resolution": finding.resolution,
             "first_seen": iso(finding.first_seen),
             "last_seen": iso(finding.last_seen),
             "resolved_at": finding.resolved_at and iso(finding.resolved_at),
-            "since": since | {"provider_version": first.providers.get(finding.record.provider)},
+            "since": _run_of(plans[finding.first_plan], finding),
+            "overwritten_by": applies.get(finding.overwritten_by or 0),
+            **episode_of(finding, plans),
         }
     return shown
+
+
+def episode_of(finding: Finding, plans: dict[int, Event]) -> Json:
+    """How often it has returned, and when and by which of the `plans` it last opened."""
+    return {
+        "returns": finding.returns,
+        "open_since": iso(finding.returned_at or finding.first_seen),
+        "opened_by": _run_of(plans[finding.returned_plan or finding.first_plan], finding),
+    }
+
+
+def _run_of(plan: Event, finding: Finding) -> Json:
+    record = plan_record(plan)
+    assert record is not None
+    version = record.providers.get(finding.record.provider)
+    return {"plan": plan.id, "run": record.run, "commit": record.commit, "url": record.url, "provider_version": version}

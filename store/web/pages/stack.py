@@ -17,6 +17,7 @@ from store.service.states.version_diff import DiffQuery, diff_versions
 from store.service.states.versions import VersionQuery, list_versions
 from store.service.triage.findings import FindingQuery, list_findings
 from store.service.triage.suppressed import SuppressedQuery, list_suppressed
+from store.service.triage.unapplied import unapplied_now
 from store.web.pages.visit import PAGE_SIZE, Visit
 
 FINDINGS_ON_TIMELINE = 20
@@ -39,7 +40,10 @@ def _timeline(visit: Visit, name: str) -> Json:
     runs = list_runs(visit.store, visit.by, replace(visit.query(RunQuery), stack=name, limit=PAGE_SIZE))
     unresolved = FindingQuery(stack=name, status=("open", "muted"), limit=FINDINGS_ON_TIMELINE)
     findings = list_findings(visit.store, visit.by, unresolved)
+    work = unapplied_now(visit.store, visit.by, visit.store.stack(name))
     return {
+        "unapplied": work["unapplied"][:FINDINGS_ON_TIMELINE],
+        "unapplied_total": work["unapplied_total"],
         "rows": _grouped(runs["runs"]),
         "next": runs["next"],
         "findings": findings["findings"],

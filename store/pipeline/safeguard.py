@@ -1,0 +1,59 @@
+"""What comes before each apply: the plan's warnings, and the rules of `apply --keep-accepted`."""
+
+from store.errors import DriftlogError
+from store.pipeline.recorder import RecordedPlan
+from store.pipeline.replies import Judgement, PlanWarning
+from store.pipeline.session import Session
+from store.values.paths import place_of
+
+_NAMED = 5
+
+
+class Safeguard:
+    def __init__(self, session: Session, *, keep_accepted: bool) -> None:
+        self._session, self._keep_accepted = session, keep_accepted
+        self.warned: list[PlanWarning] = []
+
+    def warn(self, plan: RecordedPlan, judgement: Judgement | None) -> None:
+        """A saved plan that the daemon knew already has no reply in this run, so it is asked for."""
+        if judgement is None and self._session.courier.outage is None:
+            try:
+                judgement = self._session.recorder.judgement_now(plan)
+            except DriftlogError as error:
+                self._session.reporter.warn(f"There are no warnings for this plan: {error}")
+        if judgement:
+            self._session.reporter.planned(judgement)
+            self._note(judgement.warnings)
+
+    def objection(self, plan: RecordedPlan) -> str | None:
+        """Why the plan must not be applied. Whatever keeps the daemon from answering is a reason too."""
+        if not self._keep_accepted:
+            return None
+        try:
+            accepted = [it for it in self._session.recorder.judgement_now(plan).warnings if it.accepted]
+        except DriftlogError as error:
+            return (
+                f"--keep-accepted cannot tell whether this plan would undo accepted drift: {str(error).rstrip('.')}."
+                " The plan was not applied. Try again, or apply without --keep-accepted."
+            )
+        if not accepted:
+            return None
+        self._note(accepted)
+        listed = "; ".join(map(_described, accepted[:_NAMED]))
+        more = f"; and {len(accepted) - _NAMED} more" if len(accepted) > _NAMED else ""
+        acceptances = sorted({str(it.accepted["id"]) for it in accepted if it.accepted})
+        lifting = " and ".join(f"`driftlog unmute {it}`" for it in acceptances[:_NAMED])
+        return (
+            f"This plan would undo accepted drift, so it was not applied: {listed}{more}."
+            " To keep the change, write it into the source or add it to `ignore_changes`."
+            f" To undo it, lift the acceptance with {lifting}, or apply without --keep-accepted."
+        )
+
+    def _note(self, warnings: list[PlanWarning]) -> None:
+        seen = {(it.address, it.path, it.message) for it in self.warned}
+        self.warned += [it for it in warnings if (it.address, it.path, it.message) not in seen]
+
+
+def _described(warning: PlanWarning) -> str:
+    accepted = warning.accepted or {}
+    return f"{place_of(warning.address, warning.path)} (accepted by {accepted['actor']}: {accepted['reason']})"
