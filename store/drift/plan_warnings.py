@@ -97,7 +97,9 @@ class AcceptedValues:
 
 def _loses(accepted: Value, expected: Value, before: Value, after: Value, *, deleted: bool) -> bool:
     """In a collection, what was accepted is the elements that came and went. The others may change freely."""
-    if isinstance(before, list) and all(isinstance(it, list | Unknown) or is_blank(it) for it in (accepted, expected, after)):
+    if isinstance(before, list) and all(
+        isinstance(it, list | Unknown) or is_blank(it) for it in (accepted, expected, after)
+    ):
         old, new, kept = (it if isinstance(it, list) else [] for it in (expected, accepted, after))
         removed, added = unmatched(old, new, loosely)
         if removed or added:

@@ -52,7 +52,7 @@ class JudgedPlan:
             if was and found.subject not in announced and news(was) != news(fresh):
                 fresh = replace(fresh, announced_as=news(was))
             self._records[found.subject] = fresh
-        self._unapplied = add_unapplied(store, batch, stack.name, judgement.unapplied)
+        self._unapplied = add_unapplied(store, batch, stack.name, judgement)
         shown, ended = {it.subject for it in judgement.findings.shown}, set(judgement.findings.resolved)
         self._unopened = [
             replace(add_finding(store, batch, stack.name, it), evidence=cited)

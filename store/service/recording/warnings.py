@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from store.drift.judge import DRIFT_VERDICTS
 from store.drift.plan_warnings import AcceptedValues, leftovers
+from store.drift.verdicts import DRIFT_VERDICTS
 from store.events.envelope import Event
 from store.events.reconcile import Finding
 from store.events.types import FindingRecord, PlanJudged

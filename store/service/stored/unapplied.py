@@ -1,11 +1,10 @@
 """The work in a pending plan that no drift explains, as stored. It is one blob, and the same work is the same blob."""
 
-from collections.abc import Sequence
-
 import msgspec
 
 from store.drift.causes import CAUSES
 from store.drift.findings import Diagnosis
+from store.drift.judge import Judgement
 from store.events.types import FindingRecord, PlanJudged
 from store.log.blobs import BlobBatch
 from store.service.store import Store
@@ -22,9 +21,10 @@ class UnappliedChange(msgspec.Struct, frozen=True):
     detail: bytes
 
 
-def add_unapplied(store: Store, batch: BlobBatch, stack: str, changes: Sequence[Diagnosis]) -> str | None:
+def add_unapplied(store: Store, batch: BlobBatch, stack: str, judgement: Judgement) -> str | None:
     """Perpetual diffs come first, so that the limit cuts ordinary work."""
-    causes = {it.subject: it.cause for it in changes}
+    changes = judgement.unapplied
+    causes = {it.subject: it.cause for it in (*judgement.findings.shown, *changes)}
 
     def is_perpetual(it: Diagnosis) -> bool:
         return CAUSES[it.cause].perpetual or CAUSES[causes.get(it.root or it.subject, it.cause)].perpetual
