@@ -76,9 +76,12 @@ def apply(
         safeguard = Safeguard(session, keep_accepted=keep_accepted)
         safeguard.warn(planned, judgement)
         changes_nothing = judgement is not None and judgement.empty and planned.intent.mode != "refresh-only"
-        if not (approved or changes_nothing or job.reporter.approve(_question(session.stack, planned))):
-            return _outcome(session, FAILED, None, problem="The apply was not approved. Nothing has changed.")
-        if objection := safeguard.objection(planned):
+        objection = safeguard.objection(planned)
+        if not (objection or approved or changes_nothing):
+            if not job.reporter.approve(_question(session.stack, planned)):
+                return _outcome(session, FAILED, None, problem="The apply was not approved. Nothing has changed.")
+            objection = safeguard.objection(planned)  # The question may have waited for hours.
+        if objection:
             outcome = _outcome(session, FAILED, judgement, problem=objection)
         else:
             outcome = _converge(session, planned, Convergence(planned, converge), approved, safeguard)
