@@ -1,12 +1,14 @@
 """A small history for each rule, on a made-up provider. A rule that no history reaches fails here."""
 
 from dataclasses import replace
+from datetime import UTC, datetime
 
 import pytest
 
 from store.drift import noise
-from store.drift.evidence import Evidence
+from store.drift.evidence import Evidence, UnrecordedApply
 from store.drift.rules import table
+from store.terraform.instance import Instance
 from tests.drift.histories import (
     THING,
     actions,
@@ -88,9 +90,16 @@ def switched_on():
     return Evidence(plan_of(entry(THING, None, ID), variables={"on": {"value": True}}), converged=before)
 
 
+def applied_from_a_laptop():
+    states = ({THING: Instance(THING, "managed", "x_thing", "x", ID | {"v": it})} for it in (1, 2))
+    unrecorded = UnrecordedApply(*states, datetime(2030, 1, 1, tzinfo=UTC), "ann@laptop")
+    return replace(after_clean(entry(THING, ID | {"v": 2}, ID | {"v": 1})), unrecorded=[unrecorded])
+
+
 KEY = {"id": "k-81", "name": "payments", "number": "4815162342"}
 # The rule, a history, and the cause and certainty that it must give.
 PLANNED = [
+    ("unrecorded-apply", applied_from_a_laptop(), "applied-elsewhere", "shown"),
     (
         "unknown-input",
         after_create(entry(THING, ID | {"v": "a"}, ID, unknown={"v": True}), config={THING: {"v": {}}}),
@@ -214,7 +223,7 @@ NOISE = {
         steady("x_thing_versioning.v", {"of": "t-1"}),
         schemas=schemas_of("x_thing", versioning=["object", {"on": "bool"}]),
     ),
-    "first-read": silently({"v": None}, {"v": "10.0.0.7"}, applied_since_previous=True),
+    "first-read": silently({"v": None}, {"v": "10.0.0.7"}, applies=after_create().applies, applied_since_previous=True),
     "no-schema": silently({"v": 1}, {"v": 2}),
 }
 
