@@ -52,6 +52,8 @@ def returning(change: AttributeChange) -> Text:
 
 
 def nobody(doubt: str, verb: str) -> str:
+    if doubt == CUT_LOOKUP:
+        return "No apply of this stack planned that."
     return "No recorded apply planned that." if doubt else f"No recorded apply {verb} it."
 
 
