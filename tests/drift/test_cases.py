@@ -221,7 +221,7 @@ def test_lookups_name_what_drifted_and_hold_no_secret():
 
 
 @pytest.mark.parametrize(
-    "pair", map(json.loads, case_file("look-alikes.jsonl").splitlines()), ids=lambda it: it["name"]
+    "pair", [*map(json.loads, case_file("look-alikes.jsonl").splitlines())], ids=lambda it: it["name"]
 )
 def test_a_real_change_that_looks_like_a_spelling_is_not_called_harmless(pair):
     found = pair_findings(pair["name"], pair["history"], pair["remote"], pair["configured"])
