@@ -106,7 +106,7 @@ def _find(judgement: Judgement, situation: Situation, context: PlanContext, scop
             return False
         if not it.planned:
             return searched
-        if searched and it.cause in FROM_OUTSIDE and has_gone_back(it, context):
+        if judgement.verdict != "inconclusive" and searched and it.cause in FROM_OUTSIDE and has_gone_back(it, context):
             return True
         is_gone = judgement.complete and it.subject not in in_plan and it.address not in scope.touched
         return is_gone and is_over(it, work, evidence, situation)

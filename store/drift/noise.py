@@ -83,7 +83,9 @@ def _plan_leaves(change: AttributeChange) -> bool:
 def _as_configured(change: AttributeChange) -> str | None:
     context, origin = change.context, change.origin
     write = next(context.writes(change.address), None)
-    asked = origin.literal if origin.literal is not ABSENT or write is None else change.at(write.planned)
+    # Under an unchanged source, what was last applied is what the configuration says.
+    is_unchanged = context.evidence.comparable and context.evidence.source is None and not _was_passed_over(change)
+    asked = change.at(write.planned) if write and (is_unchanged or origin.literal is ABSENT) else origin.literal
     is_stated = origin.written and not (is_blank(asked) or has_unknown(asked))
     if is_stated and compare(change.before, asked, change.traits(read_back=True)).equivalent:
         return "It is now what the configuration says."

@@ -214,7 +214,7 @@ def _history(scene: _Scene, example: Example) -> tuple[Plan, Plan, Plan]:
         change["change"] |= {"after": found} | {"actions": ["delete", "create"], "replace_paths": [list(scene.names)]}
     drifts = example.is_silent or example.history == "later" or found is None or bool(scene.other)
     drifts = drifts or (scene.fact in ("grants", "protects") and example.expect == "changed-outside")
-    drift = [_change(address, wanted, found)] if drifts else []
+    drift = [_change(address, wanted, found)] if drifts and not (scene.fact == "renews" and scene.names) else []
     clean = _plan([_change(address, wanted, wanted), *kept], {address: written})
     return applied, _plan([change, *kept], {address: written}, drift), clean
 

@@ -56,7 +56,9 @@ class _Told:
             return False
         action = context.changes[address].change.action
         was_diagnosed = action == "update" and self._scope.has_no_excuse(address)
-        return was_diagnosed or action not in ("update", "replace") or address in context.evidence.edited_by_hand
+        return (
+            was_diagnosed or action not in ("update", "replace", "delete") or address in context.evidence.edited_by_hand
+        )
 
     def has_follower(self, address: str) -> bool:
         return any(source.startswith(f"{address}.") for source in self._sources)

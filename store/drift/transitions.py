@@ -32,7 +32,7 @@ def transitions(
     for found in shown:
         earlier = known.get(found.subject)
         was = earlier if earlier and earlier.open else None
-        survived = _applies_survived(found, earlier, follows_apply=situation.follows != "empty plan")
+        survived = _applies_survived(found, earlier, follows_apply=_follows_apply(found, situation))
         confirmed = was is not None or not evidence.confirm
         result.shown.append(replace(found, applies_survived=survived, confirmed=confirmed))
         if was is None or not was.confirmed:
@@ -40,6 +40,12 @@ def transitions(
         elif _is_news(found, was):
             result.changed.append(found.subject)
     return result
+
+
+def _follows_apply(found: Diagnosis, situation: Situation) -> bool:
+    """What came after a clean read, or by another's apply, has not yet met an apply that could settle it."""
+    is_untried = found.clean_since_apply or found.cause == "applied-elsewhere" or situation.incomparable
+    return situation.follows != "empty plan" and not is_untried
 
 
 def _applies_survived(found: Diagnosis, earlier: PriorFinding | None, *, follows_apply: bool) -> int:

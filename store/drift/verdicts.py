@@ -1,4 +1,4 @@
-"""The verdict on a plan. It follows from the order of events alone, and the first row that fits decides."""
+"""The verdict on a plan. The first row that fits decides."""
 
 from dataclasses import dataclass
 from typing import Literal

@@ -53,7 +53,7 @@ def test_a_saved_plan_applied_after_newer_plans(wire):
 def test_a_build_number_as_a_variable(wire):
     wire.deploy(V1, variables={"build": 1, "replicas": 5, "public": True})
     reply = wire.plan(MOVED, V1, stored=V1, variables={"build": 2, "replicas": "5", "public": "true"})
-    assert (reply["verdict"], reply["findings"]) == ("pending", [])
+    assert (reply["verdict"], [it["cause"] for it in reply["findings"]]) == ("pending", ["changed-outside"])
     assert reply["reason"].endswith(": var.build.")
     wire.daemon.http.put("/v1/stacks", params={"stack": wire.name}, json={"ignore_variables": ["build"]})
     assert wire.plan(V1, V2, variables={"build": 3, "replicas": 6, "public": True})["verdict"] == "pending"

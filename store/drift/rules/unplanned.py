@@ -48,9 +48,7 @@ def overwritten(change: AttributeChange) -> Diagnosis:
     entry = context.changes[change.address]
     detail = _unowned(change) or remainder(change)
     values: Text = () if detail else (" from ", change.brief(change.after), " to ", change.brief(change.before))
-    fate = (
-        "replaces the resource, and the change goes with it" if entry.change.action == "replace" else "writes over it"
-    )
+    fate = "writes over it" if entry.change.action == "update" else f"{entry.change.action}s the resource, and it too"
     text = (f"{change.name} changed", *values, f". {nobody(doubt, 'changed')}", *detail, f" This plan {fate}.")
     remedies = [say("manual", "If the change is wanted, put it into the source first."), say("apply", "If not, apply.")]
     conclusion = Conclusion("changed-outside", (*text, *returning(change)), remedies, True, doubt, rule="overwritten")
