@@ -23,7 +23,11 @@ class Estate:
     """`size` is configured, `tags` is ignored so that its drift is silent, and the service lower-cases `zone`."""
 
     def __init__(self, daemon, name, seed):
-        self.wire, self.random, self.fresh = Stack(daemon, name), random.Random(seed), itertools.count(100)
+        self.wire, self.random, self.fresh = (
+            Stack(daemon, name),
+            random.Random(seed),
+            itertools.count(1000 * (seed + 1)),
+        )
         self.is_backend = self.random.random() < 0.5
         self.source = {f"r{n}": {"size": n} for n in range(4)}
         if self.random.random() < 0.5:

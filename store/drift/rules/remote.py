@@ -5,6 +5,7 @@ These rules are for an attribute that has not read back as configured since an a
 
 import re
 
+from store.drift.causes import CAUSES
 from store.drift.changes.access import widening
 from store.drift.changes.attribute_change import AttributeChange
 from store.drift.changes.blanks import alike, is_blank, is_zero
@@ -204,7 +205,9 @@ def came_back(change: AttributeChange) -> bool:
     if written is None or written.before is None:
         return False
     if written.planned is UNKNOWN and change.earlier:
-        return alike(change.earlier.before, change.before)
+        # An observed apply does not show what it found, but a finding from before it does.
+        tried = bool(change.earlier.applies_since) and written.apply is change.context.last_apply
+        return alike(change.earlier.before, change.before) and (tried or CAUSES[change.earlier.cause].perpetual)
     return alike(change.at(written.before), change.before)
 
 
