@@ -45,9 +45,9 @@ def did_not_stick(change: AttributeChange) -> Conclusion | None:
         return None
     if change.drifted and _adds_access(change):
         return None
+    asked: Text = (f"The apply set {change.name} to ", change.brief(change.wanted))
     text: Text = (
-        f"The apply set {change.name} to ",
-        change.brief(change.wanted),
+        *((f"The apply took out {change.name}",) if is_blank(change.wanted) else asked),
         ", but it is still ",
         change.brief(change.before),
         ": the write did not stick.",
