@@ -1,16 +1,18 @@
 """Whether the value that was found gives more access, or less protection, than the one that is wanted."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Literal
 
 from store.drift.changes.attribute_change import AttributeChange, Leaf
-from store.drift.changes.blanks import is_zero
+from store.drift.changes.blanks import is_zero, without_blanks
 from store.drift.equivalence.traits import guessed, words
 from store.drift.providers.entries import AttributeEntry
+from store.drift.providers.patterns import Names, names_of
 from store.values.equality import canonical
-from store.values.model import Value
+from store.values.model import Value, bare
 
 _GRANTS, _PROTECTS = guessed("grants"), guessed("protects")
 _EVERYONE = ("*", "0.0.0.0/0", "::/0")
@@ -32,7 +34,27 @@ class Widening:
 
 def widening(change: AttributeChange) -> Widening | None:
     found = [it for leaf in change.leaves for it in _widenings(change, leaf)]
+    found += _empty_rules(change)
     return max(found, key=lambda it: (it.added, it.entry is not None), default=None)
+
+
+def _empty_rules(change: AttributeChange) -> Iterator[Widening]:
+    """A rule with no arguments has no value to compare, and is often the one that allows everything."""
+    found, wanted = (Counter(_empty_blocks(names_of(change.path), it)) for it in (change.before, change.wanted))
+    for names in found - wanted if change.comparison.rest else ():
+        if entry := change.facts.first("grants", names):
+            yield Widening("grants", entry, added=True)
+
+
+def _empty_blocks(names: Names, value: Value) -> Iterator[Names]:
+    value = bare(value)
+    if isinstance(value, dict):
+        for name, member in value.items():
+            yield from _empty_blocks((*names, name), member)
+    elif isinstance(value, list):
+        for element in value:
+            is_empty = isinstance(bare(element), dict) and without_blanks(element) is None
+            yield from [names] if is_empty else _empty_blocks(names, element)
 
 
 def _widenings(change: AttributeChange, leaf: Leaf) -> Iterator[Widening]:

@@ -1,0 +1,34 @@
+"""What driftlog says while its advice is being followed, and afterwards."""
+
+import pytest
+
+from store.drift.evidence import Evidence
+from tests.drift.histories import applied, entry, only, plan_of, said
+
+POLICY = "kubernetes_network_policy_v1.deny"
+PORT, PEER = [{"port": "80"}], [{"ip_block": [{"cidr": "10.0.0.0/8"}]}]
+
+
+def edited_rules(configured, found):
+    ours, theirs = ({"id": "p", "spec": [{"ingress": rules}]} for rules in (configured, found))
+    clean = plan_of(entry(POLICY, ours, ours))
+    plan = plan_of(entry(POLICY, theirs, ours), drift=[entry(POLICY, ours, theirs)])
+    return only(Evidence(plan, applies=applied(plan_of(entry(POLICY, None, ours))), converged=clean, previous=clean))
+
+
+@pytest.mark.parametrize(
+    ("configured", "found"),
+    [
+        ([], [{"from": [], "ports": []}]),
+        ([{"from": PEER, "ports": PORT}], [{"from": PEER, "ports": PORT}, {"from": [], "ports": []}]),
+        ([{"from": PEER, "ports": PORT}], [{"from": [], "ports": PORT}]),
+    ],
+)
+def test_a_rule_that_allows_more_by_saying_less_is_never_adopted(configured, found):
+    finding = edited_rules(configured, found)
+    assert not any(it.adopts for it in finding.remedies)
+    assert "do not copy it" in said(finding)
+
+
+def test_a_rule_that_was_taken_away_may_be_adopted():
+    assert any(it.adopts for it in edited_rules([{"from": [], "ports": []}], []).remedies)
