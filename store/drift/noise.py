@@ -9,6 +9,7 @@ from store.drift.changes.access import widening
 from store.drift.changes.attribute_change import AttributeChange
 from store.drift.changes.blanks import alike, is_blank, is_zero, without_blanks
 from store.drift.changes.paths import shape_at, without_computed
+from store.drift.context import Write
 from store.drift.equivalence.compare import compare
 from store.drift.equivalence.documents import read_json
 from store.drift.equivalence.traits import words
@@ -18,7 +19,7 @@ from store.drift.providers.patterns import names_of
 from store.drift.rules.alterations import is_masked
 from store.drift.rules.documented import default_found
 from store.drift.rules.ownership import twin_behind
-from store.values.model import ABSENT, bare, has_unknown
+from store.values.model import ABSENT, UNKNOWN, bare, has_unknown
 from store.values.paths import Key, render_path
 
 
@@ -89,6 +90,8 @@ def _as_configured(change: AttributeChange) -> str | None:
     is_stated = origin.written and not (is_blank(asked) or has_unknown(asked))
     if is_stated and compare(change.before, asked, change.traits(read_back=True)).equivalent:
         return "It is now what the configuration says."
+    if write and is_blank(change.before) and is_blank(change.at(write.planned)) and _took_out(change, write):
+        return "An apply asked for it to be taken out, and now it has been."
     if not origin.written or origin.constant or not _plan_leaves(change):
         return None
     if context.evidence.source is not None:
@@ -96,6 +99,10 @@ def _as_configured(change: AttributeChange) -> str | None:
     else:
         follows = not context.evidence.comparable or _was_passed_over(change)
     return "It is set from an expression, and the plan has no change for it." if follows else None
+
+
+def _took_out(change: AttributeChange, write: Write) -> bool:
+    return write.planned is not UNKNOWN and alike(change.at(write.before), change.after)
 
 
 def _new_in_provider(change: AttributeChange) -> str | None:

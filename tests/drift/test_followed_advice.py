@@ -3,7 +3,7 @@
 import pytest
 
 from store.drift.evidence import Evidence
-from tests.drift.histories import applied, entry, only, plan_of, said
+from tests.drift.histories import applied, entry, findings, only, plan_of, said, schemas_of
 
 POLICY = "kubernetes_network_policy_v1.deny"
 PORT, PEER = [{"port": "80"}], [{"ip_block": [{"cidr": "10.0.0.0/8"}]}]
@@ -32,3 +32,13 @@ def test_a_rule_that_allows_more_by_saying_less_is_never_adopted(configured, fou
 
 def test_a_rule_that_was_taken_away_may_be_adopted():
     assert any(it.adopts for it in edited_rules([{"from": [], "ports": []}], []).remedies)
+
+
+@pytest.mark.parametrize(("planned", "expected"), [({}, []), ({"stage": "old"}, ["changed-outside"])])
+def test_finishing_a_removal_by_hand_is_no_drift(planned, expected):
+    address = "x_secret.a"
+    held, wanted, gone = ({"id": "a", "n": n, "tags": it} for n, it in ((1, {"stage": "old"}), (2, planned), (2, {})))
+    update = plan_of(entry(address, held, wanted))
+    plan = plan_of(entry(address, gone, gone), drift=[entry(address, held | {"n": 2}, gone)], config={address: {}})
+    schemas = schemas_of("x_secret", id="string", n="number", tags=["map", "string"])
+    assert [it.cause for it in findings(Evidence(plan, schemas, applied(update), previous=update))] == expected
