@@ -2,8 +2,8 @@
 
 import pytest
 
-from store.drift.evidence import Evidence
-from tests.drift.histories import applied, entry, findings, only, plan_of, said, schemas_of
+from store.drift.evidence import Evidence, PriorFinding
+from tests.drift.histories import applied, entry, findings, judged, only, plan_of, said, schemas_of
 
 POLICY = "kubernetes_network_policy_v1.deny"
 PORT, PEER = [{"port": "80"}], [{"ip_block": [{"cidr": "10.0.0.0/8"}]}]
@@ -42,3 +42,19 @@ def test_finishing_a_removal_by_hand_is_no_drift(planned, expected):
     plan = plan_of(entry(address, gone, gone), drift=[entry(address, held | {"n": 2}, gone)], config={address: {}})
     schemas = schemas_of("x_secret", id="string", n="number", tags=["map", "string"])
     assert [it.cause for it in findings(Evidence(plan, schemas, applied(update), previous=update))] == expected
+
+
+@pytest.mark.parametrize(("objects", "helps"), [(["b"], True), (["a", "c"], False)])
+def test_one_more_apply_is_advised_once_two_rivals_are_parted(objects, helps):
+    read, write = "postgresql_grant.read", "postgresql_grant.write"
+
+    def grant(objects, *privileges):
+        return {"role": "clerk", "database": "d", "objects": objects, "privileges": list(privileges)}
+
+    wanted, revoked, moved = grant(["a"], "SELECT", "UPDATE"), grant(["a"]), grant(objects, "UPDATE")
+    parting = plan_of(entry(write, grant(["a", "b"], "UPDATE"), moved, actions=["delete", "create"]))
+    plan = plan_of(entry(read, revoked, wanted), entry(write, moved, moved), drift=[entry(read, wanted, revoked)])
+    fight = {"rule": "documented-conflict", "owner": ("", write), "applies_since": 1}
+    earlier = PriorFinding(read, "privileges", "ownership-conflict", True, True, 1, ["UPDATE"], ["SELECT"], **fight)
+    (found,) = judged(Evidence(plan, applies=applied(parting), earlier=[earlier])).findings.shown
+    assert found.apply_again_helps is helps

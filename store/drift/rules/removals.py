@@ -20,6 +20,20 @@ def undone(change: AttributeChange) -> Conclusion | None:
     return _removed(change) or _earlier_rival(change) or _other_stack(change) or _overwriter(change)
 
 
+def parted(change: AttributeChange) -> Conclusion | None:
+    """The apply that ends a fight may take away what the two shared, and then one more apply is all that is needed."""
+    earlier, context = change.earlier, change.context
+    if not (earlier and earlier.open and earlier.owner and change.drifted) or earlier.rule != "documented-conflict":
+        return None
+    stack, address = earlier.owner
+    write = None if stack else context.last_write(address)
+    if write is None or any(it.name == address for it, _ in context.documented.rivals(change.holder, change.path)):
+        return None
+    text = (f"The last apply parted {address} from {change.address}, and took away what the two had shared.",)
+    remedy = say("apply", "Apply again now to put it back: the two no longer overlap.")
+    return Conclusion("knock-on", text, [remedy], helps=True, source=address)
+
+
 def _removed(change: AttributeChange) -> Conclusion | None:
     victim, context = change.holder, change.context
     for parent, path, part in context.removals.near(victim):

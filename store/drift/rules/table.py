@@ -35,6 +35,7 @@ ATTRIBUTE: Sequence[Rule] = (
     ("documented-attachment", ownership.documented_attachment),
     ("documented-conflict", ownership.documented_conflict),
     ("same-object", ownership.same_object),
+    ("just-parted", removals.parted),
     ("undone-by-owner", removals.undone),
     ("queued", documented.queued),
     ("documented-unreadable", documented.unreadable),
