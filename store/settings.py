@@ -79,6 +79,8 @@ class Checks(Section, frozen=True, kw_only=True):
     replan_overdue_seconds: Seconds = 1800
     check_overdue_seconds: Seconds = 3600
     stale_lock_seconds: Seconds = 3 * 3600
+    unrecorded_apply_seconds: Seconds = 600
+    unapplied_source_seconds: Seconds = 86400
 
 
 class WatchEntry(Section, frozen=True, kw_only=True):

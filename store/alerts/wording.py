@@ -27,10 +27,16 @@ _HEADLINES = {
     "check.failed.cleared": "the drift check works again",
     "check.overdue": "the drift check is overdue",
     "check.overdue.cleared": "the drift check has run again",
-    "check.incomparable": "the drift check cannot compare",
+    "check.incomparable": "the drift check has work that it cannot judge",
     "check.incomparable.cleared": "the drift check can compare again",
     "lock.stale": "the lock has been held too long",
     "lock.stale.cleared": "the stale lock is gone",
+    "apply.failed": "the apply failed",
+    "apply.failed.cleared": "the failed apply is made good",
+    "apply.unrecorded": "an apply ran outside the pipeline",
+    "apply.unrecorded.cleared": "the apply outside the pipeline is accounted for",
+    "source.unapplied": "merged commits are not applied",
+    "source.unapplied.cleared": "no merged commit is waiting",
     "webhook.test": "test message",
 }
 _UNPRINTABLE = dict.fromkeys([*range(0x20), *range(0x7F, 0xA0), *range(0x2028, 0x202F), *range(0x2066, 0x206A)], " ")
@@ -62,10 +68,20 @@ def in_words(alert: Alert, base_url: str) -> Words:
     counts = ", ".join(f"{len(findings)} {_STATES[kind]}" for kind, findings in alert.findings.items())
     headline = f"{counts} finding{'s' * (len(listed) > 1)}" if listed else _HEADLINES.get(alert.type, alert.type)
     verdict = alert.data.get("verdict")
-    summary = " ".join(filter(None, [verdict and f"Verdict: {verdict}.", alert.data.get("reason")]))
+    summary = " ".join(filter(None, [verdict and f"Verdict: {verdict}.", alert.data.get("reason"), _error(alert)]))
     entries = [_entry(kind, finding, base_url) for kind, finding in listed[:MAX_FINDINGS_IN_WORDS]]
     title = f"{alert.stack or 'driftlog'}: {headline}"
     return Words(title, _line(summary), stack_link(base_url, alert.stack), entries, len(listed))
+
+
+def _error(alert: Alert) -> str:
+    """The first error of a failed apply. The count goes before it, where no cut can take it."""
+    if not alert.data.get("errors"):
+        return ""
+    first, count = alert.data["errors"][0], alert.data["error_count"]
+    where = f" on {cut(first['address'], 200)}" if first["address"] else ""
+    rest = " (the rest may quote a secret, and is in the job's log)" * first["redacted"]
+    return f"{f'First of {count} errors' if count > 1 else 'Error'}{where}: {first['message']}{rest}"
 
 
 def stack_link(base_url: str, stack: str) -> str:

@@ -25,7 +25,7 @@ _SUMMARY_FIELDS = ("verdict", "status", "operation", "who", "serial")
 @stack_filter
 @json_option
 def status(stack: str | None, as_json: bool) -> None:
-    """Show each stack's verdict, lock and last refused write."""
+    """Show each stack's verdict, commit, lock and last refused write."""
     with Client.from_environment() as client:
         stacks = list(client.stacks(stack))
     if as_json:
@@ -127,11 +127,14 @@ def report(finding: str) -> None:
 
 
 def status_lines(stacks: list[Stack]) -> Iterator[str]:
-    header = ("STACK", "VERDICT", "FINDINGS", "RESOURCES", "SERIAL", "LAST APPLY", "LAST PLAN")
+    header = ("STACK", "VERDICT", "FINDINGS", "RESOURCES", "SERIAL", "LAST APPLY", "LAST PLAN", "COMMIT")
     yield table(header, [_status_row(stack) for stack in stacks])
     for stack in stacks:
         if lock := stack.lock:
             yield styled(lock_text(stack.name, lock), "yellow")
+        if stack.unapplied_commits:
+            waiting = counted(stack.unapplied_commits, "unapplied commit")
+            yield styled(f"{stack.name} has {waiting} since {short_time(stack.unapplied_since)}.", "yellow")
         for raised in stack.conditions:
             yield styled(f"{stack.name} has {raised.type} since {short_time(raised.since)}: {raised.reason}", "red")
         if refusal := stack.refusal:
@@ -150,7 +153,13 @@ def _status_row(stack: Stack) -> tuple[object, ...]:
     found = f"{stack.open_findings}" + (f" (+{stack.muted_findings} muted)" if stack.muted_findings else "")
     last_plan = max(filter(None, [stack.last_plan, stack.last_check]), default=None)
     times = short_time(stack.last_apply), short_time(last_plan)
-    return stack.name, stack.verdict, found, stack.resources, stack.serial, *times
+    return stack.name, stack.verdict, found, stack.resources, stack.serial, *times, _commit(stack)
+
+
+def _commit(stack: Stack) -> str | None:
+    if stack.commit is None or stack.unapplied_commits is None:
+        return stack.commit and stack.commit[:7]
+    return f"{stack.commit[:7]} ({f'{stack.unapplied_commits} behind' if stack.unapplied_commits else 'up to date'})"
 
 
 def _note_outage(error: DriftlogError) -> None:

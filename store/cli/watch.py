@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from store.cli.text import table
+from store.cli.text import counted, table
 from store.errors import SetupError
 from store.pipeline.client import Client
 from store.pipeline.outcome import CLEAN, FAILED, UNSETTLED
@@ -20,7 +20,11 @@ from store.watch.watcher import Watcher
 
 @click.command()
 @click.option("--config", metavar="FILE", envvar="DRIFTLOG_CONFIG", type=Path, help="A TOML file of [[watch]] entries.")
-@click.option("--once", is_flag=True, help="Check each stack now, and exit: 0 if clean, 2 on drift, 1 on a failure.")
+@click.option(
+    "--once",
+    is_flag=True,
+    help="Check each stack now, and exit: 0 if clean, 2 on drift or unapplied commits, 1 on a failure.",
+)
 @click.option("--forget", metavar="STACK", help="Tell the daemon that nothing checks this stack any more, and exit.")
 def watch(config: Path | None, once: bool, forget: str | None) -> int:
     """Run scheduled checks on this machine, for the daemon at DRIFTLOG_URL.
@@ -66,4 +70,6 @@ def _summarise(endings: dict[str, Ending | None]) -> int:
 def _result(ending: Ending | None) -> str:
     if ending is None:
         return "skipped: it is locked, or another watcher is checking it"
+    if ending.unapplied_commits:
+        return f"{ending.verdict}, {counted(ending.unapplied_commits, 'unapplied commit')}"
     return FAILURES.get(ending.result) or ending.verdict or "skipped: it gave way to a real run"

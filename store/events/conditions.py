@@ -1,4 +1,4 @@
-"""The events that tell of silence. Each is raised once, and stands until its all-clear."""
+"""The events that tell of silence, or of a pipeline gone wrong. Each is raised once, and stands until its all-clear."""
 
 from store.events.types import Payload
 
@@ -58,6 +58,41 @@ class LockStaleCleared(Cleared, frozen=True, kw_only=True):
     pass
 
 
+class ApplyFailed(Raised, frozen=True, kw_only=True):
+    # The ID and the position of the apply's record. Its errors may quote values, so they stay in its log.
+    apply: str
+    recorded_at: int
+    status: str
+    commit: str | None = None
+
+
+class ApplyFailedCleared(Cleared, frozen=True, kw_only=True):
+    pass
+
+
+class ApplyUnrecorded(Raised, frozen=True, kw_only=True):
+    # Only the backend sees who ran it. For a copy, `seen` is when the copy arrived.
+    who: str | None = None
+    seen: str
+    serial_before: int | None = None
+    serial_after: int | None = None
+
+
+class ApplyUnrecordedCleared(Cleared, frozen=True, kw_only=True):
+    pass
+
+
+class SourceUnapplied(Raised, frozen=True, kw_only=True):
+    commit: str | None
+    commits: int
+    newest: str | None
+    since: str | None
+
+
+class SourceUnappliedCleared(Cleared, frozen=True, kw_only=True):
+    pass
+
+
 TYPES: dict[str, type[Condition]] = {
     "replan.overdue": ReplanOverdue,
     "replan.overdue.cleared": ReplanOverdueCleared,
@@ -69,4 +104,10 @@ TYPES: dict[str, type[Condition]] = {
     "check.incomparable.cleared": CheckIncomparableCleared,
     "lock.stale": LockStale,
     "lock.stale.cleared": LockStaleCleared,
+    "apply.failed": ApplyFailed,
+    "apply.failed.cleared": ApplyFailedCleared,
+    "apply.unrecorded": ApplyUnrecorded,
+    "apply.unrecorded.cleared": ApplyUnrecordedCleared,
+    "source.unapplied": SourceUnapplied,
+    "source.unapplied.cleared": SourceUnappliedCleared,
 }

@@ -37,6 +37,7 @@ TYPES: dict[str, type[types.Payload]] = {
     "finding.unmuted": types.FindingUnmuted,
     "history.pruned": types.HistoryPruned,
     "schema.recorded": types.SchemaRecorded,
+    "source.compared": types.SourceCompared,
     "stack.configured": types.StackConfigured,
     **conditions.TYPES,
 }

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from store.events import conditions, types
 from store.events.envelope import Event
-from store.events.stack import Apply, Held, Stack, Standing, UnrecordedMove, Version
+from store.events.stack import Apply, Held, Stack, Standing, Unapplied, UnrecordedMove, Version
 
 APPLIES_KEPT = 4  # Enough to see a cycle of period two twice.
 RELEASES_KEPT = 8
@@ -32,7 +32,7 @@ def evolve(stack: Stack, event: Event) -> None:
             _state_arrived(stack, event, data)
         case types.StateDeleted():
             stack.previous_state, stack.state, stack.state_position = stack.state, None, event.position
-            stack.unrecorded = []
+            stack.unrecorded, stack.untold, stack.commit, stack.unapplied = [], [], None, None
             _move_baseline(stack, None, event.position)
         case types.ApplyObserved():
             _apply_observed(stack, event, data)
@@ -40,16 +40,26 @@ def evolve(stack: Stack, event: Event) -> None:
             _apply_recorded(stack, event, data)
         case types.RefreshRecorded():
             stack.last_drift = (event.position, data.drift)
+        case types.PlanRecorded():
+            stack.planned_commit = data.commit
+            if not (data.check or data.speculative or data.errored or data.empty or data.after):
+                stack.awaited_apply = (event.position, data.serial)
+        case types.SourceCompared():
+            _source_compared(stack, event, data)
         case types.PlanJudged():
             _plan_judged(stack, event, data)
         case types.SchemaRecorded():
             stack.schemas = stack.schemas | data.providers
         case conditions.Raised():
             stack.conditions[event.type] = Standing(since=event.time, reason=data.reason)
+            if isinstance(data, conditions.ApplyUnrecorded):
+                stack.untold = []
         case conditions.Cleared():
             stack.conditions.pop(event.type.removesuffix(conditions.CLEARED), None)
             if isinstance(data, conditions.CheckIncomparableCleared):
                 stack.incomparable_at = 0
+            if isinstance(data, conditions.ApplyUnrecordedCleared):
+                stack.untold = []
         case types.HistoryPruned():
             stack.prunes += 1
         case types.StackConfigured():
@@ -71,9 +81,10 @@ def _state_arrived(stack: Stack, event: Event, data: types.StateVersion) -> None
     stack.backend = not isinstance(data, types.StateCopied)
     if stack.lock:
         stack.lock.changed |= data.changed
+    known = (before and before.serial, stack.recorded_serial)
     if isinstance(data, types.StateCopied) and (apply := apply_awaiting_copy(stack, data.serial)):
         apply.version_after = event.position
-    elif isinstance(data, types.StateCopied) and data.changed and before and before.serial != data.serial:
+    elif isinstance(data, types.StateCopied) and data.changed and before and data.serial not in known:
         _note_unrecorded(stack, event, before, "")
     if isinstance(data, types.StateWritten) and data.lock is None and data.changed:
         _unlocked_write(stack, event, before)
@@ -93,6 +104,8 @@ def _note_unrecorded(stack: Stack, event: Event, before: Version | None, who: st
         version_after=stack.state.position if stack.state else None,
     )
     stack.unrecorded = [move, *stack.unrecorded]
+    if stack.has_pipeline and getattr(event.data, "alerts", False):
+        stack.untold = [move, *stack.untold[1 - UNRECORDED_KEPT :]]
     if len(stack.unrecorded) > UNRECORDED_KEPT:
         # The two oldest become one, so that the state from before them all is not lost.
         *newer, older, oldest = stack.unrecorded
@@ -186,6 +199,7 @@ def _apply_recorded(stack: Stack, event: Event, data: types.ApplyRecorded) -> No
     stack.touched = touched
     if order >= stack.baseline_order:
         _move_baseline(stack, None if data.plan.mode == "destroy" else data.plan, order)
+        _move_commit(stack, event, None if data.plan.mode == "destroy" else data.commit)
 
 
 def _account_for_moves(stack: Stack, data: types.ApplyRecorded) -> None:
@@ -199,7 +213,8 @@ def _account_for_moves(stack: Stack, data: types.ApplyRecorded) -> None:
     is_whole = data.status == "succeeded" and not (data.targeted or data.late) and data.plan.mode != "refresh-only"
     kept = (it for it in stack.unrecorded if not is_own(it))
     stack.unrecorded = [it for it in kept if not (is_whole and it.position < data.plan.position)]
-    stack.has_pipeline = True
+    stack.untold = [it for it in stack.untold if not is_own(it)]
+    stack.has_pipeline, stack.recorded_serial, stack.awaited_apply = True, data.serial_after, None
 
 
 def _versions(stack: Stack, data: types.ApplyRecorded, twins: list[Apply]) -> tuple[int | None, int | None]:
@@ -224,6 +239,29 @@ def _add_apply(stack: Stack, apply: Apply) -> None:
 
 def _move_baseline(stack: Stack, plan: types.PlanRef | None, order: int, *, empty: bool = False) -> None:
     stack.baseline, stack.baseline_order, stack.baseline_is_empty = plan, order, empty
+    stack.adopted = None
+
+
+def _move_commit(stack: Stack, event: Event, commit: str | None) -> None:
+    if stack.unapplied and commit != stack.commit:
+        caught_up = commit is not None and commit == stack.unapplied.newest
+        stack.unapplied = Unapplied(commits=0) if caught_up else replace(stack.unapplied, outdated_at=event.position)
+    stack.commit = commit
+
+
+def _source_compared(stack: Stack, event: Event, data: types.SourceCompared) -> None:
+    was, stack.commit = stack.unapplied, data.commit
+    if data.adopted:
+        stack.adopted = data.adopted
+        stack.unrecorded = [] if data.explains_state else stack.unrecorded
+    if not data.commits:
+        stack.unapplied = None if data.commits is None else Unapplied(commits=0)
+        return
+    if was and was.commits and (was.newest == data.newest or (was.noticed and was.since == data.since)):
+        noticed = was.noticed  # A further commit does not put off the alert on those that were already waiting.
+    else:
+        noticed = None if data.backlog else event.time
+    stack.unapplied = Unapplied(commits=data.commits, newest=data.newest, since=data.since, noticed=noticed)
 
 
 def _plan_judged(stack: Stack, event: Event, data: types.PlanJudged) -> None:
@@ -236,6 +274,7 @@ def _plan_judged(stack: Stack, event: Event, data: types.PlanJudged) -> None:
             stack.unconfirmed = not all(finding.confirmed for finding in data.findings)
         if data.check:
             stack.incomparable_at = event.position if data.verdict == "pending" else 0
+            stack.last_check_had_findings = bool(data.findings)
     if data.examined:
         stack.last_examined = data.plan
         stack.last_whole_plan = data.plan if data.plan.mode == "normal" else stack.last_whole_plan
@@ -247,3 +286,4 @@ def _plan_judged(stack: Stack, event: Event, data: types.PlanJudged) -> None:
     if data.verdict == "converged" and data.plan.mode == "normal":
         _move_baseline(stack, data.plan, data.plan.position, empty=True)
         stack.touched, stack.unrecorded = [], []
+        _move_commit(stack, event, stack.planned_commit or stack.commit)

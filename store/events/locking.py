@@ -2,6 +2,8 @@
 
 from datetime import datetime
 
+from msgspec.structs import replace
+
 from store.errors import ConflictError
 from store.events import types
 from store.events.envelope import iso
@@ -66,7 +68,7 @@ def _observed(stack: Stack, held: Held, now: datetime, forced: bool) -> list[typ
         forced=forced,
         joins=last.recorded_at if last and recorded and kind is types.ApplyObserved else None,
     )
-    return [observed]
+    return [replace(observed, alerts=True) if isinstance(observed, types.ApplyObserved) else observed]
 
 
 def check_holder(stack: Stack, lock_id: str | None, attempt: str) -> None:

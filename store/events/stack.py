@@ -64,6 +64,18 @@ class UnrecordedMove(Struct, frozen=True, kw_only=True):
     version_after: int | None = None
 
 
+class Unapplied(Struct, frozen=True, kw_only=True):
+    """The commits on a stack's branch that change its source, and come after the one applied."""
+
+    commits: int
+    newest: str | None = None
+    since: str | None = None
+    # When a watcher first saw them, from which the alert's delay counts. None for those that raise no alert.
+    noticed: datetime | None = None
+    # The position at which another commit was applied, after which the count is unknown until the next check.
+    outdated_at: int = 0
+
+
 class Standing(Struct, frozen=True, kw_only=True):
     """A condition that is raised."""
 
@@ -92,6 +104,18 @@ class Stack(Struct, kw_only=True, omit_defaults=True):
     unrecorded: list[UnrecordedMove] = []
     # Whether a pipeline has ever recorded an apply.
     has_pipeline: bool = False
+    # Newest first: the moves that `apply.unrecorded` has yet to tell of. An empty plan does not make them untrue.
+    untold: list[UnrecordedMove] = []
+    # The serial that the last recorded apply or refresh wrote.
+    recorded_serial: int | None = None
+    # The position and serial of a pipeline's plan whose apply may be running, or have its record in a spool.
+    awaited_apply: tuple[int, int | None] | None = None
+    # The commit of the last applied or empty plan, and that of the newest plan.
+    commit: str | None = None
+    planned_commit: str | None = None
+    unapplied: Unapplied | None = None
+    # A plan of a later commit that asks for nothing more than the baseline's. Plans are compared with its source.
+    adopted: PlanRef | None = None
     late_serial: int | None = None
     baseline: PlanRef | None = None
     baseline_order: int = 0
@@ -105,6 +129,7 @@ class Stack(Struct, kw_only=True, omit_defaults=True):
     last_conclusive_at: int = 0
     # Of the last conclusive check, if that was `pending`.
     incomparable_at: int = 0
+    last_check_had_findings: bool = False
     # The last conclusive plan showed a finding that waits for a second one.
     unconfirmed: bool = False
     # By the type of the event that raised each.
@@ -123,6 +148,11 @@ class Stack(Struct, kw_only=True, omit_defaults=True):
     @property
     def last_apply(self) -> Apply | None:
         return self.applies[0] if self.applies else None
+
+    @property
+    def unapplied_now(self) -> Unapplied | None:
+        """None if no watcher has counted since the stack's commit last moved."""
+        return self.unapplied if self.unapplied and not self.unapplied.outdated_at else None
 
     @property
     def converged(self) -> PlanRef | None:

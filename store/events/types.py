@@ -70,11 +70,15 @@ class StateWritten(StateVersion, frozen=True, kw_only=True):
     lock: str | None = None
     operation: str | None = None
     who: str | None = None
+    # It may raise `apply.unrecorded`. What release 0.1 wrote does not, so that an upgrade tells of nothing old.
+    alerts: bool = False
 
 
 class StateCopied(StateVersion, frozen=True, kw_only=True):
     # It belongs to an apply that was recorded late, so it is kept but is not the current state.
     late: bool = False
+    # As on `StateWritten`.
+    alerts: bool = False
 
 
 class StateRestored(StateVersion, frozen=True, kw_only=True):
@@ -118,7 +122,8 @@ class PlanObserved(Observed, frozen=True, kw_only=True):
 
 
 class ApplyObserved(Observed, frozen=True, kw_only=True):
-    pass
+    # As on `StateWritten`.
+    alerts: bool = False
 
 
 class Recorded(Upload, frozen=True, kw_only=True):
@@ -268,6 +273,23 @@ class DriftResolved(DriftEvent, frozen=True, kw_only=True):
     resolution: Literal["fixed", "transient", "accepted"] = "fixed"
     # By the finding's ID, the position of the record of the apply that wrote over it.
     overwritten: dict[str, int] = {}
+
+
+class SourceCompared(Payload, frozen=True, kw_only=True):
+    """A watcher compared the commit that the stack stands at with its branch."""
+
+    commit: str | None
+    # How many later commits change the stack's source. None when no watcher can tell any more.
+    commits: int | None
+    # The newest of those commits, and when the oldest was committed.
+    newest: str | None = None
+    since: str | None = None
+    # The stack was watched before driftlog counted commits, so these may be old news and raise no alert.
+    backlog: bool = False
+    # A plan of `commit` that is not empty, but has no work beyond that of the commit applied before.
+    adopted: PlanRef | None = None
+    # All of that work had findings before the state moved with no record, so `commit` explains the move.
+    explains_state: bool = False
 
 
 class SchemaRef(Struct, frozen=True):

@@ -1,5 +1,7 @@
 """`plan`, `check`, `refresh` and `apply`, as functions."""
 
+from contextlib import AbstractContextManager
+
 from msgspec.structs import replace
 
 from store.errors import BadRequestError, DriftlogError
@@ -29,13 +31,20 @@ def plan(client: Client, job: Job, *, speculative: bool | None = None) -> Outcom
 
 def check(client: Client, job: Job) -> Outcome:
     """Look for drift. It takes no lock and is never spooled: a late check says nothing about now."""
-    arguments = Arguments.parse("plan", job.arguments, job.env).adding("lock", "false")
-    with opened(client, job, arguments) as session:
-        finished, planned = session.plan(check=True)
-        judgement = _judge(session, planned, keep=False)
-        if not succeeded(finished):
-            return _failure(session, "plan", finished, judgement)
-        return _outcome(session, gate(judgement), judgement)
+    with opened_for_check(client, job) as session:
+        return record_check(session, *session.plan(check=True))
+
+
+def opened_for_check(client: Client, job: Job) -> AbstractContextManager[Session]:
+    return opened(client, job, Arguments.parse("plan", job.arguments, job.env).adding("lock", "false"))
+
+
+def record_check(session: Session, finished: Finished, planned: RecordedPlan | None) -> Outcome:
+    """Nothing of a check reaches the daemon before this, so a watcher can choose among several plans."""
+    judgement = _judge(session, planned, keep=False)
+    if not succeeded(finished):
+        return _failure(session, "plan", finished, judgement)
+    return _outcome(session, gate(judgement), judgement)
 
 
 def refresh(client: Client, job: Job) -> Outcome:

@@ -174,6 +174,11 @@ class Stack(Struct, frozen=True, kw_only=True):
     conditions: list[Condition] = []
     last_apply: str | None = None
     refusal: Refusal | None = None
+    # The commit applied, how many later ones change the stack's source, and when the oldest of those was committed.
+    # Only a git watcher counts them, so None means that nobody knows.
+    commit: str | None = None
+    unapplied_commits: int | None = None
+    unapplied_since: str | None = None
 
 
 class Event(Struct, frozen=True, kw_only=True):

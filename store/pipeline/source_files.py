@@ -45,6 +45,11 @@ def read_source(folder: Path, data_folder: str = ".terraform", snapshot: Snapsho
     return facts
 
 
+def module_folders(folder: Path, data_folder: str) -> list[Path]:
+    """The root module's, and those of the modules that `init` has installed for it."""
+    return [folder, *_installed(folder, data_folder).values()]
+
+
 def _installed(folder: Path, data_folder: str) -> dict[str, Path]:
     try:
         manifest = (folder / data_folder / "modules" / "modules.json").read_bytes()

@@ -109,6 +109,11 @@ class Courier:
         self._batch.waiting.append(upload)
         return upload.key
 
+    def withdraw(self, key: str) -> Upload:
+        """Take back an upload that is still waiting."""
+        keys = [upload.key for upload in self._batch.waiting]
+        return self._batch.waiting.pop(keys.index(key))
+
     def adopt(self, known_id: str) -> str:
         """A key that links to something that the daemon already has."""
         self._batch.ids[known_id] = known_id

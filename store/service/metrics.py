@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
 
 import sqlalchemy as sa
 from prometheus_client.core import GaugeMetricFamily
@@ -57,6 +58,17 @@ def _stack_metrics(store: Store, by: Principal) -> Iterator[GaugeMetricFamily]:
     yield gauge("check_age_seconds", "The time since a stack's last check.", ["stack"], checks)
     locks = [([it.name], (moment - it.lock.since).total_seconds()) for it in stacks if it.lock]
     yield gauge("lock_age_seconds", "How long a stack's lock has been held.", ["stack"], locks)
+    commits = [([it.name, it.commit], 1) for it in stacks if it.commit]
+    yield gauge("applied_commit", "1 for the commit that each stack stands at.", ["stack", "commit"], commits)
+    waiting = {it.name: it.unapplied_now for it in stacks if it.unapplied_now}
+    counts = [([name], it.commits) for name, it in waiting.items()]
+    yield gauge("unapplied_commits", "Later commits that change a stack's source.", ["stack"], counts)
+    ages = [
+        ([name], (moment - datetime.fromisoformat(it.since)).total_seconds())
+        for name, it in waiting.items()
+        if it.since
+    ]
+    yield gauge("unapplied_age_seconds", "The age of a stack's oldest unapplied commit.", ["stack"], ages)
     lag = sum(lag for _, lag in rows)
     yield gauge("projection_lag_versions", "State versions that the resource index has yet to read.", [], [([], lag)])
 

@@ -1,5 +1,7 @@
 """One check from start to end: the source, `init`, the plan and its upload."""
 
+import time
+from contextlib import ExitStack
 from pathlib import Path
 
 import msgspec
@@ -15,6 +17,7 @@ from store.pipeline.session import Job
 from store.pipeline.tool import Tool, ToolError, find
 from store.pipeline.trust import Trust
 from store.service.watching.watch_terms import Failure, Lease, Result
+from store.watch.branch import Branch, HeldPlan
 from store.watch.checkout import Checkout
 from store.watch.entries import Recipe, Repository
 
@@ -33,6 +36,8 @@ class Ending(msgspec.Struct, frozen=True):
     verdict: str | None = None
     # Findings are open, or there is work that was never applied.
     unsettled: bool = False
+    # Commits on the branch that change the stack's source, and come after the one applied.
+    unapplied_commits: int = 0
     # For the log, once secrets are taken out.
     said: str = ""
 
@@ -57,47 +62,72 @@ class Check:
         self._env = order.recipe.env | {"TF_DATA_DIR": str(self._work / "data"), "TF_IN_AUTOMATION": "1"}
         self._transcript = Transcript()
         self._step: Failure = "source"
+        self._open = ExitStack()
+        self._deadline = time.monotonic() + order.recipe.timeout
 
     def run(self) -> Ending:
+        source = self._recipe.source
         try:
-            folder = self._source()
-            self._step = "setup"
-            binary = find(self._env, folder, self._recipe.tool)
-            self._step = "init"
-            self._init(binary, folder)
-            self._step = "upload"
-            ending = self._plan(binary, folder)
+            with self._open:
+                ending = self._check_git(source) if isinstance(source, Repository) else self._check_folder(source)
         except (DriftlogError, OSError) as error:
             self._transcript.warn(str(error))
             ending = Ending("plan" if isinstance(error, ToolError) and self._step == "upload" else self._step)
         return msgspec.structs.replace(ending, said=self._transcript.said.decode(errors="replace"))
 
-    def _source(self) -> Path:
-        source = self._recipe.source
-        if isinstance(source, Repository):
-            checkout = Checkout(self._work / "source", self._recipe.env, self._stop, self._transcript)
-            return checkout.prepare(source, self._order.lease.commits)
-        if not Path(source).is_dir():
-            raise FileNotFoundError(f"There is no folder {source}.")
-        return Path(source)
+    def _check_folder(self, folder: str) -> Ending:
+        if not Path(folder).is_dir():
+            raise FileNotFoundError(f"There is no folder {folder}.")
+        return self._record(self._plan(Path(folder)))
 
-    def _init(self, binary: str, folder: Path) -> None:
+    def _check_git(self, repository: Repository) -> Ending:
+        lease, checkout = (
+            self._order.lease,
+            Checkout(self._work / "source", self._recipe.env, self._stop, self._transcript),
+        )
+        fallback = [lease.state.pipeline_commit] if lease.state and lease.state.pipeline_commit else []
+        applied = checkout.prepare(repository, lease.commits or fallback)
+        branch = Branch(checkout, repository, lease, self._work, self._deadline, self._plan)
+        held, commit = branch.choose(applied)
+        self._step = "upload"
+        if commit and commit != applied and held.work:
+            branch.adopt(held, commit)
+        ending = self._record(held)
+        commit = commit or (checkout.tip() if ending.verdict == "converged" else None)
+        if ending.result != "checked" or commit is None:
+            return ending
+        waiting = branch.report(held, commit)
+        return msgspec.structs.replace(ending, unsettled=ending.unsettled or waiting > 0, unapplied_commits=waiting)
+
+    def _plan(self, folder: Path, timeout: float | None = None) -> HeldPlan:
+        self._step = "setup"
+        binary = find(self._env, folder, self._recipe.tool)
+        self._step = "init"
+        deadline = None if timeout is None else time.monotonic() + timeout
+        self._init(binary, folder, deadline)
+        self._step = "upload"
+        job = self._job(binary, folder, None if deadline is None else deadline - time.monotonic())
+        client = self._open.enter_context(self._client(folder))
+        session = self._open.enter_context(commands.opened_for_check(client, job))
+        return HeldPlan(client, session, *session.plan(check=True))
+
+    def _init(self, binary: str, folder: Path, deadline: float | None) -> None:
         """The token goes to no backend but the daemon's, and only `init` can say which backend that is."""
         was_hosted = self._host(folder) is not None
-        problem = self._try_init(binary, folder, with_token=was_hosted)
+        problem = self._try_init(binary, folder, deadline, with_token=was_hosted)
         if problem and not was_hosted and self._host(folder):
             self._transcript.said.clear()
-            problem = self._try_init(binary, folder, with_token=True)
+            problem = self._try_init(binary, folder, deadline, with_token=True)
         if problem:
             raise ToolError(problem)
         if (host := self._host(folder)) and (name := backend.stack_in(host, folder, self._env)) != self._recipe.stack:
             self._step = "setup"
             raise ToolError(f"This folder's backend is the stack {name!r}.")
 
-    def _try_init(self, binary: str, folder: Path, *, with_token: bool) -> str | None:
+    def _try_init(self, binary: str, folder: Path, deadline: float | None, *, with_token: bool) -> str | None:
         env = {name: value for name, value in self._env.items() if not name.startswith("TF_CLI_ARGS")}
         env |= backend.credentials(self._order.lease.token, env, self._order.trust.ca) if with_token else {}
-        tool = Tool(binary, folder, Arguments(), env, self._transcript, self._stop)
+        tool = Tool(binary, folder, Arguments(), env, self._transcript, self._stop, deadline)
         words = ["init", "-input=false", "-no-color", "-reconfigure", "-lock=false"]
         if isinstance(self._recipe.source, str) and (folder / ".terraform.lock.hcl").exists():
             words.append("-lockfile=readonly")
@@ -108,21 +138,27 @@ class Check:
     def _host(self, folder: Path) -> str | None:
         return next((url for url in self._order.urls if backend.stack_in(url, folder, self._env)), None)
 
-    def _plan(self, binary: str, folder: Path) -> Ending:
-        job = Job(
+    def _job(self, binary: str, folder: Path, timeout: float | None) -> Job:
+        return Job(
             folder=folder,
             stack=self._recipe.stack,
             arguments=["-no-color", *self._recipe.variables],
             tool=binary,
             # The user's own spool is not this token's to send.
             env=self._env | {"XDG_STATE_HOME": str(self._work / "state")},
+            timeout=timeout,
             reporter=self._transcript,
             stop=self._stop,
         )
+
+    def _client(self, folder: Path) -> Client:
         url, trust = self._host(folder) or self._order.urls[0], self._order.trust
         # At any other address a proxy may answer, with a certificate of its own.
-        with Client(url, self._order.lease.token, trust if url == self._order.urls[0] else Trust(trust.ca)) as client:
-            outcome = commands.check(client, job)
+        return Client(url, self._order.lease.token, trust if url == self._order.urls[0] else Trust(trust.ca))
+
+    def _record(self, held: HeldPlan) -> Ending:
+        self._step = "upload"
+        outcome = commands.record_check(held.session, held.finished, held.planned)
         judgement = outcome.judgement
         if outcome.problem or judgement is None:
             self._transcript.warn(outcome.problem or "")

@@ -18,7 +18,10 @@ CATCH_UP_SECONDS = 300
 
 async def notice_silence(store: Store, checks: Checks) -> None:
     clock = asyncio.get_running_loop().time
-    settled = clock() + min(CATCH_UP_SECONDS, checks.check_overdue_seconds, checks.replan_overdue_seconds)
+    overdue = (checks.check_overdue_seconds, checks.replan_overdue_seconds)
+    settled = clock() + min(
+        CATCH_UP_SECONDS, *overdue, checks.unrecorded_apply_seconds, checks.unapplied_source_seconds
+    )
     while True:
         await asyncio.sleep(checks.poll_seconds)
         await asyncio.to_thread(sweep, store, checks, just_started=clock() < settled)

@@ -1,8 +1,8 @@
 """The routes by which watchers share out checks."""
 
 from store.service.fields import OneStack
-from store.service.watching import leases, watches
-from store.service.watching.watch_terms import Claim, Report, Roster
+from store.service.watching import comparisons, leases, watches
+from store.service.watching.watch_terms import Claim, Comparison, Report, Roster
 from store.web.bodies import MEGABYTE
 from store.web.routing import acting, reading
 
@@ -40,6 +40,16 @@ ROUTES = [
         body_limit=_EVERY_WATCH,
     ),
     acting("PUT", "/v1/leases/{id}", "Keep a check's lease.", leases.renew, scopes=("record",), query=OneStack),
+    acting(
+        "PUT",
+        "/v1/leases/{id}/source",
+        "Say which commit the stack stands at, and how many later ones change its source.",
+        comparisons.record_comparison,
+        scopes=("record",),
+        query=OneStack,
+        body=Comparison,
+        status=204,
+    ),
     acting(
         "POST",
         "/v1/leases/{id}",

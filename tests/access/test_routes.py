@@ -60,6 +60,7 @@ TABLE = [
     ("read", "GET /v1/watches?stack=STACK", None),
     ("record", "POST /v1/leases", {"watcher": "w", "stacks": ["STACK"]}),
     ("record", "PUT /v1/leases/none?stack=STACK", None),
+    ("record", "PUT /v1/leases/none/source?stack=STACK", {"commit": "abc1234", "commits": 0}),
     ("record", "POST /v1/leases/none?stack=STACK", {"result": "checked"}),
     ("record", "DELETE /v1/watches?stack=STACK", None),
     ("state:write", "DELETE /state/STACK", None),

@@ -138,6 +138,22 @@ def test_only_a_comparable_check_clears_a_watched_stacks_incomparable(daemon, wi
 
 
 @pytest.mark.sqlite_only
+def test_a_first_check_with_findings_is_not_also_called_incomparable(daemon, wire, stack):
+    things, moved = {"a": {"size": 1}}, {"a": {"size": 9}}
+    enrol(daemon, {stack: {"cron": NEVER_SOON}})
+    wire.plan(things, things, mode="refresh-only")
+    lease = claim(daemon, stack, now=True)
+    assert wire.plan(moved, {"a": {"size": 9}, "b": {}}, stored=things, check=True)["findings"]
+    finish(daemon, lease, "checked")
+    assert wire.types("check.*") == []
+
+    lease = claim(daemon, stack, now=True)
+    assert not wire.plan(things, things | {"b": {}}, check=True)["findings"]
+    finish(daemon, lease, "checked")
+    assert wire.types("check.*") == ["check.incomparable"]
+
+
+@pytest.mark.sqlite_only
 def test_a_watcher_may_have_as_many_stacks_as_its_file_allows(start_daemon):
     daemon, names = start_daemon(), [f"{number:04}".ljust(200, "x") for number in range(MAX_WATCHES)]
     enrol(daemon, {name: {"interval": 3600} for name in names})

@@ -63,7 +63,7 @@ def test_git_is_checked_at_the_applied_commit_if_that_is_on_the_branch(remote):
     newest = commit(STEADY + 'resource "terraform_data" "unapplied" {}\n')
     entry = remote.entry(git=".", path="stack", ref="main")
 
-    assert "converged" in remote.once(entry, expect=0).stdout
+    assert "converged, 1 unapplied commit" in remote.once(entry, expect=2).stdout
     assert checked_commit() == applied
 
     git("switch", "-c", "proposal")

@@ -5,14 +5,15 @@ from dataclasses import dataclass, field, replace
 
 import sqlalchemy as sa
 
-from store.events.conditions import CLEARED
-from store.events.envelope import iso
+from store.events.conditions import CLEARED, ApplyFailed
+from store.events.envelope import NAMES, iso
 from store.events.types import DriftEvent
 from store.log.columns import from_micros, matches
 from store.log.reading import decoded, events_at, of_types, scan_back
 from store.log.tables import events
 from store.projections.findings import findings_by_id
 from store.service.access import DAEMON
+from store.service.alerting.apply_errors import apply_errors
 from store.service.alerting.claims import Claim
 from store.service.alerting.destinations import DRIFT_TYPES, NewDestination
 from store.service.alerting.outbox import REMINDER, REVIEW
@@ -63,7 +64,10 @@ def _news(store: Store, wanted: NewDestination, claim: Claim) -> Alert | None:
         return Alert(REMINDER, claim.stack, _created(claim), data, {REMINDER: still_open}) if still_open else None
     shown = events_shown(store, DAEMON.publishing(), claim.subject.positions)
     if claim.type not in DRIFT_TYPES:
-        return _alert(shown[0], {})
+        alert = _alert(shown[0], {})
+        if alert.type != NAMES[ApplyFailed]:
+            return alert
+        return replace(alert, data=alert.data | apply_errors(store, alert.data["recorded_at"]))
     lead, findings = None, dict[str, list[Json]]()
     for event in shown:
         if not matches(event.type, wanted.types):

@@ -28,6 +28,9 @@ from store.settings import Seconds, WebhookFormat
 DRIFT_TYPES = ("drift.detected", "drift.changed", "drift.resolved")
 SILENCE_TYPES = tuple(name for name, kind in conditions.TYPES.items() if issubclass(kind, conditions.Raised))
 ALERT_TYPES = ("drift.*", *conditions.TYPES)
+# A destination is stored with its types written out. These were the default of release 0.1.
+_FIRST_SILENCES = ("replan.overdue", "check.failed", "check.overdue", "check.incomparable", "lock.stale")
+_FIRST_ALERT_TYPES = ("drift.*", *(name + end for name in _FIRST_SILENCES for end in ("", conditions.CLEARED)))
 PAGERDUTY_URL = "https://events.pagerduty.com/v2/enqueue"
 MAX_DESTINATIONS = 200
 MAX_OLD_SECRETS = 4
@@ -58,6 +61,8 @@ class Target(msgspec.Struct, frozen=True):
     old_secrets: tuple[tuple[str, int], ...] = ()
     in_file: bool = False
     secret_in_file: bool = False
+    # Its types are as it was given them, even where they are the default of an earlier release.
+    chose_types: bool = False
 
     def signing_secrets(self) -> list[str]:
         return [self.secret, *(secret for secret, until in self.old_secrets if until > now_micros())]
@@ -149,6 +154,7 @@ def new_secret() -> str:
 
 
 def sealed(store: Store, destination_id: str, target: Target) -> bytes:
+    target = replace(target, chose_types=True)
     return store.keys.seal(msgspec.msgpack.encode(target), destination_id.encode())
 
 
@@ -190,6 +196,8 @@ def _check_url(url: str) -> None:
 
 def _opened(store: Store, row: Any) -> Destination:
     target = msgspec.msgpack.decode(store.keys.open(row.sealed, row.id.encode()), type=Target)
+    if target.wanted.types == _FIRST_ALERT_TYPES and not target.chose_types:
+        target = replace(target, wanted=replace(target.wanted, types=ALERT_TYPES))
     return Destination(row.id, target, row.cursor, row.created, row.disabled, row.paused_until or 0)
 
 

@@ -92,7 +92,7 @@ def _choose(store: Store, stack: Stack, policy: Policy) -> tuple[types.HistoryPr
 
 def _needed(connection: sa.Connection, stack: Stack) -> tuple[set[int], set[bytes]]:
     """The positions and blobs that no policy may erase."""
-    plans = (stack.baseline, stack.last_examined, stack.last_complete)
+    plans = (stack.baseline, stack.adopted, stack.last_examined, stack.last_complete)
     positions = {plan.position for plan in plans if plan}
     # The stack's page lists what the last conclusive plan left unapplied. A plan's record is just before its verdict.
     if stack.last_conclusive_at:

@@ -44,9 +44,9 @@ def stacks_worst_first(store: Store, by: Principal, glob: str) -> list[Json]:
         listing = list_stacks(store, by, StackQuery(stack=glob, limit=MAX_PAGE, after=listing["next"]))
         stacks += listing["stacks"]
 
-    def badness(stack: Json) -> tuple[bool, bool, int, int]:
-        findings = stack["open_findings"]
-        return not findings, not stack["conditions"], _WORST_FIRST.index(stack["verdict"]), -findings
+    def badness(stack: Json) -> tuple[bool, bool, int, int, int]:
+        findings, commits = stack["open_findings"], stack["unapplied_commits"] or 0
+        return not findings, not stack["conditions"], _WORST_FIRST.index(stack["verdict"]), -findings, -commits
 
     return sorted(stacks, key=badness)
 

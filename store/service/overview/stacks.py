@@ -73,7 +73,7 @@ def configure_stack(store: Store, by: Principal, which: OneStack, settings: Stac
 
 
 def _shown(stack: Stack) -> Json:
-    state, held = stack.state, stack.lock
+    state, held, waiting = stack.state, stack.lock, stack.unapplied_now
     return {
         "name": stack.name,
         "position": stack.position,
@@ -93,6 +93,9 @@ def _shown(stack: Stack) -> Json:
         "conditions": [
             {"type": name, "since": iso(it.since), "reason": it.reason} for name, it in sorted(stack.conditions.items())
         ],
+        "commit": stack.commit,
+        "unapplied_commits": waiting and waiting.commits,
+        "unapplied_since": waiting and waiting.since,
         "last_plan": _time(stack.last_plan),
         "last_check": _time(stack.last_check),
         "last_apply": _time(stack.last_apply.time if stack.last_apply else None),

@@ -8,11 +8,12 @@ import sqlalchemy as sa
 from msgspec import Meta
 
 from store.errors import BadRequestError, ConflictError
-from store.events import standing, types
+from store.events import apply_conditions, standing, types
 from store.events.envelope import Event
 from store.events.stack import Stack
 from store.log.reading import events_at
 from store.projections.tables import LIVE
+from store.service.access import DAEMON
 from store.service.fields import Json, Line, Name, Number, OneStack
 from store.service.recording.earlier_runs import find_run, unjoined
 from store.service.recording.overwrites import AppliedDrift
@@ -62,6 +63,8 @@ def record_apply(store: Store, upload: Upload, details: ApplyDetails) -> Json:
             event = append.append(name, recorded, upload.by.name)
             for data in drift.events(event.position):
                 append.append(name, data, upload.by.name)
+            for condition in apply_conditions.after_record(append.fold.stack(name), event):
+                append.append(name, condition, DAEMON.name)
             return event
 
         return command

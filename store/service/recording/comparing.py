@@ -22,7 +22,7 @@ def incomparable(store: Store, stack: Stack, plan: Plan, record: PlanRecorded, i
         return "The stack was destroyed." if destroyed else "There is no applied or empty plan to compare with yet."
     if is_replan:
         return None
-    baseline = record_of(store, stack.baseline)
+    baseline = record_of(store, stack.adopted or stack.baseline)
     if not _same_configuration(store, baseline, record, plan):
         return "The configuration differs from the one that was last applied or found converged."
     if baseline.body.get("variables") == record.body.get("variables"):

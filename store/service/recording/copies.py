@@ -33,7 +33,7 @@ def record_copy(store: Store, upload: Upload, details: OneStack) -> Json:
         version.batch.prepare()
         late = state.serial is not None and state.serial == stack.late_serial and _is_behind(stack, state)
         touched = () if late else _touched(stack, state, version)
-        copied = types.StateCopied(**version.fields, receipt=receipt, late=late, touched=touched)
+        copied = types.StateCopied(**version.fields, receipt=receipt, late=late, touched=touched, alerts=True)
 
         def command(append: Append) -> Event:
             version.batch.write(append.connection)

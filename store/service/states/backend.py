@@ -66,6 +66,7 @@ def write_state(store: Store, by: Principal, name: str, body: bytes, lock_id: st
             by_hand = held is not None and held.operation not in (locking.APPLY, locking.REFRESH)
             touched = version.touched() if by_hand else () if held else version.removed()
             written = types.StateWritten(
+                alerts=True,
                 **version.fields,
                 touched=touched if stack.state else (),
                 lock=lock_id,

@@ -6,10 +6,11 @@ from functools import partial
 
 import sqlalchemy as sa
 
-from store.events import conditions
+from store.events import apply_conditions, conditions
 from store.events.conditions import CLEARED, Condition
 from store.events.envelope import NAMES
 from store.events.stack import Stack
+from store.events.types import SourceCompared
 from store.projections.projector import decode_stack
 from store.projections.tables import LIVE
 from store.service import clock
@@ -19,6 +20,7 @@ from store.service.watching.watch_plan import Watch, apply_to_replan, read_watch
 from store.settings import Checks
 
 UNWATCHED = "The stack is no longer watched."
+_STILL_SEEN = " The check still finds drift against the state, but cannot tell a perpetual diff from unapplied work."
 
 
 def announce(append: Append, stack: str, condition: Condition) -> None:
@@ -31,7 +33,9 @@ def sweep(store: Store, limits: Checks, *, just_started: bool = False) -> None:
 
     def news(stack: Stack, watch: Watch | None, now: datetime) -> list[Condition]:
         found = [*comparability(stack, watch), *_lock(stack, limits, now), *_replan(stack, watch, limits, now)]
-        found += _schedule(stack, watch, limits, now)
+        found += [*_schedule(stack, watch, limits, now), *_source(stack, limits, now)]
+        found += apply_conditions.recovery(stack)
+        found += apply_conditions.unrecorded(stack, now, limits.unrecorded_apply_seconds, limits.stale_lock_seconds)
         return [it for it in found if _is_news(stack, it) and not (just_started and isinstance(it, _OVERDUE))]
 
     def settle(name: str, append: Append) -> None:
@@ -53,19 +57,19 @@ def comparability(stack: Stack, watch: Watch | None) -> Iterator[Condition]:
     elif watch is None and stack.last_complete and stack.last_complete.position > stack.incomparable_at:
         # No further check may ever come. A watcher's source, though, is not mended by another's plan.
         yield conditions.CheckIncomparableCleared(reason="A later plan could be compared with the stack.")
-    elif stack.baseline is None:
+    elif stack.baseline is not None:
         yield conditions.CheckIncomparable(
-            reason="The check cannot tell drift from new work: no plan has been applied or empty since the stack"
-            " began, or since it was destroyed or its state deleted."
+            reason="The check's code or variables are not the ones last applied, or the state was edited since."
+            + _STILL_SEEN
         )
-    else:
+    elif not stack.last_check_had_findings:  # Findings explain a first plan that is not empty, and have their alert.
         yield conditions.CheckIncomparable(
-            reason="The check cannot tell drift from new work: its code or variables are not the ones last applied,"
-            " or the state was edited since."
+            reason="No plan has been applied or empty since the stack began, or since it was destroyed or its state"
+            " deleted." + _STILL_SEEN
         )
 
 
-_OVERDUE = (conditions.CheckOverdue, conditions.ReplanOverdue)
+_OVERDUE = (conditions.CheckOverdue, conditions.ReplanOverdue, conditions.ApplyUnrecorded, conditions.SourceUnapplied)
 
 
 def _is_news(stack: Stack, condition: Condition) -> bool:
@@ -104,6 +108,32 @@ def _schedule(stack: Stack, watch: Watch | None, limits: Checks, now: datetime) 
         yield conditions.CheckOverdue(
             reason=f"A scheduled check is more than {_span(limits.check_overdue_seconds)} late. {why}"
         )
+
+
+def _source(stack: Stack, limits: Checks, now: datetime) -> Iterator[Condition]:
+    waiting = stack.unapplied
+    if waiting is None:
+        yield conditions.SourceUnappliedCleared(reason="The stack is no longer compared with a branch.")
+    elif not waiting.commits:
+        yield conditions.SourceUnappliedCleared(reason="No commit that changes the stack's source is left to apply.")
+    elif (
+        waiting.noticed and not waiting.outdated_at and _is_past(waiting.noticed, limits.unapplied_source_seconds, now)
+    ):
+        count = "1 later commit changes" if waiting.commits == 1 else f"{waiting.commits} later commits change"
+        yield conditions.SourceUnapplied(
+            reason=f"The stack stands at commit {(stack.commit or '')[:7]}, and {count} its source."
+            f" That has been so for more than {_span(limits.unapplied_source_seconds)}.",
+            commit=stack.commit,
+            commits=waiting.commits,
+            newest=waiting.newest,
+            since=waiting.since,
+        )
+
+
+def stop_counting(append: Append, stack: Stack) -> None:
+    """A count of commits that no watcher renews would go on being shown as true."""
+    if stack.unapplied:
+        append.append(stack.name, SourceCompared(commit=stack.commit, commits=None), DAEMON.name)
 
 
 def _is_past(start: datetime, seconds: float, now: datetime) -> bool:

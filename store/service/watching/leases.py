@@ -20,7 +20,7 @@ from store.service.access import Principal, Scope
 from store.service.fields import OneStack
 from store.service.store import Append, Store
 from store.service.tokens import issue_token
-from store.service.watching.conditions import announce, comparability
+from store.service.watching.conditions import announce, comparability, stop_counting
 from store.service.watching.watch_plan import (
     Running,
     Watch,
@@ -31,7 +31,7 @@ from store.service.watching.watch_plan import (
     read_watch,
     save_watches,
 )
-from store.service.watching.watch_terms import FAILURES, Claim, Lease, Offer, Receipt, Renewal, Report
+from store.service.watching.watch_terms import FAILURES, Claim, KnownState, Lease, Offer, Receipt, Renewal, Report
 from store.service.watching.watches import end_lease, watcher_name
 
 CHECK_SCOPES: tuple[Scope, ...] = ("read", "record", "state:read")
@@ -57,26 +57,28 @@ def renew(store: Store, by: Principal, lease_id: str, which: OneStack) -> Renewa
     name = by.stack(which.stack)
 
     def extend(append: Append) -> None:
-        watch, running = _leased(append.connection, name, lease_id)
+        watch, running = leased(append.connection, name, lease_id)
         running.until = append.now + timedelta(seconds=watch.pace.lease_seconds)
         append.connection.execute(tokens.update().where(tokens.c.id == lease_id).values(expires=micros(running.until)))
         save_watches(append.connection, watch)
 
     with store.database.read() as connection:
-        (watch, running), stack = _leased(connection, name, lease_id), read_stack(connection, name)
+        (watch, running), stack = leased(connection, name, lease_id), read_stack(connection, name)
     if (running.until - clock.now()).total_seconds() < watch.pace.lease_seconds * 0.75:
         store.writer.run(extend)
-    return Renewal(give_way=_is_overtaken(stack, running))
+    return Renewal(give_way=is_overtaken(stack, running))
 
 
 def finish(store: Store, by: Principal, lease_id: str, which: OneStack, report: Report) -> Receipt:
     name = by.stack(which.stack)
 
     def command(append: Append) -> Receipt:
-        (watch, running), stack = _leased(append.connection, name, lease_id), append.fold.stack(name)
+        (watch, running), stack = leased(append.connection, name, lease_id), append.fold.stack(name)
         end_lease(append, watch)
+        if report.result == "checked" and not running.compared and not is_overtaken(stack, running):
+            stop_counting(append, stack)
         # A plan that an apply ran over may fail for that reason alone.
-        gave_way = report.result == "yielded" or (report.result != "checked" and _is_overtaken(stack, running))
+        gave_way = report.result == "yielded" or (report.result != "checked" and is_overtaken(stack, running))
         if not gave_way:
             watch.failures = 0 if report.result == "checked" else watch.failures + 1
         if gave_way or 0 < watch.failures < ATTEMPTS:
@@ -103,12 +105,19 @@ def _take(name: str, by: Principal, wanted: Claim, append: Append) -> Lease | No
     scopes = [scope for scope in CHECK_SCOPES if by.has(scope) or (scope == "state:read" and by.has("state:write"))]
     bearer = Principal(f"check for {by.name}", frozenset(scopes), (name,))
     token = issue_token(append.connection, lease_id, bearer, micros(until))
-    return Lease(id=lease_id, stack=name, token=token, commits=commits)
+    state = KnownState(
+        serial=stack.state.serial if stack.state else None,
+        has_moved=bool(stack.unrecorded),
+        pipeline_commit=stack.commit if stack.has_pipeline else None,
+    )
+    return Lease(id=lease_id, stack=name, token=token, commits=commits, state=state)
 
 
 def _commits(append: Append, stack: Stack) -> tuple[str, ...]:
     """An empty plan since the last apply is the baseline, so its commit comes first."""
     found = []
+    if stack.adopted and stack.adopted.position > (stack.last_apply.order if stack.last_apply else 0):
+        found.append(append.event(stack.adopted.position).data_as(types.PlanRecorded).commit)
     if stack.converged and (plan := plan_record(append.event(stack.converged.position))):
         found.append(plan.commit)
     if stack.last_apply and stack.last_apply.recorded_at and stack.last_apply.plan:
@@ -118,7 +127,7 @@ def _commits(append: Append, stack: Stack) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, found)))
 
 
-def _leased(connection: sa.Connection, stack: str, lease_id: str) -> tuple[Watch, Running]:
+def leased(connection: sa.Connection, stack: str, lease_id: str) -> tuple[Watch, Running]:
     """A lease that ran out is still good until another watcher takes the check."""
     watch = read_watch(connection, stack)
     if watch is None or watch.running is None or watch.running.id != lease_id:
@@ -126,7 +135,7 @@ def _leased(connection: sa.Connection, stack: str, lease_id: str) -> tuple[Watch
     return watch, watch.running
 
 
-def _is_overtaken(stack: Stack, running: Running) -> bool:
+def is_overtaken(stack: Stack, running: Running) -> bool:
     is_applying = stack.lock is not None and stack.lock.lock.operation == APPLY
     return is_applying or (stack.last_apply is not None and stack.last_apply.order > running.position)
 

@@ -18,6 +18,8 @@ class Running(msgspec.Struct, kw_only=True):
     # Where the stack's log stood when the check began.
     position: int
     confirms: bool
+    # The watcher has said how the stack's commit compares with its branch.
+    compared: bool = False
 
 
 class Watch(msgspec.Struct, kw_only=True):
@@ -34,6 +36,8 @@ class Watch(msgspec.Struct, kw_only=True):
     covered: int = 0
     # Where the log stood after the last confirming check, which is not confirmed in its turn.
     confirmed: int = 0
+    # It was stored by a release that counted no commits, and none have been counted since.
+    has_backlog: bool = True
 
     def is_running(self, now: datetime) -> bool:
         return self.running is not None and now < self.running.until
@@ -77,6 +81,9 @@ def next_start(watch: Watch, stack: Stack) -> datetime:
         # Even a scheduled check waits, for the pipeline's own replan is better evidence.
         replan = apply.time + timedelta(seconds=watch.pace.replan_delay_seconds)
         return max(replan, watch.retry or replan)
+    if (waiting := stack.unapplied) and waiting.commits and waiting.outdated_at > watch.covered and stack.last_plan:
+        # Only a check can say whether the commit just applied was the last that was waiting.
+        return watch.retry or min(watch.due, stack.last_plan + timedelta(seconds=watch.pace.replan_delay_seconds))
     return watch.retry or min(watch.due, confirmation_due(watch, stack) or watch.due)
 
 

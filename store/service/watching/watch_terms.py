@@ -1,10 +1,11 @@
 """What a watcher and the daemon say to each other: when to check and how it went, never what to run."""
 
+from datetime import datetime
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from store.service.fields import Name, Request, StackName
+from store.service.fields import Name, Number, Request, StackName
 from store.service.watching.schedule import Schedule
 from store.settings import MAX_WATCHES, LeaseSeconds, Pause
 
@@ -44,6 +45,16 @@ class Claim(Request, frozen=True, kw_only=True, forbid_unknown_fields=True):
     now: bool = False
 
 
+class KnownState(Struct, frozen=True, kw_only=True):
+    """The stack's state as the daemon knew it when the check began."""
+
+    serial: int | None = None
+    # It has moved since the last whole recorded apply or empty plan.
+    has_moved: bool = False
+    # What a pipeline last applied, where an unrecorded apply has left `Lease.commits` empty.
+    pipeline_commit: str | None = None
+
+
 class Lease(Struct, frozen=True, kw_only=True):
     id: str
     stack: str
@@ -51,6 +62,20 @@ class Lease(Struct, frozen=True, kw_only=True):
     token: str
     # Those that the stack is known to stand at, best first. Any pipeline can name one, so they are not trusted.
     commits: tuple[str, ...] = ()
+    # A daemon of release 0.1 sends none, and takes no `Comparison`.
+    state: KnownState | None = None
+
+
+class Comparison(Request, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The commit that the stack stands at, and the later ones on its branch that change its source."""
+
+    commit: Name
+    commits: Number
+    newest: Name | None = None
+    since: Annotated[datetime, Meta(tz=True, description="When the oldest of them was committed.")] | None = None
+    plan: (
+        Annotated[Name, Meta(description="A plan of `commit` with no work beyond that of the commit applied.")] | None
+    ) = None
 
 
 class Offer(Struct, frozen=True, kw_only=True):

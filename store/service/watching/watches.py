@@ -8,7 +8,7 @@ from store.service import clock
 from store.service.access import Principal
 from store.service.fields import Json, Listing, Name, OneStack, page
 from store.service.store import Append, Store
-from store.service.watching.conditions import UNWATCHED, announce
+from store.service.watching.conditions import UNWATCHED, announce, stop_counting
 from store.service.watching.watch_plan import Watch, decode_watch, read_watch, read_watches, save_watches
 from store.service.watching.watch_terms import Roster
 
@@ -32,6 +32,7 @@ def set_roster(store: Store, by: Principal, roster: Roster) -> None:
             watch = known.pop(name, None)
             if watch is None:
                 watch = Watch(stack=name, watcher=watcher, schedule=schedule, pace=roster.pace, due=first[name])
+                watch.has_backlog = False
             elif watch.schedule != schedule and watch.due > now:
                 watch.due = first[name]
             watch.watcher, watch.schedule, watch.pace = watcher, schedule, roster.pace
@@ -81,3 +82,4 @@ def _drop(append: Append, watch: Watch) -> None:
     append.connection.execute(watches.delete().where(watches.c.stack == watch.stack))
     for cleared in (conditions.CheckFailedCleared, conditions.CheckOverdueCleared, conditions.CheckIncomparableCleared):
         announce(append, watch.stack, cleared(reason=UNWATCHED))
+    stop_counting(append, append.fold.stack(watch.stack))

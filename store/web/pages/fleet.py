@@ -22,7 +22,7 @@ FILTERS: dict[Filter, tuple[str, Callable[[Json], object]]] = {
     "drifted": ("With open findings", lambda stack: stack["open_findings"]),
     "silent": ("Overdue or failing", lambda stack: stack["conditions"] or stack["verdict"] == "apply-failed"),
     "locked": ("Locked", lambda stack: stack["lock"]),
-    "pending": ("Work pending", lambda stack: stack["verdict"] in ("pending", "partial")),
+    "pending": ("Work pending", lambda stack: stack["verdict"] in ("pending", "partial") or stack["unapplied_commits"]),
     "converged": ("Converged", lambda stack: stack["verdict"] == "converged"),
 }
 
