@@ -133,7 +133,7 @@ def compare(wire, **told):
 
 
 def test_unapplied_commits_are_told_once_and_cleared_by_the_apply_of_the_last(hasty, receiver):
-    hook = subscribe(hasty, receiver)
+    hook = subscribe(hasty, receiver, types=["source.unapplied*"])
     enrol(hasty.daemon, {"main": {"cron": NEVER_SOON}})
     hasty.deploy(V1, commit="a")
     compare(hasty, commit="a", commits=1, newest="b", since="2020-01-31T09:00:00Z")
@@ -141,11 +141,11 @@ def test_unapplied_commits_are_told_once_and_cleared_by_the_apply_of_the_last(ha
     compare(hasty, commit="a", commits=2, newest="c", since="2020-01-31T09:00:00Z")
     assert claim(hasty.daemon, "main") is None
 
-    hasty.deploy(MOVED, commit="b")
+    hasty.deploy(MOVED, commit="b", config="b")
     assert hasty.get("stacks")[0]["unapplied_commits"] is None
     lease = claim(hasty.daemon, "main")
     assert lease["commits"] == ["b"], "a check is due, to count again"
-    hasty.deploy(V1, commit="c")
+    hasty.deploy(V1, commit="c", config="c")
 
     assert [it["type"] for it in settled(hasty.daemon, hook, 2)] == ["source.unapplied", "source.unapplied.cleared"]
     assert hasty.get("stacks")[0]["unapplied_commits"] == 0

@@ -141,9 +141,8 @@ def test_only_a_comparable_check_clears_a_watched_stacks_incomparable(daemon, wi
 def test_a_first_check_with_findings_is_not_also_called_incomparable(daemon, wire, stack):
     things, moved = {"a": {"size": 1}}, {"a": {"size": 9}}
     enrol(daemon, {stack: {"cron": NEVER_SOON}})
-    wire.plan(things, things, mode="refresh-only")
     lease = claim(daemon, stack, now=True)
-    assert wire.plan(moved, {"a": {"size": 9}, "b": {}}, stored=things, check=True)["findings"]
+    assert wire.plan(moved, things, stored=things, check=True)["findings"]
     finish(daemon, lease, "checked")
     assert wire.types("check.*") == []
 

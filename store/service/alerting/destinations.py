@@ -80,6 +80,8 @@ class Destination(msgspec.Struct, frozen=True):
     created: int
     disabled: str | None
     paused_until: int
+    # Those of its types that became defaults after it was stored.
+    added_types: tuple[str, ...] = ()
 
     @property
     def wanted(self) -> NewDestination:
@@ -196,9 +198,11 @@ def _check_url(url: str) -> None:
 
 def _opened(store: Store, row: Any) -> Destination:
     target = msgspec.msgpack.decode(store.keys.open(row.sealed, row.id.encode()), type=Target)
+    added: tuple[str, ...] = ()
     if target.wanted.types == _FIRST_ALERT_TYPES and not target.chose_types:
         target = replace(target, wanted=replace(target.wanted, types=ALERT_TYPES))
-    return Destination(row.id, target, row.cursor, row.created, row.disabled, row.paused_until or 0)
+        added = tuple(name for name in ALERT_TYPES if name not in _FIRST_ALERT_TYPES)
+    return Destination(row.id, target, row.cursor, row.created, row.disabled, row.paused_until or 0, added)
 
 
 def _shown(destination: Destination) -> Json:
@@ -208,7 +212,8 @@ def _shown(destination: Destination) -> Json:
         "name": wanted.name,
         "host": urlsplit(wanted.url).hostname,
         "format": wanted.format,
-        "types": wanted.types,
+        "types": [name for name in wanted.types if name not in destination.added_types],
+        "added_types": destination.added_types,
         "stacks": wanted.stacks,
         "causes": wanted.causes,
         "remind_seconds": wanted.remind_seconds,
