@@ -65,6 +65,7 @@ class Webhook(Section, frozen=True, kw_only=True):
     types: tuple[str, ...] | None = None
     stacks: tuple[str, ...] | None = None
     causes: tuple[str, ...] | None = None
+    min_severity: str | None = None
     remind_seconds: Seconds | None = None
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from store.alerts.wording import cut, encode, finding_link, fitted, in_words, stack_link, value_text
+from store.drift.severity_levels import level
 from store.service.alerting.alert_content import Alert
 from store.service.alerting.destinations import Destination
 from store.service.fields import Json
@@ -18,17 +19,23 @@ MAX_BODY_BYTES = 20_000
 MAX_FINDING_BYTES = 6000
 _MAX_LISTED = 1000  # More than fit, so that a huge plan is not encoded whole.
 _SLACK_HEADER, _SLACK_TEXT, _PAGERDUTY_SUMMARY = 150, 3000, 1024
+_PAGERDUTY_SEVERITIES: dict[str | None, str] = {"high": "critical", "low": "warning"}
 _TEAMS_LINE = 700
 _TEAMS_MARKUP = re.compile(r"[\\`*_\[\]<>~{}&#|]|^[-+]|(?<=\d)[.)](?= )")
 
 
 def standard(alert: Alert, _: Destination, base_url: str) -> bytes:
     data: Json = alert.data | {"stack": alert.stack or None, "link": stack_link(base_url, alert.stack)}
+    data |= {"severity": alert.severity} if alert.findings else {}
     for kind, findings in alert.findings.items():
         data["findings" if kind == alert.type else kind.removeprefix("drift.")] = findings
     lists = sorted((key for key, value in data.items() if isinstance(value, list)), key=lambda key: key != "findings")
     total = sum(len(data[key]) for key in lists)
-    items = [(key, item) for key in lists for item in data[key]][:_MAX_LISTED]
+    items = [(key, item) for key in lists for item in data[key]]
+    if alert.findings:
+        # What does not fit is the least severe, whether it is new or changed.
+        items.sort(key=lambda it: (it[0] == "resolved", level(it[1]["severity"])))
+    del items[_MAX_LISTED:]
     items = [(key, _compact(it, base_url) if alert.findings or key == "findings" else it) for key, it in items]
 
     def body(shown: int) -> bytes:
@@ -117,7 +124,7 @@ def pagerduty(alert: Alert, destination: Destination, base_url: str) -> bytes:
             f"{words.title}. {words.entries[0].heading if words.entries else words.summary}", _PAGERDUTY_SUMMARY
         ),
         "source": alert.stack or "driftlog",
-        "severity": "error" if alert.findings else "warning" if alert.stack else "info",
+        "severity": _page_severity(alert),
         "timestamp": alert.time,
         "class": alert.type,
         "custom_details": details,
@@ -125,6 +132,12 @@ def pagerduty(alert: Alert, destination: Destination, base_url: str) -> bytes:
     links = [{"href": it.link, "text": "Open the finding"} for it in words.entries[:1]]
     links.append({"href": words.link, "text": "Open in driftlog"})
     return encode(event | {"event_action": "trigger", "payload": payload, "client": "driftlog", "links": links})
+
+
+def _page_severity(alert: Alert) -> str:
+    if alert.findings:
+        return _PAGERDUTY_SEVERITIES.get(alert.severity, "error")
+    return "warning" if alert.stack else "info"
 
 
 @dataclass(frozen=True)

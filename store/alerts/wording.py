@@ -9,6 +9,7 @@ import msgspec
 
 from store.drift.certainty import cause_label, certainty_note
 from store.drift.episodes import overwritten_note, returns_note
+from store.drift.severity_levels import SEVERITIES, headline, level, severity_note
 from store.service.alerting.alert_content import CHANGED, DETECTED, RESOLVED, Alert
 from store.service.alerting.outbox import REMINDER
 from store.service.fields import Json
@@ -65,12 +66,14 @@ class Words:
 
 def in_words(alert: Alert, base_url: str) -> Words:
     listed = [(kind, finding) for kind, findings in alert.findings.items() for finding in findings]
+    listed.sort(key=lambda it: (it[0] == RESOLVED, level(it[1]["severity"])))
     counts = ", ".join(f"{len(findings)} {_STATES[kind]}" for kind, findings in alert.findings.items())
-    headline = f"{counts} finding{'s' * (len(listed) > 1)}" if listed else _HEADLINES.get(alert.type, alert.type)
-    verdict = alert.data.get("verdict")
+    what = f"{counts} finding{'s' * (len(listed) > 1)}" if listed else _HEADLINES.get(alert.type, alert.type)
+    what += f" ({alert.severity})" if alert.severity in SEVERITIES else ""
+    verdict = alert.data.get("verdict") and headline(alert.data["verdict"], len(alert.still_open))
     summary = " ".join(filter(None, [verdict and f"Verdict: {verdict}.", alert.data.get("reason"), _error(alert)]))
     entries = [_entry(kind, finding, base_url) for kind, finding in listed[:MAX_FINDINGS_IN_WORDS]]
-    title = f"{alert.stack or 'driftlog'}: {headline}"
+    title = f"{alert.stack or 'driftlog'}: {what}"
     return Words(title, _line(summary), stack_link(base_url, alert.stack), entries, len(listed))
 
 
@@ -125,6 +128,7 @@ def _entry(kind: str, finding: Json, base_url: str) -> Entry:
         lines = [
             f"{value_text(finding['before'])} → {value_text(finding['after'])}" if finding["path"] else "",
             finding["explanation"],
+            severity_note(finding["severity"], finding["severity_reason"]),
             certainty_note(cause, certainty, finding["rule"]),
             finding["returns"] and f"{returns_note(finding['returns'])} Open since {finding['open_since'][:19]}Z.",
             finding["fix"] and f"Fix: {finding['fix']}",

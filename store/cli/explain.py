@@ -20,7 +20,7 @@ from store.drift.evidence import State
 from store.drift.findings import Diagnosis, Subject
 from store.drift.judge import Judgement
 from store.drift.offline import Files, caveats, judge_files
-from store.drift.showing import shown_suppressed, shown_values
+from store.drift.showing import shown_checks, shown_suppressed, shown_values
 from store.errors import UnreadableError
 from store.pipeline.replies import Finding, Remedy, Suppressed
 from store.provider_files import knowledge_with
@@ -108,7 +108,10 @@ def explain(
         findings=findings,
         empty=files.plan.empty,
         changes=files.plan.counts(),
-        notes=list(caveats(files)),
+        notes=[
+            *(f"{it['address']}: {it['message']}" for it in shown_checks(files.plan.failed_checks, redactor)),
+            *caveats(files),
+        ],
         suppressed=[Suppressed(total=len(judgement.suppressed), **it) for it in left_out],
         failures=_failures(judgement, redactor),
     )
@@ -169,6 +172,8 @@ def _shown(found: Diagnosis, plan: Plan, redactor: Redactor) -> Finding:
         status="open",
         certainty=found.certainty,
         rule=found.rule or None,
+        severity=found.severity,
+        severity_reason=redactor.address(found.severity_reason),
         planned=found.planned,
         replaces=found.replaces,
         apply_again_helps=found.apply_again_helps,

@@ -6,6 +6,8 @@ from typing import Any
 from store.cli.text import counted, printable, short_time, styled
 from store.drift.certainty import cause_label, certainty_note
 from store.drift.episodes import overwritten_note, returns_note
+from store.drift.severity_levels import headline, severity_note
+from store.pipeline.outcome import open_severities
 from store.pipeline.replies import Finding, Judgement, Suppressed, Unapplied
 from store.values.paths import place_of
 from store.values.redaction import display
@@ -18,7 +20,8 @@ APPLY_AGAIN = {True: "Applying again will help.", False: "Applying again will no
 
 
 def verdict_lines(stack: str, judgement: Judgement) -> Iterator[str]:
-    verdict = styled(f"{stack}: {judgement.verdict}", _COLOURS.get(judgement.verdict, "yellow"), bold=True)
+    words = headline(judgement.verdict, len(open_severities(judgement)))
+    verdict = styled(f"{stack}: {words}", _COLOURS.get(words, "yellow"), bold=True)
     yield f"{verdict}. {printable(judgement.reason)}".rstrip()
     yield from finding_lines(judgement.findings)
     yield from _unapplied_lines(judgement)
@@ -126,6 +129,7 @@ def _describe(finding: Finding) -> Iterator[str]:
         if finding.path or finding.before != finding.after
         else "",
         finding.explanation,
+        severity_note(finding.severity, finding.severity_reason),
         certainty_note(finding.cause, finding.certainty, finding.rule),
         finding.source and f"Source: {finding.source}",
         finding.location and f"At: {finding.location}",

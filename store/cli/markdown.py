@@ -18,7 +18,8 @@ from store.cli.findings_view import (
 from store.cli.text import counted
 from store.drift.certainty import certainty_note
 from store.drift.episodes import overwritten_note
-from store.pipeline.outcome import Outcome
+from store.drift.severity_levels import headline, severity_note
+from store.pipeline.outcome import Outcome, open_severities
 from store.pipeline.replies import Finding, Judgement, PlanWarning
 from store.values.markdown import code, code_block, prose
 from store.values.paths import place_of
@@ -37,7 +38,8 @@ def outcome_markdown(outcome: Outcome) -> str:
     failures = judgement.failures and f"**Warning** {prose(failure_note(judgement.failures))}"
     opening = [prose(note), failures or "", _warned(outcome), _warnings(judgement.warnings), _unapplied(judgement)]
     opening.append(suppressed_note(judgement.suppressed, code("driftlog findings --suppressed")))
-    return _document(judgement.findings, f"{outcome.stack}: {judgement.verdict}", opening)
+    verdict = headline(judgement.verdict, len(open_severities(judgement)))
+    return _document(judgement.findings, f"{outcome.stack}: {verdict}", opening)
 
 
 def _warnings(warnings: Sequence[PlanWarning]) -> str:
@@ -88,6 +90,7 @@ def _section(finding: Finding, followers: list[Finding]) -> Iterator[str]:
     facts = [
         finding.fix and f"**Fix:** {prose(finding.fix)}",
         APPLY_AGAIN[finding.apply_again_helps],
+        prose(severity_note(finding.severity, finding.severity_reason)),
         prose(certainty_note(finding.cause, finding.certainty, finding.rule)),
         finding.source and f"Source: {code(finding.source)}",
         finding.location and f"At {code(finding.location)}",

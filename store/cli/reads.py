@@ -10,9 +10,11 @@ import click
 
 from store.cli.findings_view import finding_lines, suppressed_lines
 from store.cli.markdown import findings_markdown
+from store.cli.severity_options import min_severity_option
 from store.cli.stacks import no_match, require_match, stack_filter
 from store.cli.state_view import lock_text
 from store.cli.text import as_json_text, counted, json_option, printable, short_time, styled, table
+from store.drift.severity_levels import headline, level
 from store.errors import DriftlogError
 from store.pipeline import spool
 from store.pipeline.client import Client
@@ -49,20 +51,25 @@ def status(stack: str | None, as_json: bool) -> None:
     show_default=True,
     help="Which findings to list.",
 )
+@min_severity_option
 @click.option(
     "--suppressed", is_flag=True, help="List instead what the last plan left out as noise, and by which rule."
 )
 @json_option
 @click.option("--markdown", is_flag=True, help="Print Markdown, for a pull request comment.")
-def findings(stack: str | None, status: str, suppressed: bool, as_json: bool, markdown: bool) -> None:
+def findings(
+    *, stack: str | None, status: str, min_severity: str | None, suppressed: bool, as_json: bool, markdown: bool
+) -> None:
     """List what has drifted or did not converge."""
     if suppressed:
         if markdown or status != "open":
             raise click.UsageError("--suppressed takes neither --markdown nor --status.")
+        if min_severity:
+            raise click.UsageError("What was left out as noise has no severity: drop --min-severity.")
         _list_suppressed(stack, as_json)
         return
     with Client.from_environment() as client:
-        found = list(client.findings(stack, status))
+        found = list(client.findings(stack, status, min_severity))
         if not found and not as_json:
             require_match(client, stack)
         muted = sum(it.muted_findings for it in client.stacks(stack)) if status == "open" and not as_json else 0
@@ -73,12 +80,14 @@ def findings(stack: str | None, status: str, suppressed: bool, as_json: bool, ma
     by_stack: dict[str, list[Finding]] = {}
     for finding in found:
         by_stack.setdefault(finding.stack, []).append(finding)
-    titled = [(f"{name}: {counted(len(own), f'{status} finding')}", own) for name, own in sorted(by_stack.items())]
+    titled = [(f"{name}: {counted(len(own), f'{status} finding')}", own) for name, own in by_stack.items()]
     sections = [
         findings_markdown(own, title) if markdown else "\n".join([styled(title, bold=True), *finding_lines(own)])
         for title, own in titled
     ]
-    click.echo("\n\n".join(sections) or f"No {status} findings.")
+    click.echo(
+        "\n\n".join(sections) or f"No {status} findings{f' that are at least {min_severity}' if min_severity else ''}."
+    )
     if muted:
         click.echo(f"\nAlso {counted(muted, 'muted finding')}: see `driftlog findings --status muted`.")
 
@@ -128,7 +137,8 @@ def report(finding: str) -> None:
 
 def status_lines(stacks: list[Stack]) -> Iterator[str]:
     header = ("STACK", "VERDICT", "FINDINGS", "RESOURCES", "SERIAL", "LAST APPLY", "LAST PLAN", "COMMIT")
-    yield table(header, [_status_row(stack) for stack in stacks])
+    worst_first = sorted(stacks, key=lambda it: (not it.open_findings, level(it.severity)))
+    yield table(header, [_status_row(stack) for stack in worst_first])
     for stack in stacks:
         if lock := stack.lock:
             yield styled(lock_text(stack.name, lock), "yellow")
@@ -150,10 +160,12 @@ def event_line(event: Event) -> str:
 
 
 def _status_row(stack: Stack) -> tuple[object, ...]:
-    found = f"{stack.open_findings}" + (f" (+{stack.muted_findings} muted)" if stack.muted_findings else "")
+    found = f"{stack.open_findings}" + (f" ({stack.severity})" if stack.severity else "")
+    found += f" (+{stack.muted_findings} muted)" if stack.muted_findings else ""
     last_plan = max(filter(None, [stack.last_plan, stack.last_check]), default=None)
     times = short_time(stack.last_apply), short_time(last_plan)
-    return stack.name, stack.verdict, found, stack.resources, stack.serial, *times, _commit(stack)
+    verdict = stack.verdict and headline(stack.verdict, stack.open_findings)
+    return stack.name, verdict, found, stack.resources, stack.serial, *times, _commit(stack)
 
 
 def _commit(stack: Stack) -> str | None:

@@ -12,8 +12,10 @@ from msgspec.structs import replace
 
 from store.cli.findings_view import verdict_lines, warning_lines
 from store.cli.markdown import outcome_markdown
+from store.cli.severity_options import fail_on_option
 from store.cli.terminal import Terminal, write
 from store.cli.text import as_json_text, counted, json_option, styled
+from store.drift.severity_levels import Severity
 from store.pipeline import commands, spool
 from store.pipeline.arguments import Arguments
 from store.pipeline.client import Client
@@ -70,12 +72,15 @@ def plan(speculative: bool | None, **options: Any) -> int:
     is_flag=True,
     help="Exit 1 rather than apply a plan that would undo accepted drift, or one that the daemon cannot check.",
 )
-def apply(auto_approve: bool, converge: int, keep_accepted: bool, **options: Any) -> int:
+@fail_on_option
+def apply(auto_approve: bool, converge: int, fail_on: Severity, keep_accepted: bool, **options: Any) -> int:
     """Apply, plan again, and say whether the stack converged. A saved plan may be given as an argument.
 
     Exits 1 if it failed or was inconclusive, 2 if a finding is open or work is pending, and otherwise 0.
     """
-    command = partial(commands.apply, auto_approve=auto_approve, converge=converge, keep_accepted=keep_accepted)
+    command = partial(
+        commands.apply, auto_approve=auto_approve, converge=converge, keep_accepted=keep_accepted, fail_on=fail_on
+    )
     return _run(command, "apply", **options)
 
 
@@ -89,12 +94,13 @@ def refresh(**options: Any) -> int:
 
 
 @_runs_the_tool
-def check(**options: Any) -> int:
+@fail_on_option
+def check(fail_on: Severity, **options: Any) -> int:
     """Look for drift, without a lock and without changing anything.
 
     Exits 1 if it failed or was inconclusive, 2 if a finding is open or work is pending, and otherwise 0.
     """
-    return _run(commands.check, "plan", is_check=True, **options)
+    return _run(partial(commands.check, fail_on=fail_on), "plan", is_check=True, **options)
 
 
 @click.command()

@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 import click
 
+from store.cli.severity_options import min_severity_option
 from store.cli.stacks import stack_filter
 from store.cli.text import as_json_text, counted, json_option, printable, short_time, table
 from store.cli.times import duration
@@ -44,6 +45,7 @@ def webhook() -> None:
     "--type", "types", multiple=True, metavar="GLOB", help="Only these event types, such as 'drift.*'. Repeatable."
 )
 @click.option("--cause", "causes", multiple=True, metavar="CAUSE", help="Only findings of these causes. Repeatable.")
+@min_severity_option
 @click.option("--remind", callback=duration, metavar="TIME", help="Repeat open findings, as in 24h.")
 @json_option
 def add(kind: str, remind: timedelta | None, as_json: bool, **given: Any) -> None:
@@ -76,11 +78,12 @@ def list_(as_json: bool) -> None:
             *(it[name] for name in ("id", "name", "format", "host")),
             ",".join(it["stacks"]),
             ",".join(it["causes"]) or "*",
+            it.get("min_severity") or "*",
             f"disabled: {it['disabled']}" if it["disabled"] else "enabled",
         )
         for it in found
     ]
-    click.echo(table(("ID", "NAME", "FORMAT", "HOST", "STACKS", "CAUSES", "STATE"), rows))
+    click.echo(table(("ID", "NAME", "FORMAT", "HOST", "STACKS", "CAUSES", "SEVERITY", "STATE"), rows))
 
 
 @webhook.command(epilog=_WHICH)

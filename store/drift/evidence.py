@@ -9,6 +9,7 @@ from store.drift.causes import Cause, Certainty
 from store.drift.findings import Subject
 from store.drift.ownership.names import Lookup
 from store.drift.providers.knowledge import Knowledge, shipped
+from store.drift.severity_levels import Severity
 from store.terraform.instance import Instance
 from store.terraform.plan import Plan
 from store.terraform.schema import Schemas
@@ -85,6 +86,7 @@ class PriorFinding:
     # This is empty for a finding that release 0.1 made.
     rule: str = ""
     certainty: Certainty | None = None
+    severity: Severity | None = None
     apply_again_helps: bool | None = None
     owner: tuple[str, str] | None = None
     # How many applies have run since a plan last showed it.

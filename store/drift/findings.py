@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from store.drift.causes import Cause, Certainty
 from store.drift.remedies import Remedy, advice
+from store.drift.severity_levels import Severity
 from store.values.model import Value
 from store.values.text import Text
 
@@ -26,6 +27,8 @@ class Diagnosis:
     # The name of the rule that made it.
     rule: str = ""
     certainty: Certainty = "likely"
+    severity: Severity = "medium"
+    severity_reason: str = "What differs cannot be told."
     planned: bool = True
     replaces: bool = False
     apply_again_helps: bool | None = None

@@ -76,6 +76,10 @@ def _failure(entry: Entry, example: Example, provider_file: ProviderFile, knowle
     if causes != {example.expect}:
         rules = ", ".join(sorted({it.rule for it in said[0]} | {it.rule for it in said[1]}))
         return f"expected {example.expect}, but got {' and '.join(sorted(causes))} (by {rules or 'no rule'})"
+    rated = {it.severity: it.severity_reason for it in said[0] if it.address in (scene.address, _USER)}
+    if example.severity and set(rated) != {example.severity}:
+        got = " and ".join(f"{severity} ({reason})" for severity, reason in rated.items())
+        return f"expected the severity {example.severity}, but got {got}"
     if isinstance(entry, WordList):
         return None
     tables = ("attribute", "attachment", "conflict")

@@ -5,6 +5,7 @@ from typing import Any, Protocol
 
 from store.drift.findings import Suppressed
 from store.drift.remedies import Remedy
+from store.terraform.checks import FailedCheck
 from store.terraform.plan import Plan
 from store.terraform.schema import Schemas
 from store.values.model import ABSENT, Value, mark
@@ -13,6 +14,7 @@ from store.values.redaction import HIDDEN, Redacted, Redactor
 from store.values.text import Text
 
 MAX_SECRET_KEYS = 20
+MAX_CHECK_TEXT = 1000
 
 
 class Quoting(Protocol):
@@ -72,6 +74,18 @@ def _secret_keys(keys: Sequence[str], redactor: Redactor) -> str:
     named = ", ".join(HIDDEN if redactor.hides(key) else key for key in keys[:MAX_SECRET_KEYS])
     more = f" and {len(keys) - MAX_SECRET_KEYS} more" if len(keys) > MAX_SECRET_KEYS else ""
     return f" Inside the secret, the two differ at {named}{more}." if keys else ""
+
+
+def shown_checks(checks: Iterable[FailedCheck], redactor: Redactor) -> list[dict[str, Any]]:
+    """Each as a plan's warning. A message that holds a known secret is hidden whole."""
+    shown = []
+    for check in checks:
+        said = " ".join(HIDDEN if redactor.hides(it) else " ".join(it.split()) for it in check.messages)
+        said = said if len(said) <= MAX_CHECK_TEXT else said[: MAX_CHECK_TEXT - 1] + "…"
+        what = "The check failed" if check.status == "fail" else "The check could not be evaluated"
+        message = f"{what}: {said}" if said else f"{what}, and the plan holds no message."
+        shown.append({"kind": "check", "address": redactor.address(check.address), "path": "", "message": message})
+    return shown
 
 
 def shown_suppressed(

@@ -7,6 +7,7 @@ from store.drift.changes.blanks import alike
 from store.drift.context import PlanContext
 from store.drift.evidence import Evidence, PriorFinding
 from store.drift.findings import Diagnosis, Subject
+from store.drift.severity import worst_first
 from store.drift.verdicts import Situation
 from store.values.equality import same
 from store.values.paths import parse_path, value_at
@@ -29,7 +30,7 @@ def transitions(
     known = {it.subject: it for it in evidence.earlier}
     result = Transitions(resolved=[it.subject for it in gone])
     result.transient = situation.incomparable is None and not any(it.applies_since for it in gone)
-    for found in shown:
+    for found in worst_first(shown):
         earlier = known.get(found.subject)
         was = earlier if earlier and earlier.open else None
         survived = _applies_survived(found, earlier, follows_apply=_follows_apply(found, situation))
@@ -60,6 +61,8 @@ def _is_news(found: Diagnosis, was: PriorFinding) -> bool:
     unmoved = found.planned == was.planned and same(found.before, was.before) and same(found.after, was.after)
     if unmoved and not (was.rule and was.applies_since):
         return False
+    if not unmoved and found.severity == "high" and was.severity in ("medium", "low"):
+        return True
     if (found.cause, found.planned, found.replaces) != (was.cause, was.planned, was.replaces):
         return True
     now, then = (found.before, was.before) if found.planned else (found.after, was.after)

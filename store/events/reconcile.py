@@ -33,4 +33,5 @@ class Finding(Struct, kw_only=True):
 
 def news(record: FindingRecord) -> str:
     """What is worth another alert. A count that grows, or a timestamp that moves, is not."""
-    return record.announced_as or f"{record.cause} {record.planned:d}{record.replaces:d} {record.signature or ''}"
+    what = f"{record.cause} {record.planned:d}{record.replaces:d} {record.signature or ''}"
+    return record.announced_as or what + " high" * (record.severity == "high")

@@ -9,6 +9,7 @@ from typing import Literal, TypeAlias
 from msgspec import Struct
 
 from store.drift.causes import Cause, Certainty
+from store.drift.severity_levels import Severity
 from store.drift.verdicts import Verdict
 from store.terraform.plan import Mode
 from store.terraform.state import Form
@@ -209,9 +210,11 @@ class FindingRecord(Struct, frozen=True, kw_only=True):
     signature: str | None = None
     # False while a stack that holds its alerts waits for a second plan to show it.
     confirmed: bool = True
-    # Release 0.1 wrote neither.
+    # Release 0.1 wrote none of these four.
     rule: str = ""
     certainty: Certainty | None = None
+    severity: Severity | None = None
+    severity_reason: str = ""
     # What it was when it was last news, if a later diagnosis has read the same values another way.
     announced_as: str | None = None
     # Before it differed, a plan had found it clean: since it was last written, and since the stack's last apply.

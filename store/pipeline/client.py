@@ -156,8 +156,12 @@ class Client:
     def stacks(self, stack: str | None = None) -> Iterator[Stack]:
         return self.pages("/v1/stacks", "stacks", Stack, {"stack": stack})
 
-    def findings(self, stack: str | None = None, status: str | None = None) -> Iterator[Finding]:
-        return self.pages("/v1/findings", "findings", Finding, {"stack": stack, "status": status})
+    def findings(
+        self, stack: str | None = None, status: str | None = None, min_severity: str | None = None
+    ) -> Iterator[Finding]:
+        """The worst first."""
+        query = {"stack": stack, "status": status, "min_severity": min_severity}
+        return self.pages("/v1/findings", "findings", Finding, query)
 
     def suppressed(self, stack: str | None = None) -> Iterator[Suppressed]:
         """What each stack's last examined plan left out as noise."""

@@ -4,6 +4,7 @@ from contextlib import AbstractContextManager
 
 from msgspec.structs import replace
 
+from store.drift.severity_levels import SEVERITIES, Severity
 from store.errors import BadRequestError, DriftlogError
 from store.pipeline import backend, origin
 from store.pipeline.arguments import Arguments
@@ -29,22 +30,23 @@ def plan(client: Client, job: Job, *, speculative: bool | None = None) -> Outcom
         return _outcome(session, finished.code, judgement)
 
 
-def check(client: Client, job: Job) -> Outcome:
+def check(client: Client, job: Job, *, fail_on: Severity = "low") -> Outcome:
     """Look for drift. It takes no lock and is never spooled: a late check says nothing about now."""
+    _require_severity(fail_on)
     with opened_for_check(client, job) as session:
-        return record_check(session, *session.plan(check=True))
+        return record_check(session, *session.plan(check=True), fail_on)
 
 
 def opened_for_check(client: Client, job: Job) -> AbstractContextManager[Session]:
     return opened(client, job, Arguments.parse("plan", job.arguments, job.env).adding("lock", "false"))
 
 
-def record_check(session: Session, finished: Finished, planned: RecordedPlan | None) -> Outcome:
+def record_check(session: Session, finished: Finished, planned: RecordedPlan | None, fail_on: Severity = "low") -> Outcome:
     """Nothing of a check reaches the daemon before this, so a watcher can choose among several plans."""
     judgement = _judge(session, planned, keep=False)
     if not succeeded(finished):
         return _failure(session, "plan", finished, judgement)
-    return _outcome(session, gate(judgement), judgement)
+    return _outcome(session, gate(judgement, fail_on=fail_on), judgement)
 
 
 def refresh(client: Client, job: Job) -> Outcome:
@@ -63,12 +65,19 @@ def refresh(client: Client, job: Job) -> Outcome:
 
 
 def apply(
-    client: Client, job: Job, *, auto_approve: bool = False, converge: int = 0, keep_accepted: bool = False
+    client: Client,
+    job: Job,
+    *,
+    auto_approve: bool = False,
+    converge: int = 0,
+    keep_accepted: bool = False,
+    fail_on: Severity = "low",
 ) -> Outcome:
     """Plan or take a saved plan, apply it, and plan again. Up to `converge` replans are applied too.
 
     With `keep_accepted`, a plan is applied only once the daemon has said that it undoes no accepted drift.
     """
+    _require_severity(fail_on)
     arguments = Arguments.parse("apply", job.arguments, job.env)
     approved = auto_approve or arguments.is_on("auto-approve") or arguments.saved_plan is not None
     if not approved and (arguments.is_on("json") or not arguments.is_on("input", default=True)):
@@ -93,16 +102,29 @@ def apply(
         if objection:
             outcome = _outcome(session, FAILED, judgement, problem=objection)
         else:
-            outcome = _converge(session, planned, Convergence(planned, converge), approved, safeguard)
+            outcome = _converge(session, planned, Convergence(planned, converge), approved, safeguard, fail_on)
         return replace(outcome, warned=safeguard.warned)
 
 
+def _require_severity(fail_on: str) -> None:
+    if fail_on not in SEVERITIES:
+        raise BadRequestError(f"fail_on is one of {', '.join(SEVERITIES)}, not {fail_on!r}.")
+
+
 def _converge(
-    session: Session, planned: RecordedPlan, rounds: Convergence, approved: bool, safeguard: Safeguard
+    session: Session,
+    planned: RecordedPlan,
+    rounds: Convergence,
+    approved: bool,
+    safeguard: Safeguard,
+    fail_on: Severity,
 ) -> Outcome:
     while True:
-        outcome, replanned = _apply_and_replan(session, planned)
-        if not rounds.is_wanted or replanned is None or outcome.judgement is None or outcome.exit_code == CLEAN:
+        outcome, replanned = _apply_and_replan(session, planned, fail_on)
+        if not rounds.is_wanted or replanned is None or outcome.judgement is None:
+            return outcome
+        # A finding too slight to fail the run is still worth another round.
+        if outcome.exit_code == CLEAN and not has_open_findings(outcome.judgement):
             return outcome
         objection = rounds.objection(outcome.judgement) or (rounds.new_destruction(replanned) if approved else None)
         if objection:
@@ -117,7 +139,9 @@ def _converge(
         planned = replanned
 
 
-def _apply_and_replan(session: Session, planned: RecordedPlan) -> tuple[Outcome, RecordedPlan | None]:
+def _apply_and_replan(
+    session: Session, planned: RecordedPlan, fail_on: Severity
+) -> tuple[Outcome, RecordedPlan | None]:
     """The outcome, and the replan if it is one that could be applied."""
     session.reporter.step("Applying.")
     applied, key = session.apply(planned)
@@ -126,7 +150,9 @@ def _apply_and_replan(session: Session, planned: RecordedPlan) -> tuple[Outcome,
     if applied.code != 0 and (applied.interrupted or was_stale or planned.intent.mode == "refresh-only"):
         return _failure(session, "apply", applied, None, key), None
     if planned.intent.mode == "refresh-only":  # It proves no convergence, so there is nothing to plan again.
-        code = FAILED if session.courier.outage else UNSETTLED if before and has_open_findings(before) else CLEAN
+        code = (
+            FAILED if session.courier.outage else UNSETTLED if before and has_open_findings(before, fail_on) else CLEAN
+        )
         return _outcome(session, code, before, key), None
     session.reporter.step("Planning again, to see whether the stack converged.")
     finished, replanned = session.replan(planned, key)
@@ -136,7 +162,8 @@ def _apply_and_replan(session: Session, planned: RecordedPlan) -> tuple[Outcome,
     if not succeeded(finished):
         problem = f"The apply succeeded, but then {session.tool.failure('plan', finished)}"
         return _outcome(session, FAILED, judgement, key, problem), None
-    return _outcome(session, gate(judgement, targeted=planned.intent.targeted), judgement, key), replanned
+    code = gate(judgement, targeted=planned.intent.targeted, fail_on=fail_on)
+    return _outcome(session, code, judgement, key), replanned
 
 
 def _question(stack: str, planned: RecordedPlan) -> str:

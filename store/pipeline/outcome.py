@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from store.drift.severity_levels import Severity, reaches
 from store.pipeline.replies import Judgement, PlanWarning
 
 CLEAN, FAILED, UNSETTLED = 0, 1, 2
@@ -18,14 +19,21 @@ class Outcome(Struct, frozen=True, kw_only=True):
     warned: list[PlanWarning] = []  # The warnings of the plans that `apply` applied, or stopped at.
 
 
-def gate(judgement: Judgement | None, *, targeted: bool = False) -> int:
+def gate(judgement: Judgement | None, *, targeted: bool = False, fail_on: Severity = "low") -> int:
     """The exit code of `apply` and `check`. Work that a targeted apply left out does not count."""
     if judgement is None or judgement.verdict == "inconclusive":
         return FAILED
-    left_out = targeted or judgement.verdict == "partial"
-    unapplied = judgement.pending or judgement.verdict in ("pending", "apply-failed")
-    return UNSETTLED if has_open_findings(judgement) or (unapplied and not left_out) else CLEAN
+    return UNSETTLED if has_open_findings(judgement, fail_on) or (has_work(judgement) and not targeted) else CLEAN
 
 
-def has_open_findings(judgement: Judgement) -> bool:
-    return any(finding.status == "open" for finding in judgement.findings)
+def has_work(judgement: Judgement) -> bool:
+    return judgement.verdict != "partial" and (judgement.pending or judgement.verdict in ("pending", "apply-failed"))
+
+
+def open_severities(judgement: Judgement) -> list[str | None]:
+    """One for each open finding."""
+    return [finding.severity for finding in judgement.findings if finding.status == "open"]
+
+
+def has_open_findings(judgement: Judgement, least: Severity = "low") -> bool:
+    return any(reaches(severity, least) for severity in open_severities(judgement))

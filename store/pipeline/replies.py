@@ -26,6 +26,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     status: str
     certainty: str | None = None
     rule: str | None = None
+    severity: str | None = None
+    severity_reason: str | None = None
     before: Any = None
     after: Any = None
     planned: bool = True
@@ -102,7 +104,7 @@ class Unapplied(Struct, frozen=True, kw_only=True):
 
 
 class Judgement(Struct, frozen=True, kw_only=True):
-    """The reply to a plan. `findings` are all that the stack has unresolved, roots first."""
+    """The reply to a plan. `findings` are all that the stack has unresolved, the worst first."""
 
     id: str
     position: int
@@ -138,6 +140,8 @@ class Run(Struct, frozen=True, kw_only=True):
     config: str | None = None
     mode: str | None = None
     targeted: bool | None = None
+    # A plan's failing `check` blocks.
+    warnings: list[PlanWarning] = []
 
 
 class Lock(Struct, frozen=True, kw_only=True):
@@ -164,6 +168,8 @@ class Stack(Struct, frozen=True, kw_only=True):
     verdict: str | None = None
     open_findings: int = 0
     muted_findings: int = 0
+    # The worst of its open findings.
+    severity: str | None = None
     resources: int = 0
     serial: int | None = None
     lineage: str | None = None

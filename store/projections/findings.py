@@ -6,13 +6,14 @@ from datetime import datetime
 import msgspec
 import sqlalchemy as sa
 
+from store.drift.severity_levels import level
 from store.events import types
 from store.events.envelope import Event
 from store.events.reconcile import Finding
 from store.events.stack import Stack
 from store.log.columns import micros
 from store.log.database import batches, upsert
-from store.projections.tables import LIVE, Tables
+from store.projections.tables import LIVE, RANKS_A_LEVEL, Tables
 
 _finding = msgspec.msgpack.Decoder(Finding)
 
@@ -31,7 +32,7 @@ def findings_by_id(connection: sa.Connection, ids: Iterable[str], tables: Tables
 
 
 def stack_findings(connection: sa.Connection, stack: str, *, open_only: bool = False) -> list[Finding]:
-    """Open ones first, in the order of the plan that showed them."""
+    """Open ones first, then the worst, and then in the order of the plan that showed them."""
     columns = LIVE.findings.c
     query = sa.select(columns.finding).where(
         columns.open.in_([True] if open_only else [True, False]), columns.stack == stack
@@ -40,7 +41,7 @@ def stack_findings(connection: sa.Connection, stack: str, *, open_only: bool = F
 
 
 def open_findings(connection: sa.Connection, stacks: sa.ColumnElement[bool]) -> Iterator[Finding]:
-    """By stack, and then in the order of the plan that showed them."""
+    """By stack, then the worst first, and then in the order of the plan that showed them."""
     columns = LIVE.findings.c
     query = sa.select(columns.finding).where(columns.open == sa.true(), stacks)
     return map(decode_finding, connection.scalars(query.order_by(columns.stack, columns.rank)))
@@ -74,7 +75,7 @@ def _shown(
     applies: int,
 ) -> None:
     known = findings_by_id(connection, (record.id for record in records), tables)
-    rows = []
+    rows, levels = [], {record.id: level(record.severity) for record in records}
     for rank, record in enumerate(records):
         earlier = known.get(record.id)
         finding = Finding(
@@ -95,7 +96,9 @@ def _shown(
             finding.returns, finding.returned_at = earlier.returns + 1, event.time
             finding.returned_plan = plan
         stored = msgspec.msgpack.encode(finding)
-        rows.append({"id": record.id, "stack": event.stack, "open": True, "rank": rank, "finding": stored})
+        family = levels.get(record.root or record.id, levels[record.id])
+        place = {"level": family, "rank": family * RANKS_A_LEVEL + rank}
+        rows.append({"id": record.id, "stack": event.stack, "open": True, "finding": stored, **place})
     upsert(connection, tables.findings, rows)
 
 

@@ -5,7 +5,9 @@ import sqlalchemy as sa
 from store.log.columns import Position, Words
 
 # Raise this with any change to a table here or to what a fold puts in it.
-VERSION = 2
+VERSION = 3
+# More than a plan has findings.
+RANKS_A_LEVEL = 10**8
 
 
 class Tables:
@@ -57,10 +59,12 @@ class Tables:
             sa.Column("id", Words, primary_key=True),
             sa.Column("stack", Words, nullable=False),
             sa.Column("open", sa.Boolean, nullable=False),
-            # Its place in the plan that last showed it: roots first.
+            # Its root's severity, with 0 for the worst.
+            sa.Column("level", sa.Integer, nullable=False),
+            # Its level times RANKS_A_LEVEL, plus its place in the plan that last showed it: roots first.
             sa.Column("rank", sa.Integer, nullable=False),
             sa.Column("finding", sa.LargeBinary, nullable=False),
-            indexes=(("open", "stack", "rank", "id"),),
+            indexes=(("open", "stack", "rank", "id"), ("open", "level", "stack", "rank", "id")),
         )
         # Mutes and acceptances that nobody has lifted. Whether one has run out is for the reader's clock to say.
         self.mutes = self._table(

@@ -7,6 +7,7 @@ from datetime import datetime
 import sqlalchemy as sa
 from prometheus_client.core import GaugeMetricFamily
 
+from store.drift.severity_levels import UNRATED
 from store.projections.findings import open_findings
 from store.projections.projector import decode_stack
 from store.projections.tables import LIVE
@@ -76,6 +77,8 @@ def _stack_metrics(store: Store, by: Principal) -> Iterator[GaugeMetricFamily]:
 def _finding_metrics(store: Store, by: Principal) -> Iterator[GaugeMetricFamily]:
     mutes = Mutes(store)
     with store.database.read() as connection:
-        findings = open_findings(connection, by.within(LIVE.findings.c.stack, "*"))
-        counts = Counter((it.stack, it.record.cause, status_of(it, mutes)) for it in findings)
+        findings = list(open_findings(connection, by.within(LIVE.findings.c.stack, "*")))
+    counts = Counter((it.stack, it.record.cause, status_of(it, mutes)) for it in findings)
     yield gauge("findings", "Unresolved findings.", ["stack", "cause", "status"], counts.items())
+    counts = Counter((it.stack, it.record.severity or UNRATED, status_of(it, mutes)) for it in findings)
+    yield gauge("findings_by_severity", "Unresolved findings.", ["stack", "severity", "status"], counts.items())

@@ -9,6 +9,7 @@ import msgspec
 
 from store.errors import UnreadableError
 from store.terraform.addresses import without_keys
+from store.terraform.checks import CheckResult, FailedCheck, failed_checks
 from store.terraform.files import Kind, Yielding, check_resources, decode, unwrapped, usable_time
 from store.terraform.marks import masked_value, typed_resource
 from store.terraform.old_plans import OldPlan
@@ -104,6 +105,7 @@ class Plan(msgspec.Struct, omit_defaults=True, kw_only=True):
     variables: dict[str, msgspec.Raw] = {}
     configuration: msgspec.Raw = msgspec.Raw(b"{}")
     invocations: list[str] = []
+    failed_checks: list[FailedCheck] = []
     terraform_version: str = ""
     timestamp: datetime | None = None
     mode: Mode = "normal"
@@ -182,6 +184,7 @@ class _File(msgspec.Struct):
     configuration: msgspec.Raw = msgspec.Raw(b"{}")
     relevant_attributes: list[RelevantAttribute] | None = None
     action_invocations: list[Resource] | None = None
+    checks: list[CheckResult] | None = None
     timestamp: datetime | None = None
     errored: bool = False
     complete: bool = True
@@ -211,6 +214,7 @@ def read_plan(body: bytes) -> Plan:
         variables={name: (it or _Variable()).value for name, it in (file.variables or {}).items()},
         configuration=file.configuration,
         invocations=[invocation.address for invocation in file.action_invocations or ()],
+        failed_checks=failed_checks(file.checks or ()),
         terraform_version=file.terraform_version[:40],
         timestamp=usable_time(file.timestamp),
         errored=file.errored,

@@ -10,7 +10,7 @@ from store.errors import DriftlogError
 from store.pipeline import backend, commands
 from store.pipeline.arguments import Arguments
 from store.pipeline.client import Client
-from store.pipeline.outcome import NO_VERDICT
+from store.pipeline.outcome import NO_VERDICT, has_work, open_severities
 from store.pipeline.process import Stop
 from store.pipeline.reporter import Reporter
 from store.pipeline.session import Job
@@ -40,6 +40,9 @@ class Ending(msgspec.Struct, frozen=True):
     unapplied_commits: int = 0
     # For the log, once secrets are taken out.
     said: str = ""
+    # One for each open finding, and whether those are all that leaves it unsettled.
+    severities: tuple[str | None, ...] = ()
+    only_findings: bool = False
 
 
 class Transcript(Reporter):
@@ -166,4 +169,10 @@ class Check:
         if judgement.verdict == "inconclusive":
             self._transcript.warn(judgement.reason)
             return Ending("yielded")
-        return Ending("checked", judgement.verdict, unsettled=outcome.exit_code != 0)
+        return Ending(
+            "checked",
+            judgement.verdict,
+            unsettled=outcome.exit_code != 0,
+            severities=tuple(open_severities(judgement)),
+            only_findings=not has_work(judgement),
+        )

@@ -33,7 +33,7 @@ class Widening:
 
 
 def widening(change: AttributeChange) -> Widening | None:
-    found = [it for leaf in change.leaves for it in _widenings(change, leaf)]
+    found = [it for leaf in change.leaves for it in leaf_widenings(change, leaf)]
     found += _empty_rules(change)
     return max(found, key=lambda it: (it.added, it.entry is not None), default=None)
 
@@ -57,7 +57,7 @@ def _empty_blocks(names: Names, value: Value) -> Iterator[Names]:
             yield from [names] if is_empty else _empty_blocks(names, element)
 
 
-def _widenings(change: AttributeChange, leaf: Leaf) -> Iterator[Widening]:
+def leaf_widenings(change: AttributeChange, leaf: Leaf) -> Iterator[Widening]:
     named = {word for name in leaf.names[: len(leaf.names) - _is_label(change)] for word in words(name)}
     grants, protects = (change.facts.first(fact, leaf.names) for fact in ("grants", "protects"))
     if grants and _is_more(leaf.found, leaf.wanted, grants.values):

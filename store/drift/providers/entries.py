@@ -8,6 +8,7 @@ import msgspec
 from msgspec import UNSET, Meta, Struct
 
 from store.drift.causes import Cause
+from store.drift.severity_levels import Severity
 from store.errors import SetupError
 
 Comparer = Literal[
@@ -59,7 +60,7 @@ STATED_WITH_REASON = (
     "grants",
     "protects",
 )
-FACTS = (*STATED_WITH_REASON, "compare", "aliases", "default", "reads_back_in", "written_as", "cause")
+FACTS = (*STATED_WITH_REASON, "compare", "aliases", "default", "reads_back_in", "written_as", "cause", "severity")
 
 
 class _Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -70,6 +71,8 @@ class Example(_Table, frozen=True, kw_only=True):
     """A small history and the cause that it must get. TOML has no null, so a side that is left out is null."""
 
     expect: str
+    # The severity that the finding must have.
+    severity: Severity | None = None
     # The type and path to try, where the entry's `match` is a glob.
     at: str | None = None
     # The attribute moves from `was` to `now` after a clean replan, and no plan undoes it.
@@ -87,6 +90,8 @@ class Example(_Table, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if self.expect not in (NO_FINDING, *get_args(Cause)):
             raise ValueError(f"`expect` is a cause or {NO_FINDING!r}, not {self.expect!r}")
+        if self.severity and self.expect == NO_FINDING:
+            raise ValueError("an example that expects no finding cannot expect a `severity`")
         if self.is_silent and (self.configured, self.remote) != (UNSET, UNSET):
             raise ValueError("an example has `was` and `now`, or `configured` and `remote`, but not both")
 
@@ -135,6 +140,9 @@ class AttributeEntry(_Conditional, frozen=True, kw_only=True):
     reads_back_in: str | None = None
     written_as: str | None = None
     cause: Cause | None = None
+    severity: Severity | None = None
+    # For `severity`: it holds only for findings of these causes.
+    causes: tuple[Cause, ...] = ()
     # For `grants` and `protects` on text: the values that do so.
     values: tuple[str, ...] = ()
 
@@ -142,6 +150,10 @@ class AttributeEntry(_Conditional, frozen=True, kw_only=True):
         super().__post_init__()
         if sum(getattr(self, name) is not None for name in FACTS) != 1:
             raise ValueError(f"an attribute entry states exactly one of {', '.join(FACTS)}")
+        if self.severity and not self.reason:
+            raise ValueError("an entry that states a `severity` needs a `reason`, which the finding gives")
+        if self.causes and not self.severity:
+            raise ValueError("`causes` is only for an entry that states a `severity`")
 
     @property
     def fact(self) -> str:

@@ -10,6 +10,7 @@ from store.drift.findings import Diagnosis
 from store.drift.providers.entries import Entry
 from store.drift.providers.patterns import names_of
 from store.drift.remedies import Remedy, say
+from store.drift.severity import is_replaced_for, rate
 from store.values.diff import diff
 from store.values.model import Sensitive, Value, mark, unmarked
 from store.values.paths import render_path
@@ -45,6 +46,7 @@ def diagnosis(change: AttributeChange, conclusion: Conclusion, *, planned: bool 
     trail = change.trail() if change.path and planned else {}
     hide = conclusion.secret or any(isinstance(value, Sensitive) for value in trail.values())
     explanation, remedies = _worded(change, conclusion)
+    rating = rate(change, conclusion.cause, replaces=planned and is_replaced_for(change))
     return Diagnosis(
         change.address,
         render_path(change.path),
@@ -55,6 +57,8 @@ def diagnosis(change: AttributeChange, conclusion: Conclusion, *, planned: bool 
         [replace(it, value=mark(it.value), note=_hidden(it.note)) for it in remedies] if hide else remedies,
         rule=conclusion.rule,
         certainty=conclusion.certainty,
+        severity=rating.severity,
+        severity_reason=rating.reason,
         planned=planned,
         undoes_drift=change.undoes_drift or conclusion.cause == "applied-elsewhere",
         read_back=change.settled,

@@ -10,6 +10,7 @@ from store.drift.findings import Diagnosis
 from store.drift.remedies import say
 from store.drift.rules.conclusion import Conclusion, diagnosis
 from store.drift.rules.edits import adopt
+from store.drift.severity import rate
 from store.terraform.plan import Plan, ResourceChange
 from store.terraform.stream import Diagnostic
 from store.values.equality import canonical
@@ -67,7 +68,10 @@ def mismatch(context: PlanContext, entry: ResourceChange, path: Path, error: Dia
     if not path and has_sensitive(context.after(entry)):
         finding = replace(finding, secret=True)
     found = diagnosis(change, replace(finding, rule="inconsistent-plan" if final else "inconsistent-result"))
-    yield replace(found, replaces=now is not None and now.change.action == "replace")
+    # The change above is of the plan that failed. What matters now is what this plan will do.
+    replaces = now is not None and now.change.action == "replace"
+    severity, reason = rate(change, found.cause, replaces=replaces)
+    yield replace(found, replaces=replaces, severity=severity, severity_reason=reason)
 
 
 def _result(change: AttributeChange, *, tainted: bool) -> Conclusion:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import sqlalchemy as sa
 
+from store.drift.severity_levels import level, reaches, worst
 from store.events.conditions import CLEARED, ApplyFailed
 from store.events.envelope import NAMES, iso
 from store.events.types import DriftEvent
@@ -32,12 +33,21 @@ class Alert:
     stack: str
     time: str
     data: Json
-    # By event type, none of them empty, and each with its root causes first.
+    # By event type, none of them empty, and each with the worst first, and then root causes.
     findings: dict[str, list[Json]] = field(default_factory=dict)
 
     @property
     def is_all_clear(self) -> bool:
         return self.type == RESOLVED or self.type.endswith(CLEARED)
+
+    @property
+    def still_open(self) -> list[Json]:
+        return [it for kind, findings in self.findings.items() if kind != RESOLVED for it in findings]
+
+    @property
+    def severity(self) -> str | None:
+        """The worst of the open findings that it tells of."""
+        return worst(it["severity"] for it in self.still_open)
 
     @property
     def topic(self) -> str:
@@ -116,8 +126,12 @@ def _open_findings(store: Store, wanted: NewDestination, stack: str) -> list[Jso
 
 
 def _worth_telling(findings: list[Json], wanted: NewDestination, also: Container[str] = ()) -> list[Json]:
-    chosen = (it for it in _loud(findings) if not wanted.causes or it["cause"] in wanted.causes or it["id"] in also)
-    return sorted(chosen, key=lambda finding: finding["root"] is not None)
+    chosen = (it for it in _loud(findings) if _fits(wanted, it["cause"], it["severity"]) or it["id"] in also)
+    return sorted(chosen, key=lambda finding: (level(finding["severity"]), finding["root"] is not None))
+
+
+def _fits(wanted: NewDestination, cause: str, severity: str | None) -> bool:
+    return cause in (wanted.causes or (cause,)) and reaches(severity, wanted.min_severity)
 
 
 def _loud(findings: list[Json]) -> list[Json]:
@@ -125,16 +139,16 @@ def _loud(findings: list[Json]) -> list[Json]:
 
 
 def _once_chosen(store: Store, wanted: NewDestination, event: FeedEvent) -> set[str]:
-    """Findings that have left the chosen causes since they opened. Whoever heard of one is owed its end."""
-    if not wanted.causes or event.type == DETECTED or wanted.format == "pagerduty":
+    """Findings that have left the chosen causes or severities since they opened. Whoever heard of one is owed its end."""
+    if not (wanted.causes or wanted.min_severity) or event.type == DETECTED or wanted.format == "pagerduty":
         return set()  # A page ends by what is open.
-    sought = {it["id"] for it in _loud(event.data["findings"]) if it["cause"] not in wanted.causes}
+    sought = {it["id"] for it in _loud(event.data["findings"]) if not _fits(wanted, it["cause"], it["severity"])}
     found = set[str]()
     with store.database.read() as connection:
         rows = scan_back(connection, event.position, events.c.stack == event.stack, of_types((DETECTED, CHANGED)))
         while sought and (row := next(rows, None)):
             records = [it for it in decoded(row).data_as(DriftEvent).findings if it.id in sought]
-            found |= {it.id for it in records if it.cause in wanted.causes}
+            found |= {it.id for it in records if _fits(wanted, it.cause, it.severity)}
             sought -= {it.id for it in records if it.id in found or row.type == DETECTED}
     return found
 

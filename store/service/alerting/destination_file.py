@@ -63,7 +63,8 @@ def _adopt(store: Store, destination_id: str, target: Target) -> None:
 
 
 def _target(webhook: Webhook, env: Mapping[str, str], folder: Path) -> Target:
-    given = {name: getattr(webhook, name) for name in ("name", "format", "types", "stacks", "causes", "remind_seconds")}
+    plain = ("name", "format", "types", "stacks", "causes", "min_severity", "remind_seconds")
+    given = {name: getattr(webhook, name) for name in plain}
     given |= {name: _value(webhook, name, env, folder) for name in ("url", "routing_key")}
     wanted = msgspec.convert({name: value for name, value in given.items() if value is not None}, NewDestination)
     secret = _value(webhook, "secret", env, folder)

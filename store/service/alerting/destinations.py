@@ -13,6 +13,7 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from store.drift.causes import Cause
+from store.drift.severity_levels import Severity
 from store.errors import BadRequestError, ConflictError, NotFoundError
 from store.events import conditions
 from store.events.envelope import TYPES, iso
@@ -45,6 +46,7 @@ class NewDestination(Request, frozen=True, kw_only=True, forbid_unknown_fields=T
     types: Annotated[Globs, Meta(min_length=1)] = ALERT_TYPES
     stacks: Annotated[Globs, Meta(min_length=1)] = ("*",)
     causes: Annotated[tuple[Cause, ...], Meta(max_length=100, description="Empty for every cause.")] = ()
+    min_severity: Annotated[Severity, Meta(description="Only findings that are at least this severe.")] | None = None
     remind_seconds: Seconds | None = None
 
 
@@ -216,6 +218,7 @@ def _shown(destination: Destination) -> Json:
         "added_types": destination.added_types,
         "stacks": wanted.stacks,
         "causes": wanted.causes,
+        "min_severity": wanted.min_severity,
         "remind_seconds": wanted.remind_seconds,
         "in_file": destination.target.in_file,
         "created": iso(from_micros(destination.created)),

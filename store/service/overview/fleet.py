@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from store.drift.severity_levels import level
 from store.events.envelope import iso
 from store.events.reconcile import Finding
 from store.events.types import PlanJudged
@@ -44,15 +45,16 @@ def stacks_worst_first(store: Store, by: Principal, glob: str) -> list[Json]:
         listing = list_stacks(store, by, StackQuery(stack=glob, limit=MAX_PAGE, after=listing["next"]))
         stacks += listing["stacks"]
 
-    def badness(stack: Json) -> tuple[bool, bool, int, int, int]:
+    def badness(stack: Json) -> tuple[int, ...]:
         findings, commits = stack["open_findings"], stack["unapplied_commits"] or 0
-        return not findings, not stack["conditions"], _WORST_FIRST.index(stack["verdict"]), -findings, -commits
+        verdict = _WORST_FIRST.index(stack["verdict"])
+        return not findings, level(stack["severity"]), not stack["conditions"], verdict, -findings, -commits
 
     return sorted(stacks, key=badness)
 
 
 def problems(store: Store, by: Principal, glob: str) -> dict[Problem, list[Finding]]:
-    """Open findings, the most widespread first. What only follows from another is counted under that one."""
+    """Open findings, the worst and then the most widespread first. A follower is counted under its root."""
     mutes = Mutes(store)
     groups: dict[Problem, list[Finding]] = defaultdict(list)
     with store.database.read() as connection:
@@ -62,9 +64,12 @@ def problems(store: Store, by: Principal, glob: str) -> dict[Problem, list[Findi
                 attribute = record.path.partition(".")[0].partition("[")[0]
                 groups[Problem(record.provider, record.resource_type, attribute)].append(finding)
 
-    def reach(findings: list[Finding]) -> tuple[int, bool, int]:
-        return len({it.stack for it in findings}), any(it.record.replaces for it in findings), len(findings)
+    def reach(findings: list[Finding]) -> tuple[int, int, bool, int]:
+        worst, stacks = min(level(it.record.severity) for it in findings), {it.stack for it in findings}
+        return -worst, len(stacks), any(it.record.replaces for it in findings), len(findings)
 
+    for findings in groups.values():
+        findings.sort(key=lambda it: level(it.record.severity))
     return dict(sorted(groups.items(), key=lambda group: reach(group[1]), reverse=True))
 
 

@@ -11,6 +11,7 @@ from store.projections.tables import LIVE
 from store.service.access import Principal
 from store.service.fields import MAX_INTEGER, Json, Listing, Name, Number, page
 from store.service.store import Store
+from store.service.stored.failed_checks import check_warnings
 from store.service.stored.secrets import Redactors
 
 _runs = LIVE.runs.c
@@ -58,6 +59,8 @@ def _shown(store: Store, rows: list[Any]) -> dict[int, Json]:
             run |= _fields(events[row.observed].data, _OBSERVED)
         if row.recorded:
             run |= _recorded(events[row.recorded])
+            if record := plan_record(events[row.recorded]):
+                run["warnings"] = [] if row.pruned else check_warnings(store, redactors, row.stack, record)
         if row.judged:
             judged = events[row.judged].data_as(types.PlanJudged)
             if row.kind == "apply":

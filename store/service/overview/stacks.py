@@ -1,12 +1,13 @@
 """Stacks: how each stands, and its settings."""
 
-from collections import Counter
+from collections import defaultdict
 from datetime import datetime
 from typing import Any
 
 import msgspec
 import sqlalchemy as sa
 
+from store.drift.severity_levels import worst
 from store.events import types
 from store.events.envelope import iso
 from store.events.stack import Stack
@@ -43,13 +44,16 @@ def list_stacks(store: Store, by: Principal, wanted: StackQuery) -> Json:
         names, following = page(sorted(stacks | refused), wanted.limit, str)
         unresolved = list(open_findings(connection, LIVE.findings.c.stack.in_(names)))
     mutes = Mutes(store, {finding.stack for finding in unresolved})
-    counts = Counter((finding.stack, status_of(finding, mutes)) for finding in unresolved)
+    severities: dict[tuple[str, str], list[str | None]] = defaultdict(list)
+    for finding in unresolved:
+        severities[finding.stack, status_of(finding, mutes)].append(finding.record.severity)
     shown = []
     for name in names:
         refusal = refused.get(name)
         shown.append(
             _shown(decode_stack(stacks[name].summary) if name in stacks else Stack(name=name))
-            | {"open_findings": counts[name, "open"], "muted_findings": counts[name, "muted"]}
+            | {"open_findings": len(severities[name, "open"]), "muted_findings": len(severities[name, "muted"])}
+            | {"severity": worst(severities[name, "open"])}
             | {"refusal": refusal and {"time": iso(from_micros(refusal.time)), "reason": refusal.reason}}
         )
     return {"stacks": shown, "next": following}

@@ -139,6 +139,7 @@ def prior_findings(store: Store, stack: Stack, findings: list[Finding]) -> list[
             read_back=record.read_back,
             clean_since_apply=record.clean_since_apply,
             returns=finding.returns,
+            severity=record.severity,
             certainty=record.certainty,
             apply_again_helps=record.apply_again_helps,
             applies_since=max(stack.apply_count - finding.applies_seen, 0),

@@ -20,6 +20,7 @@ from store.service.recording.schemas import WithProviders, borrow_schemas
 from store.service.recording.sources import add_source
 from store.service.recording.warnings import warnings_for
 from store.service.store import Append, Store
+from store.service.stored.failed_checks import check_warnings
 from store.service.stored.plans import add_plan, judgement_of, load_plan, record_of
 from store.service.stored.secrets import Redactors, learn_secrets
 from store.service.triage.findings import unresolved_findings
@@ -175,6 +176,7 @@ def _reply(store: Store, by: Principal, event: Event, plan: Plan) -> Json:
         "findings": unresolved_findings(store, by, event.stack),
         "suppressed": judged.suppressed,
         "failures": [redactors.of(event.stack).address(address) for address in judged.failures],
-        "warnings": warnings_for(store, by, event.stack, plan, judged),
+        "warnings": warnings_for(store, by, event.stack, plan, judged)
+        + check_warnings(store, redactors, event.stack, record),
         **unapplied_in(store, by, event.stack, judged),
     }

@@ -74,6 +74,8 @@ def finding_record(store: Store, stack: str, found: Diagnosis, detail: str) -> F
         signature=store.keys.hash("signature", seen)[:8].hex()
         if found.cause in ("changed-outside", "applied-elsewhere")
         else None,
+        severity=found.severity,
+        severity_reason=found.severity_reason,
     )
 
 

@@ -17,6 +17,7 @@ _PARTS = {
     "data": ("data_sources",),
     "variables": ("variables",),
     "configuration": ("configuration",),
+    "checks": ("failed_checks",),
 }
 
 

@@ -58,6 +58,8 @@ def _plain(record: FindingRecord, redactor: Redactor) -> Json:
         "cause": record.cause,
         "certainty": record.certainty,
         "rule": record.rule or None,
+        "severity": record.severity,
+        "severity_reason": redactor.address(record.severity_reason) or None,
         "planned": record.planned,
         "confirmed": record.confirmed,
         "replaces": record.replaces,

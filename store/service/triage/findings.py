@@ -6,12 +6,13 @@ import sqlalchemy as sa
 from msgspec import Meta
 
 from store.drift.causes import Cause
+from store.drift.severity_levels import Severity, reaches
 from store.errors import NotFoundError
 from store.events.envelope import Event, iso, plan_record
 from store.events.reconcile import Finding
 from store.log.reading import events_at
 from store.projections.findings import decode_finding, findings_by_id, stack_findings
-from store.projections.tables import LIVE
+from store.projections.tables import LIVE, RANKS_A_LEVEL
 from store.service.access import Principal
 from store.service.fields import Json, Listing, page
 from store.service.store import Store
@@ -26,28 +27,31 @@ _findings = LIVE.findings.c
 class FindingQuery(Listing, frozen=True, kw_only=True):
     status: tuple[Status | Literal["all"], ...] = ("open",)
     cause: Cause | None = None
+    min_severity: Severity | None = None
     after: Annotated[str, Meta(pattern=r"^[\w./-]{1,200}:[0-9]{1,9}:[0-9a-f]{16}\Z")] | None = None
 
 
 def list_findings(store: Store, by: Principal, wanted: FindingQuery) -> Json:
     statuses = {"open", "muted", "resolved"} if "all" in wanted.status else set(wanted.status)
-    order = (_findings.stack, _findings.rank, _findings.id)
+    order = (_findings.level, _findings.stack, _findings.rank, _findings.id)
     query = sa.select(*order, _findings.finding).where(
         _findings.open.in_({status != "resolved" for status in statuses}), by.within(_findings.stack, wanted.stack)
     )
     stack, rank, finding_id = (wanted.after or ":0:").split(":")
-    after, mutes = (stack, int(rank), finding_id), Mutes(store)
-    found: list[tuple[tuple[str, int, str], Finding]] = []
+    after, mutes = (int(rank) // RANKS_A_LEVEL, stack, int(rank), finding_id), Mutes(store)
+    found: list[tuple[tuple[int, str, int, str], Finding]] = []
     with store.database.read() as connection:
         while len(found) <= wanted.limit:
             rest = query.where(sa.tuple_(*order) > after).order_by(*order).limit(max(wanted.limit + 1, 500))
             if not (rows := connection.execute(rest).all()):
                 break
             for row in rows:
-                after, finding = (row.stack, row.rank, row.id), decode_finding(row.finding)
-                if status_of(finding, mutes) in statuses and wanted.cause in (None, finding.record.cause):
+                after, finding = (row.level, row.stack, row.rank, row.id), decode_finding(row.finding)
+                fits = wanted.cause in (None, finding.record.cause)
+                fits = fits and reaches(finding.record.severity, wanted.min_severity)
+                if fits and status_of(finding, mutes) in statuses:
                     found.append((after, finding))
-    kept, following = page(found, wanted.limit, lambda it: ":".join(map(str, it[0])))
+    kept, following = page(found, wanted.limit, lambda it: ":".join(map(str, it[0][1:])))
     return {"findings": show_findings(store, by, [finding for _, finding in kept]), "next": following}
 
 

@@ -8,6 +8,7 @@ from aiohttp import web
 from msgspec import Meta
 
 from store.drift.certainty import is_guess
+from store.drift.severity_levels import worst
 from store.events.reconcile import Finding
 from store.log.columns import is_glob
 from store.service.fields import Json, Line, Name, Request
@@ -23,7 +24,7 @@ FILTERS: dict[Filter, tuple[str, Callable[[Json], object]]] = {
     "silent": ("Overdue or failing", lambda stack: stack["conditions"] or stack["verdict"] == "apply-failed"),
     "locked": ("Locked", lambda stack: stack["lock"]),
     "pending": ("Work pending", lambda stack: stack["verdict"] in ("pending", "partial") or stack["unapplied_commits"]),
-    "converged": ("Converged", lambda stack: stack["verdict"] == "converged"),
+    "converged": ("Converged", lambda stack: stack["verdict"] == "converged" and not stack["open_findings"]),
 }
 
 
@@ -81,6 +82,7 @@ def _summary(problem: fleet.Problem, findings: list[Finding]) -> Json:
         "causes": _causes(findings),
         "stacks": sorted({finding.stack for finding in findings}),
         "findings": len(findings),
+        "severity": worst(finding.record.severity for finding in findings),
         "only": findings[0].record.id if len(findings) == 1 else None,
         "replaces": any(finding.record.replaces for finding in findings),
     }

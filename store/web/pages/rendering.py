@@ -8,6 +8,7 @@ import jinja2
 
 from store.drift.causes import CAUSES
 from store.drift.certainty import cause_label, certainty_note, is_guess
+from store.drift.severity_levels import headline, severity_note
 from store.service.clock import now
 from store.service.triage.finding_view import place
 from store.values.redaction import display
@@ -19,6 +20,9 @@ TONES = {
     **dict.fromkeys(("not-converged", "external-drift", "open"), ("bad", "≠")),
     **dict.fromkeys(("apply-failed", "failed", "interrupted", "removed"), ("bad", "✕")),
     **dict.fromkeys(("pending", "partial"), ("warn", "◐")),
+    "high": ("bad", "▲"),
+    "medium": ("warn", "■"),
+    "low": ("plain", "▽"),
     **dict.fromkeys(("inconclusive", "stale"), ("plain", "?")),
 }
 _UNITS = ((86400, "d"), (3600, "h"), (60, "min"))
@@ -56,6 +60,7 @@ def _environment() -> jinja2.Environment:
     environment.tests["web_link"] = lambda url: isinstance(url, str) and url.startswith(("https://", "http://"))
     environment.globals |= {"TONES": TONES, "CAUSES": CAUSES}
     environment.globals |= {"cause_label": cause_label, "certainty_note": certainty_note, "is_guess": is_guess}
+    environment.globals |= {"headline": headline, "severity_note": severity_note}
     return environment
 
 
