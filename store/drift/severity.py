@@ -65,7 +65,7 @@ def worst_first(found: Sequence[Diagnosis]) -> list[Diagnosis]:
         if it.root and (root := rated.get(it.root)) and level(it.severity) < level(root.severity):
             reason = f"{it.address} follows from it. {it.severity_reason}"
             rated[it.root] = replace(root, severity=it.severity, severity_reason=reason)
-    return sorted(rated.values(), key=lambda it: level(rated.get(it.root or it.subject, it).severity))
+    return sorted(rated.values(), key=lambda it: level((rated.get(it.root or it.subject) or it).severity))
 
 
 def _stated(change: AttributeChange, cause: Cause) -> Rating | None:
@@ -89,7 +89,8 @@ def _deletion(change: AttributeChange, cause: Cause) -> Rating | None:
         return None
     action = change.entry.change.action
     # A provider drops a resource that is due for renewal, which is what it was asked to do.
-    lost = action == "create" and cause != "input-changed" and change.context.is_missing(change.address)
+    renewed = cause in ("input-changed", "volatile-value")
+    lost = action == "create" and not renewed and change.context.is_missing(change.address)
     if cause == "deleted-outside" or lost:
         return Rating("high", "The object is gone.")
     return Rating("high", "Applying the plan deletes the resource.") if action == "delete" else None
@@ -135,7 +136,7 @@ def _by_cause(change: AttributeChange, cause: Cause) -> Rating | None:
     if not change.entry.type:
         return Rating("low", "Only an output differs.")
     if cause in ("late-computed", "volatile-value", "input-changed"):
-        return Rating("medium", "The next apply changes the resource in place.")
+        return Rating("medium", "The next apply acts on it, and destroys nothing.")
     return None
 
 

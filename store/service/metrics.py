@@ -80,5 +80,5 @@ def _finding_metrics(store: Store, by: Principal) -> Iterator[GaugeMetricFamily]
         findings = list(open_findings(connection, by.within(LIVE.findings.c.stack, "*")))
     counts = Counter((it.stack, it.record.cause, status_of(it, mutes)) for it in findings)
     yield gauge("findings", "Unresolved findings.", ["stack", "cause", "status"], counts.items())
-    counts = Counter((it.stack, it.record.severity or UNRATED, status_of(it, mutes)) for it in findings)
-    yield gauge("findings_by_severity", "Unresolved findings.", ["stack", "severity", "status"], counts.items())
+    rated = Counter((it.stack, it.record.severity or UNRATED, status_of(it, mutes)) for it in findings)
+    yield gauge("findings_by_severity", "Unresolved findings.", ["stack", "severity", "status"], rated.items())

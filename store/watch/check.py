@@ -99,8 +99,9 @@ class Check:
         commit = commit or (checkout.tip() if ending.verdict == "converged" else None)
         if ending.result != "checked" or commit is None:
             return ending
-        waiting = branch.report(held, commit)
-        return msgspec.structs.replace(ending, unsettled=ending.unsettled or waiting > 0, unapplied_commits=waiting)
+        if waiting := branch.report(held, commit):
+            return msgspec.structs.replace(ending, unsettled=True, only_findings=False, unapplied_commits=waiting)
+        return ending
 
     def _plan(self, folder: Path, timeout: float | None = None) -> HeldPlan:
         self._step = "setup"

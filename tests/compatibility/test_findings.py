@@ -43,6 +43,15 @@ def test_they_have_no_certainty_and_still_show(upgraded):
         assert "Certainty" not in text
 
 
+def test_they_have_no_severity_so_no_filter_drops_them(upgraded):
+    found = upgraded.findings("open/*")
+    assert {(it["severity"], it["severity_reason"]) for it in found} == {(None, None)}
+    assert upgraded.findings("open/*", min_severity="high") == found
+    assert "(unrated)" in upgraded.cli("status").stdout
+    replan(upgraded)
+    assert all(it["severity"] for it in upgraded.findings("open/*"))
+
+
 def test_the_same_plan_neither_alerts_again_nor_ends_an_acceptance(upgraded):
     before, news = standing(upgraded), upgraded.events("*", "drift.*")
     causes = {it["id"]: it["cause"] for it in upgraded.findings("*", status="open,muted")}

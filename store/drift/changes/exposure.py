@@ -10,14 +10,19 @@ from ipaddress import ip_network
 from store.drift.changes.access import Widening, leaf_widenings
 from store.drift.changes.attribute_change import AttributeChange, Leaf
 from store.drift.changes.blanks import is_blank
+from store.drift.equivalence.traits import guessed, words
+from store.drift.providers.patterns import names_of
 from store.values.model import Value, bare, unmarked
 
 _EVERYONE = ("*", "0.0.0.0/0", "::/0")
+_GRANTS = guessed("grants")
 # Each new value is held against this many of the values that it may have replaced.
 _MAX_COMPARED = 200
 
 
 def exposure(change: AttributeChange) -> Widening | None:
+    if unlimited := _lifted_limits(change):
+        return unlimited
     leaves = [it._replace(found=unmarked(it.found), wanted=unmarked(it.wanted)) for it in change.leaves]
     effects = {it.found.lower() for it in leaves if it.in_new_element and isinstance(it.found, str)}
     only_denies = "deny" in effects and "allow" not in effects
@@ -35,11 +40,30 @@ def exposure(change: AttributeChange) -> Widening | None:
     return max(found, key=lambda it: it.entry is not None, default=None)
 
 
+def _lifted_limits(change: AttributeChange) -> Widening | None:
+    """A rule that names nothing matches everything, and has no leaf to show for it."""
+    names = names_of(change.path)
+    entries = list(change.facts.stating("grants", names))
+    emptied = next((it for it in entries if "[]" in it.values), None)
+    if emptied and change.before in ([], None) and change.after:
+        return Widening("grants", emptied)
+    if not _has_empty_rule(change.before) or _has_empty_rule(change.after):
+        return None
+    named = bool(names) and not _GRANTS.isdisjoint(words(names[-1]))
+    return Widening("grants", next(iter(entries), None), added=True) if entries or named else None
+
+
+def _has_empty_rule(value: Value) -> bool:
+    rules = unmarked(value)
+    return isinstance(rules, list) and any(isinstance(it, dict) and all(map(is_blank, it.values())) for it in rules)
+
+
 def _is_plain(leaf: Leaf, wider: Widening) -> bool:
     """With only a name to go by, one word or number in place of another says nothing of which is wider."""
     if wider.kind == "protects":
         return is_blank(leaf.found) or leaf.found in (False, "false")
-    return wider.added or leaf.found is True or leaf.found in ("true", *_EVERYONE)
+    opened = leaf.found is True or leaf.found in ("true", *_EVERYONE) or str(leaf.found).startswith("public")
+    return wider.added or opened or _is_within(leaf.wanted, leaf.found)
 
 
 def _is_narrower(leaf: Leaf, lost: list[Leaf], *, one_element: bool) -> bool:

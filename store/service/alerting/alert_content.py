@@ -139,7 +139,7 @@ def _loud(findings: list[Json]) -> list[Json]:
 
 
 def _once_chosen(store: Store, wanted: NewDestination, event: FeedEvent) -> set[str]:
-    """Findings that have left the chosen causes or severities since they opened. Whoever heard of one is owed its end."""
+    """Findings that have left the destination's filters since they opened. Whoever heard of one is owed its end."""
     if not (wanted.causes or wanted.min_severity) or event.type == DETECTED or wanted.format == "pagerduty":
         return set()  # A page ends by what is open.
     sought = {it["id"] for it in _loud(event.data["findings"]) if not _fits(wanted, it["cause"], it["severity"])}
