@@ -7,7 +7,7 @@ import pytest
 from store.client import Client
 from tests.alerts.helpers import settled, subscribe
 from tests.support.daemon import Daemon
-from tests.support.files import Stack, plan, send_case
+from tests.support.files import Stack, plan
 
 pytestmark = pytest.mark.sqlite_only
 
@@ -54,6 +54,8 @@ PEER = {"from": [{"ip_block": [{"cidr": "10.0.0.0/8"}]}], "ports": [{"port": "44
         ("aws_security_group.ingress", [rule("0.0.0.0/0")], [rule("10.0.0.0/8")], "medium"),
         ("aws_security_group.ingress", [rule("0.0.0.0/0", 443)], [rule("0.0.0.0/0")], "high"),
         ("aws_security_group.ingress", [rule("10.0.0.0/8"), rule("10.0.0.0/8", 80)], [rule("10.0.0.0/8")], "medium"),
+        ("aws_security_group.ingress", [rule("10.0.0.0/8") | {"from_port": 0}], [rule("10.0.0.0/8")], "medium"),
+        ("aws_security_group.ingress", [rule("10.0.0.0/8")], [rule("10.0.0.0/8") | {"description": "ssh"}], "low"),
         ("aws_iam_policy.policy", policy(READ), policy(READ, READ | {"Action": "*", "Resource": "*"}), "high"),
         ("aws_iam_policy.policy", policy(READ), policy(READ, READ | {"Effect": "Deny", "Action": "*"}), "medium"),
         ("aws_iam_policy.policy", policy(READ, READ | {"Effect": "Deny", "Action": "*"}), policy(READ), "high"),
@@ -80,7 +82,8 @@ def test_wider_access_is_high_and_narrower_is_not(wire, place, wanted, found, se
 
     wire.apply(send({}))
     send({"a": {name: wanted}})
-    assert set(severities(send({"a": {name: found}})["findings"])) == {severity}
+    findings = send({"a": {name: found}})["findings"]
+    assert set(severities(findings)) == {severity}, [(it["path"], it["cause"]) for it in findings]
 
 
 def test_a_deletion_is_high_and_a_respelling_low(wire):
@@ -88,13 +91,6 @@ def test_a_deletion_is_high_and_a_respelling_low(wire):
     wire.apply(wire.plan({}, wanted))
     findings = wire.plan({"a": {"location": "westeurope"}}, wanted, stored=wanted)["findings"]
     assert [(it["address"], it["severity"]) for it in findings] == [("acme_thing.b", "high"), ("acme_thing.a", "low")]
-
-
-def test_a_root_is_as_severe_as_the_replacement_that_follows_from_it(daemon, stack):
-    replies = [reply for step, _, reply in send_case(daemon, "", stack) if step["send"] == "plan"]
-    root, *followers = next(it["findings"] for it in replies if it["findings"])
-    assert (root["replaces"], root["severity"], "follows from it" in root["severity_reason"]) == (False, "high", True)
-    assert [it["severity"] for it in followers if it["replaces"]][:1] == ["high"]
 
 
 def test_lists_lead_with_the_worst_across_stacks_and_pages(daemon, stack):
@@ -157,7 +153,9 @@ def test_becoming_high_is_news_and_ends_an_acceptance(wire):
 def test_no_headline_says_only_converged_above_an_open_finding(wire, receiver):
     subscribe(wire, receiver, format="slack")
     wire.deploy(WANTED)
-    assert wire.plan(WANTED | {"c": FOUND["c"]}, WANTED | {"c": FOUND["c"]}, stored=WANTED)["verdict"] == "converged"
+    silent = json.loads(plan(FOUND, FOUND, stored=FOUND | {"c": WANTED["c"]}))
+    silent["configuration"] = json.loads(plan(WANTED, WANTED))["configuration"]
+    assert wire.daemon.post("/v1/plans", json.dumps(silent), stack=wire.name, config="1")["verdict"] == "converged"
     pages = (wire.daemon.http.get(f"/ui/{it}").text for it in (f"stacks/{wire.name}", f"?name={wire.name}"))
     for text in (wire.daemon.cli("status", "--stack", wire.name).stdout, receiver.wait(1)[0].body.decode(), *pages):
         assert "converged, with 1 open finding" in text

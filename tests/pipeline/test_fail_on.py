@@ -40,8 +40,20 @@ def test_fail_on_passes_what_is_less_severe(terraform):
     assert "Severity: high" in terraform.driftlog("apply", "--auto-approve", "--fail-on", "high", expect=2).stdout
 
 
+def test_a_root_is_as_severe_as_the_replacement_that_follows_from_it(terraform):
+    terraform.init(IN_PLACE + REPLACED.replace("timestamp()", "terraform_data.a.output"))
+    root, follower = terraform.apply(expect=2)["findings"]
+    assert (root["replaces"], root["severity"], follower["root"], follower["severity"]) == (
+        False,
+        "high",
+        root["id"],
+        "high",
+    )
+    assert root["severity_reason"].startswith("terraform_data.b follows from it.")
+
+
 def test_a_failing_check_warns_and_fails_nothing(workspace, tmp_path):
-    skip_before(workspace.tool, 1, 5)
+    skip_before(workspace.tool, "check blocks", terraform=(1, 5), tofu=(1, 6))
     workspace.init(CHECKS)
     workspace.driftlog("apply", "--auto-approve")
     said = workspace.driftlog("check", "--markdown", str(tmp_path / "out.md")).stdout

@@ -61,12 +61,12 @@ class Watching:
         (self.daemon.folder / "driftlog.toml").write_text(toml(*entries, **checks))
         self.daemon.start()
 
-    def once(self, entry, *, expect, token=None, env=None):
+    def once(self, entry, *, expect, token=None, env=None, options=()):
         """`driftlog watch --once`, as on another machine."""
         (self.root / "remote.toml").write_text(toml(entry))
         token = token or self.daemon.new_token("record", "state:read")
         env = {"DRIFTLOG_TOKEN": token, "XDG_CACHE_HOME": str(self.root / "cache")} | (env or {})
-        done = self.daemon.cli("watch", "--config", self.root / "remote.toml", "--once", check=False, env=env)
+        done = self.daemon.cli("watch", "--config", self.root / "remote.toml", "--once", *options, check=False, env=env)
         assert done.returncode == expect, done.stdout + done.stderr
         return done
 

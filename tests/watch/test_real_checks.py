@@ -93,3 +93,11 @@ def test_a_failing_check_is_told_without_the_tools_words_and_cleared(remote):
     remote.once(entry, expect=2, env={"TF_VAR_file": "backend.tf"})
 
     assert space.event_types("check.failed*") == ["check.failed", "check.failed.cleared"]
+
+
+@pytest.mark.sqlite_only
+def test_once_fails_only_on_a_finding_that_is_severe_enough(remote):
+    remote.space.init(remote.follower()).apply()
+    remote.set_world(2)
+    assert "external-drift (medium)" in remote.once(remote.entry(), expect=0, options=["--fail-on", "high"]).stdout
+    remote.once(remote.entry(), expect=2, options=["--fail-on", "medium"])

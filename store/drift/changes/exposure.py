@@ -4,6 +4,7 @@ Advice must never adopt a value that may be wider, so `access` doubts every othe
 wolf, so this sets aside what can be seen to be narrower.
 """
 
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from ipaddress import ip_network
 
@@ -11,17 +12,19 @@ from store.drift.changes.access import Widening, leaf_widenings
 from store.drift.changes.attribute_change import AttributeChange, Leaf
 from store.drift.changes.blanks import is_blank
 from store.drift.equivalence.traits import guessed, words
-from store.drift.providers.patterns import names_of
+from store.drift.providers.knowledge import ResourceFacts
+from store.drift.providers.patterns import Names, names_of
 from store.values.model import Value, bare, unmarked
+from store.values.pairing import unmatched
 
 _EVERYONE = ("*", "0.0.0.0/0", "::/0")
-_GRANTS = guessed("grants")
+_GRANTS, _DESCRIPTIVE = guessed("grants"), guessed("descriptive")
 # Each new value is held against this many of the values that it may have replaced.
 _MAX_COMPARED = 200
 
 
 def exposure(change: AttributeChange) -> Widening | None:
-    if unlimited := _lifted_limits(change):
+    if unlimited := next(_lifted_limits(change.facts, names_of(change.path), change.before, change.after), None):
         return unlimited
     leaves = [it._replace(found=unmarked(it.found), wanted=unmarked(it.wanted)) for it in change.leaves]
     effects = {it.found.lower() for it in leaves if it.in_new_element and isinstance(it.found, str)}
@@ -32,7 +35,7 @@ def exposure(change: AttributeChange) -> Widening | None:
     found = [
         wider
         for leaf in leaves
-        for wider in leaf_widenings(change, leaf)
+        for wider in _widenings(change, leaf)
         if not (wider.kind == "grants" and only_denies and leaf.in_new_element)
         and not (wider.kind == "grants" and _is_narrower(leaf, lost, one_element=one_element))
         and (wider.entry or _is_plain(leaf, wider))
@@ -40,22 +43,41 @@ def exposure(change: AttributeChange) -> Widening | None:
     return max(found, key=lambda it: it.entry is not None, default=None)
 
 
-def _lifted_limits(change: AttributeChange) -> Widening | None:
+def _widenings(change: AttributeChange, leaf: Leaf) -> Iterable[Widening]:
+    own = words(leaf.names[-1]) if leaf.names else ()
+    entry = change.facts.first("grants", leaf.names)
+    # An entry for a rule covers its description too. One for the description alone would be meant.
+    if _DESCRIPTIVE.intersection(own[-1:]) and entry in change.facts.stating("grants", leaf.names[:-1]):
+        return ()
+    if entry and "port" in own and isinstance(leaf.found, int) and isinstance(leaf.wanted, int):
+        # A range grows downwards too, and a single port that differs is another one opened.
+        shrunk = leaf.found > leaf.wanted if "from" in own else "to" in own and leaf.found < leaf.wanted
+        return () if shrunk else [Widening("grants", entry)]
+    return leaf_widenings(change, leaf)
+
+
+def _lifted_limits(facts: ResourceFacts, names: Names, found: Value, wanted: Value) -> Iterator[Widening]:
     """A rule that names nothing matches everything, and has no leaf to show for it."""
-    names = names_of(change.path)
-    entries = list(change.facts.stating("grants", names))
-    emptied = next((it for it in entries if "[]" in it.values), None)
-    if emptied and change.before in ([], None) and change.after:
-        return Widening("grants", emptied)
-    if not _has_empty_rule(change.before) or _has_empty_rule(change.after):
-        return None
-    named = bool(names) and not _GRANTS.isdisjoint(words(names[-1]))
-    return Widening("grants", next(iter(entries), None), added=True) if entries or named else None
+    found, wanted = bare(found), bare(wanted)
+    if isinstance(found, dict) and isinstance(wanted, dict):
+        for name, member in found.items():
+            yield from _lifted_limits(facts, (*names, name), member, wanted.get(name))
+    if not isinstance(found, list):
+        return
+    rules, entries = wanted if isinstance(wanted, list) else [], list(facts.stating("grants", names))
+    if rules and not found:
+        yield from (Widening("grants", it) for it in entries if "[]" in it.values)
+    elif _has_empty_rule(found) and not _has_empty_rule(rules):
+        if entries or _GRANTS.intersection(words(names[-1])):
+            yield Widening("grants", next(iter(entries), None), added=True)
+    # Where one element was edited, it is certain which stands for which.
+    gained, lost = unmatched(found, rules)
+    if len(gained) == len(lost) == 1:
+        yield from _lifted_limits(facts, names, gained[0], lost[0])
 
 
-def _has_empty_rule(value: Value) -> bool:
-    rules = unmarked(value)
-    return isinstance(rules, list) and any(isinstance(it, dict) and all(map(is_blank, it.values())) for it in rules)
+def _has_empty_rule(rules: list[Value]) -> bool:
+    return any(isinstance(it, dict) and all(map(is_blank, it.values())) for it in rules)
 
 
 def _is_plain(leaf: Leaf, wider: Widening) -> bool:
@@ -81,4 +103,5 @@ def _is_within(found: Value, wanted: Value) -> bool:
     with suppress(ValueError, TypeError):
         inner, outer = ip_network(found, strict=False), ip_network(wanted, strict=False)
         return inner.network_address in outer and inner.broadcast_address in outer
-    return wanted.endswith("*") and found.startswith(wanted[:-1]) and found not in _EVERYONE
+    # A rule's protocol is -1 for all of them.
+    return wanted == "-1" or (wanted.endswith("*") and found.startswith(wanted[:-1]) and found not in _EVERYONE)
