@@ -79,6 +79,7 @@ class PlanWarning(Struct, frozen=True, kw_only=True):
     path: str
     message: str
     # `undoes` for drift that applying the plan would undo, which `finding` and `cause` then name.
+    # `check` for a `check` block that fails.
     kind: str = "leftover"
     finding: str | None = None
     cause: str | None = None

@@ -67,9 +67,8 @@ def _lifted_limits(facts: ResourceFacts, names: Names, found: Value, wanted: Val
     rules, entries = wanted if isinstance(wanted, list) else [], list(facts.stating("grants", names))
     if rules and not found:
         yield from (Widening("grants", it) for it in entries if "[]" in it.values)
-    elif _has_empty_rule(found) and not _has_empty_rule(rules):
-        if entries or _GRANTS.intersection(words(names[-1])):
-            yield Widening("grants", next(iter(entries), None), added=True)
+    elif (entries or _GRANTS.intersection(words(names[-1]))) and _has_empty_rule(found) and not _has_empty_rule(rules):
+        yield Widening("grants", next(iter(entries), None), added=True)
     # Where one element was edited, it is certain which stands for which.
     gained, lost = unmatched(found, rules)
     if len(gained) == len(lost) == 1:
