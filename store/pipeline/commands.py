@@ -41,7 +41,9 @@ def opened_for_check(client: Client, job: Job) -> AbstractContextManager[Session
     return opened(client, job, Arguments.parse("plan", job.arguments, job.env).adding("lock", "false"))
 
 
-def record_check(session: Session, finished: Finished, planned: RecordedPlan | None, fail_on: Severity = "low") -> Outcome:
+def record_check(
+    session: Session, finished: Finished, planned: RecordedPlan | None, fail_on: Severity = "low"
+) -> Outcome:
     """Nothing of a check reaches the daemon before this, so a watcher can choose among several plans."""
     judgement = _judge(session, planned, keep=False)
     if not succeeded(finished):
