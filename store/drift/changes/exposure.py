@@ -47,7 +47,7 @@ def _widenings(change: AttributeChange, leaf: Leaf) -> Iterable[Widening]:
     own = words(leaf.names[-1]) if leaf.names else ()
     entry = change.facts.first("grants", leaf.names)
     # An entry for a rule covers its description too. One for the description alone would be meant.
-    if _DESCRIPTIVE.intersection(own[-1:]) and entry in change.facts.stating("grants", leaf.names[:-1]):
+    if entry and _DESCRIPTIVE.intersection(own[-1:]) and entry in change.facts.stating("grants", leaf.names[:-1]):
         return ()
     if entry and "port" in own and isinstance(leaf.found, int) and isinstance(leaf.wanted, int):
         # A range grows downwards too, and a single port that differs is another one opened.
