@@ -89,7 +89,7 @@ def _find(judgement: Judgement, situation: Situation, context: PlanContext, scop
     if searched:
         # Only a complete plan can say that a perpetual diff has become something else.
         unsure = (it for it in still_open if situation.refresh_only or it.cause not in FROM_OUTSIDE)
-        held = set() if judgement.complete else {it.subject for it in unsure if it.planned}
+        held = set() if judgement.complete else {it.subject for it in unsure if it.planned and not _is_stale(it)}
         for it in context.guarded("", partial(silent_drift, context, tuple(reported), scope)):
             if isinstance(it, Suppressed):
                 judgement.suppressed.append(it)
@@ -112,6 +112,11 @@ def _find(judgement: Judgement, situation: Situation, context: PlanContext, scop
         return is_gone and is_over(it, work, evidence, situation)
 
     judgement.findings = transitions(reported, list(filter(closes, still_open)), evidence, situation)
+
+
+def _is_stale(finding: PriorFinding) -> bool:
+    """Work with no known cause may be done by now, so what a refresh finds says more than the finding does."""
+    return finding.cause == "unexplained" and finding.applies_since > 0
 
 
 def _with_caveat(found: Diagnosis, situation: Situation) -> Diagnosis:

@@ -49,7 +49,7 @@ TABLE = [
     ("read", "GET /v1/events?stack=STACK", None),
     ("record", "PUT /v1/stacks?stack=STACK", {"confirm": False}),
     ("record", "POST /v1/plans?stack=STACK", plan(THINGS, CHANGED)),
-    ("read record", "GET /v1/plans/none?stack=STACK", None),  # A pipeline asks for its saved plan's warnings.
+    ("read record", "GET /v1/plans/PLAN?stack=STACK", None),  # A pipeline asks for its saved plan's warnings.
     ("record", "POST /v1/refreshes?stack=STACK", plan(THINGS, THINGS)),
     ("record", "POST /v1/applies?stack=STACK&status=succeeded", None),
     ("record", "POST /v1/states?stack=STACK", state(1, THINGS)),
@@ -86,7 +86,7 @@ TABLE = [
 def route_of(request):
     method, target = request.split()
     path = target.partition("?")[0].replace("STACK", "{stack:(?s:.*)}")
-    for stand_in in ("FINDING", "MUTE", "DELIVERY", "WEBHOOK", "current", "none"):
+    for stand_in in ("FINDING", "PLAN", "MUTE", "DELIVERY", "WEBHOOK", "current", "none"):
         path = path.replace(stand_in, "{id}")
     return method, path
 
@@ -96,10 +96,17 @@ def drifted(daemon, name):
     wire = Stack(daemon, name)
     wire.deploy(THINGS)
     wire.run(state(1, THINGS, outputs={"size": {"value": 1, "type": "number"}}))
-    [finding] = wire.plan(CHANGED, THINGS, stored=THINGS)["findings"]
+    judged = wire.plan(CHANGED, THINGS, stored=THINGS)
+    [finding] = judged["findings"]
     [delivery, *_] = eventually(lambda: wire.get("deliveries"))
     mute = daemon.post("/v1/mutes", json={"reason": "known", "stack": name, "address": "other.*"})
-    return {"STACK": name, "FINDING": finding["id"], "MUTE": mute["id"], "DELIVERY": delivery["id"]}
+    return {
+        "STACK": name,
+        "PLAN": judged["id"],
+        "FINDING": finding["id"],
+        "MUTE": mute["id"],
+        "DELIVERY": delivery["id"],
+    }
 
 
 def ask(daemon, token, names, request, body):
@@ -162,7 +169,7 @@ def test_what_spans_stacks_keeps_to_the_tokens_patterns(daemon, stack, names):
     # In SQL an underscore is a wildcard, and SQLite's LIKE ignores case.
     token = daemon.new_token("admin", stacks=[f"{stack}/sh*", f"{stack}/hidde_*", f"{stack}/HID*"])
     lists = [
-        it for _, it, _ in TABLE if it.startswith("GET") and "stack=" in it and not re.search("current|digest", it)
+        it for _, it, _ in TABLE if it.startswith("GET") and "stack=" in it and not re.search("current|digest|PLAN", it)
     ]
     empty_here = ("GET /v1/schemas", "GET /v1/watches", "GET /v1/suppressed")
     lists = [it for it in lists if it.split("?")[0] not in empty_here]

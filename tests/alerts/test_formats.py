@@ -15,7 +15,7 @@ MARKUP = "<!channel> & [click](https://example.com) *bold* {{DATE(x)}}\n# \x1b[3
 
 def body(kind, text, count, stack="prod/app"):
     finding = dict.fromkeys(("address", "path", "before", "after", "explanation", "fix", "location"), text)
-    finding |= {"certainty": "likely", "rule": "a-rule"}
+    finding |= {"certainty": "likely", "rule": "a-rule", "severity": "high", "severity_reason": text, "returns": 0}
     finding |= {"cause": "changed-outside", "replaces": True, "trail": {"state": text}, "root": None}
     findings = [finding | {"id": f"{number:016x}"} for number in range(count)]
     alert = Alert("drift.detected", stack, "2030-01-01T00:00:00Z", {"verdict": "x"}, {"drift.detected": findings})

@@ -22,12 +22,13 @@ def test_metrics_keep_to_the_tokens_stacks(wire):
     found = samples(wire.daemon.client(wire.daemon.new_token("read", stacks=[wire.name])))
     assert {it.name.removeprefix("driftlog_"): it.labels for it in found} == {
         "findings": {"stack": wire.name, "cause": "changed-outside", "status": "open"},
+        "findings_by_severity": {"stack": wire.name, "severity": "medium", "status": "open"},
         "verdict": {"stack": wire.name, "verdict": "external-drift"},
         "check_age_seconds": {"stack": wire.name},
         "lock_age_seconds": {"stack": wire.name},
         "projection_lag_versions": {},
     }
-    assert len(found) == 5
+    assert len(found) == 6
     assert {"driftlog_outbox_lag_seconds", "driftlog_requests_total"} <= {it.name for it in samples(wire.daemon.http)}
 
 

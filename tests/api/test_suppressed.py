@@ -122,5 +122,8 @@ def test_a_rule_that_raises_is_reported_by_address_and_resolves_nothing(store):
     assert {it["id"] for it in opened} <= {it["id"] for it in reply["findings"]}
     assert Faulty.WORDS not in repr([store.event(at) for at in range(1, store.head() + 1)]) + repr(reply)
     judgement = msgspec.convert(reply, Judgement)
-    for text in (*warning_lines(judgement), outcome_markdown(Outcome(stack="s", exit_code=2, judgement=judgement))):
+    for text in (
+        "\n".join(warning_lines(judgement)),
+        outcome_markdown(Outcome(stack="s", exit_code=2, judgement=judgement)),
+    ):
         assert "acme_thing.b" in text and "No finding there was resolved" in text

@@ -44,8 +44,7 @@ def test_finishing_a_removal_by_hand_is_no_drift(planned, expected):
     assert [it.cause for it in findings(Evidence(plan, schemas, applied(update), previous=update))] == expected
 
 
-@pytest.mark.parametrize(("objects", "helps"), [(["b"], True), (["a", "c"], False)])
-def test_one_more_apply_is_advised_once_two_rivals_are_parted(objects, helps):
+def parted_grants(objects):
     read, write = "postgresql_grant.read", "postgresql_grant.write"
 
     def grant(objects, *privileges):
@@ -56,5 +55,10 @@ def test_one_more_apply_is_advised_once_two_rivals_are_parted(objects, helps):
     plan = plan_of(entry(read, revoked, wanted), entry(write, moved, moved), drift=[entry(read, wanted, revoked)])
     fight = {"rule": "documented-conflict", "owner": ("", write), "applies_since": 1}
     earlier = PriorFinding(read, "privileges", "ownership-conflict", True, True, 1, ["UPDATE"], ["SELECT"], **fight)
-    (found,) = judged(Evidence(plan, applies=applied(parting), earlier=[earlier])).findings.shown
+    return Evidence(plan, applies=applied(parting), earlier=[earlier])
+
+
+@pytest.mark.parametrize(("objects", "helps"), [(["b"], True), (["a", "c"], False)])
+def test_one_more_apply_is_advised_once_two_rivals_are_parted(objects, helps):
+    (found,) = judged(parted_grants(objects)).findings.shown
     assert found.apply_again_helps is helps

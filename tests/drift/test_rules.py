@@ -27,6 +27,7 @@ from tests.drift.histories import (
     updated,
 )
 from tests.drift.test_fights import FIGHTS, OTHER_RULE, RULE, round_one
+from tests.drift.test_followed_advice import parted_grants
 from tests.support.knowledge import knowledge_of
 
 OTHER, DATA = "x_other.b", "data.x_token.t"
@@ -99,6 +100,7 @@ def applied_from_a_laptop():
 KEY = {"id": "k-81", "name": "payments", "number": "4815162342"}
 # The rule, a history, and the cause and certainty that it must give.
 PLANNED = [
+    ("just-parted", parted_grants(["b"]), "knock-on", "shown"),
     ("unrecorded-apply", applied_from_a_laptop(), "applied-elsewhere", "shown"),
     (
         "unknown-input",

@@ -5,8 +5,7 @@ import json
 
 import pytest
 
-from store.drift.evidence import History
-from store.drift.silent import silent_drift
+from store.drift.evidence import Evidence
 from store.errors import TooLargeError, UnreadableError
 from store.service.access import Principal
 from store.service.states import backend
@@ -15,6 +14,7 @@ from store.terraform.plan import Plan, read_plan
 from store.terraform.schema import Schemas
 from store.terraform.state import split_state, with_header
 from store.values.codec import MAX_ELEMENTS, holds_more, parse_value
+from tests.drift.histories import findings
 from tests.support.files import Stack, plan, state
 
 HOLE = "hole"
@@ -152,7 +152,7 @@ def test_a_switch_that_was_a_list_is_drift():
     refreshed, stored = {"a": {"enabled": True}}, {"a": {"enabled": [1]}}
     configuration = json.loads(plan(stored, stored))["configuration"]
     drifted = read_plan(plan(refreshed, refreshed, stored=stored, configuration=configuration))
-    assert [it.path for it in silent_drift(History(drifted, previous=Plan()))] == ["enabled"]
+    assert [it.path for it in findings(Evidence(drifted, previous=Plan()))] == ["enabled"]
 
 
 def test_a_state_with_an_escaped_key_can_be_rolled_back():

@@ -93,7 +93,7 @@ def test_a_command_finds_a_plan_that_shares_its_commit(store):
     assert offer.lease.commits == ("abc1234",)
     _, accepted = sharing_a_commit(
         store,
-        recording(plan(opened, opened, stored=closed)),
+        recording(plan(opened, opened, stored=closed, written=closed)),
         lambda: accept(store, DAEMON, Selection(stack="a", reason="on purpose")),
     )
     assert len(accepted["findings"]) == 1

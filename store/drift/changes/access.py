@@ -1,20 +1,23 @@
 """Whether the value that was found gives more access, or less protection, than the one that is wanted."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Literal
 
 from store.drift.changes.attribute_change import AttributeChange, Leaf
-from store.drift.changes.blanks import is_zero, without_blanks
+from store.drift.changes.blanks import is_blank, is_zero
 from store.drift.equivalence.traits import guessed, words
 from store.drift.providers.entries import AttributeEntry
+from store.drift.providers.knowledge import ResourceFacts
 from store.drift.providers.patterns import Names, names_of
 from store.values.equality import canonical
 from store.values.model import Value, bare
+from store.values.pairing import unmatched
 
 _GRANTS, _PROTECTS = guessed("grants"), guessed("protects")
+# Among an entry's `values`, this says that an empty list matches everything.
+_NO_LIMIT = "[]"
 _EVERYONE = ("*", "0.0.0.0/0", "::/0")
 
 
@@ -34,32 +37,41 @@ class Widening:
 
 def widening(change: AttributeChange) -> Widening | None:
     found = [it for leaf in change.leaves for it in leaf_widenings(change, leaf)]
-    found += _empty_rules(change)
+    found += filter(None, [lifted_limit(change)])
     return max(found, key=lambda it: (it.added, it.entry is not None), default=None)
 
 
-def _empty_rules(change: AttributeChange) -> Iterator[Widening]:
-    """A rule with no arguments has no value to compare, and is often the one that allows everything."""
-    found, wanted = (Counter(_empty_blocks(names_of(change.path), it)) for it in (change.before, change.wanted))
-    for names in found - wanted if change.comparison.rest else ():
-        if entry := change.facts.first("grants", names):
-            yield Widening("grants", entry, added=True)
+def lifted_limit(change: AttributeChange) -> Widening | None:
+    return next(_lifted_limits(change.facts, names_of(change.path), change.before, change.wanted), None)
 
 
-def _empty_blocks(names: Names, value: Value) -> Iterator[Names]:
-    value = bare(value)
-    if isinstance(value, dict):
-        for name, member in value.items():
-            yield from _empty_blocks((*names, name), member)
-    elif isinstance(value, list):
-        for element in value:
-            is_empty = isinstance(bare(element), dict) and without_blanks(element) is None
-            yield from [names] if is_empty else _empty_blocks(names, element)
+def _lifted_limits(facts: ResourceFacts, names: Names, found: Value, wanted: Value) -> Iterator[Widening]:
+    """A rule that names nothing matches everything, and has no leaf to show for it."""
+    found, wanted = bare(found), bare(wanted)
+    if isinstance(found, dict) and isinstance(wanted, dict):
+        for name, member in found.items():
+            yield from _lifted_limits(facts, (*names, name), member, wanted.get(name))
+    if not isinstance(found, list):
+        return
+    rules, entries = wanted if isinstance(wanted, list) else [], list(facts.stating("grants", names))
+    if rules and not found:
+        yield from (Widening("grants", it) for it in entries if _NO_LIMIT in it.values)
+    elif (entries or _GRANTS.intersection(words(names[-1]))) and _has_empty_rule(found) and not _has_empty_rule(rules):
+        yield Widening("grants", next(iter(entries), None), added=True)
+    # Where one element was edited, it is certain which stands for which.
+    gained, lost = unmatched(found, rules)
+    if len(gained) == len(lost) == 1:
+        yield from _lifted_limits(facts, names, gained[0], lost[0])
+
+
+def _has_empty_rule(rules: list[Value]) -> bool:
+    return any(isinstance(it, dict) and all(map(is_blank, it.values())) for it in rules)
 
 
 def leaf_widenings(change: AttributeChange, leaf: Leaf) -> Iterator[Widening]:
     named = {word for name in leaf.names[: len(leaf.names) - _is_label(change)] for word in words(name)}
-    grants, protects = (change.facts.first(fact, leaf.names) for fact in ("grants", "protects"))
+    grants = next((it for it in change.facts.stating("grants", leaf.names) if it.values != (_NO_LIMIT,)), None)
+    protects = change.facts.first("protects", leaf.names)
     if grants and _is_more(leaf.found, leaf.wanted, grants.values):
         yield Widening("grants", grants, leaf.in_new_element)
     elif grants and leaf.in_lost_element and leaf.wanted == "Deny":

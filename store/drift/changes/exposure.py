@@ -4,27 +4,24 @@ Advice must never adopt a value that may be wider, so `access` doubts every othe
 wolf, so this sets aside what can be seen to be narrower.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from ipaddress import ip_network
 
-from store.drift.changes.access import Widening, leaf_widenings
+from store.drift.changes.access import Widening, leaf_widenings, lifted_limit
 from store.drift.changes.attribute_change import AttributeChange, Leaf
 from store.drift.changes.blanks import is_blank
 from store.drift.equivalence.traits import guessed, words
-from store.drift.providers.knowledge import ResourceFacts
-from store.drift.providers.patterns import Names, names_of
 from store.values.model import Value, bare, unmarked
-from store.values.pairing import unmatched
 
 _EVERYONE = ("*", "0.0.0.0/0", "::/0")
-_GRANTS, _DESCRIPTIVE = guessed("grants"), guessed("descriptive")
+_DESCRIPTIVE = guessed("descriptive")
 # Each new value is held against this many of the values that it may have replaced.
 _MAX_COMPARED = 200
 
 
 def exposure(change: AttributeChange) -> Widening | None:
-    if unlimited := next(_lifted_limits(change.facts, names_of(change.path), change.before, change.after), None):
+    if unlimited := lifted_limit(change):
         return unlimited
     leaves = [it._replace(found=unmarked(it.found), wanted=unmarked(it.wanted)) for it in change.leaves]
     effects = {it.found.lower() for it in leaves if it.in_new_element and isinstance(it.found, str)}
@@ -54,29 +51,6 @@ def _widenings(change: AttributeChange, leaf: Leaf) -> Iterable[Widening]:
         shrunk = leaf.found > leaf.wanted if "from" in own else "to" in own and leaf.found < leaf.wanted
         return () if shrunk else [Widening("grants", entry)]
     return leaf_widenings(change, leaf)
-
-
-def _lifted_limits(facts: ResourceFacts, names: Names, found: Value, wanted: Value) -> Iterator[Widening]:
-    """A rule that names nothing matches everything, and has no leaf to show for it."""
-    found, wanted = bare(found), bare(wanted)
-    if isinstance(found, dict) and isinstance(wanted, dict):
-        for name, member in found.items():
-            yield from _lifted_limits(facts, (*names, name), member, wanted.get(name))
-    if not isinstance(found, list):
-        return
-    rules, entries = wanted if isinstance(wanted, list) else [], list(facts.stating("grants", names))
-    if rules and not found:
-        yield from (Widening("grants", it) for it in entries if "[]" in it.values)
-    elif (entries or _GRANTS.intersection(words(names[-1]))) and _has_empty_rule(found) and not _has_empty_rule(rules):
-        yield Widening("grants", next(iter(entries), None), added=True)
-    # Where one element was edited, it is certain which stands for which.
-    gained, lost = unmatched(found, rules)
-    if len(gained) == len(lost) == 1:
-        yield from _lifted_limits(facts, names, gained[0], lost[0])
-
-
-def _has_empty_rule(rules: list[Value]) -> bool:
-    return any(isinstance(it, dict) and all(map(is_blank, it.values())) for it in rules)
 
 
 def _is_plain(leaf: Leaf, wider: Widening) -> bool:
