@@ -128,7 +128,7 @@ def _entry(kind: str, finding: Json, base_url: str) -> Entry:
         lines = [
             f"{value_text(finding['before'])} → {value_text(finding['after'])}" if finding["path"] else "",
             finding["explanation"],
-            severity_note(finding["severity"], finding["severity_reason"]),
+            cut(severity_note(finding["severity"], finding["severity_reason"]), 200),
             certainty_note(cause, certainty, finding["rule"]),
             finding["returns"] and f"{returns_note(finding['returns'])} Open since {finding['open_since'][:19]}Z.",
             finding["fix"] and f"Fix: {finding['fix']}",

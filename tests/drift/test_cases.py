@@ -92,15 +92,14 @@ def unmoved(found):
 
 @pytest.mark.parametrize(("name", "evidence"), RUNS)
 def test_each_case_gets_its_causes_and_no_false_alarm(daemon, stack, name, evidence):
-    advised, tried, states = {}, {}, {}
+    advised, tried, states, unseen = {}, {}, {}, False
     for step, to, reply in send_case(daemon, name, stack, without=EVIDENCE[evidence]):
         if step["send"] == "apply":
             tried[to] = advised.pop(to, [])
         if step["send"] == "state" and evidence == "observed":
             held = json.loads(case_file(f"{name}/{step['file']}")) | {"serial": None}
-            # An apply that leaves the state as it was cannot be observed.
-            if states.get(to) == held:
-                return
+            # An apply that leaves the state as it was cannot be observed, so the next verdict is another.
+            unseen = unseen or states.get(to) == held
             states[to] = held
         if step["send"] != "plan":
             continue
@@ -112,6 +111,10 @@ def test_each_case_gets_its_causes_and_no_false_alarm(daemon, stack, name, evide
         assert [it for it in tried.pop(to, []) if it in advised[to]] == [], "it says to apply again, which did not help"
         # Only the apply's own report shows that it failed or was targeted.
         if evidence == "observed" and step["verdict"] in ("apply-failed", "partial"):
+            return
+        if unseen:
+            for want in (it for it in step.get("findings", []) if it["cause"] == ["ownership-conflict"]):
+                assert any(is_at(it, want) and fits(it, want) for it in found), (want, found)
             return
         assert reply["verdict"] == step["verdict"]
         if "findings" in step:

@@ -13,6 +13,11 @@ from store.drift.rules.ownership import BY_VALUES, CYCLE, conflict, leave_to, me
 from store.values.model import Value
 from store.values.paths import Path, parse_path, render_path, value_at
 
+_UNSEEN_APPLY = (
+    "an apply that leaves the state as it was cannot be seen from the backend, and a removal by hand would look the"
+    " same. Running applies through `driftlog apply` would settle it."
+)
+
 
 def undone(change: AttributeChange) -> Conclusion | None:
     if change.path and not change.drifted:
@@ -67,12 +72,16 @@ def _earlier_rival(change: AttributeChange) -> Conclusion | None:
     """An earlier finding said that the rival's plan would undo this resource, and that plan has been applied."""
     context = change.context
     rival, last = context.conflicts_by_owner.get(change.address), context.last_apply
-    if rival is None or last is None or change.clean_since_apply or not rival.path:
+    if rival is None or last is None or not rival.path:
         return None
-    if last.plan is not None and not context.last_write(rival.address):
+    path, is_observed = parse_path(rival.path), last.plan is None
+    if change.clean_since_apply and (not is_observed or context.is_planned(rival.address, path)):
+        return None
+    if not (is_observed or context.last_write(rival.address)):
         return None
     kind = context.refreshed[rival.address].type if rival.address in context.refreshed else ""
-    return _undone(change, IndexedResource(rival.address, kind, None), parse_path(rival.path))
+    doubt = _UNSEEN_APPLY if change.clean_since_apply else ""
+    return _undone(change, IndexedResource(rival.address, kind, None), path, doubt=doubt)
 
 
 def _other_stack(change: AttributeChange) -> Conclusion | None:
