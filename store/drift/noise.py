@@ -43,7 +43,14 @@ def _computed(change: AttributeChange) -> str | None:
 
 def _moves_by_itself(change: AttributeChange) -> str | None:
     entry = change.stated("changes_on_its_own")
-    return entry.why if entry else None
+    return entry.why if entry and not _gained_a_stranger(change) else None
+
+
+def _gained_a_stranger(change: AttributeChange) -> bool:
+    """Where attached resources give out the access, they are what moves it, and they answer for nobody else."""
+    if not (change.stated("grants") and change.context.documented.children(change.holder, change.path)):
+        return False
+    return bool(strays_in(change).gained)
 
 
 def _service_default(change: AttributeChange) -> str | None:

@@ -105,3 +105,27 @@ def test_an_edit_that_adopts_the_value_closes_it():
 def test_an_unrelated_edit_does_not_close_it():
     plan = refreshed({"days": 30}, {"days": 7}, config={GROUP: {"state": {"references": ["var.state"]}}})
     assert subjects(plan, earlier=opened("days", 30, 7), comparable=False) == ["days"]
+
+
+@pytest.mark.parametrize(
+    ("setting", "expected"),
+    [
+        ({"days": 90}, []),
+        ({"max_days": 90}, []),
+        ({"size": 90, "days": 1}, ["days"]),
+        ({"size": "90", "days": 1}, ["days"]),
+    ],
+)
+def test_a_relative_owns_a_number_only_in_a_setting_of_that_name(setting, expected):
+    child = {"id": "c-1", "group_id": "g-1", **setting}
+    assert subjects(refreshed({"days": 30}, {"days": 90}, entry("x_child.c", child, child))) == expected
+
+
+@pytest.mark.parametrize(("declared", "expected"), [([], []), (["ana", "eve"], []), (["ana"], ["member_entity_ids"])])
+def test_a_member_that_no_attached_resource_added_does_not_move_by_itself(declared, expected):
+    address, group = "vault_identity_group.g", {"id": "g-1", "external_member_entity_ids": True}
+    stored, found = (group | {"member_entity_ids": it} for it in (["ana"], ["ana", "eve"]))
+    members = [{"id": "g-1", "group_id": "g-1", "member_entity_ids": [it]} for it in declared]
+    others = [entry(f"vault_identity_group_member_entity_ids.m{at}", it, it) for at, it in enumerate(members)]
+    plan = plan_of(entry(address, found, found), *others, drift=[entry(address, stored, found)], config={address: {}})
+    assert [it.path for it in findings(Evidence(plan, previous=plan_of()))] == expected

@@ -21,6 +21,7 @@ from store.values.paths import Key, Path
 # Past this many holders of a value's rarest part, the search goes by the resource's own names instead.
 _CANDIDATES = 200
 _OWN_BOOKKEEPING = ("id", "etag", "arn", "timeouts")
+_IDS = ("id", "ids")
 _JOINERS = ("", "/", ".", ":")
 
 
@@ -226,7 +227,16 @@ def owns(holder: IndexedResource, resource: IndexedResource, path: Path, part: V
     subject = {word for step in path if isinstance(step, str) for word in words(step)}
     if isinstance(path[-1], Key):
         return not subject.isdisjoint(words(holder.type))
+    if all(term.isdecimal() for term in wanted) and not isinstance(bare(part), dict) and subject.isdisjoint(_IDS):
+        return _has_same_setting(holder, path, wanted)
     return len(wanted) > 2 or not (subject - {"id", "name", "arn"}).isdisjoint(holder.vocabulary)
+
+
+def _has_same_setting(holder: IndexedResource, path: Path, wanted: set[str]) -> bool:
+    """Round numbers recur, as in the TTLs of a mount and its role, so the holder's must have the same name."""
+    named = set(words(next(step for step in reversed(path) if isinstance(step, str)))) - set(words(holder.type))
+    members = (member for it in walk(holder.value) if isinstance(it, dict) for member in it.items())
+    return any(named <= set(words(name)) and wanted <= set(terms(value)) for name, value in members)
 
 
 def _names_the_key(holder: IndexedResource, resource: IndexedResource, key: str) -> bool:
