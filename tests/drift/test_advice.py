@@ -4,7 +4,20 @@ import json
 
 import pytest
 
-from tests.drift.histories import REDACTOR, actions, created, later, next_round, only, said, schemas_of, updated
+from tests.drift.histories import (
+    REDACTOR,
+    THING,
+    actions,
+    created,
+    later,
+    next_round,
+    only,
+    refers,
+    said,
+    schemas_of,
+    steady,
+    updated,
+)
 from tests.support.files import send_case
 
 READ = {"Effect": "Allow", "Action": "store:Get", "Resource": "bucket/reports"}
@@ -82,3 +95,12 @@ def test_a_mismatch_that_taints_is_not_applied_again_and_names_the_written_path(
     for found in mismatches:
         assert found["apply_again_helps"] is False
         assert not [it for it in found["remedies"] if it["action"] == "apply" or it["path"].startswith("object")]
+
+
+def test_advice_to_respell_a_value_keeps_the_reference_that_it_comes_from():
+    mount = steady("x_mount.m", {"id": "m-1", "ttl": "1h"})
+    config = {THING: {"ttl": refers("x_mount.m.ttl", "x_mount.m")}}
+    assert "set from x_mount.m: keep that reference" in said(
+        only(created({"ttl": "3600"}, {"ttl": "1h"}, mount, config=config))
+    )
+    assert "reference" not in said(only(created({"ttl": "3600"}, {"ttl": "1h"})))

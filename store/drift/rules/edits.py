@@ -17,6 +17,9 @@ def write(change: AttributeChange, value: Value, *, condition: str = "", adopts:
     value = without_computed(value, change.shape)
     blocks = holds_objects(value) and (change.shape is None or change.shape.takes_blocks)
     note: Text = (f"It is set from var.{change.origin.variables[0]}.",) if change.origin.variables else ()
+    if not note and change.origin.exact and change.origin.references:
+        source = change.origin.references[0].resource
+        note = (f"It is set from {source}: keep that reference, or Terraform no longer orders the two.",)
     return Remedy(
         "set",
         change.address,
