@@ -240,7 +240,7 @@ def _by_aliases(difference: Difference, stated: Stated) -> Comparison | None:
     for entry in stated.aliases:
         sides = {formed(_text(it), comparers) for it in (difference.before, difference.after)}
         if len(sides) == 2 and any(sides <= {formed(it, comparers) for it in group} for group in entry.aliases or ()):
-            return _same("two names for one thing", entry)
+            return _same("which name of one thing they use", entry)
     return None
 
 
