@@ -19,7 +19,11 @@ def moves_by_itself(change: AttributeChange) -> Conclusion | None:
         return None
     text = (f"{change.name} is now ", change.brief(change.before), ", and the plan would set it back.")
     remedy = ignore(change, "Terraform will then leave it to whatever sets it.")
-    return Conclusion("changed-outside" if change.drifted else "server-default", text, [remedy], False, entry=entry)
+    # A person can move it too, and then an apply settles it. Only a value that came back shows that it will not.
+    earlier = change.earlier
+    came_back = earlier and (earlier.returns or earlier.applies_survived or earlier.applies_since or not earlier.open)
+    helps = None if change.drifted and not came_back else False
+    return Conclusion("changed-outside" if change.drifted else "server-default", text, [remedy], helps, entry=entry)
 
 
 def documented_default(change: AttributeChange) -> Conclusion | None:

@@ -1,6 +1,9 @@
 """`ownership-conflict` in round two, when the other owner's apply looks like a change from outside."""
 
+from dataclasses import replace
+
 from store.drift.changes.attribute_change import AttributeChange
+from store.drift.changes.blanks import alike
 from store.drift.equivalence.traits import words
 from store.drift.ownership.documented import owns_part
 from store.drift.ownership.index import IndexedResource, owns
@@ -22,7 +25,8 @@ _UNSEEN_APPLY = (
 def undone(change: AttributeChange) -> Conclusion | None:
     if change.path and not change.drifted:
         return None
-    return _removed(change) or _earlier_rival(change) or _other_stack(change) or _overwriter(change)
+    rules = (_removed, _earlier_rival, _other_stack, _overwriter, _not_put_back)
+    return next((found for rule in rules if (found := rule(change))), None)
 
 
 def parted(change: AttributeChange) -> Conclusion | None:
@@ -98,6 +102,22 @@ def _other_stack(change: AttributeChange) -> Conclusion | None:
             if parent.type != victim.type and _leaves_out(parent, name, member, victim):
                 return _undone(change, parent, (name,), doubt=BY_VALUES)
     return None
+
+
+def _not_put_back(change: AttributeChange) -> Conclusion | None:
+    """The other stack has applied again, so its last apply no longer shows the removal, but the loss is the same."""
+    earlier, context = change.earlier, change.context
+    if not (earlier and earlier.open and earlier.owner and earlier.rule == "undone-by-owner") or earlier.applies_since:
+        return None
+    rival = next((it for it in context.evidence.neighbours if (it.stack, it.instance.address) == earlier.owner), None)
+    if rival is None or not alike(earlier.before, change.before):
+        return None
+    parent = IndexedResource(rival.instance.address, rival.instance.type, rival.instance.value, rival.stack)
+    text = (f"An earlier apply of {parent.name} took out what {change.address} owns, and nothing has put it back.",)
+    remedy = say("manual", f"Once {parent.name} no longer takes it out, one apply of this stack puts it back.")
+    doubt = BY_VALUES if earlier.certainty == "likely" else ""
+    # Whether an apply will last depends on the other stack's source, which is not in sight.
+    return replace(conflict(parent, text, [remedy], doubt=doubt), helps=None)
 
 
 def _leaves_out(parent: IndexedResource, name: str, member: Value, victim: IndexedResource) -> bool:

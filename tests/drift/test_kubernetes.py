@@ -1,0 +1,60 @@
+"""What a real Kubernetes API server showed, cut down to the values that matter."""
+
+from dataclasses import replace
+
+import pytest
+
+from store.drift.evidence import Evidence, Neighbour
+from store.terraform.instance import Instance
+from tests.drift.histories import applied, entry, findings, next_round, only, plan_of, schemas_of, steady
+
+DEPLOYMENT, LABELS, MAP = "kubernetes_deployment_v1.d", "kubernetes_labels.l", "kubernetes_config_map_v1.m"
+NAME = {"name": "shop", "namespace": "prod"}
+
+
+def config_map(**labels):
+    return {"id": "prod/shop", "metadata": [NAME | {"labels": {"app": "shop", **labels}}]}
+
+
+def other_stack(before, after, position):
+    return [Neighbour("app", Instance(MAP, "managed", MAP.split(".")[0], "x", after), after, position, before)]
+
+
+def labels_lost(**left):
+    ours = {"id": "l-1", "kind": "ConfigMap", "metadata": [NAME], "labels": {"cost": "4711"}}
+    found = ours | {"labels": left}
+    plan = plan_of(entry(LABELS, found, ours), drift=[entry(LABELS, ours, found)])
+    return Evidence(plan, applies=applied(plan_of(entry(LABELS, None, ours))), converged=plan_of(steady(LABELS, ours)))
+
+
+@pytest.mark.parametrize(
+    ("left", "applies", "cause"),
+    [({}, 0, "ownership-conflict"), ({"cost": "1"}, 0, "changed-outside"), ({}, 1, "changed-outside")],
+)
+def test_a_loss_is_still_the_other_stacks_doing_after_that_stack_applies_again(left, applies, cause):
+    first = replace(labels_lost(), neighbours=other_stack(config_map(cost="4711"), config_map(), 5))
+    assert only(first).rule == "undone-by-owner"
+    earlier = [replace(it, applies_since=applies) for it in next_round(first).earlier]
+    assert (
+        only(replace(labels_lost(**left), neighbours=other_stack(None, config_map(), 9), earlier=earlier)).cause
+        == cause
+    )
+
+
+def test_applying_is_called_futile_only_once_the_replicas_have_moved_again():
+    wanted, found = ({"id": "prod/shop", "spec": [{"replicas": it}]} for it in ("2", "0"))
+    plan = plan_of(entry(DEPLOYMENT, found, wanted), drift=[entry(DEPLOYMENT, wanted, found)])
+    scaled = Evidence(plan, converged=plan_of(steady(DEPLOYMENT, wanted)))
+    assert only(scaled).apply_again_helps is None
+    assert only(next_round(scaled)).apply_again_helps is False
+
+
+@pytest.mark.parametrize("name", ["node_name", "service_account_name"])
+def test_a_pod_template_edited_before_the_first_plan_is_no_first_value(name):
+    was, now = ({"id": "prod/shop", "spec": [{"template": [{"spec": [{name: it}]}]}]} for it in ("", "other"))
+    shape = "string"
+    for block in (name, "spec", "template"):
+        shape = ["list", ["object", {block: shape}]]
+    plan = plan_of(steady(DEPLOYMENT, now), drift=[entry(DEPLOYMENT, was, now)], config={DEPLOYMENT: {}})
+    (found,) = findings(Evidence(plan, schemas=schemas_of("kubernetes_deployment_v1", id="string", spec=shape)))
+    assert (found.cause, found.planned) == ("changed-outside", False)
