@@ -11,7 +11,7 @@ from store.drift.providers.knowledge import ConflictSide, Knowledge, conditions_
 from store.drift.providers.patterns import Pattern, names_of
 from store.values.equality import canonical
 from store.values.model import Unknown, Value
-from store.values.paths import Path
+from store.values.paths import Key, Path
 
 Child = tuple[IndexedResource, Attachment]
 _Key = tuple[frozenset[str], ...]
@@ -68,6 +68,16 @@ def owns_part(child: IndexedResource, entry: Attachment, parent: IndexedResource
         return True
     held = [found for name in entry.holds if (found := _terms_under(child.value, name))]
     return bool(held) and all(not found.isdisjoint(wanted) for found in held)
+
+
+def path_in_rival(resource: IndexedResource, path: Path, rival: IndexedResource, entry: Conflict) -> Path | None:
+    """Under nested prefixes, one map key has two names. None means that the key lies outside the rival's prefix."""
+    if not (entry.prefix and path and isinstance(path[-1], Key)):
+        return path
+    name, _ = next(iter(paired(entry.prefix)))
+    ours, theirs = (min(_values(it.value, name), default="") for it in (resource, rival))
+    full = ours + names_of(path)[-1]
+    return (*path[:-1], Key(full.removeprefix(theirs))) if full.startswith(theirs) else None
 
 
 def _terms_under(value: Value, path: str) -> set[str]:

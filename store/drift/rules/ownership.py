@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from store.drift.changes.attribute_change import AttributeChange
 from store.drift.changes.blanks import alike, is_blank
-from store.drift.ownership.documented import owns_part
+from store.drift.ownership.documented import owns_part, path_in_rival
 from store.drift.ownership.index import IndexedResource, terms
 from store.drift.ownership.parts import surplus
 from store.drift.providers.entries import Entry
@@ -12,7 +12,7 @@ from store.drift.remedies import Remedy, say
 from store.drift.rules.conclusion import Conclusion
 from store.drift.rules.wording import listing
 from store.values.model import Value, has_sensitive
-from store.values.paths import Key, Path, render_path
+from store.values.paths import Key, Path, render_path, value_at
 from store.values.text import Text
 
 CYCLE = " Each apply undoes the other's work: a cycle of period two."
@@ -67,8 +67,14 @@ def documented_conflict(change: AttributeChange) -> Conclusion | None:
     if change.path and not (change.comparison.rest and _is_contested(change)):
         return None
     for rival, entry in change.context.documented.rivals(change.holder, change.path):
-        agrees = change.path and rival.type == change.entry.type and alike(change.at(rival.wanted), change.wanted)
-        if not agrees and (_wrote_since(change, rival) or _wants_surplus(change, rival) or _was_rival(change, rival)):
+        is_twin = rival.type == change.entry.type
+        path = path_in_rival(change.holder, change.path, rival, entry) if is_twin else ()
+        if path is None:
+            continue
+        theirs = change.at(rival.wanted) if path == change.path else value_at(rival.wanted, path)
+        if path and alike(theirs, change.wanted):
+            continue
+        if _wrote_since(change, rival) or _wants_surplus(change, theirs) or _was_rival(change, rival):
             text = (f"{rival.name} writes {change.name if change.path else 'the same object'} too.{CYCLE}",)
             return conflict(rival, text, merge(change, rival), entry=entry)
     return None
@@ -103,7 +109,7 @@ def same_target(change: AttributeChange) -> Conclusion | None:
         if not held <= other.wanted_terms:
             continue
         has_same_target = other.has_same_arguments(change.holder, but=str(change.path[0]))
-        if has_same_target and _wrote_since(change, other) and _wants_surplus(change, other):
+        if has_same_target and _wrote_since(change, other) and _wants_surplus(change, change.at(other.wanted)):
             text = (f"{other.name} has the same target, and sets {change.name} another way.{CYCLE}",)
             return conflict(other, text, merge(change, other), doubt=BY_VALUES)
     return None
@@ -145,9 +151,8 @@ def _wrote_since(change: AttributeChange, rival: IndexedResource) -> bool:
     return (rival.position or 0) > max(last.position if last else 0, context.evidence.previous_position)
 
 
-def _wants_surplus(change: AttributeChange, rival: IndexedResource) -> bool:
+def _wants_surplus(change: AttributeChange, wanted: Value) -> bool:
     found = set(terms(list(surplus(change.before, change.wanted, change.shape)))) if change.path else set()
-    wanted = change.at(rival.wanted) if rival.type == change.entry.type else rival.wanted
     return bool(found) and found <= set(terms(wanted))
 
 
