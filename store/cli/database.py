@@ -133,7 +133,7 @@ def prune(
     policy = pruning.Policy(keep or 0, older_than or timedelta(), dry_run)
     with closing(opening.open_existing(Location.of(settings))) as store:
         rebuilding.rebuild_if_outdated(store)
-        pruned = pruning.prune(store, Principal(f"local:{_user()}"), stack, policy)
+        pruned = pruning.prune(store, _local_user(), stack, policy)
     if not pruned and stack != "*":
         raise no_match(stack)
     rows = [(it.stack, it.versions, it.runs, it.blobs) for it in pruned if it.versions or it.runs]
@@ -154,9 +154,13 @@ def rotate_key(settings: Settings) -> None:
     Set DRIFTLOG_KEY to the new key and the old one, joined by a comma. A key that the daemon made is
     replaced in its file.
     """
-    retired = rotation.rotate_key(Location.of(settings))
+    retired = rotation.rotate_key(Location.of(settings), _local_user())
     kept = f"It is now in {retired}." if retired else "Take it out of DRIFTLOG_KEY, and keep it."
     click.echo(f"The data is under the new key. Archives exported before now still need the old one. {kept}")
+
+
+def _local_user() -> Principal:
+    return Principal(f"local:{_user()}")
 
 
 def _user() -> str:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from store.errors import BadRequestError, SetupError
-from store.events import conditions, types
+from store.events import audit, conditions, types
 
 P = TypeVar("P", bound=types.Payload)
 
@@ -40,6 +40,7 @@ TYPES: dict[str, type[types.Payload]] = {
     "source.compared": types.SourceCompared,
     "stack.configured": types.StackConfigured,
     **conditions.TYPES,
+    **audit.TYPES,
 }
 NAMES = {kind: name for name, kind in TYPES.items()}
 

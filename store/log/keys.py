@@ -94,10 +94,9 @@ def load_keys(database: Database, masters: MasterKeys) -> Keys:
         return Keys(**_stored_keys(connection, masters))
 
 
-def rewrap_keys(database: Database, masters: MasterKeys) -> None:
+def rewrap_keys(connection: sa.Connection, masters: MasterKeys) -> None:
     """From whichever of them opens the database to the first. A running daemon holds what they wrap, and goes on."""
-    with database.write() as connection:
-        upsert(connection, tables.keys, _wrapped(_stored_keys(connection, masters), masters[0]))
+    upsert(connection, tables.keys, _wrapped(_stored_keys(connection, masters), masters[0]))
 
 
 def unwrap_keys(wrapped: dict[str, bytes], masters: MasterKeys) -> dict[str, bytes]:

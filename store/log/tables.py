@@ -60,6 +60,14 @@ tokens = sa.Table(
     sa.Column("revoked", sa.BigInteger),
 )
 
+sessions = sa.Table(
+    "sessions",
+    metadata,
+    sa.Column("hash", sa.LargeBinary, primary_key=True),
+    sa.Column("expires", sa.BigInteger, nullable=False),
+    sa.Index("sessions_by_expiry", "expires"),
+)
+
 # The last refused backend request of each stack. Terraform hides error bodies, so `driftlog status` shows it.
 refusals = sa.Table(
     "refusals",

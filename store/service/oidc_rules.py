@@ -21,6 +21,9 @@ _OWNER_CLAIMS = {
     ),
     "https://gitlab.com": ("project_path", "namespace_path", "project_id", "namespace_id", "sub"),
 }
+# GitHub runs these on the default branch's ref, although anyone who opens a pull request can set them off.
+_OUTSIDERS_EVENTS = ("pull_request_target", "workflow_run", "issue_comment")
+_GITHUB = re.compile(r"https://token\.actions\.[^/]+(/.*)?|https://.*/_services/token")
 _WHOLE_OWNER = re.compile(r"[^*?/]+/")
 
 
@@ -38,6 +41,21 @@ def check_rule(issuer: str, rule: OidcRule) -> None:
         raise BadRequestError(f"{unknown[0]!r} is not a scope. They are {', '.join(SCOPES)}")
     for pattern in rule.stacks:
         check_stack_pattern(_PLACEHOLDER.sub("CLAIM", pattern))
+
+
+def rule_warning(issuer: str, rule: OidcRule) -> str | None:
+    """Only a warning, for such a rule was once the documented one, and a repository may have no such workflow."""
+    if not _GITHUB.fullmatch(issuer) or {"state:write", "admin"}.isdisjoint(rule.scopes):
+        return None
+    # An environment has its own protection rules, which decide who may run in it.
+    if rule.claims.get("environment", "*").strip("*") or ":environment:" in rule.claims.get("sub", ""):
+        return None
+    if events := [it for it in _OUTSIDERS_EVENTS if matches(it, [rule.claims.get("event_name", "*")])]:
+        return (
+            f"it lets jobs of {', '.join(events)} write state. They have the default branch's `ref`, and a pull"
+            ' request from anyone can set them off. Add `event_name = "push"` or a protected `environment` to `claims`'
+        )
+    return None
 
 
 def principal_for(entry: Oidc, claims: Mapping[str, Any], *, name_issuer: bool) -> Principal:

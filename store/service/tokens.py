@@ -10,13 +10,14 @@ import sqlalchemy as sa
 from msgspec import Meta
 
 from store.errors import BadRequestError, ForbiddenError, NotFoundError, UnauthenticatedError
-from store.events.envelope import iso
+from store.events import audit
+from store.events.envelope import SEVERAL_STACKS, iso
 from store.log.columns import from_micros, micros
 from store.log.tables import tokens
 from store.service.access import Principal, Scope, check_stack_pattern
 from store.service.clock import check_future, now_micros
 from store.service.fields import Globs, Json, Name, Request
-from store.service.store import Store
+from store.service.store import Append, Store
 
 KEEP_EXCHANGED_SECONDS = 86400  # Past their expiry, so that a late request is told why it fails.
 _EXCHANGED = "job_"
@@ -38,14 +39,25 @@ def token_hash(token: str) -> bytes:
     return hashlib.sha256(token.encode(errors="replace")).digest()
 
 
-def create_token(store: Store, wanted: NewToken) -> Json:
+def create_token(store: Store, by: Principal, wanted: NewToken) -> Json:
     _check_name(wanted.name)
     for pattern in wanted.stacks:
         check_stack_pattern(pattern)
     token_id, bearer = f"tok_{secrets.token_hex(8)}", Principal(wanted.name, frozenset(wanted.scopes), wanted.stacks)
     expires = micros(check_future(wanted.expires, "expires")) if wanted.expires else None
-    with store.database.write() as connection:
-        return {"id": token_id, "token": issue_token(connection, token_id, bearer, expires)}
+    return {"id": token_id, "token": store.writer.run(lambda append: _issue(append, by, token_id, bearer, expires))}
+
+
+def _issue(append: Append, by: Principal, token_id: str, bearer: Principal, expires: int | None) -> str:
+    created = audit.TokenCreated(
+        token_id=token_id,
+        name=bearer.name,
+        scopes=tuple(sorted(bearer.scopes)),
+        stacks=bearer.stacks,
+        expires=iso(from_micros(expires)) if expires else None,
+    )
+    append.append(SEVERAL_STACKS, created, by.name)
+    return issue_token(append.connection, token_id, bearer, expires)
 
 
 def issue_token(connection: sa.Connection, token_id: str, bearer: Principal, expires: int | None) -> str:
@@ -72,23 +84,31 @@ def exchange_token(store: Store, by: Principal) -> Json:
         tokens.c.id.startswith(_EXCHANGED, autoescape=True),
         tokens.c.expires < now_micros(-KEEP_EXCHANGED_SECONDS),
     )
-    with store.database.write() as connection:
-        connection.execute(tokens.delete().where(*spent))
-        token = issue_token(connection, token_id, by, now_micros(by.exchange_seconds))
-    return {"id": token_id, "token": token, "expires_in": by.exchange_seconds}
+    expires = now_micros(by.exchange_seconds)
+
+    def command(append: Append) -> str:
+        append.connection.execute(tokens.delete().where(*spent))
+        return _issue(append, by, token_id, by, expires)
+
+    return {"id": token_id, "token": store.writer.run(command), "expires_in": by.exchange_seconds}
 
 
-def list_tokens(store: Store) -> Json:
+def list_tokens(store: Store, by: Principal) -> Json:
     with store.database.read() as connection:
         rows = connection.execute(sa.select(tokens).order_by(tokens.c.created)).all()
     return {"tokens": [_shown(row) for row in rows], "next": None}
 
 
-def revoke_token(store: Store, token_id: str) -> None:
-    revoked = sa.func.coalesce(tokens.c.revoked, now_micros())
-    with store.database.write() as connection:
-        if not connection.execute(tokens.update().where(tokens.c.id == token_id).values(revoked=revoked)).rowcount:
+def revoke_token(store: Store, by: Principal, token_id: str) -> None:
+    def command(append: Append) -> None:
+        row = append.connection.execute(sa.select(tokens).where(tokens.c.id == token_id)).first()
+        if row is None:
             raise NotFoundError(f"there is no token with the ID {token_id!r}")
+        if not row.revoked:
+            append.connection.execute(tokens.update().where(tokens.c.id == token_id).values(revoked=now_micros()))
+            append.append(SEVERAL_STACKS, audit.TokenRevoked(token_id=token_id, name=row.name), by.name)
+
+    store.writer.run(command)
 
 
 def authenticate(store: Store, token: str) -> Principal:

@@ -47,6 +47,8 @@ class Context:
 
 CONTEXT = web.AppKey("context", Context)
 ACTOR = web.RequestKey("actor", str)
+# The route answers with secrets in clear.
+IN_CLEAR = web.RequestKey("in_clear", bool)
 
 
 @dataclass(frozen=True)

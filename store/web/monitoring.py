@@ -13,7 +13,7 @@ from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, Metric
 
 from store.service.metrics import gauge, store_metrics
-from store.web.context import ACTOR, CONTEXT, Call
+from store.web.context import ACTOR, CONTEXT, IN_CLEAR, Call
 from store.web.routing import Route
 
 log = logging.getLogger("store.requests")
@@ -28,9 +28,12 @@ async def observe(request: web.Request, handler: Handler) -> web.StreamResponse:
     reply = await handler(request)
     if resource := request.match_info.route.resource:
         request.app[CONTEXT].requests[resource.canonical, request.method, reply.status] += 1
-    level = logging.DEBUG if request.method == "GET" and reply.status < HTTPStatus.BAD_REQUEST else logging.INFO
+    is_routine = request.method == "GET" and reply.status < HTTPStatus.BAD_REQUEST and not request.get(IN_CLEAR)
+    level = logging.DEBUG if is_routine else logging.INFO
     if log.isEnabledFor(level):
         fields = {"method": request.method, "path": request.path[:300], "status": reply.status}
+        if request.get(IN_CLEAR):
+            fields["stack"] = (request.match_info.get("stack") or request.query.get("stack", ""))[:300]
         seconds = round(time.monotonic() - started, 4)
         who = {"actor": request.get(ACTOR), "peer": request.remote}
         log.log(level, "request", extra={"fields": fields | who | {"seconds": seconds}})

@@ -1,5 +1,6 @@
 """Verifying OIDC tokens. It is imported only where an issuer is configured."""
 
+import logging
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,9 +8,11 @@ import jwt
 
 from store.errors import BadRequestError, SetupError, UnauthenticatedError
 from store.service.access import Principal
-from store.service.oidc_rules import check_rule, principal_for
+from store.service.oidc_rules import check_rule, principal_for, rule_warning
 from store.settings import Oidc
 from store.web.issuer_keys import IssuerKeys, Key, is_protected
+
+log = logging.getLogger(__name__)
 
 # No shared secrets: a public key must never serve as one.
 ALGORITHMS = ("RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA")
@@ -46,6 +49,8 @@ def _check(entry: Oidc) -> None:
             check_rule(entry.issuer, rule)
         except BadRequestError as error:
             raise SetupError(f"[[oidc]] {entry.issuer}, rule {number}: {error}") from None
+        if warning := rule_warning(entry.issuer, rule):
+            log.warning("[[oidc]] %s, rule %d: %s", entry.issuer, number, warning)
 
 
 def _unverified(token: str) -> tuple[dict[str, Any], object]:

@@ -13,7 +13,7 @@ from store.service.recording.receipts import Upload
 from store.service.store import Store
 from store.web.authentication import identify
 from store.web.bodies import SMALL_BODY
-from store.web.context import ACTOR, CONTEXT, Call
+from store.web.context import ACTOR, CONTEXT, IN_CLEAR, Call
 from store.web.parameters import from_json, from_query
 from store.web.replies import json_reply
 
@@ -43,6 +43,7 @@ class Route:
         if self.scopes is not None:
             by = await identify(request, context)
             request[ACTOR] = by.name
+            request[IN_CLEAR] = "state:read" in self.scopes
             by.require(*self.scopes)
         if self.every_stack:
             by.require_every_stack()
@@ -88,10 +89,10 @@ def acting(
     status: int = 200,
     every_stack: bool = False,
 ) -> Route:
-    """`act` takes the store, the caller (unless `every_stack`), the ID in the path, the query and the body."""
+    """`act` takes the store, the caller, the ID in the path, the query and the body."""
 
     async def handler(call: Call) -> web.Response:
-        arguments: list[Any] = [call.store, *([] if every_stack else [call.by]), *call.request.match_info.values()]
+        arguments: list[Any] = [call.store, call.by, *call.request.match_info.values()]
         if query:
             arguments.append(from_query(call.request, query))
         if body:

@@ -1,8 +1,12 @@
 import asyncio
+import re
 import time
+import tomllib
 from datetime import UTC, datetime
+from pathlib import Path
 
 import httpx
+import msgspec
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
@@ -136,3 +140,28 @@ def test_a_rule_that_is_unsafe_or_mistaken_stops_the_start(url, change, cause):
     rule = OidcRule(**{"claims": {"repository": "acme/*"}, "scopes": ("read",), "stacks": ("*",)} | change)
     with pytest.raises(SetupError, match=cause):
         Issuers([Oidc(issuer=url, audience=AUDIENCE, rules=(rule,))])
+
+
+@pytest.mark.parametrize(
+    ("claims", "scope", "warned"),
+    [
+        ({"ref": "refs/heads/main"}, "state:write", True),
+        ({"sub": "repo:acme/app:ref:refs/heads/main"}, "admin", True),
+        ({"ref": "refs/heads/main", "event_name": "*_run"}, "state:write", True),
+        ({"ref": "refs/heads/main", "event_name": "push"}, "state:write", False),
+        ({"environment": "production"}, "state:write", False),
+        ({"ref": "refs/heads/main"}, "state:read", False),
+    ],
+)
+def test_a_rule_that_lets_a_strangers_job_write_is_warned_of(caplog, claims, scope, warned):
+    rule = OidcRule(claims={"repository": "acme/*"} | claims, scopes=(scope,), stacks=("*",))
+    Issuers([Oidc(issuer=GITHUB, audience=AUDIENCE, rules=(rule,))])
+    assert ("rule 1" in caplog.text and "workflow_run" in caplog.text) is warned
+
+
+def test_the_documented_rules_raise_no_warning(caplog):
+    page = (Path(__file__).parents[2] / "docs" / "access.md").read_text()
+    [sample] = re.findall(r"```toml\n(\[\[oidc\]\].*?)```", page, re.DOTALL)
+    [entry] = msgspec.convert(tomllib.loads(sample)["oidc"], list[Oidc])
+    Issuers([entry])
+    assert any("state:write" in rule.scopes for rule in entry.rules) and not caplog.records

@@ -204,7 +204,7 @@ def test_an_acceptance_is_a_message_apart_from_its_plans(store):
     def record(body):
         return record_plan(store, Upload(DAEMON, body), PlanDetails(stack="s", config="1"))
 
-    create_destination(store, NewDestination(url="http://127.0.0.1:1/never-sent"))
+    create_destination(store, DAEMON, NewDestination(url="http://127.0.0.1:1/never-sent"))
     record(plan(V1, V1))
     (silent,) = record(plan(MOVED, MOVED, stored=V1, written=V1))["findings"]
     accept(store, DAEMON, Selection(finding=silent["id"], reason="on purpose"))

@@ -136,7 +136,7 @@ def test_a_webhook_of_the_file_keeps_its_row_through_every_edit(store):
 
 @pytest.mark.sqlite_only
 def test_a_message_that_cannot_be_made_fails_alone(store, receiver):
-    create_destination(store, NewDestination(url=receiver.url))
+    create_destination(store, DAEMON, NewDestination(url=receiver.url))
     [destination] = read_destinations(store)
     with store.database.write() as connection:
         connection.execute(deliveries.insert(), outbox.new_delivery(destination, "main", "lock.stale", (404,)))

@@ -11,6 +11,7 @@ from store.events.envelope import Event
 from store.events.evolve import evolve
 from store.events.stack import Stack as Summary
 from store.log.tables import destinations as table
+from store.service.access import DAEMON
 from store.service.alerting import destinations
 from store.service.watching.watch_plan import decode_watch
 from tests.alerts.helpers import MOVED, V1, settled, subscribe
@@ -176,7 +177,9 @@ def test_commits_that_waited_before_the_upgrade_raise_nothing_until_another_come
 def test_a_destination_with_the_first_releases_default_types_gets_the_new_ones(store):
     silences = ("replan.overdue", "check.failed", "check.overdue", "check.incomparable", "lock.stale")
     first = ("drift.*", *(name + end for name in silences for end in ("", ".cleared")))
-    made = destinations.create_destination(store, destinations.NewDestination(url="http://127.0.0.1:9", types=first))
+    made = destinations.create_destination(
+        store, DAEMON, destinations.NewDestination(url="http://127.0.0.1:9", types=first)
+    )
     assert destinations.read_destinations(store)[0].wanted.types == first
 
     stored = msgspec.msgpack.encode({"wanted": {"url": "http://127.0.0.1:9", "types": first}, "secret": made["secret"]})

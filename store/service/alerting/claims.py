@@ -75,10 +75,10 @@ def settle(store: Store, claim: Claim, outcome: Outcome) -> None:
     settling = deliveries.update().where(*_ours(claim))
     if outcome.status == "pending":
         settling = settling.where(_deliveries.status == "pending")  # The destination may have been disabled meanwhile.
+    if outcome.gone:
+        destinations.disable(store, claim.destination, outcome.words)
     with store.database.write() as connection:
-        if outcome.gone:
-            destinations.disable(connection, claim.destination, outcome.words)
-        elif outcome.pause_seconds:
+        if outcome.pause_seconds:
             destinations.change(connection, claim.destination, paused_until=now_micros(outcome.pause_seconds))
         connection.execute(
             settling.values(status=outcome.status, outcome=outcome.words, due=now_micros(outcome.retry_seconds))

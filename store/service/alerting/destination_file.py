@@ -5,17 +5,17 @@ import logging
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
-from store.errors import BadRequestError, SetupError
-from store.log.database import insert
-from store.log.tables import destinations as table
+from store.errors import BadRequestError, NotFoundError, SetupError
+from store.service.access import DAEMON
 from store.service.alerting import destinations
 from store.service.alerting.destinations import NewDestination, Target
-from store.service.store import Store
+from store.service.store import Append, Store
 from store.settings import Webhook
 from store.terraform.files import as_utf8
 
@@ -40,26 +40,30 @@ def adopt_webhooks(
         except (BadRequestError, msgspec.ValidationError) as error:
             raise SetupError(f"the webhook {webhook.name!r}: {str(error).replace('`$.', '`')}") from None
     for destination_id, target in targets.items():
-        _adopt(store, destination_id, target)
+        store.writer.run(partial(_adopt, store, destination_id, target))
     for known in destinations.read_destinations(store):
         # Not deleted: a start with the wrong file must lose nothing.
         if known.target.in_file and known.id not in targets and not known.disabled:
             log.warning("webhook %s is disabled: %s", known.id, _LEFT_THE_FILE)
-            with store.database.write() as connection:
-                destinations.disable(connection, known.id, _LEFT_THE_FILE)
+            destinations.disable(store, known.id, _LEFT_THE_FILE)
 
 
-def _adopt(store: Store, destination_id: str, target: Target) -> None:
-    with store.database.write() as connection:
-        row = destinations.new_row(store, connection, destination_id, target)
-        connection.execute(insert(connection, table).on_conflict_do_nothing(), row)
-        known = destinations.locked(store, connection, destination_id)
-        kept = replace(known.target, wanted=target.wanted, secret_in_file=target.secret_in_file)
-        if target.secret_in_file and target.secret != kept.secret:
-            kept = kept.rotated(target.secret, destinations.OVERLAP_SECONDS)
-        revived = known.disabled == _LEFT_THE_FILE or known.wanted.url != target.wanted.url
-        sealed = destinations.sealed(store, destination_id, kept)
-        destinations.change(connection, destination_id, sealed=sealed, disabled=None if revived else known.disabled)
+def _adopt(store: Store, destination_id: str, target: Target, append: Append) -> None:
+    try:
+        known = destinations.locked(store, append.connection, destination_id)
+    except NotFoundError:
+        destinations.add(store, append, DAEMON, destination_id, target)
+        return
+    kept = replace(known.target, wanted=target.wanted, secret_in_file=target.secret_in_file)
+    if target.secret_in_file and target.secret != kept.secret:
+        kept = kept.rotated(target.secret, destinations.OVERLAP_SECONDS)
+        destinations.record_change(append, DAEMON, destination_id, "secret")
+    if known.wanted != target.wanted:
+        destinations.record_change(append, DAEMON, destination_id, "settings")
+    if known.disabled and (known.disabled == _LEFT_THE_FILE or known.wanted.url != target.wanted.url):
+        destinations.change(append.connection, destination_id, disabled=None)
+        destinations.record_change(append, DAEMON, destination_id, "enabled")
+    destinations.change(append.connection, destination_id, sealed=destinations.sealed(store, destination_id, kept))
 
 
 def _target(webhook: Webhook, env: Mapping[str, str], folder: Path) -> Target:

@@ -15,15 +15,15 @@ from msgspec.structs import replace
 from store.drift.causes import Cause
 from store.drift.severity_levels import Severity
 from store.errors import BadRequestError, ConflictError, NotFoundError
-from store.events import conditions
-from store.events.envelope import TYPES, iso
+from store.events import audit, conditions
+from store.events.envelope import SEVERAL_STACKS, TYPES, iso
 from store.log.columns import from_micros, matches
-from store.log.reading import head_position
 from store.log.tables import deliveries, destinations
+from store.service.access import DAEMON, Principal
 from store.service.alerting.link_local import is_link_local
 from store.service.clock import now_micros
 from store.service.fields import Globs, Json, Line, Name, Request
-from store.service.store import Store
+from store.service.store import Append, Store
 from store.settings import Seconds, WebhookFormat
 
 DRIFT_TYPES = ("drift.detected", "drift.changed", "drift.resolved")
@@ -90,13 +90,24 @@ class Destination(msgspec.Struct, frozen=True):
         return self.target.wanted
 
 
-def create_destination(store: Store, wanted: NewDestination) -> Json:
+def create_destination(store: Store, by: Principal, wanted: NewDestination) -> Json:
     destination_id, target = f"wh_{secrets.token_hex(8)}", Target(checked(wanted), new_secret())
-    with store.database.write() as connection:
-        if (connection.scalar(sa.select(sa.func.count()).select_from(destinations)) or 0) >= MAX_DESTINATIONS:
+
+    def command(append: Append) -> None:
+        if (append.connection.scalar(sa.select(sa.func.count()).select_from(destinations)) or 0) >= MAX_DESTINATIONS:
             raise ConflictError(f"there are {MAX_DESTINATIONS} webhooks already, which is the limit")
-        connection.execute(destinations.insert(), new_row(store, connection, destination_id, target))
+        add(store, append, by, destination_id, target)
+
+    store.writer.run(command)
     return {"id": destination_id, "secret": target.secret}
+
+
+def add(store: Store, append: Append, by: Principal, destination_id: str, target: Target) -> None:
+    """It hears of what happens after the event that tells of it."""
+    created = audit.WebhookCreated(webhook=destination_id, format=target.wanted.format, stacks=target.wanted.stacks)
+    cursor = append.append(SEVERAL_STACKS, created, by.name).position
+    row = {"id": destination_id, "sealed": sealed(store, destination_id, target)}
+    append.connection.execute(destinations.insert(), row | {"cursor": cursor, "created": now_micros()})
 
 
 def read_destinations(store: Store) -> list[Destination]:
@@ -105,40 +116,59 @@ def read_destinations(store: Store) -> list[Destination]:
     return [_opened(store, row) for row in rows]
 
 
-def list_destinations(store: Store) -> Json:
+def list_destinations(store: Store, by: Principal) -> Json:
     return {"webhooks": [_shown(destination) for destination in read_destinations(store)], "next": None}
 
 
-def delete_destination(store: Store, destination_id: str) -> None:
-    with store.database.write() as connection:
-        destination = locked(store, connection, destination_id)
+def delete_destination(store: Store, by: Principal, destination_id: str) -> None:
+    def command(append: Append) -> None:
+        destination = locked(store, append.connection, destination_id)
         if destination.target.in_file and not destination.disabled:
             raise ConflictError("this webhook is in the daemon's TOML file: take it out there, and restart the daemon")
-        connection.execute(destinations.delete().where(destinations.c.id == destination_id))
-        connection.execute(deliveries.delete().where(deliveries.c.destination == destination_id))
+        append.connection.execute(destinations.delete().where(destinations.c.id == destination_id))
+        append.connection.execute(deliveries.delete().where(deliveries.c.destination == destination_id))
+        append.append(SEVERAL_STACKS, audit.WebhookDeleted(webhook=destination_id), by.name)
+
+    store.writer.run(command)
 
 
-def rotate_secret(store: Store, destination_id: str, rotation: Rotation) -> Json:
-    with store.database.write() as connection:
-        target = locked(store, connection, destination_id).target
+def rotate_secret(store: Store, by: Principal, destination_id: str, rotation: Rotation) -> Json:
+    def command(append: Append) -> str:
+        target = locked(store, append.connection, destination_id).target
         if target.secret_in_file:
             raise ConflictError("the daemon's TOML file names this secret: change it there, and restart the daemon")
         target = target.rotated(new_secret(), rotation.overlap_seconds)
-        change(connection, destination_id, sealed=sealed(store, destination_id, target))
-    return {"id": destination_id, "secret": target.secret}
+        change(append.connection, destination_id, sealed=sealed(store, destination_id, target))
+        record_change(append, by, destination_id, "secret")
+        return target.secret
+
+    return {"id": destination_id, "secret": store.writer.run(command)}
 
 
-def enable_destination(store: Store, destination_id: str) -> None:
-    with store.database.write() as connection:
-        locked(store, connection, destination_id)
-        change(connection, destination_id, disabled=None, paused_until=None)
+def enable_destination(store: Store, by: Principal, destination_id: str) -> None:
+    def command(append: Append) -> None:
+        locked(store, append.connection, destination_id)
+        change(append.connection, destination_id, disabled=None, paused_until=None)
+        record_change(append, by, destination_id, "enabled")
+
+    store.writer.run(command)
 
 
-def disable(connection: sa.Connection, destination_id: str, reason: str) -> None:
+def disable(store: Store, destination_id: str, reason: str) -> None:
     """What was waiting is listed as failed, from where it can be sent again."""
-    change(connection, destination_id, disabled=reason)
-    waiting = (deliveries.c.status == "pending", deliveries.c.destination == destination_id)
-    connection.execute(deliveries.update().where(*waiting).values(status="failed", outcome=f"disabled: {reason}"))
+    enabled = destinations.update().where(destinations.c.id == destination_id, destinations.c.disabled.is_(None))
+    waiting = deliveries.update().where(deliveries.c.status == "pending", deliveries.c.destination == destination_id)
+
+    def command(append: Append) -> None:
+        if append.connection.execute(enabled.values(disabled=reason)).rowcount:
+            append.connection.execute(waiting.values(status="failed", outcome=f"disabled: {reason}"))
+            record_change(append, DAEMON, destination_id, "disabled")
+
+    store.writer.run(command)
+
+
+def record_change(append: Append, by: Principal, destination_id: str, what: audit.WebhookChange) -> None:
+    append.append(SEVERAL_STACKS, audit.WebhookChanged(webhook=destination_id, change=what), by.name)
 
 
 def locked(store: Store, connection: sa.Connection, destination_id: str) -> Destination:
@@ -160,11 +190,6 @@ def new_secret() -> str:
 def sealed(store: Store, destination_id: str, target: Target) -> bytes:
     target = replace(target, chose_types=True)
     return store.keys.seal(msgspec.msgpack.encode(target), destination_id.encode())
-
-
-def new_row(store: Store, connection: sa.Connection, destination_id: str, target: Target) -> Json:
-    row = {"id": destination_id, "sealed": sealed(store, destination_id, target)}
-    return row | {"cursor": head_position(connection), "created": now_micros()}
 
 
 def checked(wanted: NewDestination) -> NewDestination:

@@ -8,7 +8,7 @@ import msgspec
 import sqlalchemy as sa
 from msgspec import Meta
 
-from store.events import types
+from store.events import audit, types
 from store.events.envelope import UPGRADES, current_version, iso
 from store.log import tables
 from store.log.bulk import plain_rows
@@ -55,7 +55,7 @@ def read_feed(store: Store, by: Principal, wanted: FeedQuery, after: int, *, as_
     """With `as_msgpack`, data that needs no filling in stays as it is stored."""
     events = tables.events.c
     conditions: list[sa.ColumnElement[bool]] = [
-        by.within(events.stack, wanted.stack),
+        _visible(by, wanted.stack),
         of_types(wanted.type),
     ]
     with store.database.read() as connection:
@@ -71,7 +71,7 @@ def read_feed(store: Store, by: Principal, wanted: FeedQuery, after: int, *, as_
 def read_newest(store: Store, by: Principal, wanted: FeedQuery, before: int | None) -> FeedPage:
     """Newest first, with the head as `next`."""
     events = tables.events.c
-    query = sa.select(*PLAIN_COLUMNS).where(by.within(events.stack, wanted.stack), of_types(wanted.type))
+    query = sa.select(*PLAIN_COLUMNS).where(_visible(by, wanted.stack), of_types(wanted.type))
     with store.database.read() as connection:
         head = head_position(connection)
         query = query.where(events.position < (before or head + 1)).order_by(events.position.desc())
@@ -83,6 +83,12 @@ def events_shown(store: Store, by: Principal, positions: Sequence[int]) -> list[
     with store.database.read() as connection:
         rows = read_plain(connection, 0, len(positions), tables.events.c.position.in_(positions))
     return _shown(store, by, rows, as_msgpack=False)
+
+
+def _visible(by: Principal, glob: str) -> sa.ColumnElement[bool]:
+    events = tables.events.c
+    within = by.within(events.stack, glob)
+    return within if by.has("admin") and "*" in by.stacks else sa.and_(within, events.type.not_in(audit.TYPES))
 
 
 def _shown(store: Store, by: Principal, rows: Sequence[PlainEvent], as_msgpack: bool) -> list[FeedEvent]:

@@ -44,7 +44,7 @@ async def next_events(visit: Visit) -> web.Response:
 
 def deliveries(visit: Visit) -> web.Response:
     listing = outbox.list_deliveries(visit.store, visit.by, replace(visit.query(outbox.DeliveryQuery), limit=PAGE_SIZE))
-    webhooks = list_destinations(visit.store)["webhooks"] if "*" in visit.by.stacks else []
+    webhooks = list_destinations(visit.store, visit.by)["webhooks"] if "*" in visit.by.stacks else []
     return visit.page("deliveries", **listing, webhooks={webhook["id"]: webhook for webhook in webhooks})
 
 

@@ -1,5 +1,6 @@
 """Which page is where, signing in and out, and the static files."""
 
+import asyncio
 from importlib.resources import files
 
 from aiohttp import web
@@ -24,13 +25,13 @@ async def sign_in(visit: Visit) -> web.Response:
     wanted = visit.request.query.get("next", "")
     is_ours = wanted.startswith(visit.link("")) and wanted.isascii() and wanted.isprintable()
     reply = visit.go_to(wanted if is_ours else visit.link(""))
-    begin_session(visit.request, reply, visit.context, token)
+    await asyncio.to_thread(begin_session, visit.request, reply, visit.context, token)
     return reply
 
 
 def sign_out(visit: Visit, form: dict[str, str]) -> web.Response:
     reply = visit.go_to(visit.link("sign-in"))
-    end_session(reply, visit.context)
+    end_session(reply, visit.context, visit.session)
     return reply
 
 

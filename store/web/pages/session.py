@@ -4,17 +4,16 @@ import base64
 import binascii
 import hmac
 import secrets
-import time
 from urllib.parse import urlsplit
 
 import msgspec
 from aiohttp import web
 
 from store.errors import DamagedError, ForbiddenError
+from store.service.sessions import SESSION_SECONDS, close_session, is_open, open_session
 from store.web.context import Context
 
 COOKIE = "driftlog_session"
-SESSION_SECONDS = 12 * 3600
 _PURPOSE = b"session"
 
 
@@ -23,7 +22,6 @@ class Session(msgspec.Struct, frozen=True, array_like=True):
 
     token: str
     form_token: str
-    expires: int
 
 
 def read_session(request: web.Request, context: Context) -> Session | None:
@@ -32,11 +30,12 @@ def read_session(request: web.Request, context: Context) -> Session | None:
         session = msgspec.msgpack.decode(context.store.keys.open(sealed, _PURPOSE), type=Session)
     except (binascii.Error, ValueError, DamagedError):
         return None
-    return session if session.expires > time.time() else None
+    return session if is_open(context.store, session.form_token) else None
 
 
 def begin_session(request: web.Request, reply: web.StreamResponse, context: Context, token: str) -> None:
-    session = Session(token, secrets.token_urlsafe(24), int(time.time()) + SESSION_SECONDS)
+    session = Session(token, secrets.token_urlsafe(24))
+    open_session(context.store, session.form_token)
     sealed = context.store.keys.seal(msgspec.msgpack.encode(session), _PURPOSE)
     over_tls = request.secure or request.headers.get("Origin", "").startswith("https://")
     # Lax rather than Strict, so that an alert's link opens signed in.
@@ -51,7 +50,9 @@ def begin_session(request: web.Request, reply: web.StreamResponse, context: Cont
     )
 
 
-def end_session(reply: web.StreamResponse, context: Context) -> None:
+def end_session(reply: web.StreamResponse, context: Context, session: Session | None) -> None:
+    if session:
+        close_session(context.store, session.form_token)
     reply.del_cookie(COOKIE, path=f"{context.prefix}/ui")
 
 

@@ -103,7 +103,7 @@ def submitting(act: Callable[[Visit, dict[str, str]], web.Response]) -> Handler:
 
 async def _identified(visit: Visit) -> Visit:
     request, context = visit.request, visit.context
-    session = None if "Authorization" in request.headers else read_session(request, context)
+    session = None if "Authorization" in request.headers else await asyncio.to_thread(read_session, request, context)
     by = await (principal_of(session.token, request, context) if session else identify(request, context))
     request[ACTOR] = by.name
     return replace(visit, by=by, session=session)

@@ -1,0 +1,27 @@
+"""Which of the pages' sessions are open. A cookie counts only while its row is here, on every replica."""
+
+import sqlalchemy as sa
+
+from store.log.tables import sessions
+from store.service.clock import now_micros
+from store.service.store import Store
+from store.service.tokens import token_hash
+
+SESSION_SECONDS = 12 * 3600
+
+
+def open_session(store: Store, secret: str) -> None:
+    with store.database.write() as connection:
+        connection.execute(sessions.delete().where(sessions.c.expires <= now_micros()))
+        connection.execute(sessions.insert(), {"hash": token_hash(secret), "expires": now_micros(SESSION_SECONDS)})
+
+
+def is_open(store: Store, secret: str) -> bool:
+    query = sa.select(sessions).where(sessions.c.hash == token_hash(secret), sessions.c.expires > now_micros())
+    with store.database.read() as connection:
+        return connection.execute(query).first() is not None
+
+
+def close_session(store: Store, secret: str) -> None:
+    with store.database.write() as connection:
+        connection.execute(sessions.delete().where(sessions.c.hash == token_hash(secret)))
