@@ -16,6 +16,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
 from store.errors import SetupError, UnavailableError
+from store.log.database_url import parse_url, without_secrets
 
 log = logging.getLogger(__name__)
 
@@ -38,12 +39,13 @@ _LOST_A_RACE = ("23505", "SQLITE_CONSTRAINT_UNIQUE", "SQLITE_CONSTRAINT_PRIMARYK
 _NO_ROOM = ("53100", "SQLITE_FULL")
 _UNWRITABLE = (*_NO_ROOM, "25006", "SQLITE_READONLY", "SQLITE_IOERR_WRITE")
 _MAINTENANCE_LOCK = 0x64726966_746C6F68
+_POOLER_PROBES = 5
 _SQLITE_PRAGMAS = ("case_sensitive_like=ON", "secure_delete=ON")
 
 
 class Database:
     def __init__(self, url: str, *, durable: bool = True) -> None:
-        self.url = _parse(url)
+        self.url = parse_url(url)
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
         self.engine = _sqlite_engine(self.url, durable) if self.is_sqlite else _postgresql_engine(self.url)
         self._watchdog = None
@@ -84,6 +86,26 @@ class Database:
         with self.read() as connection:
             connection.execute(sa.select(1))
 
+    def refuse_shared_sessions(self) -> None:
+        """A pooler in transaction mode would lose our settings, prepared statements and maintenance lock.
+
+        It does not say what it is. But it gives two clients the same server process if it reuses the last one, and one
+        client several if it takes them in turn or is busy. A session of our own does neither.
+        """
+        if self.is_sqlite:
+            return
+        with self.read() as one, self.read() as other:
+            owners: dict[int, sa.Connection] = {}
+            for turn, connection in enumerate((one, one, other, other) * _POOLER_PROBES):
+                # Each text differs, so that the driver prepares none.
+                process = connection.exec_driver_sql(f"SELECT pg_backend_pid(), {turn}").scalar_one()
+                if owners.setdefault(process, connection) is not connection or len(owners) > len({*owners.values()}):
+                    raise SetupError(
+                        f"{self} is behind a pooler that shares sessions between clients, as PgBouncer does in"
+                        " transaction or statement mode. driftlog needs its own, for settings and locks. Set"
+                        " pool_mode=session for this database, or connect to PostgreSQL directly"
+                    )
+
     def snapshot(self) -> AbstractContextManager[sa.Connection]:
         """Every statement sees the same moment."""
         return self._transaction("BEGIN" if self.is_sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
@@ -113,11 +135,11 @@ class Database:
     @staticmethod
     def is_missing(url: str) -> bool:
         """Whether it names a SQLite file that is not there, which opening would make."""
-        parsed = _parse(url)
+        parsed = parse_url(url)
         return parsed.get_backend_name() == "sqlite" and not Path(str(parsed.database)).exists()
 
     def __str__(self) -> str:
-        return self.url.set(query={}).render_as_string(hide_password=True)
+        return without_secrets(self.url)
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
@@ -195,18 +217,6 @@ def _roll_back(connection: sa.Connection) -> None:
         connection.invalidate()
 
 
-def _parse(url: str) -> sa.URL:
-    try:
-        parsed = sa.make_url(url)
-    except (sa.exc.ArgumentError, ValueError):
-        raise SetupError("the database URL must look like postgresql://USER@HOST/NAME or sqlite:///FILE") from None
-    if parsed.get_backend_name() in ("postgres", "postgresql"):
-        return parsed.set(drivername="postgresql+psycopg")
-    if parsed.get_backend_name() != "sqlite" or parsed.database in (None, "", ":memory:"):
-        raise SetupError("the database must be PostgreSQL or a SQLite file")
-    return parsed
-
-
 def _engine(url: sa.URL, **options: Any) -> sa.Engine:
     # Transactions are begun by hand: neither driver can be told to begin one in the way that we need.
     return sa.create_engine(
@@ -256,6 +266,18 @@ def _use_wal(connection: sqlite3.Connection) -> None:
 def _postgresql_engine(url: sa.URL) -> sa.Engine:
     # The ping replaces a pooled connection that died while idle, which would otherwise cost a request.
     engine = _engine(url, connect_args=_POSTGRESQL_OPTIONS, pool_pre_ping=True)
+
+    @sa.event.listens_for(engine, "do_connect")
+    def connect(dialect: Any, _: object, arguments: Any, options: Any) -> Any:
+        """Without an encoding the driver gives bytes for text, on which SQLAlchemy's first query fails."""
+        connection = dialect.connect(*arguments, **options)
+        if connection.info.parameter_status("client_encoding") == "SQL_ASCII":
+            connection.close()
+            raise SetupError(
+                f"the encoding of {without_secrets(url)} is SQL_ASCII, and driftlog needs UTF8. Make a database with"
+                " `CREATE DATABASE driftlog ENCODING 'UTF8' TEMPLATE template0`"
+            )
+        return connection
 
     @sa.event.listens_for(engine, "connect")
     def configure(connection: Any, _: object) -> None:

@@ -38,6 +38,7 @@ class Watchdog:
         self._options = dict(engine.dialect.create_connect_args(engine.url)[1]) | options
         self._uses: dict[object, float] = {}
         self._sockets: weakref.WeakKeyDictionary[Any, socket.socket] = weakref.WeakKeyDictionary()
+        self._hosts: weakref.WeakKeyDictionary[Any, tuple[str, int]] = weakref.WeakKeyDictionary()
         self._guard, self._closed = threading.Lock(), threading.Event()
         sa.event.listen(engine, "connect", self._remember, insert=True)
         sa.event.listen(engine, "close", self._forget)
@@ -58,9 +59,11 @@ class Watchdog:
         # A descriptor of our own: the driver may close its one at any moment, and the number be used again.
         with self._guard:
             self._sockets[connection] = socket.socket(fileno=os.dup(connection.fileno()))
+            self._hosts[connection] = connection.info.host, connection.info.port
 
     def _forget(self, connection: Any, _: object) -> None:
         with self._guard:
+            self._hosts.pop(connection, None)
             if own := self._sockets.pop(connection, None):
                 own.close()
 
@@ -68,13 +71,23 @@ class Watchdog:
         while not self._closed.wait(LOOK_SECONDS):
             long_ago = time.monotonic() - LOOK_SECONDS
             if self.server_is_silent or any(start < long_ago for start in self._uses.copy().values()):
+                self._leave_silent_hosts()
                 self.server_is_silent = not self._server_answers()
             if self.server_is_silent:
                 self._hang_up()
 
-    def _server_answers(self) -> bool:
+    def _leave_silent_hosts(self) -> None:
+        """Of several hosts another may answer, while our connections still wait for the frozen one."""
+        if "," in self._options.get("host", ""):
+            with self._guard:
+                in_use = set(self._hosts.values())
+            for host, port in in_use:
+                if not self._server_answers(host=host, port=port):
+                    self._hang_up((host, port))
+
+    def _server_answers(self, **server: Any) -> bool:
         try:
-            with psycopg.connect(**self._options, autocommit=True) as connection:
+            with psycopg.connect(**self._options | server, autocommit=True) as connection:
                 if connection.execute(_END_SILENT_HOLDERS).fetchall():
                     log.warning("ended the transaction of a daemon that went silent and kept others waiting")
         except psycopg.Error as error:
@@ -82,8 +95,9 @@ class Watchdog:
             return not isinstance(error, psycopg.errors.ConnectionTimeout)
         return True
 
-    def _hang_up(self) -> None:
+    def _hang_up(self, host: tuple[str, int] | None = None) -> None:
         with self._guard:
-            for own in self._sockets.values():
-                with suppress(OSError):
-                    own.shutdown(socket.SHUT_RDWR)
+            for connection, own in self._sockets.items():
+                if host in (None, self._hosts[connection]):
+                    with suppress(OSError):
+                        own.shutdown(socket.SHUT_RDWR)

@@ -20,7 +20,8 @@ def free_port():
 
 
 class Cluster:
-    def __init__(self, *, durable=False, parent=None):
+    def __init__(self, *, durable=False, parent=None, standby_of=None):
+        """`standby_of` is the port from which it is copied, and then streams."""
         self._programs = Path(require("initdb")).resolve().parent
         self.folder = Path(tempfile.mkdtemp(prefix="driftlog-pg-", dir=parent))
         self.port = free_port()
@@ -31,7 +32,11 @@ class Cluster:
         self._user = "nobody" if os.geteuid() == 0 else None
         if self._user:
             shutil.chown(self.folder, self._user)
-        self._run("initdb", "-D", "data", "-U", "driftlog", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync")
+        if standby_of:
+            source = f"postgresql://driftlog@127.0.0.1:{standby_of}"
+            self._run("pg_basebackup", "-D", "data", "-d", source, "-R", "-c", "fast", "--no-sync", "--no-manifest")
+        else:
+            self._run("initdb", "-D", "data", "-U", "driftlog", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync")
         self.start()
 
     def start(self):
@@ -39,6 +44,9 @@ class Cluster:
 
     def stop(self, mode="immediate"):
         self._run("pg_ctl", "-D", "data", "-m", mode, "-w", "stop")
+
+    def promote(self):
+        self._run("pg_ctl", "-D", "data", "-w", "promote")
 
     def remove(self):
         if (self.folder / "data" / "postmaster.pid").exists():
@@ -48,10 +56,10 @@ class Cluster:
     def url(self, name="postgres"):
         return f"postgresql://driftlog@127.0.0.1:{self.port}/{name}"
 
-    def new_database(self):
+    def new_database(self, options=""):
         name = f"test_{uuid.uuid4().hex}"
         with psycopg.connect(self.url(), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} {options}")
         return self.url(name)
 
     def _run(self, program, *arguments):

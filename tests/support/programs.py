@@ -13,9 +13,9 @@ OLDEST_SUPPORTED = {"terraform": (1, 5), "tofu": (1, 9)}
 
 
 def find(name):
-    """Debian keeps PostgreSQL's server programs off PATH."""
+    """Debian keeps PostgreSQL's server programs off PATH, and PgBouncer off that of all but root."""
     debian = sorted(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"), key=lambda path: float(path.parts[4]))
-    return shutil.which(name) or (str(debian[-1]) if debian else None)
+    return shutil.which(name) or (str(debian[-1]) if debian else shutil.which(name, path="/usr/sbin"))
 
 
 def require(name):

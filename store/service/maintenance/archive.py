@@ -52,6 +52,7 @@ def import_archive(url: str, key: MasterKeys, file: IO[bytes], progress: Progres
         progress("Checking the archive", file.tell(), size)
     database = Database(url)
     try:
+        database.refuse_shared_sessions()
         migrate(database)
         with database.maintenance(), database.write() as connection:
             _refuse_unless_empty(connection, database)

@@ -53,6 +53,7 @@ def open_existing(location: Location, env: Mapping[str, str] = os.environ) -> St
 def _opened(location: Location, env: Mapping[str, str], create: bool) -> Store:
     database = Database(location.url)
     try:
+        database.refuse_shared_sessions()
         is_new = not has_keys(database)
         if is_new and not create:
             raise SetupError(f"{database} holds no driftlog data. Check --data or --database")
