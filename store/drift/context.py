@@ -103,7 +103,7 @@ class PlanContext:
         for it in self.evidence.neighbours:
             if it.before_apply is not None and (it.applied_position or 0) > since:
                 yield (
-                    IndexedResource(it.instance.address, it.instance.type, it.before_apply, it.stack),
+                    IndexedResource("", it.type, it.before_apply, it.name),
                     it.applied,
                     None,
                 )

@@ -16,6 +16,7 @@ from store.terraform.schema import Schemas
 from store.terraform.source import SourceFacts
 from store.terraform.stream import ApplyLog
 from store.values.model import Value
+from store.values.text import ForeignName, ResourceName
 
 # A security group can have 1,000 rules.
 MAX_NEIGHBOURS_A_LOOKUP = 2000
@@ -55,10 +56,11 @@ class UnrecordedApply:
 
 @dataclass(frozen=True)
 class Neighbour:
-    """A resource of another stack that shares an ID, ARN or name with one that the plan changes or saw drift."""
+    """Another stack's managed resource that shares an ID, ARN or name with one that the plan changes or saw drift."""
 
-    stack: str
-    instance: Instance
+    name: ForeignName
+    type: str
+    value: Value
     # Its entry in the newest of its stack's applied plans that changed it, and that apply's position.
     applied: Value = None
     applied_position: int | None = None
@@ -88,7 +90,7 @@ class PriorFinding:
     certainty: Certainty | None = None
     severity: Severity | None = None
     apply_again_helps: bool | None = None
-    owner: tuple[str, str] | None = None
+    owner: ResourceName | None = None
     # How many applies have run since a plan last showed it.
     applies_since: int = 0
     read_back: bool = False

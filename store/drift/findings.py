@@ -7,7 +7,7 @@ from store.drift.causes import Cause, Certainty
 from store.drift.remedies import Remedy, advice
 from store.drift.severity_levels import Severity
 from store.values.model import Value
-from store.values.text import Text
+from store.values.text import ResourceName, Text
 
 # An address and a rendered path: what a finding is about, and what its ID is made from.
 Subject = tuple[str, str]
@@ -35,8 +35,8 @@ class Diagnosis:
     source: str | None = None
     # The finding that this one follows from.
     root: Subject | None = None
-    # For an ownership conflict: the other owner's stack ("" for this one) and address.
-    owner: tuple[str, str] | None = None
+    # For an ownership conflict: the other owner.
+    owner: ResourceName | None = None
     # The attribute's values from before the last apply to the replan, under the names in TRAIL.
     trail: Mapping[str, Value] = field(default_factory=dict)
     # The references that lead from the source to this attribute.

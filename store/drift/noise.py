@@ -171,7 +171,7 @@ def _is_first_read(change: AttributeChange) -> bool:
         return True
     if not evidence.applied_since_previous:
         return False
-    near = (change.address, *(it.address for it in context.ownership.related(change.holder) if not it.stack))
+    near = (change.address, *(it.address for it in context.ownership.related(change.holder) if not it.foreign))
     since = (it for it in evidence.applies if it.position > evidence.previous_position)
     return any(apply.plan is None or context.write_in(apply, address) for apply in since for address in near)
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from store.drift.changes.blanks import is_blank
 from store.values.model import ABSENT, Sensitive, Value, bare, has_sensitive
-from store.values.text import Quote, Text
+from store.values.text import Part, Quote, ResourceName, Text
 
 Action = Literal[
     # These edit the source.
@@ -34,7 +34,7 @@ class Remedy:
     """One thing to try. A finding lists its remedies in the order in which to try them."""
 
     action: Action
-    address: str = ""
+    address: ResourceName = ""
     # It is rendered, and is the path that the configuration writes.
     path: str = ""
     value: Value = ABSENT
@@ -45,19 +45,19 @@ class Remedy:
     # It writes into the source what someone or something else chose, so it is the user's decision.
     adopts: bool = False
     # These words go before the instruction: "If that value will do".
-    condition: str = ""
+    condition: Text | str = ""
     # These go after it. For an action with no instruction of its own, they are the instruction.
     note: Text = ()
     # The note says it all, as a provider file's advice does.
     note_only: bool = False
 
 
-def say(action: Action, *words: str | Quote) -> Remedy:
+def say(action: Action, *words: Part) -> Remedy:
     return Remedy(action, note=words)
 
 
 def advice(remedies: Sequence[Remedy]) -> Text:
-    parts: list[str | Quote] = []
+    parts: list[Part] = []
     for remedy in remedies:
         for sentence in filter(None, (_instruction(remedy), remedy.note)):
             parts += (" ", *sentence) if parts else sentence
@@ -68,8 +68,10 @@ def _instruction(remedy: Remedy) -> Text:
     first, *rest = _imperative(remedy) or ("",)
     if not first or remedy.note_only:
         return ()
-    opening = f"{remedy.condition}, {first}" if remedy.condition else f"{str(first)[0].upper()}{str(first)[1:]}"
-    return (opening, *rest, ".")
+    if not remedy.condition:
+        return (f"{str(first)[0].upper()}{str(first)[1:]}", *rest, ".")
+    condition = (remedy.condition,) if isinstance(remedy.condition, str) else remedy.condition
+    return (*condition, f", {first}", *rest, ".")
 
 
 def _imperative(remedy: Remedy) -> Text:
@@ -88,10 +90,14 @@ def _imperative(remedy: Remedy) -> Text:
         case "move":
             return (f"set {remedy.target} instead of {path}",)
         case "ignore":
-            return (f"add `lifecycle {{ ignore_changes = [{path}] }}` to {remedy.address}",)
+            return (f"add `lifecycle {{ ignore_changes = [{path}] }}` to ", remedy.address)
         case "forget":
             keep = "`lifecycle { destroy = false }`, without which the shared object is deleted"
-            return (f"replace {remedy.address} with a removed block that has {keep}",)
+            return (
+                "replace ",
+                remedy.address,
+                f" with a removed block that has {keep}",
+            )
     return ()
 
 

@@ -61,7 +61,7 @@ def shown_values(detail: Quoting, redactor: Redactor, *, may_read_state: bool) -
 def _remedy(remedy: Remedy, value: Redacted, redactor: Redactor) -> dict[str, Any]:
     return {
         "action": remedy.action,
-        "address": redactor.address(remedy.address),
+        "address": redactor.text((remedy.address,)),
         "path": redactor.address(remedy.path),
         "value": value,
         "target": redactor.address(remedy.target),

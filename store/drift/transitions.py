@@ -11,6 +11,7 @@ from store.drift.severity import worst_first
 from store.drift.verdicts import Situation
 from store.values.equality import same
 from store.values.paths import parse_path, value_at
+from store.values.text import ForeignName
 
 
 @dataclass
@@ -73,7 +74,7 @@ def is_over(finding: PriorFinding, work: Container[str], evidence: Evidence, sit
     """A complete plan no longer shows it. A fight over an object alternates, so that alone is not enough."""
     if finding.cause != "ownership-conflict" or finding.owner is None:
         return True
-    stack, address = finding.owner
+    stack, address = finding.owner.reveal() if isinstance(finding.owner, ForeignName) else ("", finding.owner)
     if not stack or situation.destroy:
         return finding.address not in work and address not in work
     rival = evidence.rivals.get(stack)

@@ -2,6 +2,7 @@
 
 import hmac
 import re
+from collections.abc import Callable
 from decimal import Decimal
 from functools import partial
 from typing import Any, NewType
@@ -12,12 +13,13 @@ from store.values.equality import canonical, number_text
 from store.values.model import ABSENT, Sensitive, Unknown, Value, bare
 from store.values.paths import quote
 from store.values.secrets import SecretMatcher
-from store.values.text import Quote, Text
+from store.values.text import ForeignName, Part, Text
 
 # JSON-ready, with nothing secret left in it.
 Redacted = NewType("Redacted", object)
 
 HIDDEN = "(sensitive)"
+ELSEWHERE = "a resource in a stack that you may not read"
 MAX_QUOTE_LENGTH = 300
 _QUOTED_KEY = re.compile(r'\["((?:[^"\\]|\\.)*)"\]')
 
@@ -25,7 +27,11 @@ _QUOTED_KEY = re.compile(r'\["((?:[^"\\]|\\.)*)"\]')
 class Redactor:
     """Hides what is marked, and whatever holds a known secret."""
 
-    def __init__(self, fingerprint_key: bytes, secrets: SecretMatcher) -> None:
+    def __init__(
+        self, fingerprint_key: bytes, secrets: SecretMatcher, sees: Callable[[str], bool] = lambda stack: False
+    ) -> None:
+        """`sees` says which other stacks the reader may be told of."""
+        self.sees = sees
         self._key = fingerprint_key
         self.secrets = secrets
 
@@ -65,7 +71,10 @@ class Redactor:
     def text(self, text: Text, *, hide_quotes: bool = False) -> str:
         return "".join(self._part(part, hide_quotes) for part in text)
 
-    def _part(self, part: str | Quote, hide_quotes: bool) -> str:
+    def _part(self, part: Part, hide_quotes: bool) -> str:
+        if isinstance(part, ForeignName):
+            stack, address = part.reveal()
+            return f"{stack}:{self.address(address)}" if self.sees(stack) else ELSEWHERE
         if isinstance(part, str):
             return self.address(part)
         shown = HIDDEN if hide_quotes else display(self.value(part.value))

@@ -40,7 +40,7 @@ def round_one(name):
 @pytest.mark.parametrize("name", FIGHTS)
 def test_both_owners_are_named(name):
     found = only(round_one(name))
-    assert (found.cause, found.owner) == ("ownership-conflict", ("", FIGHTS[name][2][0]))
+    assert (found.cause, found.owner) == ("ownership-conflict", FIGHTS[name][2][0])
     assert found.apply_again_helps is False
 
 
@@ -52,7 +52,7 @@ def test_round_two_blames_the_recorded_apply_and_no_outsider(name):
     found = only(
         next_round(round_one(name), plan_of(ours, entry(address, left, theirs), drift=[entry(address, theirs, left)]))
     )
-    assert (found.address, found.cause, found.owner) == (address, "ownership-conflict", ("", THING))
+    assert (found.address, found.cause, found.owner) == (address, "ownership-conflict", THING)
     assert "No recorded apply" not in said(found)
     if left:
         # Ignoring the attribute in one of two like resources would leave a resource that does nothing.

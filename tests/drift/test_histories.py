@@ -11,6 +11,7 @@ from store.drift.upstream.dependents import downstream
 from store.terraform.instance import Instance
 from store.terraform.stream import ApplyLog, Diagnostic
 from store.values.model import Sensitive
+from store.values.text import ForeignName
 from tests.drift.histories import applied, entry, findings, only, plan_of, recorded_plan, refers, said
 from tests.values.strategies import quick
 
@@ -120,7 +121,7 @@ def test_an_unknown_in_a_dynamic_block_follows_its_upstream():
 def neighbour_case(theirs, position):
     ours, found = {"id": "g-1", "days": 30}, {"id": "g-1", "days": 7}
     other = {"id": "g-1", "days": theirs}
-    neighbour = Neighbour("b", Instance("x_user.other", "managed", "x_user", "x", other), other, position)
+    neighbour = Neighbour(ForeignName("b", "x_user.other"), "x_user", other, other, position)
     replan = plan_of(entry(USER, found, ours), drift=[entry(USER, ours, found)])
     return only(
         Evidence(replan, applies=applied(plan_of(entry(USER, None, ours))), converged=plan_of(), neighbours=[neighbour])
@@ -128,7 +129,7 @@ def neighbour_case(theirs, position):
 
 
 def test_an_equal_id_alone_proves_no_conflict():
-    assert neighbour_case(7, position=5).owner == ("b", "x_user.other")
+    assert neighbour_case(7, position=5).owner == ForeignName("b", "x_user.other")
     assert neighbour_case(14, position=5).cause == "changed-outside"
     assert neighbour_case(7, position=0).cause == "changed-outside"
 
@@ -154,7 +155,7 @@ def test_two_resources_that_write_one_file_are_in_conflict():
 def test_the_same_file_name_in_another_stack_is_another_file():
     ours = {"id": "sum-a", "filename": "out.txt"}
     create = entry("x_file.a", None, ours)
-    neighbour = Neighbour("b", Instance("x_file.a", "managed", "x_file", "x", ours), ours, 5)
+    neighbour = Neighbour(ForeignName("b", "x_file.a"), "x_file", ours, ours, 5)
     replan = plan_of(create, drift=[entry("x_file.a", ours, None)])
     assert only(Evidence(replan, applies=applied(plan_of(create)), neighbours=[neighbour])).cause == "deleted-outside"
 
@@ -172,7 +173,7 @@ def test_after_an_observed_apply_a_hidden_function_is_named_once_its_value_moves
 def test_another_stacks_inline_list_is_blamed_only_if_it_left_the_object_out(listed, cause):
     route, table = {"id": "r-1", "table_id": "t-1", "cidr": "10.1.0.0/16"}, {"id": "t-1", "route": [{"cidr": listed}]}
     create = entry("x_route.r", None, route)
-    neighbour = Neighbour("b", Instance("x_table.t", "managed", "x_table", "x", table), table, 5)
+    neighbour = Neighbour(ForeignName("b", "x_table.t"), "x_table", table, table, 5)
     replan = plan_of(create, drift=[entry("x_route.r", route, None)])
     assert only(Evidence(replan, applies=applied(plan_of(create)), neighbours=[neighbour])).cause == cause
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from store.drift.evidence import Evidence, Neighbour
-from store.terraform.instance import Instance
+from store.values.text import ForeignName
 from tests.drift.histories import applied, entry, findings, next_round, only, plan_of, schemas_of, steady
 
 DEPLOYMENT, LABELS, MAP = "kubernetes_deployment_v1.d", "kubernetes_labels.l", "kubernetes_config_map_v1.m"
@@ -17,7 +17,7 @@ def config_map(**labels):
 
 
 def other_stack(before, after, position):
-    return [Neighbour("app", Instance(MAP, "managed", MAP.split(".")[0], "x", after), after, position, before)]
+    return [Neighbour(ForeignName("app", MAP), MAP.split(".")[0], after, after, position, before)]
 
 
 def labels_lost(**left):

@@ -24,4 +24,4 @@ def test_only_a_key_that_the_inner_prefix_lists_is_fought_over(key, is_fight):
     applies = applied(plan_of(entry(OUTER, None, wanted), entry(INNER, None, inner)))
     finding = only(Evidence(replan, applies=applies, applied_since_previous=True))
     assert (finding.rule == "documented-conflict") is is_fight
-    assert finding.owner == ("", INNER) or not is_fight
+    assert finding.owner == INNER or not is_fight

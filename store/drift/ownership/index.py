@@ -17,6 +17,7 @@ from store.values.equality import canonical
 from store.values.model import Value, bare, walk
 from store.values.pairing import could_become
 from store.values.paths import Key, Path
+from store.values.text import ForeignName, ResourceName
 
 # Past this many holders of a value's rarest part, the search goes by the resource's own names instead.
 _CANDIDATES = 200
@@ -27,10 +28,11 @@ _JOINERS = ("", "/", ".", ":")
 
 @dataclass(eq=False)
 class IndexedResource:
+    # Another stack's resource has `foreign` in place of an address, so that no rule can put its name into a string.
     address: str
     type: str
     value: Value
-    stack: str = ""
+    foreign: ForeignName | None = None
     # For another stack's resource: the position of the apply that wrote it.
     position: int | None = None
     # It is the resource as it was before it drifted or vanished.
@@ -45,8 +47,8 @@ class IndexedResource:
         return self.planned or self.value
 
     @property
-    def name(self) -> str:
-        return f"{self.stack}:{self.address}" if self.stack else self.address
+    def name(self) -> ResourceName:
+        return self.foreign or self.address
 
     @cached_property
     def terms(self) -> frozenset[str]:
@@ -135,7 +137,7 @@ class OwnershipIndex:
                 for it in plan.prior
                 if it.mode == "managed"
             ),
-            *(_holder(it) for it in evidence.neighbours if it.instance.mode == "managed"),
+            *(_holder(it) for it in evidence.neighbours),
         ]
         last = evidence.applies[0].plan if evidence.applies else None
         gone = (it for it in (last.changes if last else ()) if it.change.action != "create" and it.mode == "managed")
@@ -161,7 +163,7 @@ class OwnershipIndex:
 
     def describing(self, name: str) -> Iterator[IndexedResource]:
         """This stack's own resources and data sources that hold a name."""
-        found = chain(self._data_sources.get(name.lower(), ()), (it for it in self.holding(name) if not it.stack))
+        found = chain(self._data_sources.get(name.lower(), ()), (it for it in self.holding(name) if not it.foreign))
         return islice(found, _CANDIDATES)
 
     def of_type(self, pattern: Pattern) -> Iterator[IndexedResource]:
@@ -246,11 +248,8 @@ def _names_the_key(holder: IndexedResource, resource: IndexedResource, key: str)
 
 def _holder(neighbour: Neighbour) -> IndexedResource:
     """What it last applied, with the unknowns of that plan taken from its state."""
-    instance, applied = neighbour.instance, neighbour.applied
-    value = instance.value
+    applied, value = neighbour.applied, neighbour.value
     if isinstance(value, dict) and isinstance(applied, dict):
         value = value | {name: it for name, it in applied.items() if not could_become(it, value.get(name))}
     write = None if applied is None else (neighbour.before_apply, applied)
-    return IndexedResource(
-        instance.address, instance.type, value, neighbour.stack, neighbour.applied_position, last_write=write
-    )
+    return IndexedResource("", neighbour.type, value, neighbour.name, neighbour.applied_position, last_write=write)

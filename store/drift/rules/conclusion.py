@@ -14,7 +14,7 @@ from store.drift.severity import is_replaced_for, rate
 from store.values.diff import diff
 from store.values.model import Sensitive, Value, mark, unmarked
 from store.values.paths import render_path
-from store.values.text import Quote, Text
+from store.values.text import Quote, ResourceName, Text
 
 _KEYS_NAMED = 20
 
@@ -32,7 +32,7 @@ class Conclusion:
     route: tuple[str, ...] = ()
     # The address and top-level attribute of the change that this one follows from.
     follows: tuple[str, str] | None = None
-    owner: tuple[str, str] | None = None
+    owner: ResourceName | None = None
     # The values came from somewhere sensitive.
     secret: bool = False
     rule: str = ""

@@ -66,7 +66,7 @@ def outsider_doubt(change: AttributeChange) -> str:
         return ""
     if context.last_apply is None:
         return _NEVER_CLEAN
-    related = (it.address for it in context.ownership.related(change.holder) if not it.stack)
+    related = (it.address for it in context.ownership.related(change.holder) if not it.foreign)
     suspect = next((address for address in related if context.last_write(address)), None)
     if suspect:
         return f"the last apply wrote {suspect}, which refers to it and may have done this. The next apply would show."

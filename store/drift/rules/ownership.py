@@ -13,7 +13,7 @@ from store.drift.rules.conclusion import Conclusion
 from store.drift.rules.wording import listing
 from store.values.model import Value, has_sensitive
 from store.values.paths import Key, Path, render_path, value_at
-from store.values.text import Text
+from store.values.text import Part, Text
 
 CYCLE = " Each apply undoes the other's work: a cycle of period two."
 BY_VALUES = "it rests on the values that the two share. If the other one drifts after the next apply, it was right."
@@ -25,8 +25,11 @@ def documented_attachment(change: AttributeChange) -> Conclusion | None:
     children = [(child, entry) for child, entry in children if not child.former]
     for child, entry in children:
         # If it is out of step too, someone else has changed what both of them want.
-        if entry.whole and (child.stack or child.address not in change.context.changes) and _is_contested(change):
-            text = (f"{child.name} manages {change.name} too, and the plan would undo what it set.{CYCLE}",)
+        if entry.whole and (child.foreign or child.address not in change.context.changes) and _is_contested(change):
+            text = (
+                child.name,
+                f" manages {change.name} too, and the plan would undo what it set.{CYCLE}",
+            )
             return conflict(child, text, [leave_to(child, change.holder, change.path)], entry=entry)
     parts = [(child, entry) for child, entry in children if not entry.whole]
 
@@ -55,7 +58,7 @@ def _taken_from(
     if found is None:
         return None
     owner, entry = found
-    text: Text = ("The plan takes ", change.quote(part), f" out of {change.name}, but {owner.name} owns it")
+    text: Text = ("The plan takes ", change.quote(part), f" out of {change.name}, but ", owner.name, " owns it")
     text += (f" and will put it back.{CYCLE}",)
     if strays := [part for part, found in parts if found is None]:
         text += (" It also takes out ", *listing(change, strays), ", for which no owner was found: look at that first.")
@@ -75,7 +78,10 @@ def documented_conflict(change: AttributeChange) -> Conclusion | None:
         if path and alike(theirs, change.wanted):
             continue
         if _wrote_since(change, rival) or _wants_surplus(change, theirs) or _was_rival(change, rival):
-            text = (f"{rival.name} writes {change.name if change.path else 'the same object'} too.{CYCLE}",)
+            text = (
+                rival.name,
+                f" writes {change.name if change.path else 'the same object'} too.{CYCLE}",
+            )
             return conflict(rival, text, merge(change, rival), entry=entry)
     return None
 
@@ -85,15 +91,16 @@ def same_object(change: AttributeChange) -> Conclusion | None:
     if twin is None:
         return None
     text: Text = (
-        f"{twin.name} manages the same object and last set {change.name} to ",
+        twin.name,
+        f" manages the same object and last set {change.name} to ",
         change.quote(change.before),
         f"; {change.address} wants ",
         change.quote(change.wanted),
         f".{CYCLE}",
     )
-    remedies = [forget(change.address, f"To leave the object to {twin.name}"), say("manual", "Or do the reverse.")]
+    remedies = [forget(change.address, "To leave the object to ", twin.name), say("manual", "Or do the reverse.")]
     doubt = "its state may only mirror a change from outside. Its next plan would show." * bool(
-        twin.stack and not twin.last_write
+        twin.foreign and not twin.last_write
     )
     return conflict(twin, text, remedies, doubt=doubt, secret=has_sensitive(change.at(twin.value)))
 
@@ -110,7 +117,10 @@ def same_target(change: AttributeChange) -> Conclusion | None:
             continue
         has_same_target = other.has_same_arguments(change.holder, but=str(change.path[0]))
         if has_same_target and _wrote_since(change, other) and _wants_surplus(change, change.at(other.wanted)):
-            text = (f"{other.name} has the same target, and sets {change.name} another way.{CYCLE}",)
+            text = (
+                other.name,
+                f" has the same target, and sets {change.name} another way.{CYCLE}",
+            )
             return conflict(other, text, merge(change, other), doubt=BY_VALUES)
     return None
 
@@ -123,10 +133,10 @@ def twin_behind(change: AttributeChange, found: Value) -> IndexedResource | None
         if not alike(change.at(twin.wanted), found):
             continue
         is_later = twin.position is None or ours is None or twin.position > ours.position
-        if twin.stack and is_later and (twin.last_write is None or _asked_for(change, *twin.last_write, found)):
+        if twin.foreign and is_later and (twin.last_write is None or _asked_for(change, *twin.last_write, found)):
             return twin
         written = change.context.configuration.origin(twin.address, change.path).written
-        if not twin.stack and (written or is_blank(found)):
+        if not twin.foreign and (written or is_blank(found)):
             return twin
     return None
 
@@ -145,7 +155,7 @@ def _is_contested(change: AttributeChange) -> bool:
 def _wrote_since(change: AttributeChange, rival: IndexedResource) -> bool:
     """A recorded apply has written the rival since this resource was last written or found clean."""
     context = change.context
-    if not rival.stack:
+    if not rival.foreign:
         return change.written_meanwhile(rival.address) is not None
     last = context.last_apply
     return (rival.position or 0) > max(last.position if last else 0, context.evidence.previous_position)
@@ -158,12 +168,12 @@ def _wants_surplus(change: AttributeChange, wanted: Value) -> bool:
 
 def _was_rival(change: AttributeChange, rival: IndexedResource) -> bool:
     earlier = change.earlier
-    return earlier is not None and earlier.open and earlier.owner == (rival.stack, rival.address)
+    return earlier is not None and earlier.open and earlier.owner == rival.name
 
 
 def _is_consumer(change: AttributeChange, holder: IndexedResource) -> bool:
     """It has the value because it is set from this very attribute."""
-    if holder.stack:
+    if holder.foreign:
         return False
     references = change.context.configuration.origin(holder.address, ()).references
     return any(it.attribute[:1] == change.path[:1] and change.address.startswith(it.resource) for it in references)
@@ -176,17 +186,20 @@ def _is_secret(owner: IndexedResource, part: Value) -> bool:
 
 def leave_to(child: IndexedResource, parent: IndexedResource, path: Path) -> Remedy:
     """Deleting either declaration would take something away at the service, and ignoring the list does not."""
-    note = f"That leaves it to {child.name}, and takes nothing away."
+    note: Text = ("That leaves it to ", child.name, ", and takes nothing away.")
     if not isinstance(path[-1], Key):
-        note += " Terraform will no longer enforce the attribute, so give each entry that it lists a resource too."
-    return Remedy("ignore", parent.name, render_path(path), note=(note,))
+        note += (" Terraform will no longer enforce the attribute, so give each entry that it lists a resource too.",)
+    return Remedy("ignore", parent.name, render_path(path), note=note)
 
 
 def merge(change: AttributeChange, rival: IndexedResource) -> list[Remedy]:
-    return [say("manual", f"Move what {change.address} should set into {rival.name}."), forget(change.address, "Then")]
+    return [
+        say("manual", f"Move what {change.address} should set into ", rival.name, "."),
+        forget(change.address, "Then"),
+    ]
 
 
-def forget(address: str, condition: str) -> Remedy:
+def forget(address: str, *condition: Part) -> Remedy:
     return Remedy("forget", address, condition=condition)
 
 
@@ -199,5 +212,14 @@ def conflict(
     entry: Entry | None = None,
     secret: bool = False,
 ) -> Conclusion:
-    who = (owner.stack, owner.address)
-    return Conclusion("ownership-conflict", text, remedies, False, doubt, entry, owner.name, owner=who, secret=secret)
+    return Conclusion(
+        "ownership-conflict",
+        text,
+        remedies,
+        False,
+        doubt,
+        entry,
+        owner.address or None,
+        owner=owner.name,
+        secret=secret,
+    )

@@ -34,9 +34,10 @@ def parted(change: AttributeChange) -> Conclusion | None:
     earlier, context = change.earlier, change.context
     if not (earlier and earlier.open and earlier.owner and change.drifted) or earlier.rule != "documented-conflict":
         return None
-    stack, address = earlier.owner
-    write = None if stack else context.last_write(address)
-    if write is None or any(it.name == address for it, _ in context.documented.rivals(change.holder, change.path)):
+    address = earlier.owner
+    if not isinstance(address, str) or context.last_write(address) is None:
+        return None
+    if any(it.name == address for it, _ in context.documented.rivals(change.holder, change.path)):
         return None
     text = (f"The last apply parted {address} from {change.address}, and took away what the two had shared.",)
     remedy = say("apply", "Apply again now to put it back: the two no longer overlap.")
@@ -46,7 +47,7 @@ def parted(change: AttributeChange) -> Conclusion | None:
 def _removed(change: AttributeChange) -> Conclusion | None:
     victim, context = change.holder, change.context
     for parent, path, part in context.removals.near(victim):
-        if change.clean_since_apply and not parent.stack:
+        if change.clean_since_apply and not parent.foreign:
             continue
         entry = context.documented.attachment(victim, parent, path)
         if entry and owns_part(victim, entry, parent, path, part):
@@ -64,11 +65,11 @@ def _overwriter(change: AttributeChange) -> Conclusion | None:
         return None
     for twin in context.ownership.holding(filename):
         # Another stack runs in another folder, or on another machine.
-        rival = not (twin.stack or twin.former) and twin.type == change.entry.type and twin.address != change.address
+        rival = not (twin.foreign or twin.former) and twin.type == change.entry.type and twin.address != change.address
         local = twin.type.endswith("_file") and value_at(twin.value, ("filename",)) == filename
         if rival and local and change.written_meanwhile(twin.address):
-            text = (f"{twin.name} writes the same file, so {change.address} no longer finds its own.{CYCLE}",)
-            return conflict(twin, text, [say("manual", f"Give {change.address} and {twin.name} a file each.")])
+            text = (f"{twin.address} writes the same file, so {change.address} no longer finds its own.{CYCLE}",)
+            return conflict(twin, text, [say("manual", f"Give {change.address} and {twin.address} a file each.")])
     return None
 
 
@@ -93,8 +94,8 @@ def _other_stack(change: AttributeChange) -> Conclusion | None:
     victim, write = change.holder, next(change.context.writes(change.address), None)
     targets = {name.lower() for name in pointers(victim.value)}
     for neighbour in change.context.evidence.neighbours if write else ():
-        instance, applied = neighbour.instance, neighbour.applied
-        parent = IndexedResource(instance.address, instance.type, applied, neighbour.stack)
+        applied = neighbour.applied
+        parent = IndexedResource("", neighbour.type, applied, neighbour.name)
         later = write and (neighbour.applied_position or 0) > write.apply.position
         if not later or targets.isdisjoint(parent.names) or not isinstance(applied, dict):
             continue
@@ -109,12 +110,16 @@ def _not_put_back(change: AttributeChange) -> Conclusion | None:
     earlier, context = change.earlier, change.context
     if not (earlier and earlier.open and earlier.owner and earlier.rule == "undone-by-owner") or earlier.applies_since:
         return None
-    rival = next((it for it in context.evidence.neighbours if (it.stack, it.instance.address) == earlier.owner), None)
+    rival = next((it for it in context.evidence.neighbours if it.name == earlier.owner), None)
     if rival is None or not alike(earlier.before, change.before):
         return None
-    parent = IndexedResource(rival.instance.address, rival.instance.type, rival.instance.value, rival.stack)
-    text = (f"An earlier apply of {parent.name} took out what {change.address} owns, and nothing has put it back.",)
-    remedy = say("manual", f"Once {parent.name} no longer takes it out, one apply of this stack puts it back.")
+    parent = IndexedResource("", rival.type, rival.value, rival.name)
+    text = (
+        "An earlier apply of ",
+        parent.name,
+        f" took out what {change.address} owns, and nothing has put it back.",
+    )
+    remedy = say("manual", "Once ", parent.name, " no longer takes it out, one apply of this stack puts it back.")
     doubt = BY_VALUES if earlier.certainty == "likely" else ""
     # Whether an apply will last depends on the other stack's source, which is not in sight.
     return replace(conflict(parent, text, [remedy], doubt=doubt), helps=None)
@@ -132,11 +137,12 @@ def _undone(
     change: AttributeChange, rival: IndexedResource, path: Path, *, doubt: str = "", entry: Entry | None = None
 ) -> Conclusion:
     text = (
-        f"This looks like a change from outside, but an apply of {rival.name} made it: its {render_path(path)} leaves "
-        f"out what {change.address} owns.{CYCLE}"
+        "This looks like a change from outside, but an apply of ",
+        rival.name,
+        f" made it: its {render_path(path)} leaves out what {change.address} owns.{CYCLE}",
     )
     # Of two like resources, one that ignored the attribute would have nothing left to do.
     is_twin = bool(change.path) and rival.type == change.entry.type
     remedies = merge(change, rival) if is_twin else [leave_to(change.holder, rival, path)]
     remedies.append(say("manual", "Then one apply puts back what was taken."))
-    return conflict(rival, (text,), remedies, doubt=doubt, entry=entry)
+    return conflict(rival, text, remedies, doubt=doubt, entry=entry)

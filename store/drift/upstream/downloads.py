@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from store.drift.remedies import Remedy
 from store.values.model import has_sensitive
-from store.values.text import Quote, Text
+from store.values.text import Part, Quote, Text
 
 # The words of a `manual` remedy may ask for an edit too.
 EDITS = ("set", "unset", "move", "ignore", "forget", "stabilise", "manual")
@@ -32,7 +32,7 @@ class CallSite:
 def through_call(remedy: Remedy, site: CallSite, *, is_first: bool) -> Remedy:
     """The source's facts do not say how a module transforms an input, so the result is never a mechanical edit."""
     opening = f"{remedy.address} is in a downloaded module, which you cannot edit." if is_first else ""
-    words: list[str | Quote] = []
+    words: list[Part] = []
     for sentence in filter(None, [(opening,) if opening else (), *_instead(remedy, site, is_first)]):
         words += (" ", *sentence) if words else sentence
     path = site.inputs[0] if site.inputs else ""
@@ -59,7 +59,7 @@ def _instead(remedy: Remedy, site: CallSite, is_first: bool) -> list[Text]:
     return [fed if is_first else (), remedy.note]
 
 
-def _by_input(remedy: Remedy, site: CallSite, *outcome: str | Quote) -> Text:
+def _by_input(remedy: Remedy, site: CallSite, *outcome: Part) -> Text:
     lead = f"{remedy.condition}, " if remedy.condition else ""
     if site.inputs:
         return (f"{lead}{'set' if lead else 'Set'} {site.named_inputs} so that {remedy.path} ", *outcome, ".")

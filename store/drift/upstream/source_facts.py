@@ -56,6 +56,9 @@ def _within_reach(found: Diagnosis, source: SourceFacts) -> Iterator[Remedy]:
     """The remedies, with each edit of a downloaded module turned into what its caller can do."""
     introduced: set[str] = set()
     for remedy in found.remedies:
+        if not isinstance(remedy.address, str):
+            yield remedy  # Another stack's source is not in sight.
+            continue
         address, path = remedy.address or found.address, remedy.path or ("" if remedy.address else found.path)
         site = call_site(source, address, parse_path(path)) if remedy.action in EDITS else None
         if site is None:

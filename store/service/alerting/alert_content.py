@@ -13,7 +13,7 @@ from store.log.columns import from_micros, matches
 from store.log.reading import decoded, events_at, of_types, scan_back
 from store.log.tables import events
 from store.projections.findings import findings_by_id
-from store.service.access import DAEMON
+from store.service.access import DAEMON, Principal
 from store.service.alerting.apply_errors import apply_errors
 from store.service.alerting.claims import Claim
 from store.service.alerting.destinations import DRIFT_TYPES, NewDestination
@@ -72,7 +72,7 @@ def _news(store: Store, wanted: NewDestination, claim: Claim) -> Alert | None:
         still_open = _open_findings(store, wanted, claim.stack)
         data = {"verdict": store.stack(claim.stack).verdict}
         return Alert(REMINDER, claim.stack, _created(claim), data, {REMINDER: still_open}) if still_open else None
-    shown = events_shown(store, DAEMON.publishing(), claim.subject.positions)
+    shown = events_shown(store, _reader(wanted), claim.subject.positions)
     if claim.type not in DRIFT_TYPES:
         alert = _alert(shown[0], {})
         if alert.type != NAMES[ApplyFailed]:
@@ -87,6 +87,11 @@ def _news(store: Store, wanted: NewDestination, claim: Claim) -> Alert | None:
             findings.setdefault(event.type, []).extend(finding | ending for finding in _with_episodes(store, worth))
             lead = lead or event
     return _alert(lead, findings) if lead else None
+
+
+def _reader(wanted: NewDestination) -> Principal:
+    """A destination is told no more than a token for its stacks would be."""
+    return replace(DAEMON.publishing(), stacks=wanted.stacks)
 
 
 def _with_episodes(store: Store, findings: list[Json]) -> list[Json]:
@@ -122,7 +127,7 @@ def _is_overtaken(store: Store, alert: Alert, claim: Claim) -> bool:
 
 
 def _open_findings(store: Store, wanted: NewDestination, stack: str) -> list[Json]:
-    return _worth_telling(unresolved_findings(store, DAEMON.publishing(), stack), wanted)
+    return _worth_telling(unresolved_findings(store, _reader(wanted), stack), wanted)
 
 
 def _worth_telling(findings: list[Json], wanted: NewDestination, also: Container[str] = ()) -> list[Json]:

@@ -16,12 +16,13 @@ from store.projections.findings import stack_findings
 from store.service.recording.neighbours import find_neighbours
 from store.service.recording.sources import load_source
 from store.service.store import Store
-from store.service.stored.finding_details import load_details
+from store.service.stored.finding_details import load_details, owner_of
 from store.service.stored.plans import load_plan, record_of
 from store.service.stored.states import state_at
 from store.terraform.plan import Plan
 from store.terraform.schema import Schemas
 from store.terraform.stream import ApplyLog
+from store.values.text import ForeignName
 
 
 def gather(
@@ -131,10 +132,10 @@ def prior_findings(store: Store, stack: Stack, findings: list[Finding]) -> list[
             applies_survived=record.applies_survived,
             before=details[record.detail].before,
             after=details[record.detail].after,
-            source=record.source,
+            source=None if isinstance(owner_of(record), ForeignName) else record.source,
             replaces=record.replaces,
             confirmed=record.confirmed,
-            owner=record.owner,
+            owner=owner_of(record),
             rule=record.rule,
             read_back=record.read_back,
             clean_since_apply=record.clean_since_apply,

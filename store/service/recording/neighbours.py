@@ -19,6 +19,7 @@ from store.service.stored.states import instance_or_blank
 from store.terraform.instance import Identity
 from store.terraform.plan import Plan
 from store.terraform.schema import Schemas
+from store.values.text import ForeignName
 
 MAX_LOOKUPS = 20_000
 MAX_NEIGHBOURS = 10_000
@@ -92,10 +93,10 @@ def _neighbours(store: Store, rows: list[sa.Row[Any]]) -> Iterator[Neighbour]:
         }
         for row in (row for row in rows if row.stack == name):
             who = Identity(row.address, "", row.mode, row.type, row.provider)
-            instance = instance_or_blank(who, bodies.get(row.blob), schemas)
+            foreign, value = ForeignName(name, row.address), instance_or_blank(who, bodies.get(row.blob), schemas).value
             if row.address not in applied:
-                yield Neighbour(name, instance)
+                yield Neighbour(foreign, row.type, value)
                 continue
             entry, position = applied[row.address]
             before = entry.before(schemas) if entry.change.action == "update" else None
-            yield Neighbour(name, instance, entry.after(schemas), position, before)
+            yield Neighbour(foreign, row.type, value, entry.after(schemas), position, before)

@@ -1,5 +1,7 @@
 """The part of a finding that holds values, which lives in a blob."""
 
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, cast
 
@@ -11,7 +13,10 @@ from store.service.store import Store
 from store.values.codec import pack_value, unpack_value
 from store.values.equality import canonical
 from store.values.model import ABSENT, Value
-from store.values.text import Quote, Text
+from store.values.text import ForeignName, Part, Quote, ResourceName, Text
+
+# Release 0.1 wrote another stack's names as plain words. This is its one such phrase in a finding with no `owner`.
+_PLAIN_ALIAS = re.compile(r"(.*?which name of )([\w./-]+):(.+)( they use.*)", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,9 @@ class Detail:
     route: list[str] = field(default_factory=list)
     remedies: list[Remedy] = field(default_factory=list)
     secret_keys: list[str] = field(default_factory=list)
+
+    def other_stacks(self) -> set[str]:
+        return {part.reveal()[0] for part in (*self.explanation, *self.fix) if isinstance(part, ForeignName)}
 
 
 def finding_id(store: Store, stack: str, address: str, path: str) -> str:
@@ -42,7 +50,7 @@ def packed_detail(found: Diagnosis) -> bytes:
         "fix": _packed(found.fix),
         "trail": dict(found.trail),
         "route": list(found.route),
-        "remedies": [vars(remedy) | {"note": _packed(remedy.note)} for remedy in found.remedies],
+        "remedies": [_packed_remedy(remedy) for remedy in found.remedies],
         "secret_keys": list(found.secret_keys),
     }
     return pack_value(detail)
@@ -50,6 +58,7 @@ def packed_detail(found: Diagnosis) -> bytes:
 
 def finding_record(store: Store, stack: str, found: Diagnosis, detail: str) -> FindingRecord:
     seen = canonical(found.before if found.planned else found.after).encode()
+    owner = ("", found.owner) if isinstance(found.owner, str) else found.owner.reveal() if found.owner else None
     return FindingRecord(
         id=finding_id(store, stack, found.address, found.path),
         address=found.address,
@@ -59,9 +68,9 @@ def finding_record(store: Store, stack: str, found: Diagnosis, detail: str) -> F
         planned=found.planned,
         replaces=found.replaces,
         apply_again_helps=found.apply_again_helps,
-        source=found.source,
+        source=":".join(owner) if owner and owner[0] else found.source,
         root=finding_id(store, stack, *found.root) if found.root else None,
-        owner=found.owner,
+        owner=owner,
         location=found.location,
         resource_type=found.resource_type,
         provider=found.provider,
@@ -79,6 +88,12 @@ def finding_record(store: Store, stack: str, found: Diagnosis, detail: str) -> F
     )
 
 
+def owner_of(record: FindingRecord) -> ResourceName | None:
+    if record.owner is None:
+        return None
+    return ForeignName(*record.owner) if record.owner[0] else record.owner[1]
+
+
 def load_details(store: Store, records: list[FindingRecord]) -> dict[str, Detail]:
     """By the name of the blob."""
     blobs = store.blobs.get_present(bytes.fromhex(record.detail) for record in records)
@@ -87,16 +102,49 @@ def load_details(store: Store, records: list[FindingRecord]) -> dict[str, Detail
 
 
 def _packed(text: Text) -> Value:
-    return [part if isinstance(part, str) else [part.value] for part in text]
+    return [_packed_part(part) for part in text]
+
+
+def _packed_part(part: Part) -> Value:
+    return part if isinstance(part, str) else [part.value] if isinstance(part, Quote) else list(part.reveal())
+
+
+def _packed_remedy(remedy: Remedy) -> Value:
+    condition = remedy.condition if isinstance(remedy.condition, str) else _packed(remedy.condition)
+    return vars(remedy) | {
+        "address": _packed_part(remedy.address),
+        "condition": condition,
+        "note": _packed(remedy.note),
+    }
 
 
 def _unpacked(text: list[Any]) -> Text:
-    return tuple(part if isinstance(part, str) else Quote(part[0]) for part in text)
+    return tuple(map(_unpacked_part, text))
+
+
+def _unpacked_part(part: Any) -> Part:
+    return part if isinstance(part, str) else Quote(part[0]) if len(part) == 1 else ForeignName(*part)
+
+
+def _unpacked_remedy(fields: dict[str, Any]) -> Remedy:
+    condition = fields["condition"] if isinstance(fields["condition"], str) else _unpacked(fields["condition"])
+    fields |= {"address": _unpacked_part(fields["address"]), "condition": condition, "note": _unpacked(fields["note"])}
+    return Remedy(**fields)
+
+
+def _with_typed_aliases(text: Text) -> Iterator[Part]:
+    for part in text:
+        if isinstance(part, str) and (found := _PLAIN_ALIAS.fullmatch(part)):
+            yield from (found[1], ForeignName(found[2], found[3]), found[4])
+        else:
+            yield part
 
 
 def unpacked_detail(blob: bytes) -> Detail:
     fields = cast(dict[str, Any], unpack_value(blob))
-    remedies = [Remedy(**it | {"note": _unpacked(it["note"])}) for it in fields.get("remedies", ())]
+    remedies = [_unpacked_remedy(it) for it in fields.get("remedies", ())]
     texts = {name: _unpacked(fields[name]) for name in ("explanation", "fix")}
+    if "remedies" not in fields:
+        texts["explanation"] = tuple(_with_typed_aliases(texts["explanation"]))
     fields |= {**texts, "remedies": remedies}
     return Detail(**fields)

@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from store.log.blobs import BlobBatch
 from store.projections.tables import LIVE
+from store.service.access import NOBODY, Principal
 from store.service.store import Store
 from store.values.redaction import Redactor
 from store.values.secrets import SecretMatcher
@@ -35,7 +36,9 @@ def learn_secrets(store: Store, batch: BlobBatch, stack: str, found: Iterable[st
 class Redactors:
     """For one reply. Ask after reading what is to be shown, so that the secrets are at least as new as it is."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, reader: Principal = NOBODY) -> None:
+        """Without a reader, no other stack is named."""
+        self._reader = reader
         self._store, self._key = store, store.keys.subkey("fingerprint")
         self._made: dict[tuple[str, ...], Redactor] = {}
 
@@ -43,5 +46,5 @@ class Redactors:
         if stacks not in self._made:
             first, *others = (known_secrets(self._store, stack) for stack in stacks)
             matcher = SecretMatcher(first.secrets.union(*(it.secrets for it in others))) if others else first
-            self._made[stacks] = Redactor(self._key, matcher)
+            self._made[stacks] = Redactor(self._key, matcher, self._reader.sees)
         return self._made[stacks]

@@ -9,25 +9,24 @@ from store.log.reading import events_at
 from store.service.access import Principal
 from store.service.fields import Json
 from store.service.store import Store
-from store.service.stored.finding_details import Detail, load_details
+from store.service.stored.finding_details import Detail, load_details, owner_of
 from store.service.stored.secrets import Redactors
 from store.service.triage.mutes import Mutes, mute_summary
 from store.values.paths import place_of
-from store.values.redaction import Redactor
-
-_ELSEWHERE = "a resource in a stack that this token may not read"
+from store.values.redaction import ELSEWHERE, Redactor
+from store.values.text import ForeignName
 
 
 def show_records(
     store: Store, by: Principal, records: list[tuple[str, FindingRecord]], details: dict[str, Detail] | None = None
 ) -> list[Json]:
     """Each record comes with its stack. `details` are for records whose values are in no blob of their own."""
-    details, redactors = details or load_details(store, [record for _, record in records]), Redactors(store)
+    details, redactors = details or load_details(store, [record for _, record in records]), Redactors(store, by)
     mutes, shown = Mutes(store, {stack for stack, _ in records}), []
     for stack, record in records:
-        other = record.owner[0] if record.owner else ""
-        redactor = redactors.of(stack, other) if other else redactors.of(stack)
-        values = shown_values(details[record.detail], redactor, may_read_state=by.has("state:read"))
+        detail, other = details[record.detail], record.owner[0] if record.owner else ""
+        redactor = redactors.of(stack, *sorted((detail.other_stacks() | {other}) - {""}))
+        values = shown_values(detail, redactor, may_read_state=by.has("state:read"))
         finding = _plain(record, redactor) | values | {"stack": stack}
         mute = mutes.covering(stack, record)
         finding |= {"status": "muted" if mute else "open", "muted": bool(mute), "mute": mute and mute_summary(mute)}
@@ -51,6 +50,7 @@ def place(finding: Json) -> str:
 
 
 def _plain(record: FindingRecord, redactor: Redactor) -> Json:
+    source = owner if isinstance(owner := owner_of(record), ForeignName) else record.source
     return {
         "id": record.id,
         "address": redactor.address(record.address),
@@ -65,7 +65,7 @@ def _plain(record: FindingRecord, redactor: Redactor) -> Json:
         "replaces": record.replaces,
         "applies_survived": record.applies_survived,
         "apply_again_helps": record.apply_again_helps,
-        "source": record.source and redactor.address(record.source),
+        "source": source and redactor.text((source,)),
         "root": record.root,
         "location": record.location,
         "resource_type": record.resource_type,
@@ -75,10 +75,10 @@ def _plain(record: FindingRecord, redactor: Redactor) -> Json:
 
 
 def _without_owner(finding: Json) -> Json:
+    """A conflict's words also tell what the other owner sets, and those of release 0.1 name it in plain text."""
     return {
-        "source": _ELSEWHERE,
         "route": [],
         "remedies": [],
-        "explanation": f"{finding['address']} is also managed by {_ELSEWHERE}, and each apply undoes the other's.",
+        "explanation": f"{finding['address']} is also managed by {ELSEWHERE}, and each apply undoes the other's.",
         "fix": "Give the object one owner. Someone who may read both stacks can see which is the other.",
     }
