@@ -39,6 +39,7 @@ _STOP_SECONDS = 2
 class _Lane:
     """What this daemon remembers of a destination. Forgetting it costs only time."""
 
+    epoch: int
     scanned: int = 0
     next_fill: float = 0
     next_sweep: float = 0
@@ -116,9 +117,10 @@ class Courier:
     def _look(self, busy: Counter[str], taken: list[tuple[Destination, Claim]]) -> float:
         """Adds to `taken` what is due, and says how long to wait for more."""
         wait = float(_POLL_SECONDS)
+        head, epoch = self._store.head(), self._store.timeline.epoch
         found = read_destinations(self._store)
-        self._lanes = {it.id: self._lanes.get(it.id) or _Lane() for it in found}
-        head = self._store.head() if found else 0
+        kept = {name: lane for name, lane in self._lanes.items() if lane.epoch == epoch}
+        self._lanes = {it.id: kept.get(it.id) or _Lane(epoch) for it in found}
         for destination in found:
             lane = self._lanes[destination.id]
             try:
@@ -145,7 +147,7 @@ class Courier:
 
     def _fill(self, destination: Destination, lane: _Lane, head: int) -> None:
         if lane.scanned < head:
-            lane.scanned = outbox.fill_outbox(self._store, destination, lane.scanned)
+            lane.scanned = outbox.fill_outbox(self._store, destination, lane.epoch, lane.scanned)
         if lane.next_sweep <= time.monotonic():
             interval = destination.wanted.remind_seconds
             lane.next_sweep = time.monotonic() + min(_SWEEP_SECONDS, interval / 10 if interval else _SWEEP_SECONDS)

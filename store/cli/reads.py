@@ -20,7 +20,7 @@ from store.pipeline import spool
 from store.pipeline.client import Client
 from store.pipeline.replies import Event, Finding, Stack
 
-_SUMMARY_FIELDS = ("verdict", "status", "operation", "who", "serial")
+_SUMMARY_FIELDS = ("last_seen", "shared", "verdict", "status", "operation", "who", "serial")
 
 
 @click.command()
@@ -118,7 +118,11 @@ def _list_suppressed(stack: str | None, as_json: bool) -> None:
 def events(stack: str | None, kind: str | None, after: int, limit: int | None, follow: bool, as_json: bool) -> None:
     """Print the log, an event a line."""
     with Client.from_environment() as client, contextlib.suppress(*[KeyboardInterrupt] if follow else []):
-        feed = client.follow(after, stack, kind, _note_outage) if follow else client.events(after, stack, kind)
+        feed = (
+            client.follow(after, stack, kind, _note_outage, _note_rewind)
+            if follow
+            else client.events(after, stack, kind)
+        )
         for event in islice(feed, limit):
             click.echo(as_json_text(event) if as_json else event_line(event))
 
@@ -172,6 +176,11 @@ def _commit(stack: Stack) -> str | None:
     if stack.commit is None or stack.unapplied_commits is None:
         return stack.commit and stack.commit[:7]
     return f"{stack.commit[:7]} ({f'{stack.unapplied_commits} behind' if stack.unapplied_commits else 'up to date'})"
+
+
+def _note_rewind(position: int) -> None:
+    words = f"The database went back: it no longer holds the events that led to position {position}."
+    click.echo(styled(f"{words} Positions may come again, with other events.", "yellow"), err=True)
 
 
 def _note_outage(error: DriftlogError) -> None:

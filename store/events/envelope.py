@@ -39,6 +39,7 @@ TYPES: dict[str, type[types.Payload]] = {
     "schema.recorded": types.SchemaRecorded,
     "source.compared": types.SourceCompared,
     "stack.configured": types.StackConfigured,
+    "log.rewound": types.LogRewound,
     **conditions.TYPES,
     **audit.TYPES,
 }

@@ -334,6 +334,16 @@ class HistoryPruned(Payload, frozen=True, kw_only=True):
     runs: tuple[int, ...] = ()
 
 
+class LogRewound(Payload, frozen=True, kw_only=True):
+    """The database went back, so the positions after `shared` may have been given out before, to events now lost."""
+
+    # The newest event of the lost timeline that the daemon saw.
+    last_seen: int
+    last_seen_id: str
+    # Both timelines are the same up to here, and perhaps a little further. It is 0 if the daemon cannot tell.
+    shared: int
+
+
 class StackConfigured(Payload, frozen=True, kw_only=True):
     ignore_variables: tuple[str, ...] = ()
     confirm: bool = False

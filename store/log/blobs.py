@@ -14,6 +14,7 @@ from store.log import tables
 from store.log.bulk import insert_rows, plain_rows
 from store.log.database import Database, batches
 from store.log.keys import Keys
+from store.log.timeline import went_back
 
 Content: TypeAlias = bytes | msgspec.Raw
 
@@ -77,6 +78,10 @@ class BlobBatch:
         self._hash = hashlib.sha256(blobs.keys.subkey(f"blob:{scope}") * 2)
         self._pending: dict[bytes, Content] = {}
         self._rows: list[tuple[bytes, bytes]] = []
+        # What is found stored, here or in the version before, is stored only in this epoch.
+        self._epoch = blobs.database.timeline.epoch
+        # One name from each transaction written ahead. A failover can lose those without losing any event.
+        self._ahead: list[bytes] = []
 
     def name(self, content: Content) -> bytes:
         keyed = self._hash.copy()
@@ -95,11 +100,22 @@ class BlobBatch:
             self._rows += [(name, self._blobs.seal(name, self._pending[name])) for name in names if name not in stored]
             if len(self._rows) > _RIDE_ALONG_ROWS or sum(len(sealed) for _, sealed in self._rows) > _RIDE_ALONG_BYTES:
                 with self._blobs.database.write() as connection:
-                    self.write(connection)
+                    self._insert(connection)
+                self._ahead.append(self._rows[0][0])
                 self._rows = []
         self._pending = {}
 
     def write(self, connection: sa.Connection) -> None:
+        if self._epoch != self._blobs.database.timeline.epoch:
+            raise went_back()
+        for names in batches(self._ahead):
+            if len(connection.execute(sa.select(tables.blobs.c.name).where(_named(connection, names))).all()) < len(
+                names
+            ):
+                raise went_back()
+        self._insert(connection)
+
+    def _insert(self, connection: sa.Connection) -> None:
         # In one order everywhere, so that two writers of the same blobs cannot deadlock.
         insert_rows(connection, tables.blobs, sorted(self._rows), skip_existing=True)
 

@@ -17,6 +17,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from store.errors import SetupError, UnavailableError
 from store.log.database_url import parse_url, without_secrets
+from store.log.timeline import Timeline
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +49,7 @@ class Database:
         self.url = parse_url(url)
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
         self.engine = _sqlite_engine(self.url, durable) if self.is_sqlite else _postgresql_engine(self.url)
+        self.timeline = Timeline()
         self._watchdog = None
         if not self.is_sqlite:
             from store.log.watchdog import Watchdog  # Only PostgreSQL's users pay for importing its driver.

@@ -68,7 +68,7 @@ NO_STATE = Manifest([], b"", whole=False)
 class Manifests:
     def __init__(self, blobs: Blobs) -> None:
         self._blobs = blobs
-        self._cache = Cache[Manifest](_CACHED_ENTRIES)
+        self._cache = Cache[Manifest](blobs.database.timeline, _CACHED_ENTRIES)
 
     def load(self, name: str | bytes | None) -> Manifest:
         if name is None:

@@ -13,6 +13,7 @@ from store.log.columns import from_micros, matches
 from store.log.database import batches
 
 _events = tables.events
+_REWINDS = sa.select(_events).where(_events.c.type == sa.literal_column("'log.rewound'")).order_by(_events.c.position)
 
 
 class StoredEvent(NamedTuple):
@@ -62,6 +63,10 @@ def read_plain(
     """As bare tuples with no hash, for the feed, where the cost of a row is all that counts."""
     query = sa.select(*PLAIN_COLUMNS).where(_events.c.position > after, *conditions)
     return plain_rows(connection, query.order_by(_events.c.position).limit(limit))
+
+
+def read_rewinds(connection: sa.Connection) -> list[Event]:
+    return [decoded(cast(StoredEvent, row)) for row in connection.execute(_REWINDS)]
 
 
 def scan(connection: sa.Connection, after: int = 0, *conditions: sa.ColumnElement[bool]) -> Iterator[StoredEvent]:

@@ -16,14 +16,15 @@ import msgspec
 import sqlalchemy as sa
 
 from store.errors import DriftlogError, UnavailableError
-from store.events.envelope import NAMES, Event, current_version, encode_data
-from store.events.types import Payload
+from store.events.envelope import NAMES, SEVERAL_STACKS, Event, current_version, encode_data
+from store.events.types import LogRewound, Payload
 from store.log import tables
 from store.log.bulk import insert_rows
-from store.log.columns import from_micros
+from store.log.columns import from_micros, micros
 from store.log.database import Database
 from store.log.keys import Keys
-from store.log.reading import StoredEvent, decoded, event_at
+from store.log.reading import StoredEvent, decoded, event_at, read_rewinds
+from store.log.timeline import Mark, Rewind, Timeline, marks_at
 
 MAX_BATCH = 64
 _LINGER_SECONDS = 0.002
@@ -54,14 +55,19 @@ def chain_hash(key: bytes, previous: bytes, row: StoredEvent) -> bytes:
 
 
 class Transaction(Generic[F]):
-    """The head of the log, held. A command that refuses must do so before it changes anything."""
+    """The head of the log, held. Whatever a command changed is undone if it then refuses."""
 
-    def __init__(self, connection: sa.Connection, keys: Keys, fold: Callable[[sa.Connection], F]) -> None:
+    def __init__(
+        self, connection: sa.Connection, keys: Keys, timeline: Timeline, fold: Callable[[sa.Connection], F]
+    ) -> None:
         self.connection = connection
         head = connection.execute(_TAKE_HEAD).one()
         if head.keys_id != keys.id:
             raise UnavailableError("the database was replaced beneath this daemon: restart it")
         self._found_head = (head.position, head.time)
+        seen = timeline.seen
+        # A head that is where this process last saw it costs no further look.
+        self.epoch = seen.epoch if seen.head[:2] == self._found_head else timeline.check(connection).epoch
         self.position: int = head.position
         # Time never runs backward in the log, so a moment is also a position.
         self._micros: int = max(time.time_ns() // 1000, head.time)
@@ -85,11 +91,22 @@ class Transaction(Generic[F]):
         unwritten = position - self._found_head[0]
         return decoded(self._rows[unwritten - 1]) if unwritten > 0 else event_at(self.connection, position)
 
+    def record(self, rewind: Rewind) -> None:
+        """Unless another daemon has recorded it, or the events that seemed lost have come back."""
+        last = rewind.last_seen
+        known = any(micros(event.time) > last.time for event in read_rewinds(self.connection))
+        if not known and marks_at(self.connection, [last.position]) != [last]:
+            data = LogRewound(last_seen=last.position, last_seen_id=last.id or "", shared=rewind.shared)
+            self.append(SEVERAL_STACKS, data, "driftlog")
+
+    def newest(self) -> Mark:
+        return Mark(self.position, self._micros, self._rows[-1].id) if self._rows else Mark()
+
     def finish(self, chain_key: bytes, tips: "_Tips") -> None:
         if not self._rows:
             return
-        if tips.head != self._found_head or len(tips.hashes) > _TIPS_KEPT:
-            tips.hashes.clear()  # Another daemon has appended, or our last commit failed.
+        if tips.head != (self.epoch, *self._found_head) or len(tips.hashes) > _TIPS_KEPT:
+            tips.hashes.clear()  # Another daemon has appended, our last commit failed, or the log went back.
         hashes = tips.hashes
         tips.head = None
         hashes |= {stack: self._last_hash(stack) for stack in {row.stack for row in self._rows} - hashes.keys()}
@@ -100,7 +117,7 @@ class Transaction(Generic[F]):
         insert_rows(self.connection, tables.events, rows)
         self.connection.execute(_MOVE_HEAD, {"position": self.position, "time": self._micros})
         self.fold.flush()
-        tips.head = (self.position, self._micros)
+        tips.head = (self.epoch, self.position, self._micros)
 
     def _last_hash(self, stack: str) -> bytes:
         return self.connection.scalar(_LAST_HASH, {"stack": stack}) or b""
@@ -110,8 +127,34 @@ class Transaction(Generic[F]):
 class _Tips:
     """The end of each stack's chain, for as long as the head is where this process left it."""
 
-    head: tuple[int, int] | None = None
+    head: tuple[int, int, int] | None = None
     hashes: dict[str, bytes] = field(default_factory=dict)
+
+
+class _Savepoints:
+    """One for each command, opened only at its first write, for most commands refuse before that or only append."""
+
+    def __init__(self, connection: sa.Connection) -> None:
+        self._connection, self._due = connection, False
+        sa.event.listen(connection, "before_cursor_execute", self._before_statement)
+
+    def run(self, command: Callable[[Transaction[F]], T], transaction: Transaction[F]) -> T | DriftlogError:
+        start, self._due = transaction.position, True
+        try:
+            return command(transaction)
+        except DriftlogError as refusal:
+            if transaction.position != start:
+                raise  # No savepoint reaches the fold's memory, so all is rolled back, and each command runs alone.
+            if not self._due:
+                self._connection.exec_driver_sql("ROLLBACK TO SAVEPOINT command")
+            return refusal
+        finally:
+            self._due = False
+
+    def _before_statement(self, _connection: object, _cursor: object, statement: str, *_: object) -> None:
+        if self._due and not statement.startswith("SELECT"):
+            self._due = False
+            self._connection.exec_driver_sql("SAVEPOINT command")
 
 
 _Job = tuple[Callable[[Any], Any], Future[Any]]
@@ -123,7 +166,7 @@ class Writer(Generic[F]):
         self._keys, self._tips = keys, _Tips()
         self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
         self._closed = False
-        self.on_commit: Callable[[int], None] = lambda position: None
+        self.on_commit: Callable[[], None] = lambda: None
         self._thread = threading.Thread(target=self._work, name="log-writer", daemon=True)
         self._thread.start()
 
@@ -157,7 +200,7 @@ class Writer(Generic[F]):
 
     def _settle(self, jobs: list[_Job]) -> None:
         try:
-            outcomes, position = self._commit(jobs)
+            outcomes = self._commit(jobs)
         except Exception as error:
             # After a lost connection the commit may have happened, so only the client can safely try again.
             if len(jobs) == 1 or isinstance(error, UnavailableError):
@@ -169,19 +212,21 @@ class Writer(Generic[F]):
             return
         for (_, future), outcome in zip(jobs, outcomes, strict=True):
             future.set_exception(outcome) if isinstance(outcome, DriftlogError) else future.set_result(outcome)
-        self.on_commit(position)
+        self.on_commit()
 
-    def _commit(self, jobs: list[_Job]) -> tuple[list[Any], int]:
-        outcomes = []
+    def _commit(self, jobs: list[_Job]) -> list[Any]:
+        timeline = self._database.timeline
         with self._database.write() as connection:
-            transaction = Transaction(connection, self._keys, self._fold)
-            for command, _ in jobs:
-                start = transaction.position
-                try:
-                    outcomes.append(command(transaction))
-                except DriftlogError as refusal:
-                    if transaction.position != start:
-                        raise
-                    outcomes.append(refusal)
+            transaction = Transaction(connection, self._keys, timeline, self._fold)
+            if rewind := timeline.unrecorded:
+                transaction.record(rewind)
+            if len(jobs) == 1:
+                outcomes = [jobs[0][0](transaction)]  # Its refusal rolls the whole transaction back.
+            else:
+                savepoints = _Savepoints(connection)
+                outcomes = [savepoints.run(command, transaction) for command, _ in jobs]
             transaction.finish(self._chain_key, self._tips)
-        return outcomes, transaction.position
+        timeline.advance(transaction.epoch, transaction.newest())
+        if rewind:
+            timeline.recorded(rewind)
+        return outcomes

@@ -180,20 +180,29 @@ class Client:
         stack: str | None = None,
         type: str | None = None,
         on_outage: Callable[[DriftlogError], None] = lambda error: None,
+        on_rewind: Callable[[int], None] = lambda position: None,
     ) -> Iterator[Event]:
-        """Every event after a position, once and in order, for ever. `on_outage` is called once an outage."""
+        """Every event after a position, once and in order, for ever. `on_outage` is called once an outage.
+
+        If the database went back, `on_rewind` is called with the position that was reached, and the events go on from
+        where the two timelines agree.
+        """
         query: Query = {"stack": stack, "type": type, "limit": PAGE_SIZE, "wait": LONG_POLL_SECONDS}
-        connected = True
+        connected, told, mark = True, False, None
         while True:
             try:
-                page = self.get("/v1/events", {**query, "after": after})
+                reply = self.request("GET", "/v1/events", {**query, "after": after, "mark": mark})
             except (UnavailableError, ThrottledError) as error:
                 if connected:
                     on_outage(error)
                 connected = False
                 time.sleep(RECONNECT_SECONDS)
                 continue
-            connected = True
+            connected, page, mark = True, self._document(reply), reply.headers.get("Driftlog-Mark")
+            if page.get("rewound") and not told:
+                on_rewind(after)
+            # A position that stays past the head has no mark, and is told of once.
+            told = mark is None
             yield from convert(page.get("events"), list[Event])
             after = convert(page.get("next"), int)
 

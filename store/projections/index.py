@@ -45,11 +45,12 @@ class Indexer:
     def advance(self, stack: str, until: tuple[int, int] | None = None) -> bool:
         """Index the stack's next version, stopping at the cursor `until`. False if there was nothing to do."""
         with self.database.read() as connection:
-            cursor = self._cursor(connection, stack)
+            epoch, cursor = self.database.timeline.epoch, self._cursor(connection, stack)
             versions = self.tables.versions.c
             current = sa.select(versions.position, versions.manifest).where(versions.stack == stack, ~versions.late)
             old = connection.execute(current.where(versions.position == cursor[0])).first()
             new = connection.execute(current.where(versions.position > cursor[0]).order_by("position").limit(1)).first()
+            self.database.timeline.require(connection, epoch)
         if new is None or (until and cursor >= until):
             return False
         before, after = self.manifests.load(old.manifest if old else None), self.manifests.load(new.manifest)
@@ -59,7 +60,7 @@ class Indexer:
         for number in range(cursor[1], len(steps)):
             reached = (new.position, 0) if number == len(steps) - 1 else (cursor[0], number + 1)
             if (
-                not self._step(stack, new.position, steps[number], moves, (cursor[0], number), reached)
+                not self._step(epoch, stack, new.position, steps[number], moves, (cursor[0], number), reached)
                 or reached == until
             ):
                 break
@@ -72,6 +73,7 @@ class Indexer:
 
     def _step(
         self,
+        epoch: int,
         stack: str,
         position: int,
         changed: list[Change],
@@ -84,6 +86,7 @@ class Indexer:
         for was, now in changed:
             self._note(rows, stack, position, (was, now), moves, bodies)
         with self.database.write() as connection:
+            self.database.timeline.require(connection, epoch)
             if not self._move_cursor(connection, stack, found, reached):
                 return False
             self._write(connection, rows)

@@ -18,38 +18,40 @@ class Head:
         self._moved = asyncio.Event()
         self._listeners: list[Callable[[], None]] = []
         self.turn = asyncio.Semaphore(READERS_AT_ONCE)
-        self.position = 0
+        self._announced = store.timeline.seen
         self.closing = False
         loop = asyncio.get_running_loop()
 
-        def on_commit(position: int) -> None:
+        def on_commit() -> None:
             with suppress(RuntimeError):  # The loop has ended, and with it every reader.
-                loop.call_soon_threadsafe(self._advance, position)
+                loop.call_soon_threadsafe(self._announce)
 
         store.writer.on_commit = on_commit
 
     def listen(self, listener: Callable[[], None]) -> None:
         self._listeners.append(listener)
 
-    async def past(self, position: int, seconds: float) -> None:
-        """Wait until the log is past the position, the time is up or the daemon is stopping."""
+    async def past(self, position: int, epoch: int, seconds: float) -> None:
+        """Wait until the log is past the position or has gone back, the time is up or the daemon is stopping."""
+        timeline = self._store.timeline
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
-                while self.position <= position and not self.closing:
+                while (timeline.epoch, timeline.seen.head.position) <= (epoch, position) and not self.closing:
                     await self._moved.wait()
 
     async def poll(self) -> None:
         while True:
-            self._advance(await asyncio.to_thread(self._store.head))
+            await asyncio.to_thread(self._store.head)
+            self._announce()
             await asyncio.sleep(POLL_SECONDS)
 
     def close(self) -> None:
         self.closing = True
         self._moved.set()
 
-    def _advance(self, position: int) -> None:
-        if position > self.position and not self.closing:
-            self.position = position
+    def _announce(self) -> None:
+        if (seen := self._store.timeline.seen) != self._announced and not self.closing:
+            self._announced = seen
             self._moved.set()
             self._moved = asyncio.Event()
             for listener in self._listeners:

@@ -16,7 +16,7 @@ from store.log.cache import Cache
 from store.log.database import Database
 from store.log.keys import MasterKeys, load_keys
 from store.log.manifests import Manifests
-from store.log.reading import event_at, head_position
+from store.log.reading import event_at
 from store.log.writer import Transaction, Writer
 from store.projections.index import Indexer
 from store.projections.projector import Projector, read_stack
@@ -47,16 +47,23 @@ class Store:
         self.database = database
         self.keys = load_keys(database, key)
         create_projections(database)
+        self.timeline = database.timeline
+        with database.read() as connection:
+            self.timeline.start(connection)
+        # By stack, the secrets that only a lost timeline recorded. Its hook comes before the caches are emptied.
+        self.lost_secrets: dict[str, frozenset[str]] = {}
+        self.timeline.on_rewind(self._keep_secrets)
         self.blobs = Blobs(database, self.keys)
         self.manifests = Manifests(self.blobs)
         self.terms = Terms(self.keys)
         self.indexer = Indexer(database, self.blobs, self.manifests, self.terms, LIVE)
         self.writer = Writer(database, self.keys, Projector)
-        self.files = Cache[bytes](_CACHED_FILE_BYTES)
+        self.files = Cache[bytes](self.timeline, _CACHED_FILE_BYTES)
         # Each stack's last write, as it was cut up.
-        self.splits = Cache[StateFile](_CACHED_SPLIT_BYTES)
-        self.matchers = Cache[tuple[int, SecretMatcher]](_CACHED_SECRETS)
-        self._schemas = Cache[ProviderSchema](_CACHED_SCHEMA_BYTES)
+        self.splits = Cache[StateFile](self.timeline, _CACHED_SPLIT_BYTES)
+        # Each stack's secrets, with the epoch and the position up to which they were read.
+        self.matchers = Cache[tuple[int, int, SecretMatcher]](self.timeline, _CACHED_SECRETS)
+        self._schemas = Cache[ProviderSchema](self.timeline, _CACHED_SCHEMA_BYTES)
         self._turns: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
         self._turns_guard = threading.Lock()
 
@@ -70,8 +77,14 @@ class Store:
         self.database.close()
 
     def head(self) -> int:
+        """The newest position. If the database has gone back, that is in the log by the time this returns."""
         with self.database.read() as connection:
-            return head_position(connection)
+            position = self.timeline.check(connection).head.position
+        return self.writer.run(lambda append: append.position) if self.timeline.unrecorded else position
+
+    def _keep_secrets(self) -> None:
+        for stack, (*_, matcher) in self.matchers.items():
+            self.lost_secrets[str(stack)] = frozenset(matcher.secrets).union(self.lost_secrets.get(str(stack), ()))
 
     def stack(self, name: str) -> Stack:
         with self.database.read() as connection:
@@ -104,19 +117,19 @@ class Store:
     ) -> T:
         """Do the slow part outside the log's head, and append only if what it depended on has not moved."""
         for _ in range(MAX_ATTEMPTS):
-            stack = self.stack(name)
+            epoch, stack = self.timeline.epoch, self.stack(name)
             try:
-                return self.writer.run(_guarded(stack, prepare(stack), depends_on))
+                return self.writer.run(_guarded(epoch, stack, prepare(stack), depends_on))
             except _OvertakenError:
                 continue
         raise UnavailableError(f"{name} is changing too fast for this request: try again")
 
 
 def _guarded(
-    seen: Stack, command: Callable[[Append], T], depends_on: Callable[[Stack], object]
+    epoch: int, seen: Stack, command: Callable[[Append], T], depends_on: Callable[[Stack], object]
 ) -> Callable[[Append], T]:
     def run(append: Append) -> T:
-        if depends_on(append.fold.stack(seen.name)) != depends_on(seen):
+        if append.epoch != epoch or depends_on(append.fold.stack(seen.name)) != depends_on(seen):
             raise _OvertakenError
         return command(append)
 

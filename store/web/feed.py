@@ -10,8 +10,9 @@ import msgspec
 from aiohttp import web
 
 from store.errors import BadRequestError, DriftlogError, UnavailableError
+from store.log.columns import matches
 from store.service.fields import MAX_INTEGER
-from store.service.overview.feed import FeedEvent, FeedPage, FeedQuery, read_feed
+from store.service.overview.feed import FeedEvent, FeedPage, FeedQuery, events_shown, read_feed
 from store.web.authentication import identify
 from store.web.context import Call, Context
 from store.web.parameters import from_query
@@ -28,46 +29,63 @@ async def events(call: Call) -> web.StreamResponse:
     if media_type == SSE:
         with open_stream(call.context):
             return await _stream(call, wanted)
-    page = await _read(call, wanted, wanted.after, media_type)
-    if wanted.wait and not page.events:
+    page = await _read(call, wanted, wanted.after, wanted.mark, media_type)
+    if wanted.wait and not _has_news(page):
         with open_stream(call.context):
             page = await _wait(call, wanted, page, media_type)
     body = _encode(page, media_type)
     headers = {"Content-Type": media_type, "Driftlog-Next": str(page.next), "Vary": "Accept"}
+    told = {"Driftlog-Mark": page.mark, "Driftlog-Timeline": page.timeline, "Driftlog-Rewound": page.rewound and "true"}
+    headers |= {name: value for name, value in told.items() if value}
     return await large_reply(call, body, headers)
 
 
-async def _read(call: Call, wanted: FeedQuery, after: int, media_type: str) -> FeedPage:
-    return await asyncio.to_thread(read_feed, call.store, call.by, wanted, after, as_msgpack=media_type == MSGPACK)
+def _has_news(page: FeedPage) -> bool:
+    """A reader that stays past the head, unmoved, still waits: answering at once would make it spin."""
+    return bool(page.events) or (page.rewound and page.mark is not None)
 
 
-async def _read_again(call: Call, wanted: FeedQuery, after: int, media_type: str) -> FeedPage:
+async def _read(call: Call, wanted: FeedQuery, after: int, mark: str | None, media_type: str) -> FeedPage:
+    return await asyncio.to_thread(
+        read_feed, call.store, call.by, wanted, after, mark, as_msgpack=media_type == MSGPACK
+    )
+
+
+async def _read_again(call: Call, wanted: FeedQuery, last: FeedPage, media_type: str) -> FeedPage:
     """A token that was revoked while its reader waited gets nothing more."""
     async with call.context.head.turn:
-        return await _read(replace(call, by=await identify(call.request, call.context)), wanted, after, media_type)
+        return await _read(
+            replace(call, by=await identify(call.request, call.context)), wanted, last.next, last.mark, media_type
+        )
 
 
 async def _wait(call: Call, wanted: FeedQuery, page: FeedPage, media_type: str) -> FeedPage:
     clock, head = asyncio.get_running_loop().time, call.context.head
     deadline = clock() + wanted.wait
-    while not page.events and clock() < deadline and not head.closing and call.request.transport:
-        await head.past(page.next, min(deadline - clock(), HEARTBEAT_SECONDS))
-        page = await _read_again(call, wanted, page.next, media_type)
+    while not _has_news(page) and clock() < deadline and not head.closing and call.request.transport:
+        await head.past(page.next, page.epoch, min(deadline - clock(), HEARTBEAT_SECONDS))
+        later = await _read_again(call, wanted, page, media_type)
+        page = replace(later, rewound=later.rewound or page.rewound)
     return page
 
 
 async def _stream(call: Call, wanted: FeedQuery) -> web.StreamResponse:
     head = call.context.head
-    page = await _read(call, wanted, _resume_from(call.request, wanted.after), SSE)
+    after = _resume_from(call.request, wanted.after)
+    page = await _read(call, wanted, after, wanted.mark if after == wanted.after else None, SSE)
+    # A position alone cannot say whether its reader has had these, so they come again, and with no ID to resume from.
+    again = await asyncio.to_thread(events_shown, call.store, call.by, page.doubts) if page.doubts else []
     reply = web.StreamResponse(headers={"Content-Type": SSE, "X-Accel-Buffering": "no"})
     # Once the headers are out, an error can only end the stream. The reader resumes from its last ID.
     with suppress(ConnectionError, DriftlogError):
         await reply.prepare(call.request)
+        for event in again if matches("log.rewound", wanted.type) else ():
+            await send(call, reply, b"event: log.rewound\ndata: %b\n\n" % json_encoder.encode(event))
         while not head.closing:
             await send(call, reply, _encode(page, SSE) or b": alive\n\n")
             if not page.events:
-                await head.past(page.next, HEARTBEAT_SECONDS)
-            page = await _read_again(call, wanted, page.next, SSE)
+                await head.past(page.next, page.epoch, HEARTBEAT_SECONDS)
+            page = await _read_again(call, wanted, page, SSE)
     return reply
 
 
@@ -105,16 +123,19 @@ def _quality(offer: list[str]) -> float:
 def _encode(page: FeedPage, media_type: str) -> bytes:
     if media_type == SSE:
         frames = ((event.position, event.type.encode(), json_encoder.encode(event)) for event in page.events)
-        return b"".join(b"id: %d\nevent: %b\ndata: %b\n\n" % frame for frame in frames)
+        notice = b'event: rewound\ndata: {"rewound":true}\n\n' if page.rewound else b""
+        return notice + b"".join(b"id: %d\nevent: %b\ndata: %b\n\n" % frame for frame in frames)
     if media_type == NDJSON:
         return json_encoder.encode_lines(page.events)
+    body: dict[str, Any] = {"events": page.events, "next": page.next}
+    body |= {name: value for name, value in (("rewound", page.rewound), ("timeline", page.timeline)) if value}
     if media_type == JSON:
-        return json_encoder.encode(page)
+        return json_encoder.encode(body)
     try:
-        return msgspec.msgpack.encode(page)
+        return msgspec.msgpack.encode(body)
     except OverflowError:
         # msgpack has no integer past 64 bits, so such a one goes as text, like a decimal.
-        return msgspec.msgpack.encode(FeedPage([_with_long_integers_as_text(it) for it in page.events], page.next))
+        return msgspec.msgpack.encode(_with_long_integers_as_text(body))
 
 
 def _with_long_integers_as_text(value: Any) -> Any:

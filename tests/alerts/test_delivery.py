@@ -208,6 +208,6 @@ def test_an_acceptance_is_a_message_apart_from_its_plans(store):
     record(plan(V1, V1))
     (silent,) = record(plan(MOVED, MOVED, stored=V1, written=V1))["findings"]
     accept(store, DAEMON, Selection(finding=silent["id"], reason="on purpose"))
-    fill_outbox(store, *read_destinations(store))
+    fill_outbox(store, *read_destinations(store), store.timeline.epoch)
     queued = list_deliveries(store, DAEMON, DeliveryQuery())["deliveries"]
     assert [it["type"] for it in queued] == ["drift.resolved", "drift.detected"]

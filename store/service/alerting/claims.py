@@ -54,7 +54,7 @@ def claim_due(store: Store, destination: str, limit: int, lease_seconds: float) 
         with store.database.write() as connection:
             destinations.locked(store, connection, destination)  # One order of locks for all who write deliveries.
             for row in due:
-                untaken = (_deliveries.number == row.number, _deliveries.attempts == row.attempts, *pending)
+                untaken = (_deliveries.id == row.id, _deliveries.attempts == row.attempts, *pending)
                 taking = deliveries.update().where(*untaken, _deliveries.due == row.due)
                 if connection.execute(taking.values(attempts=row.attempts + 1, due=now_micros(lease_seconds))).rowcount:
                     claims.append(_claim(row))
@@ -86,7 +86,8 @@ def settle(store: Store, claim: Claim, outcome: Outcome) -> None:
 
 
 def _ours(claim: Claim) -> tuple[sa.ColumnElement[bool], ...]:
-    return _deliveries.number == claim.number, _deliveries.attempts == claim.attempts
+    # A database that went back gives a number out again, but never an ID.
+    return _deliveries.id == claim.id, _deliveries.attempts == claim.attempts
 
 
 def _claim(row: Any) -> Claim:

@@ -11,7 +11,7 @@ from store.events import types
 from store.events.conditions import CLEARED
 from store.events.envelope import Event
 from store.log.columns import matches, matching
-from store.log.reading import decoded, head_position, of_types, read_rows
+from store.log.reading import decoded, of_types, read_rows
 from store.log.tables import deliveries, events
 from store.projections.tables import LIVE
 from store.service.alerting import destinations
@@ -37,14 +37,17 @@ class Subject(msgspec.Struct, frozen=True):
     resent: bool = False
 
 
-def fill_outbox(store: Store, destination: Destination, scanned: int = 0) -> int:
-    """Returns the position up to which nothing is left to do. Passing that back as `scanned` spares reading again."""
+def fill_outbox(store: Store, destination: Destination, epoch: int, scanned: int = 0) -> int:
+    """Returns the position up to which nothing is left to do. Passing that back as `scanned` spares reading again.
+
+    Both the destination and `scanned` are as of `epoch`.
+    """
     wanted = destination.wanted
     concerned: sa.ColumnElement[bool] = sa.and_(of_types(_followed(wanted)), matching(events.c.stack, wanted.stacks))
     if wanted.format == "pagerduty":
         concerned |= events.c.type.in_(_MUTINGS)
     with store.database.read() as connection:
-        reached = head_position(connection)
+        reached = store.timeline.require(connection, epoch).position
         rows = read_rows(connection, max(destination.cursor, scanned), _PAGE, events.c.position <= reached, concerned)
     messages = [list(group) for _, group in groupby(map(decoded, rows), _message_key)]
     if len(rows) == _PAGE:
@@ -52,6 +55,7 @@ def fill_outbox(store: Store, destination: Destination, scanned: int = 0) -> int
     if not messages and reached - destination.cursor < _CURSOR_SLACK:
         return reached
     with store.database.write() as connection:
+        store.timeline.require(connection, epoch)
         current = destinations.locked(store, connection, destination.id)
         if current.cursor != destination.cursor:
             return current.cursor

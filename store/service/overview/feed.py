@@ -14,8 +14,10 @@ from store.log import tables
 from store.log.bulk import plain_rows
 from store.log.columns import from_micros
 from store.log.reading import PLAIN_COLUMNS, PlainEvent, StoredEvent, decoded, head_position, of_types, read_plain
+from store.log.timeline import Mark
 from store.service.access import Principal
 from store.service.fields import Globs, Listing, Number
+from store.service.overview.feed_position import MARK_PATTERN, mark_of, resume
 from store.service.store import Store
 from store.service.stored.secrets import Redactors
 from store.service.triage.finding_view import overwriting_applies, show_records
@@ -29,6 +31,9 @@ _A_FINDING = msgspec.msgpack.encode("detail")
 
 class FeedQuery(Listing, frozen=True, kw_only=True):
     after: Annotated[Number, Meta(description="A position.")] = 0
+    mark: Annotated[str, Meta(pattern=MARK_PATTERN, description="The Driftlog-Mark that came with `after`.")] | None = (
+        None
+    )
     type: Globs = ("*",)
     wait: Annotated[float, Meta(ge=0, le=MAX_WAIT_SECONDS, description="Seconds to wait for an event.")] = 0
 
@@ -49,23 +54,42 @@ class FeedPage:
     events: list[FeedEvent]
     # Everything up to this position has been looked at.
     next: int
+    # What tells `next` from the same position of another timeline.
+    mark: str | None = None
+    # The reader's position was of another timeline, and the page starts where the two are known to agree.
+    rewound: bool = False
+    # As in `Resumption`.
+    timeline: str | None = None
+    doubts: tuple[int, ...] = ()
+    epoch: int = 0
 
 
-def read_feed(store: Store, by: Principal, wanted: FeedQuery, after: int, *, as_msgpack: bool = False) -> FeedPage:
+def read_feed(
+    store: Store, by: Principal, wanted: FeedQuery, after: int, mark: str | None = None, *, as_msgpack: bool = False
+) -> FeedPage:
     """With `as_msgpack`, data that needs no filling in stays as it is stored."""
     events = tables.events.c
-    conditions: list[sa.ColumnElement[bool]] = [
-        _visible(by, wanted.stack),
-        of_types(wanted.type),
-    ]
+    within = _visible(by, wanted.stack)
     with store.database.read() as connection:
-        head = head_position(connection)
-        found = (
-            read_plain(connection, after, wanted.limit, events.position <= head, *conditions) if head > after else []
-        )
+        epoch, newest = store.timeline.check(connection)
+    if store.timeline.unrecorded:
+        store.head()
+        return read_feed(store, by, wanted, after, mark, as_msgpack=as_msgpack)
+    with store.database.read() as connection:
+        start = resume(connection, newest, after, mark)
+        after, head, found = start.after, newest.position, []
+        if head > after:
+            conditions = (events.position <= head, of_types(wanted.type))
+            found = read_plain(connection, after, wanted.limit, within, *conditions)
+            if start.timeline:
+                # Every reader is told, whatever its stacks. Asked apart, so that each query keeps its index.
+                rewinds = read_plain(connection, after, wanted.limit, of_types(["log.rewound"]), *conditions)
+                found = sorted({*found, *rewinds})[: wanted.limit]
     rows = _within_size(found)
     more = len(found) == wanted.limit or len(rows) < len(found)
-    return FeedPage(_shown(store, by, rows, as_msgpack), rows[-1][0] if more else max(head, after))
+    shown, reached = _shown(store, by, rows, as_msgpack), rows[-1][0] if more else max(head, after)
+    mark = mark_of(Mark(rows[-1][0], rows[-1][5], rows[-1][1]) if more else newest) if reached <= head else None
+    return FeedPage(shown, reached, mark, start.rewound, start.timeline, start.doubts, epoch)
 
 
 def read_newest(store: Store, by: Principal, wanted: FeedQuery, before: int | None) -> FeedPage:

@@ -14,15 +14,23 @@ from store.values.secrets import SecretMatcher
 
 
 def known_secrets(store: Store, stack: str) -> SecretMatcher:
-    position, matcher = store.matchers.get(stack) or (0, SecretMatcher())
+    epoch, cached = store.timeline.epoch, store.matchers.get(stack)
+    lost = store.lost_secrets.get(stack, frozenset())
+    _, position, matcher = cached if cached and cached[0] == epoch else (epoch, 0, SecretMatcher(lost))
     columns = LIVE.secrets.c
     query = sa.select(columns.position, columns.blob).where(columns.stack == stack, columns.position > position)
     with store.database.read() as connection:
         newer: dict[int, str] = dict(connection.execute(query).all())
+        went_back = store.timeline.check(connection).epoch != epoch
+    if went_back:
+        return known_secrets(store, stack)
     if newer:
         lists = store.blobs.get_all(map(bytes.fromhex, newer.values())).values()
-        matcher = SecretMatcher(matcher.secrets.union(*(msgspec.msgpack.decode(it, type=list[str]) for it in lists)))
-        store.matchers.put(stack, (max(newer), matcher), len(matcher.secrets))
+        recorded = {secret for it in lists for secret in msgspec.msgpack.decode(it, type=list[str])}
+        matcher = SecretMatcher(matcher.secrets | recorded)
+        store.matchers.put(stack, (epoch, max(newer), matcher), len(matcher.secrets))
+        if lost:
+            store.lost_secrets[stack] = lost - recorded
     return matcher
 
 
@@ -30,6 +38,8 @@ def learn_secrets(store: Store, batch: BlobBatch, stack: str, found: Iterable[st
     """The name of a blob with those that are new, for the event to carry."""
     fresh = set(found)
     fresh = fresh and fresh - known_secrets(store, stack).secrets
+    # Those of a lost timeline ride along, and so outlast this process.
+    fresh = fresh | store.lost_secrets.get(stack, frozenset())
     return batch.add(msgspec.msgpack.encode(sorted(fresh))).hex() if fresh else None
 
 

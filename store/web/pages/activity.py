@@ -36,7 +36,7 @@ async def next_events(visit: Visit) -> web.Response:
     page = await asyncio.to_thread(read_feed, visit.store, visit.by, wanted, wanted.after)
     if not page.events:
         with open_stream(visit.context):
-            await visit.context.head.past(page.next, WAIT_SECONDS)
+            await visit.context.head.past(page.next, page.epoch, WAIT_SECONDS)
     reply = visit.page("event_rows", events=page.events[::-1])
     reply.headers["Driftlog-Next"] = str(page.next)
     return reply
