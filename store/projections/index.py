@@ -50,7 +50,7 @@ class Indexer:
             current = sa.select(versions.position, versions.manifest).where(versions.stack == stack, ~versions.late)
             old = connection.execute(current.where(versions.position == cursor[0])).first()
             new = connection.execute(current.where(versions.position > cursor[0]).order_by("position").limit(1)).first()
-            self.database.timeline.require(connection, epoch)
+            self._require(connection, epoch)
         if new is None or (until and cursor >= until):
             return False
         before, after = self.manifests.load(old.manifest if old else None), self.manifests.load(new.manifest)
@@ -65,6 +65,10 @@ class Indexer:
             ):
                 break
         return True
+
+    def _require(self, connection: sa.Connection, epoch: int) -> None:
+        if self.database is self.blobs.database:  # The scratch database of a replay has no log.
+            self.database.timeline.require(connection, epoch)
 
     def _cursor(self, connection: sa.Connection, stack: str) -> tuple[int, int]:
         cursors = self.tables.index_cursors.c
@@ -86,7 +90,7 @@ class Indexer:
         for was, now in changed:
             self._note(rows, stack, position, (was, now), moves, bodies)
         with self.database.write() as connection:
-            self.database.timeline.require(connection, epoch)
+            self._require(connection, epoch)
             if not self._move_cursor(connection, stack, found, reached):
                 return False
             self._write(connection, rows)

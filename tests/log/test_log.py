@@ -117,3 +117,34 @@ def test_a_blob_under_anothers_name_does_not_open(store):
     batch = store.blobs.batch("a")
     with pytest.raises(DamagedError):
         store.blobs.open(batch.name(b"two"), store.blobs.seal(batch.name(b"one"), b"one"))
+
+
+@pytest.mark.parametrize("appends", [False, True])
+def test_a_refused_command_leaves_nothing_and_its_neighbours_keep_everything(store, appends):
+    def command(name, refuses):
+        def run(append):
+            append.connection.execute(tables.refusals.insert(), {"stack": name, "time": 0, "reason": ""})
+            if appends or not refuses:
+                append.append("app", StackConfigured(ignore_variables=(name,)), name)
+            if refuses:
+                raise ConflictError("refused")
+
+        return run
+
+    held, release = threading.Event(), threading.Event()
+    with ThreadPoolExecutor(5) as pool:
+        # The others queue up behind this one, and so share a commit.
+        pool.submit(store.writer.run, lambda _: (held.set(), release.wait()))
+        held.wait()
+        futures = []
+        for name, refuses in (("a", False), ("b", True), ("c", False), ("d", True)):
+            futures.append(pool.submit(store.writer.run, command(name, refuses)))
+            eventually(lambda: store.writer._jobs.qsize() == len(futures))
+        release.set()
+    assert [isinstance(future.exception(), ConflictError) for future in futures] == [False, True, False, True]
+    with pytest.raises(ConflictError):
+        store.writer.run(command("alone", True))
+    with store.database.read() as connection:
+        assert set(connection.scalars(sa.select(tables.refusals.c.stack))) == {"a", "c"}
+        assert [(row.position, row.actor) for row in scan(connection)] == [(1, "a"), (2, "c")]
+    assert store.stack("app").position == 2

@@ -40,7 +40,7 @@ def rebuild_if_outdated(store: Store) -> None:
 
 
 def _rebuild(store: Store, progress: Progress) -> int:
-    database, position = store.database, store.head()
+    database, position, epoch = store.database, store.head(), store.timeline.epoch
     # Indexes keep their names through the switch, so each rebuild has a prefix of its own.
     shadow = Tables(f"next{secrets.token_hex(4)}_")
     _drop_shadows(database)
@@ -56,7 +56,7 @@ def _rebuild(store: Store, progress: Progress) -> int:
             rows = read_rows(connection, position, _TAIL)
             fold(connection, shadow, rows)
         position = rows[-1].position
-    return _switch(database, shadow, position)
+    return _switch(database, shadow, position, epoch)
 
 
 def _copy(source: Database, target: Database, shadow: Tables, progress: Progress) -> None:
@@ -75,9 +75,10 @@ def _copy(source: Database, target: Database, shadow: Tables, progress: Progress
                     time.sleep(0.01)  # SQLite has no queue of writers: the daemon gets in only through a gap.
 
 
-def _switch(database: Database, shadow: Tables, position: int) -> int:
+def _switch(database: Database, shadow: Tables, position: int, epoch: int) -> int:
     with database.write() as connection:
         connection.execute(sa.select(tables.head).with_for_update())
+        database.timeline.require(connection, epoch)
         fold(connection, shadow, scan(connection, position))
         # The indexer writes its cursor before anything else, so taking that first cannot deadlock with it.
         for name in sorted(LIVE.metadata.tables, key=lambda name: name != LIVE.index_cursors.name):
