@@ -16,7 +16,7 @@ from store.drift.evidence import Evidence, PriorFinding
 from store.drift.findings import Diagnosis, RuleFailure, Subject, Suppressed
 from store.drift.scope import Scope
 from store.drift.silent import silent_drift
-from store.drift.transitions import Transitions, has_gone_back, is_over, transitions
+from store.drift.transitions import Transitions, has_gone_back, is_over, is_still_there, transitions
 from store.drift.unapplied import unapplied_work
 from store.drift.unplanned import unplanned_changes
 from store.drift.upstream.dependents import downstream
@@ -109,7 +109,7 @@ def _find(judgement: Judgement, situation: Situation, context: PlanContext, scop
         if judgement.verdict != "inconclusive" and searched and it.cause in FROM_OUTSIDE and has_gone_back(it, context):
             return True
         is_gone = judgement.complete and it.subject not in in_plan and it.address not in scope.touched
-        return is_gone and is_over(it, work, evidence, situation)
+        return is_gone and not is_still_there(it, context) and is_over(it, work, evidence, situation)
 
     judgement.findings = transitions(reported, list(filter(closes, still_open)), evidence, situation)
 

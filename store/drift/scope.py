@@ -35,7 +35,10 @@ class Scope:
     def _stands_alone(self, found: Diagnosis) -> bool:
         context, address = self._context, found.address
         if address in context.evidence.edited_by_hand:
-            return found.cause == "applied-elsewhere"
+            # A rollback can put back what has long been gone, but what an apply created was real.
+            made = (it for it in context.evidence.unrecorded if it.state_before.get(address) is None)
+            is_lost = found.cause == "deleted-outside" and any(it.state_after.get(address) for it in made)
+            return is_lost or found.cause == "applied-elsewhere"
         if found.undoes_drift or self.has_no_excuse(address):
             return True
         if self._verdict not in DRIFT_VERDICTS or address in self.touched:

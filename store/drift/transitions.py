@@ -83,6 +83,16 @@ def is_over(finding: PriorFinding, work: Container[str], evidence: Evidence, sit
     return rival.work is not None and address not in rival.work if rival.has_replanned else not rival.has_state
 
 
+def is_still_there(finding: PriorFinding, context: PlanContext) -> bool:
+    """An apply that failed may have saved a change from outside to the state, and not got to the resource."""
+    resource = context.refreshed.get(finding.address)
+    if resource is None or not finding.path or finding.cause != "changed-outside":
+        return False
+    path = parse_path(finding.path)
+    is_held = alike(value_at(resource.value(context.schemas), path), finding.before)
+    return is_held and context.is_planned(finding.address, path)
+
+
 def has_gone_back(finding: PriorFinding, context: PlanContext) -> bool:
     """The refresh no longer finds what was done outside, which any plan that covers the resource can show."""
     plan, address = context.plan, finding.address
@@ -92,6 +102,7 @@ def has_gone_back(finding: PriorFinding, context: PlanContext) -> bool:
     if not finding.path:
         return (resource is not None) == (finding.before is None) and finding.before != finding.after
     if resource is None or plan.mode != "normal":
-        return False
+        # The finding for the deletion takes over from those for the attributes.
+        return resource is None and address in context.drift
     now = value_at(resource.value(context.schemas), parse_path(finding.path))
     return not alike(now, finding.before) and (finding.applies_since > 0 or alike(now, finding.after))

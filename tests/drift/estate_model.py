@@ -13,10 +13,16 @@ from copy import deepcopy
 from pathlib import Path
 
 from tests.support.daemon import Daemon
-from tests.support.files import Stack, plan, state
+from tests.support.files import PROVIDER, Stack, plan, state
 
 OUTSIDERS = ("changed-outside", "deleted-outside")
 TAG = 'tags["by"]'
+TYPES = {"id": "string", "size": "number", "zone": "string", "tags": ["map", "string"]}
+BLOCK = {"attributes": {name: {"type": kind, "optional": True} for name, kind in TYPES.items()}}
+SCHEMA = {
+    "format_version": "1.0",
+    "provider_schemas": {PROVIDER: {"resource_schemas": {"acme_thing": {"block": BLOCK}}}},
+}
 
 
 class Estate:
@@ -28,6 +34,7 @@ class Estate:
             random.Random(seed),
             itertools.count(1000 * (seed + 1)),
         )
+        daemon.post("/v1/schemas", json.dumps(SCHEMA), stack=name)
         self.is_backend = self.random.random() < 0.5
         self.source = {f"r{n}": {"size": n} for n in range(4)}
         if self.random.random() < 0.5:

@@ -147,7 +147,7 @@ class AttributeChange:
     @cached_property
     def applied(self) -> Value:
         """What the last apply left in the state. A refresh may have been saved over it since."""
-        if self.was_saved and self.earlier:
+        if self._is_still_outside and self.earlier:
             return self.earlier.after if self.earlier.planned else self.earlier.before
         write = self.write or next(self.context.writes(self.address), None)
         recorded = self.at(write.result) if write and write.apply is self.context.last_apply else UNKNOWN
@@ -168,9 +168,21 @@ class AttributeChange:
     def was_saved(self) -> bool:
         """It is a change from outside that is open already, and a refresh or an apply has saved it to the state."""
         earlier = self.earlier
-        if not (earlier and earlier.open and earlier.cause == "changed-outside") or self.write is not None:
+        if not (earlier and earlier.open and earlier.cause == "changed-outside") or self._written_since(earlier):
             return False
         return alike(earlier.before if earlier.planned else earlier.after, self.stored)
+
+    @cached_property
+    def _is_still_outside(self) -> bool:
+        """A refresh may also have saved a further edit, which no whole plan has seen."""
+        earlier = self.earlier
+        if not (earlier and earlier.open and earlier.planned and earlier.cause == "changed-outside"):
+            return self.was_saved
+        return self.was_saved or (not self._written_since(earlier) and alike(earlier.after, self.after))
+
+    def _written_since(self, finding: PriorFinding) -> bool:
+        later = self.context.evidence.applies[: finding.applies_since]
+        return self.write is not None and any(self.write.apply is it for it in later)
 
     @cached_property
     def settled(self) -> bool:

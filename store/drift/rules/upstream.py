@@ -74,7 +74,9 @@ def moved_value(change: AttributeChange) -> Conclusion | None:
         return Conclusion("volatile-value", text, [_STABLE_SOURCE], helps=False)
     if link and change.origin.written and (moved or (link.named and _may_have_moved(change))):
         return from_link(change, link)
-    return _moved_by_itself(change) if moved else None
+    found = _moved_by_itself(change) if moved else None
+    # That the remote value has moved as well is more than the history can say of the wanted one.
+    return None if found and found.cause == "unexplained" and not alike(change.stored, change.before) else found
 
 
 def _may_have_moved(change: AttributeChange) -> bool:
