@@ -40,8 +40,7 @@ class Quoting(Protocol):
 
 def shown_values(detail: Quoting, redactor: Redactor, *, may_read_state: bool) -> dict[str, Any]:
     """The keys inside a secret are part of it, so they are named only to one who could read it anyway."""
-    # Where one form of a value is secret, its other forms give it away: lower case, cut short, or spelt for a fix.
-    secret = any(redactor.hides(value) for value in (detail.before, detail.after, *detail.trail.values()))
+    secret = redactor.hides_together([detail.before, detail.after, *detail.trail.values()])
 
     def shown(value: Value) -> Redacted:
         return redactor.value(mark(value) if secret else value)
@@ -99,7 +98,7 @@ def shown_suppressed(
             entry = drift.get(it.address)
             resources[it.address] = [entry.before(schemas), entry.after(schemas)] if entry else [ABSENT, ABSENT]
         sides = [value_at(resource, parse_path(it.path)) for resource in resources[it.address]]
-        secret = any(map(redactor.hides, sides))
+        secret = redactor.hides_together(sides)
         before, after = (redactor.value(mark(side) if secret else side) for side in sides)
         words = {name: redactor.address(getattr(it, name)) for name in ("address", "path", "rule", "reason")}
         yield words | {"before": before, "after": after}

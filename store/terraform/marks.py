@@ -7,6 +7,7 @@ import msgspec
 from store.terraform.schema import Shape, conform
 from store.values.codec import parse_value
 from store.values.model import UNKNOWN, Sensitive, Value, mark
+from store.values.secrets import with_short_copies_marked
 
 REMOTE_STATE = "terraform_remote_state"
 _CREDENTIAL_WORDS = ("password", "secret", "token", "credential", "access_key", "private_key", "encryption_key", "conn")
@@ -28,7 +29,7 @@ def typed_resource(value: Value, resource_type: str, shape: Shape | None) -> Val
     """Add what the schema knows, and mark the backend credentials that a remote state keeps in clear."""
     if resource_type == REMOTE_STATE and isinstance(value, dict) and "config" in value:
         value = {**value, "config": _with_credentials_marked(value["config"])}
-    return conform(value, shape)
+    return with_short_copies_marked(conform(value, shape))
 
 
 def _with_credentials_marked(config: Value) -> Value:

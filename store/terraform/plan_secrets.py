@@ -39,7 +39,7 @@ def plan_secrets(plan: Plan, schemas: Schemas) -> set[str]:
 
 
 def distinct_secrets(found: Iterable[str]) -> set[str]:
-    """Those of one file. The daemon keeps each in memory, in several spellings."""
+    """Those of one file. The daemon keeps each in memory."""
     secrets = set()
     for secret in found:
         secrets.add(secret)

@@ -2,15 +2,15 @@
 
 import hmac
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from decimal import Decimal
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NewType
 
 import msgspec
 
 from store.values.equality import canonical, number_text
-from store.values.model import ABSENT, Sensitive, Unknown, Value, bare
+from store.values.model import ABSENT, Sensitive, Unknown, Value, bare, walk
 from store.values.paths import quote
 from store.values.secrets import SecretMatcher
 from store.values.text import ForeignName, Part, Text
@@ -21,6 +21,7 @@ Redacted = NewType("Redacted", object)
 HIDDEN = "(sensitive)"
 ELSEWHERE = "a resource in a stack that you may not read"
 MAX_QUOTE_LENGTH = 300
+_REMEMBERED = 4096
 _QUOTED_KEY = re.compile(r'\["((?:[^"\\]|\\.)*)"\]')
 
 
@@ -34,6 +35,8 @@ class Redactor:
         self.sees = sees
         self._key = fingerprint_key
         self.secrets = secrets
+        # Keys and many values come again in each resource of a reply.
+        self._holds_secret = lru_cache(_REMEMBERED)(secrets.found_in)
 
     def fingerprint(self, value: Value) -> str:
         return hmac.digest(self._key, canonical(value).encode(), "sha256")[:8].hex()
@@ -44,7 +47,23 @@ class Redactor:
             return not isinstance(bare(value), Unknown)
         if isinstance(value, int | Decimal):
             value = number_text(value)
-        return isinstance(value, str) and self.secrets.found_in(value)
+        return isinstance(value, str) and self._holds_secret(value)
+
+    def hides_together(self, forms: Iterable[Value]) -> bool:
+        """Whether all these forms of one value are hidden whole, such as what it was and what it became.
+
+        A service may cut a secret short or respell it past finding. So where one form has a secret that another lacks,
+        at any depth, what the other has in its place is taken for that secret.
+        """
+        forms = list(forms)
+        if any(map(self.hides, forms)):
+            return True
+        filled = (form for form in forms if form and form is not ABSENT and not isinstance(bare(form), Unknown))
+        return len({self._hidden_parts(form) for form in filled}) > 1
+
+    def _hidden_parts(self, value: Value) -> frozenset[str]:
+        parts = (it for part in walk(value) for it in (part if isinstance(part, dict) else [part]))
+        return frozenset(canonical(bare(part)) for part in parts if self.hides(part))
 
     def value(self, value: Value) -> Redacted:
         if self.hides(value):
@@ -81,7 +100,7 @@ class Redactor:
         return shown if len(shown) <= MAX_QUOTE_LENGTH else shown[: MAX_QUOTE_LENGTH - 1] + "…"
 
     def _map_key(self, key: str) -> str:
-        return f"(sensitive {self.fingerprint(key)[:8]})" if self.secrets.found_in(key) else key
+        return f"(sensitive {self.fingerprint(key)[:8]})" if self._holds_secret(key) else key
 
 
 def display(shown: Any, *, fingerprints: bool = False) -> str:

@@ -1,59 +1,159 @@
 """Finding secrets under marks, and finding them again wherever they were copied without one."""
 
-import base64
-import json
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
-from urllib.parse import quote, quote_plus
+from functools import cached_property
 
+from store.values.decoding import Budget, Decoder, UndecidedError
 from store.values.equality import number_text
-from store.values.model import Sensitive, Value, walk
-from store.values.paths import quote as hcl_quote
+from store.values.model import Sensitive, Value, is_number, mark, walk
 
 # Shorter text turns up by chance, and hiding it everywhere would hide everything.
 MIN_SECRET_LENGTH = 8
-_FEW = 200  # Up to this many, one substring search for each beats a pass over the text.
-_GO_ESCAPES = str.maketrans({"<": "\\u003c", ">": "\\u003e", "&": "\\u0026"})
+# A shorter secret is looked for only as a whole value of its own resource, and under this length not at all.
+MIN_COPY_LENGTH = 3
+# An automaton takes tens of bytes for each byte in it. So it holds only how a long secret begins, and only so many.
+_START = 64
+_GROUP = 20_000
+# Matches are listed for so many bytes at a time.
+_WINDOW = 8192
+# Services add and drop these when they respell a value. UTF-16 adds the last.
+_SEPARATORS = b" \t\r\n-_:\0"
+_DECODER = Decoder(MIN_SECRET_LENGTH)
 
 
 def secrets_in(value: Value) -> Iterator[str]:
     """Every marked string and number that is long enough to be matched by value."""
-    for part in walk(value):
-        if isinstance(part, Sensitive):
-            for leaf in walk(part.value):
-                text = number_text(leaf) if isinstance(leaf, int | Decimal) else leaf
-                if isinstance(text, str) and len(text.strip()) >= MIN_SECRET_LENGTH:
-                    yield text
+    return (text for text in _marked_texts(value) if len(text.strip()) >= MIN_SECRET_LENGTH)
 
 
-def _spellings(secret: str) -> set[str]:
-    """The secret as `trimspace`, `jsonencode`, `urlencode`, `base64encode` and an address would write it."""
-    escaped = json.dumps(secret, ensure_ascii=False)[1:-1]
-    return {
-        secret.strip(),
-        escaped,
-        escaped.translate(_GO_ESCAPES),
-        hcl_quote(secret)[1:-1],
-        quote(secret, safe=""),
-        quote_plus(secret),
-        base64.b64encode(secret.encode()).decode().rstrip("="),
-    }
+def with_short_copies_marked(resource: Value) -> Value:
+    """A provider that copies a secret to another attribute drops the mark, as `terraform_data` does in `output`."""
+    short = {it for it in _marked_texts(resource) if MIN_COPY_LENGTH <= len(it.strip()) < MIN_SECRET_LENGTH}
+    short -= {"true", "false"}
+
+    def marked(value: Value) -> Value:
+        if isinstance(value, dict):
+            return {key: marked(member) for key, member in value.items()}
+        if isinstance(value, list):
+            return type(value)(map(marked, value))
+        return mark(value) if _text(value) in short else value
+
+    return marked(resource) if short else resource
+
+
+def _marked_texts(value: Value) -> Iterator[str]:
+    pending = [value]
+    while pending:
+        part = pending.pop()
+        if isinstance(part, dict):
+            pending.extend(part.values())
+        elif isinstance(part, list):
+            pending.extend(part)
+        elif isinstance(part, Sensitive):
+            yield from filter(None, map(_text, walk(part.value)))
+
+
+def _text(leaf: Value) -> str:
+    if isinstance(leaf, int | Decimal) and is_number(leaf):
+        return number_text(leaf)
+    return leaf if isinstance(leaf, str) else ""
+
+
+def _spellings(text: str) -> tuple[bytes, bytes]:
+    """Without case, and then without separators too. A URL's query writes a space as a plus."""
+    folded = text.casefold().encode(errors="replace").replace(b"+", b" ")
+    return folded, folded.translate(None, _SEPARATORS)
+
+
+class _Group:
+    """Some secrets, and an automaton for them that is built at the first search."""
+
+    def __init__(self, secrets: frozenset[str]) -> None:
+        self.secrets = secrets
+
+    @cached_property
+    def _search(self) -> "_Search":
+        return _Search(self.secrets)
+
+    def found_in(self, spelling: bytes, budget: Budget) -> bool:
+        return self._search.found_in(spelling, budget)
+
+
+class _Search:
+    def __init__(self, secrets: Iterable[str]) -> None:
+        # A command that redacts nothing need not load it.
+        from ahocorasick_rs import BytesAhoCorasick, Implementation
+
+        self._whole: set[bytes] = set()
+        self._lengths: dict[bytes, set[int]] = {}
+        for folded, joined in (_spellings(secret.strip()) for secret in secrets):
+            if spelling := joined if len(joined) >= MIN_SECRET_LENGTH else folded:
+                self._whole.add(spelling)
+                if len(spelling) > _START:
+                    self._lengths.setdefault(spelling[:_START], set()).add(len(spelling))
+        starts = {spelling[:_START] for spelling in self._whole}
+        self._automaton = BytesAhoCorasick(starts, implementation=Implementation.ContiguousNFA)
+
+    def found_in(self, text: bytes, budget: Budget) -> bool:
+        for base in range(0, len(text), _WINDOW):
+            window = text[base : base + _WINDOW + _START - 1]
+            for _, start, end in self._automaton.find_matches_as_indexes(window, overlapping=True):
+                if window[start:end] in self._whole:
+                    return True
+                for length in self._lengths[window[start:end]]:
+                    candidate = text[base + start : base + start + length]
+                    budget.spend(len(candidate))
+                    if candidate in self._whole:
+                        return True
+        return False
 
 
 class SecretMatcher:
+    """It never changes, so threads share it. A larger one shares its groups, and so their automata."""
+
     def __init__(self, secrets: Iterable[str] = ()) -> None:
-        self.secrets = frozenset(secrets)
-        self._by_start: dict[str, list[str]] = defaultdict(list)
-        for spelling in {spelling for secret in self.secrets for spelling in _spellings(secret)}:
-            self._by_start[spelling[:MIN_SECRET_LENGTH]].append(spelling)
+        listed = list(set(secrets))
+        self._groups = [_Group(frozenset(listed[at : at + _GROUP])) for at in range(0, len(listed), _GROUP)]
+
+    @cached_property
+    def secrets(self) -> frozenset[str]:
+        return frozenset().union(*(group.secrets for group in self._groups))
+
+    def __len__(self) -> int:
+        return sum(len(group.secrets) for group in self._groups)
+
+    def unknown(self, secrets: Iterable[str]) -> set[str]:
+        fresh = set(secrets)
+        for group in self._groups:
+            fresh = fresh - group.secrets
+        return fresh
+
+    def extended(self, secrets: Iterable[str]) -> "SecretMatcher":
+        """Only groups of a like size merge, so they are few, and a secret is indexed again only a few times."""
+        fresh, kept = self.unknown(secrets), list(self._groups)
+        while kept and len(kept[-1].secrets) < min(2 * len(fresh), _GROUP):
+            fresh |= kept.pop().secrets
+        matcher = SecretMatcher(fresh)
+        matcher._groups[:0] = kept
+        return matcher
+
+    def joined(self, *others: "SecretMatcher") -> "SecretMatcher":
+        matcher = SecretMatcher()
+        matcher._groups = [group for it in (self, *others) for group in it._groups]
+        return matcher
 
     def found_in(self, text: str) -> bool:
-        if len(text) < MIN_SECRET_LENGTH or not self._by_start:
+        """Text that cannot be searched within its budget counts as holding a secret."""
+        if len(text) < MIN_SECRET_LENGTH or not self._groups:
             return False
-        if len(self._by_start) <= _FEW:
-            starts = {start for start in self._by_start if start in text}
-        else:
-            windows = (text[at : at + MIN_SECRET_LENGTH] for at in range(len(text) - MIN_SECRET_LENGTH + 1))
-            starts = {window for window in windows if window in self._by_start}
-        return any(spelling in text for start in starts for spelling in self._by_start[start])
+        budget = Budget(text)
+        try:
+            return any(
+                group.found_in(spelling, budget)
+                for layer in _DECODER.layers(text, budget)
+                for spelling in set(_spellings(layer))
+                for group in self._groups
+            )
+        except UndecidedError:
+            return True

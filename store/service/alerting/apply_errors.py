@@ -48,7 +48,7 @@ def _shown(error: Diagnostic, plan: Plan | None, schemas: Schemas, redactor: Red
     text = f"{error.summary}: {error.detail}" if error.detail else error.summary
     line = " ".join(text.split())
     # An error of no one resource may be about any value of the stack.
-    is_near_secret = plan is None or has_sensitive(values) or (not own and bool(redactor.secrets.secrets))
+    is_near_secret = plan is None or has_sensitive(values) or (not own and len(redactor.secrets) > 0)
     copies = [it for it in walk(values) if isinstance(it, str) and redactor.hides(it)]
     is_cut = is_near_secret or copies or _PRINTS_VALUES.search(error.summary) or any(map(redactor.hides, (text, line)))
     if is_cut:

@@ -13,8 +13,7 @@ def shown_differences(before: Value, after: Value, shape: Typed | None, redactor
 
 def _shown(difference: Difference, redactor: Redactor) -> Json:
     before, after = difference.before, difference.after
-    # What a secret was before, or became, is likely a secret too.
-    if redactor.hides(before) or redactor.hides(after):
+    if redactor.hides_together([before, after]):
         before, after = mark(before), mark(after)
     return {
         "path": redactor.address(render_path(difference.path)),

@@ -27,8 +27,8 @@ def known_secrets(store: Store, stack: str) -> SecretMatcher:
     if newer:
         lists = store.blobs.get_all(map(bytes.fromhex, newer.values())).values()
         recorded = {secret for it in lists for secret in msgspec.msgpack.decode(it, type=list[str])}
-        matcher = SecretMatcher(matcher.secrets | recorded)
-        store.matchers.put(stack, (epoch, max(newer), matcher), len(matcher.secrets))
+        matcher = matcher.extended(recorded)
+        store.matchers.put(stack, (epoch, max(newer), matcher), len(matcher))
         if lost:
             store.lost_secrets[stack] = lost - recorded
     return matcher
@@ -37,7 +37,7 @@ def known_secrets(store: Store, stack: str) -> SecretMatcher:
 def learn_secrets(store: Store, batch: BlobBatch, stack: str, found: Iterable[str]) -> str | None:
     """The name of a blob with those that are new, for the event to carry."""
     fresh = set(found)
-    fresh = fresh and fresh - known_secrets(store, stack).secrets
+    fresh = fresh and known_secrets(store, stack).unknown(fresh)
     # Those of a lost timeline ride along, and so outlast this process.
     fresh = fresh | store.lost_secrets.get(stack, frozenset())
     return batch.add(msgspec.msgpack.encode(sorted(fresh))).hex() if fresh else None
@@ -55,6 +55,5 @@ class Redactors:
     def of(self, *stacks: str) -> Redactor:
         if stacks not in self._made:
             first, *others = (known_secrets(self._store, stack) for stack in stacks)
-            matcher = SecretMatcher(first.secrets.union(*(it.secrets for it in others))) if others else first
-            self._made[stacks] = Redactor(self._key, matcher, self._reader.sees)
+            self._made[stacks] = Redactor(self._key, first.joined(*others), self._reader.sees)
         return self._made[stacks]
