@@ -298,10 +298,16 @@ class SourceCompared(Payload, frozen=True, kw_only=True):
 class SchemaRef(Struct, frozen=True):
     blob: BlobName
     version: str | None = None
+    # The uploader's stack patterns, which are in a blob because they name other stacks. A schema is lent only to
+    # those. One that was borrowed, or that release 0.1 stored, has none and is not lent.
+    uploader: BlobName | None = None
 
 
 class SchemaRecorded(Upload, frozen=True, kw_only=True):
     providers: dict[str, SchemaRef]
+    # The providers whose wrong schemas this one makes good, and the values that only those took for secrets.
+    mended: tuple[str, ...] = ()
+    forgotten: BlobName | None = None
 
 
 class FindingMuted(Payload, frozen=True, kw_only=True):

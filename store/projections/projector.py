@@ -72,15 +72,24 @@ class Projector:
         upload, where = plan_record(event) or event.data, {"stack": event.stack, "position": event.position}
         if not isinstance(upload, types.Upload):
             return
+        forgotten = upload.forgotten if isinstance(upload, types.SchemaRecorded) else None
         if upload.secrets:
-            self._connection.execute(self._tables.secrets.insert(), {**where, "blob": upload.secrets})
+            self._connection.execute(
+                self._tables.secrets.insert(), {**where, "blob": upload.secrets, "forgotten": forgotten}
+            )
         if upload.receipt:
             key, request = upload.receipt
             upsert(self._connection, self._tables.receipts, [{**where, "key": key, "request": request}])
         if isinstance(upload, types.SchemaRecorded):
             rows = [
-                {"provider": provider, "version": schema.version, "stack": event.stack, "blob": schema.blob}
+                {
+                    **where,
+                    "provider": provider,
+                    "version": schema.version,
+                    "blob": schema.blob,
+                    "uploader": schema.uploader,
+                }
                 for provider, schema in upload.providers.items()
-                if schema.version
+                if schema.version and schema.uploader
             ]
             upsert(self._connection, self._tables.schemas, rows)

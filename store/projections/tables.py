@@ -5,7 +5,7 @@ import sqlalchemy as sa
 from store.log.columns import Position, Words
 
 # Raise this with any change to a table here or to what a fold puts in it.
-VERSION = 3
+VERSION = 4
 # More than a plan has findings.
 RANKS_A_LEVEL = 10**8
 
@@ -79,7 +79,9 @@ class Tables:
             "secrets",
             sa.Column("stack", Words, primary_key=True),
             sa.Column("position", sa.BigInteger, primary_key=True),
+            # The secrets that were learnt, and those that a wrong schema had made up.
             sa.Column("blob", Words, nullable=False),
+            sa.Column("forgotten", Words),
         )
         self.receipts = self._table(
             "receipts",
@@ -94,6 +96,8 @@ class Tables:
             sa.Column("version", Words, primary_key=True),
             sa.Column("stack", Words, primary_key=True),
             sa.Column("blob", Words, nullable=False),
+            sa.Column("uploader", Words, nullable=False),
+            sa.Column("position", sa.BigInteger, nullable=False),
         )
         self._index_tables()
 

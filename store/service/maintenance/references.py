@@ -32,7 +32,8 @@ class References:
                 self.versions[position] = data.manifest
                 lasting.append(data.manifest)
             case types.SchemaRecorded():
-                lasting += [schema.blob for schema in data.providers.values()]
+                lasting += [it for schema in data.providers.values() for it in (schema.blob, schema.uploader)]
+                lasting.append(data.forgotten)
             case types.PlanRecorded():
                 self.plans[event.id] = position
                 self.runs[position].update(map(bytes.fromhex, data.body.values()))

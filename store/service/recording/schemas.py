@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Annotated
 
+import msgspec
 import sqlalchemy as sa
 from msgspec import Meta
 
@@ -11,11 +12,12 @@ from store.events import types
 from store.events.envelope import Event
 from store.events.stack import Stack
 from store.log.blobs import SHARED
-from store.log.columns import matching
+from store.log.columns import matches, matching
 from store.projections.tables import LIVE
 from store.service.access import Principal
 from store.service.fields import Json, Name, OneStack
 from store.service.recording.receipts import Upload
+from store.service.recording.schema_mending import mended_secrets, wrong_schemas
 from store.service.store import Append, Store
 from store.service.stored.secrets import learn_secrets
 from store.service.stored.states import current_manifest, state_secrets, stored_pieces
@@ -36,8 +38,9 @@ def record_schemas(store: Store, upload: Upload, details: WithProviders) -> Json
     """Sending the same schemas again records nothing, so no Idempotency-Key is needed."""
     name, versions = upload.by.stack(details.stack), details.provider_versions()
     batch = store.blobs.batch(SHARED)
+    uploader = batch.add(msgspec.msgpack.encode(sorted(upload.by.stacks))).hex()
     schemas = {
-        provider: types.SchemaRef(batch.add(compact).hex(), versions.get(provider))
+        provider: types.SchemaRef(batch.add(compact).hex(), versions.get(provider), uploader)
         for provider, compact in read_schemas(upload.body).items()
     }
     batch.prepare()
@@ -48,47 +51,68 @@ def record_schemas(store: Store, upload: Upload, details: WithProviders) -> Json
 
 
 def borrow_schemas(store: Store, by: Principal, name: str, versions: dict[str, str]) -> None:
-    """Take what a stack lacks from the others that the same token may write to."""
-    have = store.stack(name).schemas if versions else {}
-    lacking = {(it, version) for it, version in versions.items() if it not in have or have[it].version != version}
-    offered = _offered(store, by) if lacking else {}
-    if borrowed := {it: types.SchemaRef(offered[it, version], version) for it, version in lacking & offered.keys()}:
+    """Take the schemas that a stack lacks, or has borrowed in a form that has since been corrected."""
+    have, offered = (store.stack(name).schemas, _offered(store, by, name)) if versions else ({}, {})
+    wanted = {it: types.SchemaRef(offered[it, version], version) for it, version in versions.items() & offered.keys()}
+    if borrowed := {it: schema for it, schema in wanted.items() if _is_news(schema, have.get(it))}:
         _attach(store, by, name, borrowed)
 
 
 def list_schemas(store: Store, by: Principal, wanted: OneStack) -> Json:
-    by.stack(wanted.stack)
-    return {
-        "schemas": [{"provider": it, "version": version} for it, version in sorted(_offered(store, by))],
-        "next": None,
-    }
+    offered = _offered(store, by, by.stack(wanted.stack))
+    return {"schemas": [{"provider": it, "version": version} for it, version in sorted(offered)], "next": None}
 
 
-def _offered(store: Store, by: Principal) -> dict[tuple[str, str], str]:
+def _offered(store: Store, by: Principal, name: str) -> dict[tuple[str, str], str]:
+    """A schema decides what is hidden, so it counts only from one who could have uploaded it to this very stack.
+
+    The stack's own upload wins, and otherwise the newest.
+    """
     columns = LIVE.schemas.c
-    query = sa.select(columns.provider, columns.version, columns.blob).where(matching(columns.stack, by.stacks))
+    query = sa.select(LIVE.schemas).where(matching(columns.stack, by.stacks))
     with store.database.read() as connection:
-        return {(provider, version): blob for provider, version, blob in connection.execute(query.distinct())}
+        rows = connection.execute(query.order_by(columns.stack == name, columns.position)).all()
+    patterns = store.blobs.get_all({bytes.fromhex(row.uploader) for row in rows})
+    trusted = {blob.hex() for blob, it in patterns.items() if matches(name, msgspec.msgpack.decode(it, type=list[str]))}
+    return {(row.provider, row.version): row.blob for row in rows if row.uploader in trusted}
+
+
+def _is_news(schema: types.SchemaRef, had: types.SchemaRef | None) -> bool:
+    """An upload is news also where it only vouches for a schema whose uploader is not known."""
+    if had is None or (had.blob, had.version) != (schema.blob, schema.version):
+        return True
+    return bool(schema.uploader and not had.uploader)
 
 
 def _attach(store: Store, by: Principal, name: str, schemas: dict[str, types.SchemaRef]) -> Event | None:
     def prepare(stack: Stack) -> Callable[[Append], Event | None]:
-        fresh = {provider: schema for provider, schema in schemas.items() if stack.schemas.get(provider) != schema}
-        if not fresh:
+        fresh = {provider: it for provider, it in schemas.items() if _is_news(it, stack.schemas.get(provider))}
+        # A schema that marks nothing must be no way to read secrets, so its own uploader must be able to read them.
+        may_forget = by.has("state:read") and all(it.uploader for it in schemas.values())
+        wrong = wrong_schemas(store, stack, schemas if may_forget else fresh)
+        if not (fresh or wrong):
             return lambda _: None
+        missed, made_up = mended_secrets(store, stack, schemas, wrong) if wrong else (set(), set())
+        mended = tuple(sorted({it.provider for it in wrong})) if may_forget else ()
+        fresh |= {provider: schemas[provider] for provider in mended}
         # The schema may name secrets in a state that is already here.
         known = store.schemas(Stack(name=name, schemas=fresh))
         entries = current_manifest(store, stack).entries
         suspects = [it for it in entries if known.holds_sensitive(it.who.provider, it.who.mode, it.who.type)]
         batch = store.blobs.batch(name)
-        secrets = learn_secrets(store, batch, name, state_secrets(stored_pieces(store, suspects), known))
+        secrets = learn_secrets(store, batch, name, missed.union(state_secrets(stored_pieces(store, suspects), known)))
+        forgotten = batch.add(msgspec.msgpack.encode(sorted(made_up))).hex() if mended and made_up else None
+        if forgotten and not secrets:
+            secrets = batch.add(msgspec.msgpack.encode([])).hex()  # What is forgotten is filed with what is learnt.
+        recorded = types.SchemaRecorded(providers=fresh, secrets=secrets, mended=mended, forgotten=forgotten)
         batch.prepare()
 
         def command(append: Append) -> Event:
             batch.write(append.connection)
-            return append.append(name, types.SchemaRecorded(providers=fresh, secrets=secrets), by.name)
+            return append.append(name, recorded, by.name)
 
         return command
 
-    with store.turn(name):
+    # Mending reads the history, and the stack's state must not wait for that. So this does not take the stack's turn.
+    with store.turn(f"schemas {name}"):
         return store.commit(name, prepare)

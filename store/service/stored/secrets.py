@@ -27,7 +27,7 @@ def known_secrets(store: Store, stack: str) -> SecretMatcher:
     if newer:
         lists = store.blobs.get_all(map(bytes.fromhex, newer.values())).values()
         recorded = {secret for it in lists for secret in msgspec.msgpack.decode(it, type=list[str])}
-        matcher = matcher.extended(recorded)
+        matcher = _without_forgotten(store, stack, matcher.extended(recorded), min(newer), max(newer))
         store.matchers.put(stack, (epoch, max(newer), matcher), len(matcher))
         if lost:
             store.lost_secrets[stack] = lost - recorded
@@ -41,6 +41,36 @@ def learn_secrets(store: Store, batch: BlobBatch, stack: str, found: Iterable[st
     # Those of a lost timeline ride along, and so outlast this process.
     fresh = fresh | store.lost_secrets.get(stack, frozenset())
     return batch.add(msgspec.msgpack.encode(sorted(fresh))).hex() if fresh else None
+
+
+def secrets_before(store: Store, stack: str, position: int) -> set[str]:
+    return _replayed(store, stack, position - 1)[0]
+
+
+def _without_forgotten(store: Store, stack: str, matcher: SecretMatcher, first: int, last: int) -> SecretMatcher:
+    """Less what a wrong schema took for secrets, if one was mended between those positions."""
+    columns = LIVE.secrets.c
+    mendings = (columns.stack == stack, columns.position.between(first, last), columns.forgotten.is_not(None))
+    with store.database.read() as connection:
+        is_mended = connection.scalar(sa.select(sa.exists().where(*mendings)))
+    return SecretMatcher(matcher.secrets - _replayed(store, stack, last)[1]) if is_mended else matcher
+
+
+def _replayed(store: Store, stack: str, last: int) -> tuple[set[str], set[str]]:
+    """The secrets as of a position, and those that were forgotten and not learnt again."""
+    columns, known, forgotten = LIVE.secrets.c, set[str](), set[str]()
+    query = sa.select(columns.blob, columns.forgotten).where(columns.stack == stack, columns.position <= last)
+    with store.database.read() as connection:
+        rows = connection.execute(query.order_by(columns.position)).all()
+    lists = store.blobs.get_all(bytes.fromhex(name) for row in rows for name in row if name)
+    for row in rows:
+        learnt, dropped = (
+            msgspec.msgpack.decode(lists[bytes.fromhex(it)], type=set[str]) if it else set() for it in row
+        )
+        known |= learnt
+        known -= dropped
+        forgotten |= dropped
+    return known, forgotten - known
 
 
 class Redactors:
