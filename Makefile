@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: bench bench-growth demo test lint install fuzz
+.PHONY: bench bench-growth demo test lint install fuzz sensitive-attributes
 
 demo: .venv/installed
 	$(BIN)/driftlog demo
@@ -38,6 +38,9 @@ bench: .venv/installed-bench
 
 bench-growth: .venv/installed-bench
 	$(BIN)/python -m benchmarks.growth
+
+sensitive-attributes: .venv/installed-test
+	$(BIN)/python -m tests.support.sensitive_attributes
 
 install: .venv/installed
 

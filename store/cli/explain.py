@@ -31,6 +31,7 @@ from store.terraform.schema import Schemas
 from store.terraform.source import SourceFacts
 from store.terraform.state import OUTPUTS, read_state_copy
 from store.terraform.stream import read_apply
+from store.terraform.unmarked import UnmarkedSecrets, writes_schema_marks
 from store.values.redaction import Redactor
 from store.values.secrets import SecretMatcher, secrets_in
 
@@ -90,7 +91,9 @@ def explain(
     if [plan, applied, apply_log, state, schema].count(STANDARD_INPUT) > 1:
         raise click.UsageError("Only one file can come from standard input.")
     known: set[str] = set()
+    knowledge = knowledge_with(provider_files)
     schemas = _optional(schema, Schemas.read) or Schemas()
+    schemas.unmarked = UnmarkedSecrets(knowledge.sensitive_paths)
     files = Files(
         read_input(plan, partial(_plan, schemas, known)),
         _optional(applied, partial(_plan, schemas, known)),
@@ -98,7 +101,7 @@ def explain(
         _optional(state, partial(_state, schemas, known)),
         schemas,
         _source(source) if source else None,
-        knowledge_with(provider_files),
+        knowledge,
     )
     judgement = judge_files(files)
     redactor = Redactor(secrets.token_bytes(32), SecretMatcher(known))
@@ -139,6 +142,8 @@ def _source(folder: Path) -> SourceFacts:
 
 def _plan(schemas: Schemas, known: set[str], body: bytes) -> Plan:
     plan = read_plan(body)
+    if not plan.has_schema_marks:
+        schemas.start_guessing()
     known.update(plan_secrets(plan, schemas))
     return plan
 
@@ -147,6 +152,8 @@ def _state(schemas: Schemas, known: set[str], body: bytes) -> State:
     _, file = read_state_copy(body)
     if file.form == "encrypted":
         raise UnreadableError("this is an encrypted OpenTofu state. Use the output of `tofu show -json`")
+    if not writes_schema_marks(file.terraform_version, raw_state=file.form == "state"):
+        schemas.start_guessing()
     state = {}
     for piece in file.pieces:
         if piece.who == OUTPUTS:

@@ -151,6 +151,8 @@ def status_lines(stacks: list[Stack]) -> Iterator[str]:
             yield styled(f"{stack.name} has {waiting} since {short_time(stack.unapplied_since)}.", "yellow")
         for raised in stack.conditions:
             yield styled(f"{stack.name} has {raised.type} since {short_time(raised.since)}: {raised.reason}", "red")
+        if guessed := stack.guessed_secrets:
+            yield styled(f"{stack.name} has its secrets guessed. {guessed.reason} {guessed.fix}", "yellow")
         if refusal := stack.refusal:
             yield styled(f"{stack.name} refused a request at {short_time(refusal.time)}: {refusal.reason}", "red")
 

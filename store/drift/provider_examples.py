@@ -28,6 +28,7 @@ from store.errors import SetupError
 from store.terraform.plan import Plan, read_plan
 from store.terraform.schema import Schemas
 from store.terraform.stream import ApplyLog, Diagnostic
+from store.terraform.unmarked import UnmarkedSecrets
 from store.values.paths import render_path
 
 _Attributes = dict[str, Any]
@@ -177,7 +178,7 @@ def _judged(scene: _Scene, example: Example, knowledge: Knowledge) -> _Said:
     log = _inconsistent_result(scene) if example.expect == "plan-mismatch" else None
     evidence = Evidence(
         replan,
-        Schemas(),
+        Schemas(unmarked=UnmarkedSecrets(knowledge.sensitive_paths)),
         [ApplyRecord(1, applied, log, succeeded=log is None)],
         converged=clean if settled else None,
         previous=clean if settled else applied,

@@ -5,8 +5,9 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from store.events import conditions, types
-from store.events.envelope import Event
-from store.events.stack import Apply, Held, Stack, Standing, Unapplied, UnrecordedMove, Version
+from store.events.envelope import Event, plan_record
+from store.events.stack import UNKNOWN_VERSION, Apply, Held, Stack, Standing, Unapplied, UnrecordedMove, Version
+from store.terraform.unmarked import writes_schema_marks
 
 APPLIES_KEPT = 4  # Enough to see a cycle of period two twice.
 RELEASES_KEPT = 8
@@ -17,6 +18,7 @@ EVERYTHING = "*"
 
 def evolve(stack: Stack, event: Event) -> None:
     stack.position = event.position
+    _note_missing_marks(stack, plan_record(event) or event.data)
     match data := event.data:
         case types.LockAcquired():
             stack.lock = Held(
@@ -64,6 +66,13 @@ def evolve(stack: Stack, event: Event) -> None:
             stack.prunes += 1
         case types.StackConfigured():
             stack.ignore_variables, stack.confirm = data.ignore_variables, data.confirm
+
+
+def _note_missing_marks(stack: Stack, data: types.Payload) -> None:
+    if isinstance(data, types.StateVersion | types.PlanRecorded):
+        form = data.form if isinstance(data, types.StateVersion) else "show"
+        if form in ("state", "show") and not writes_schema_marks(data.terraform_version, raw_state=form == "state"):
+            stack.unmarked_by = data.terraform_version or UNKNOWN_VERSION
 
 
 def _state_arrived(stack: Stack, event: Event, data: types.StateVersion) -> None:

@@ -9,6 +9,8 @@ from store.events.types import LockAcquired, PlanRef, SchemaRef
 from store.terraform.state import Form
 from store.terraform.stream import ApplyStatus
 
+UNKNOWN_VERSION = "(unknown version)"
+
 
 class Version(Struct, frozen=True, kw_only=True):
     position: int
@@ -141,6 +143,8 @@ class Stack(Struct, kw_only=True, omit_defaults=True):
     last_drift: tuple[int, str | None] | None = None
 
     schemas: dict[str, SchemaRef] = {}
+    # The release that last wrote a state or a plan that may lack the schema's marks. An upgrade leaves what it wrote.
+    unmarked_by: str = ""
     ignore_variables: tuple[str, ...] = ()
     confirm: bool = False
     prunes: int = 0

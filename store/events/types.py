@@ -333,8 +333,11 @@ class FindingUnmuted(Payload, frozen=True, kw_only=True):
     mute: str
 
 
-class HistoryPruned(Payload, frozen=True, kw_only=True):
-    """Positions of the state events, and of the runs' records, whose bodies were erased."""
+class HistoryPruned(Upload, frozen=True, kw_only=True):
+    """Positions of the state events, and of the runs' records, whose bodies were erased.
+
+    `secrets` keeps those that only the erased bodies told of.
+    """
 
     versions: tuple[int, ...] = ()
     runs: tuple[int, ...] = ()

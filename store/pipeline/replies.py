@@ -164,6 +164,15 @@ class Condition(Struct, frozen=True, kw_only=True):
     reason: str
 
 
+class GuessedSecrets(Struct, frozen=True, kw_only=True):
+    """A release that leaves secrets unmarked wrote to the stack, and these providers have no schema."""
+
+    terraform_version: str
+    providers: list[str] = []
+    reason: str
+    fix: str
+
+
 class Stack(Struct, frozen=True, kw_only=True):
     name: str
     verdict: str | None = None
@@ -186,6 +195,7 @@ class Stack(Struct, frozen=True, kw_only=True):
     commit: str | None = None
     unapplied_commits: int | None = None
     unapplied_since: str | None = None
+    guessed_secrets: GuessedSecrets | None = None
 
 
 class Event(Struct, frozen=True, kw_only=True):

@@ -4,6 +4,7 @@ import threading
 import weakref
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeAlias, TypeVar
 
@@ -25,6 +26,7 @@ from store.projections.tables import LIVE
 from store.projections.terms import Terms
 from store.terraform.schema import ProviderSchema, Schemas
 from store.terraform.state import StateFile
+from store.terraform.unmarked import UnmarkedSecrets
 from store.values.secrets import SecretMatcher
 
 T = TypeVar("T")
@@ -35,10 +37,23 @@ _CACHED_FILE_BYTES = 256 * 2**20
 _CACHED_SPLIT_BYTES = 96 * 2**20
 _CACHED_SCHEMA_BYTES = 64 * 2**20
 _CACHED_SECRETS = 200_000
+_CACHED_STACKS = 10_000
 
 
 class _OvertakenError(ConflictError):
     """The stack moved while a command was being prepared."""
+
+
+@dataclass
+class Unrecorded:
+    """A stack's secrets that no event names, as far as `position`. They hold while `basis` stays the same."""
+
+    basis: object
+    position: int = 0
+    by_blob: dict[bytes, frozenset[str]] = field(default_factory=dict)
+    secrets: frozenset[str] = frozenset()
+    # The matcher of the recorded secrets, and the one made from it that finds these too.
+    matchers: tuple[SecretMatcher, SecretMatcher] | None = None
 
 
 class Store:
@@ -63,6 +78,7 @@ class Store:
         self.splits = Cache[StateFile](self.timeline, _CACHED_SPLIT_BYTES)
         # Each stack's secrets, with the epoch and the position up to which they were read.
         self.matchers = Cache[tuple[int, int, SecretMatcher]](self.timeline, _CACHED_SECRETS)
+        self.unrecorded = Cache[Unrecorded](self.timeline, _CACHED_STACKS)
         self._schemas = Cache[ProviderSchema](self.timeline, _CACHED_SCHEMA_BYTES)
         self._turns: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
         self._turns_guard = threading.Lock()
@@ -83,8 +99,9 @@ class Store:
         return self.writer.run(lambda append: append.position) if self.timeline.unrecorded else position
 
     def _keep_secrets(self) -> None:
-        for stack, (*_, matcher) in self.matchers.items():
-            self.lost_secrets[str(stack)] = frozenset(matcher.secrets).union(self.lost_secrets.get(str(stack), ()))
+        recorded = [(stack, matcher) for stack, (*_, matcher) in self.matchers.items()]
+        for stack, known in (*recorded, *self.unrecorded.items()):
+            self.lost_secrets[str(stack)] = frozenset(known.secrets).union(self.lost_secrets.get(str(stack), ()))
 
     def stack(self, name: str) -> Stack:
         with self.database.read() as connection:
@@ -95,7 +112,8 @@ class Store:
             return event_at(connection, position)
 
     def schemas(self, stack: Stack) -> Schemas:
-        return Schemas({provider: self._schema(schema.blob) for provider, schema in stack.schemas.items()})
+        providers = {provider: self._schema(schema.blob) for provider, schema in stack.schemas.items()}
+        return Schemas(providers, UnmarkedSecrets(self.knowledge.sensitive_paths, guess=bool(stack.unmarked_by)))
 
     def _schema(self, name: str) -> ProviderSchema:
         if cached := self._schemas.get(name):

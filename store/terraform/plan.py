@@ -14,6 +14,7 @@ from store.terraform.files import Kind, Yielding, check_resources, decode, unwra
 from store.terraform.marks import masked_value, typed_resource
 from store.terraform.old_plans import OldPlan
 from store.terraform.schema import Schemas, Shape
+from store.terraform.unmarked import writes_schema_marks
 from store.values.model import Value
 
 Mode = Literal["normal", "destroy", "refresh-only"]
@@ -56,6 +57,10 @@ class Resource(Yielding, omit_defaults=True, kw_only=True, gc=False):
     def shape(self, schemas: Schemas) -> Shape | None:
         return schemas.shape(self.provider_name, self.mode, self.type)
 
+    def typed(self, value: Value, schemas: Schemas) -> Value:
+        value = typed_resource(value, self.type, self.shape(schemas))
+        return schemas.with_unmarked_secrets(value, self.provider_name, self.mode, self.type)
+
 
 class ResourceChange(Resource, omit_defaults=True, kw_only=True, gc=False):
     change: Change
@@ -65,10 +70,10 @@ class ResourceChange(Resource, omit_defaults=True, kw_only=True, gc=False):
     action_reason: str = ""
 
     def before(self, schemas: Schemas) -> Value:
-        return typed_resource(self.change.old(), self.type, self.shape(schemas))
+        return self.typed(self.change.old(), schemas)
 
     def after(self, schemas: Schemas) -> Value:
-        return typed_resource(self.change.new(), self.type, self.shape(schemas))
+        return self.typed(self.change.new(), schemas)
 
     @property
     def is_work(self) -> bool:
@@ -86,7 +91,7 @@ class PriorResource(Resource, omit_defaults=True, kw_only=True, gc=False):
     depends_on: tuple[str, ...] = ()
 
     def value(self, schemas: Schemas) -> Value:
-        return typed_resource(masked_value(self.values, self.sensitive_values), self.type, self.shape(schemas))
+        return self.typed(masked_value(self.values, self.sensitive_values), schemas)
 
 
 class RelevantAttribute(msgspec.Struct, frozen=True, order=False):
@@ -125,6 +130,10 @@ class Plan(msgspec.Struct, omit_defaults=True, kw_only=True):
     def lists_drift(self) -> bool:
         """An older plan shows what the refresh found, but not that the state held something else."""
         return not self.terraform_version.startswith(_OLD_VERSIONS) or self.terraform_version in _WITH_DRIFT
+
+    @property
+    def has_schema_marks(self) -> bool:
+        return writes_schema_marks(self.terraform_version, raw_state=False)
 
     def addresses(self) -> list[str]:
         """Everything that the plan has work for."""

@@ -8,6 +8,7 @@ import msgspec
 
 from store.errors import UnreadableError
 from store.terraform.files import Kind, decode, unwrapped
+from store.terraform.unmarked import UnmarkedSecrets
 from store.values.codec import MAX_DEPTH
 from store.values.model import Sensitive, SetValue, Value, mark
 
@@ -104,7 +105,7 @@ class ProviderSchema:
         self._shapes: dict[str, Shape] = {}
 
     def shape(self, mode: str, resource_type: str) -> Shape | None:
-        key = f"data.{resource_type}" if mode == "data" else resource_type
+        key = _type_key(mode, resource_type)
         if key not in self._shapes and key in self._blocks:
             self._shapes[key] = _block_shape(msgspec.json.decode(self._blocks[key], type=_Block))
         return self._shapes.get(key)
@@ -116,8 +117,10 @@ class ProviderSchema:
 class Schemas:
     """The schemas that a stack has, which may be none."""
 
-    def __init__(self, providers: Mapping[str, ProviderSchema] | None = None) -> None:
-        self.providers = dict(providers or {})
+    def __init__(
+        self, providers: Mapping[str, ProviderSchema] | None = None, unmarked: UnmarkedSecrets | None = None
+    ) -> None:
+        self.providers, self.unmarked = dict(providers or {}), unmarked
         self._sensitive: dict[tuple[str, str, str], bool] = {}
 
     @classmethod
@@ -132,12 +135,32 @@ class Schemas:
         namesakes = (schema for name, schema in self.providers.items() if name.rsplit("/", 1)[-1] == short)
         return next((schema.shape(mode, resource_type) for schema in namesakes), None)
 
+    def guessing(self, guess: bool) -> "Schemas":
+        return Schemas(self.providers, self.unmarked and replace(self.unmarked, guess=guess))
+
+    def start_guessing(self) -> None:
+        """For a reader that learns only from a file that its marks cannot be trusted."""
+        self.unmarked, self._sensitive = self.guessing(True).unmarked, {}
+
+    def with_unmarked_secrets(self, value: Value, provider: str, mode: str, resource_type: str) -> Value:
+        """Mark what is listed as sensitive, or guessed to be."""
+        if self.unmarked is None:
+            return value
+        has_schema = self.shape(provider, mode, resource_type) is not None
+        return self.unmarked.marked(value, _type_key(mode, resource_type), has_schema=has_schema)
+
     def holds_sensitive(self, provider: str, mode: str, resource_type: str) -> bool:
         key = (provider, mode, resource_type)
         if key not in self._sensitive:
             shape = self.shape(*key)
-            self._sensitive[key] = shape is not None and shape.holds_sensitive()
+            listed = self.unmarked and self.unmarked.paths(_type_key(mode, resource_type), has_schema=bool(shape))
+            by_type = shape.holds_sensitive() if shape else self.unmarked and self.unmarked.guess
+            self._sensitive[key] = bool(listed or by_type)
         return self._sensitive[key]
+
+
+def _type_key(mode: str, resource_type: str) -> str:
+    return f"data.{resource_type}" if mode == "data" else resource_type
 
 
 def conform(value: Value, shape: Shape | None) -> Value:

@@ -7,6 +7,7 @@ import pytest
 from store.drift.providers.entries import read_provider_file
 from store.drift.providers.knowledge import shipped
 from store.drift.providers.patterns import ANY_DEPTH, Pattern
+from tests.support import sensitive_attributes
 from tests.support.providers import BUILT_IN, PINNED, resource_types
 
 UNCHECKED_FILES = {"cloudflare.toml": "conda-forge's build of the cloudflare provider is too old to check against"}
@@ -98,6 +99,11 @@ def test_every_name_is_in_the_schema(name):
     faults += [f"{it} need not be in NOT_IN_THE_PINNED_BUILD" for it in sorted(excused - wrong)]
     if faults:
         pytest.fail("\n".join([f"{name}:", *faults]), pytrace=False)
+
+
+def test_the_lists_of_sensitive_attributes_are_those_of_the_schemas():
+    shipped_lines = sensitive_attributes.TARGET.read_text().splitlines()
+    assert shipped_lines == sensitive_attributes.generated().splitlines(), "run `make sensitive-attributes`"
 
 
 def wrong_in_entry(table, text):

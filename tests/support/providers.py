@@ -17,12 +17,33 @@ BUILT_IN = "terraform"
 INSTALL = "micromamba create -p ./.tools/providers -c conda-forge -f .ci/providers.txt"
 
 
-@cache
 def resource_types(provider):
     """Each type's names, as nested dicts that end in a kind of value, such as "string", "map" or "dynamic"."""
+    return _digest(provider)[0]
+
+
+def sensitive_paths(provider):
+    """Each type's sensitive paths, without list positions, and with `*` for a map's key."""
+    return _digest(provider)[1]
+
+
+@cache
+def _digest(provider):
+    """A schema is slow to get and large to keep."""
     (schema,) = _schemas(provider).values()
     sections = {"": schema.get("resource_schemas", {}), "data.": schema.get("data_source_schemas", {})}
-    return {mode + name: _block(it["block"]) for mode, section in sections.items() for name, it in section.items()}
+    blocks = {mode + name: it["block"] for mode, section in sections.items() for name, it in section.items()}
+    return {name: _block(it) for name, it in blocks.items()}, {n: sorted(_sensitive(it)) for n, it in blocks.items()}
+
+
+def _sensitive(block, prefix=""):
+    prefix += "*." if block.get("nesting_mode") == "map" else ""
+    block = block.get("block", block)
+    for name, it in (block.get("attributes", {}) | block.get("block_types", {})).items():
+        if it.get("sensitive"):
+            yield prefix + name
+        else:
+            yield from _sensitive(it.get("nested_type", it), f"{prefix}{name}.")
 
 
 def _schemas(provider):

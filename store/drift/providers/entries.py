@@ -59,6 +59,7 @@ STATED_WITH_REASON = (
     "new_on_every_read",
     "grants",
     "protects",
+    "sensitive",
 )
 FACTS = (*STATED_WITH_REASON, "compare", "aliases", "default", "reads_back_in", "written_as", "cause", "severity")
 
@@ -134,6 +135,7 @@ class AttributeEntry(_Conditional, frozen=True, kw_only=True):
     new_on_every_read: Sentence | None = None
     grants: Sentence | None = None
     protects: Sentence | None = None
+    sensitive: Sentence | None = None
     compare: Comparer | tuple[Comparer, ...] | None = None
     aliases: tuple[tuple[str, ...], ...] | None = None
     default: Any = None
@@ -152,6 +154,8 @@ class AttributeEntry(_Conditional, frozen=True, kw_only=True):
             raise ValueError(f"an attribute entry states exactly one of {', '.join(FACTS)}")
         if self.severity and not self.reason:
             raise ValueError("an entry that states a `severity` needs a `reason`, which the finding gives")
+        if self.sensitive and (self.when or self.when_set or self.when_unset):
+            raise ValueError("an entry that states `sensitive` always holds, so it takes no condition")
         if self.causes and not self.severity:
             raise ValueError("`causes` is only for an entry that states a `severity`")
 

@@ -64,6 +64,7 @@ class Knowledge:
         self.files = provider_files
         every = provider_files.values()
         self._attributes = [(Pattern.parse(it), entry) for f in every for entry in f.attribute for it in entry.patterns]
+        self._sensitive = [pattern for pattern, entry in self._attributes if entry.sensitive]
         self._attachments = [
             (Pattern.parse(it.parent), Pattern.parse(it.child), it) for f in every for it in f.attachment
         ]
@@ -78,6 +79,9 @@ class Knowledge:
         if resource_type not in self._by_type:
             self._by_type[resource_type] = [it for it in self._attributes if it[0].fits_type(resource_type)]
         return ResourceFacts([it for it in self._by_type[resource_type] if conditions_hold(it[1], resource)])
+
+    def sensitive_paths(self, resource_type: str) -> list[Names]:
+        return [it.names for it in self._sensitive if it.fits_type(resource_type)]
 
     def children_of(self, parent_type: str) -> Sequence[Link]:
         return self._links_of(parent_type)[0]

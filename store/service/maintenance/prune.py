@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 import sqlalchemy as sa
+from msgspec.structs import replace
 
 from store.events import types
 from store.events.stack import Stack
@@ -16,6 +17,8 @@ from store.service.clock import now
 from store.service.maintenance.references import References, references_of
 from store.service.store import Append, Store
 from store.service.stored.indexing import catch_up
+from store.service.stored.secrets import learn_secrets
+from store.service.stored.unmarked import unrecorded_secrets
 
 MAX_AN_EVENT = 2000
 
@@ -52,10 +55,18 @@ def _prune_stack(store: Store, by: Principal, name: str, policy: Policy) -> Prun
         # The index drops a version's search terms by reading its pieces.
         catch_up(store, LIVE.stacks.c.name == name)
         doomed, names = _choose(store, stack, policy)
+        batch = store.blobs.batch(name)
+        if names and not policy.dry_run:
+            # A copy of a secret may outlive the only version that shows it to be one.
+            unrecorded = unrecorded_secrets(store, name).by_blob
+            lost = (secret for blob in names & unrecorded.keys() for secret in unrecorded[blob])
+            doomed = replace(doomed, secrets=learn_secrets(store, batch, name, lost))
+        batch.prepare()
 
         def command(append: Append) -> tuple[types.HistoryPruned, int]:
             if policy.dry_run or not (doomed.versions or doomed.runs):
                 return doomed, len(names)
+            batch.write(append.connection)
             append.append(name, doomed, by.name)
             return doomed, erase(append.connection, names)
 

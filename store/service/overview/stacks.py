@@ -19,6 +19,7 @@ from store.projections.tables import LIVE
 from store.service.access import Principal
 from store.service.fields import Globs, Json, Listing, Name, OneStack, Request, page
 from store.service.store import Append, Store
+from store.service.stored.unmarked import guessed_secrets
 from store.service.triage.findings import status_of
 from store.service.triage.mutes import Mutes
 
@@ -50,8 +51,10 @@ def list_stacks(store: Store, by: Principal, wanted: StackQuery) -> Json:
     shown = []
     for name in names:
         refusal = refused.get(name)
+        stack = decode_stack(stacks[name].summary) if name in stacks else Stack(name=name)
         shown.append(
-            _shown(decode_stack(stacks[name].summary) if name in stacks else Stack(name=name))
+            _shown(stack)
+            | {"guessed_secrets": guessed_secrets(store, stack)}
             | {"open_findings": len(severities[name, "open"]), "muted_findings": len(severities[name, "muted"])}
             | {"severity": worst(severities[name, "open"])}
             | {"refusal": refusal and {"time": iso(from_micros(refusal.time)), "reason": refusal.reason}}

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from store.errors import PrunedError, UnreadableError
 from store.events import standing, types
 from store.events.envelope import Event, iso, plan_record
-from store.events.stack import Stack
+from store.events.stack import UNKNOWN_VERSION, Stack
 from store.service.access import Principal
 from store.service.clock import now
 from store.service.fields import Json, Line, Name, Number, OneStack
@@ -71,7 +71,11 @@ def _record(store: Store, upload: Upload, details: PlanDetails, plan: Plan) -> J
         if earlier := already_recorded(store, name, receipt):
             return lambda _: earlier
         batch = store.blobs.batch(name)
-        secrets = learn_secrets(store, batch, name, plan_secrets(plan, store.schemas(stack)))
+        if not plan.has_schema_marks:
+            stack = replace(stack, unmarked_by=plan.terraform_version or UNKNOWN_VERSION)
+        # A plan's unchanged resources are not stored, so what is guessed in them can only be learnt now.
+        schemas = store.schemas(stack).guessing(not plan.has_schema_marks)
+        secrets = learn_secrets(store, batch, name, plan_secrets(plan, schemas))
         body = add_plan(batch, plan) | add_source(store, batch, details.source)
         record = replace(_described(plan, details, body), receipt=receipt, secrets=secrets)
         record = replace(record, joins=standing.observed_plan(unjoined(store, name, "plan"), record, now()))

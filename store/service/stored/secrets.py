@@ -9,6 +9,7 @@ from store.log.blobs import BlobBatch
 from store.projections.tables import LIVE
 from store.service.access import NOBODY, Principal
 from store.service.store import Store
+from store.service.stored.unmarked import unrecorded_secrets
 from store.values.redaction import Redactor
 from store.values.secrets import SecretMatcher
 
@@ -84,6 +85,8 @@ class Redactors:
 
     def of(self, *stacks: str) -> Redactor:
         if stacks not in self._made:
-            first, *others = (known_secrets(self._store, stack) for stack in stacks)
-            self._made[stacks] = Redactor(self._key, first.joined(*others), self._reader.sees)
+            # In this order, because a prune records the secrets of what it erases.
+            matchers = [unrecorded_secrets(self._store, stack).matcher for stack in stacks]
+            matchers += [known_secrets(self._store, stack) for stack in stacks]
+            self._made[stacks] = Redactor(self._key, SecretMatcher().joined(*matchers), self._reader.sees)
         return self._made[stacks]

@@ -70,8 +70,10 @@ def new_version(
     pieces = [
         (it.who, it.body) for it, entry in zip(state.pieces, manifest.entries, strict=True) if entry.blob in fresh
     ]
+    # What is recorded stays hidden for good, so a guess is not.
+    schemas = store.schemas(stack).guessing(False)
     try:
-        secrets = distinct_secrets(state_secrets(((who, bytes(body)) for who, body in pieces), store.schemas(stack)))
+        secrets = distinct_secrets(state_secrets(((who, bytes(body)) for who, body in pieces), schemas))
     except TooLargeError:
         # It must be stored all the same, and nothing is shown of an opaque state.
         return new_version(store, stack, state.as_opaque(), size, even_if_same=even_if_same, previous=previous)

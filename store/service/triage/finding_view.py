@@ -11,6 +11,7 @@ from store.service.fields import Json
 from store.service.store import Store
 from store.service.stored.finding_details import Detail, load_details, owner_of
 from store.service.stored.secrets import Redactors
+from store.service.stored.unmarked import with_missing_marks
 from store.service.triage.mutes import Mutes, mute_summary
 from store.values.paths import place_of
 from store.values.redaction import ELSEWHERE, Redactor
@@ -23,8 +24,10 @@ def show_records(
     """Each record comes with its stack. `details` are for records whose values are in no blob of their own."""
     details, redactors = details or load_details(store, [record for _, record in records]), Redactors(store, by)
     mutes, shown = Mutes(store, {stack for stack, _ in records}), []
+    schemas = {stack: store.schemas(store.stack(stack)) for stack in {stack for stack, _ in records}}
     for stack, record in records:
-        detail, other = details[record.detail], record.owner[0] if record.owner else ""
+        detail = with_missing_marks(details[record.detail], record, schemas[stack])
+        other = record.owner[0] if record.owner else ""
         redactor = redactors.of(stack, *sorted((detail.other_stacks() | {other}) - {""}))
         values = shown_values(detail, redactor, may_read_state=by.has("state:read"))
         finding = _plain(record, redactor) | values | {"stack": stack}
