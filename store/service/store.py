@@ -99,9 +99,9 @@ class Store:
         return self.writer.run(lambda append: append.position) if self.timeline.unrecorded else position
 
     def _keep_secrets(self) -> None:
-        recorded = [(stack, matcher) for stack, (*_, matcher) in self.matchers.items()]
-        for stack, known in (*recorded, *self.unrecorded.items()):
-            self.lost_secrets[str(stack)] = frozenset(known.secrets).union(self.lost_secrets.get(str(stack), ()))
+        recorded = [(stack, matcher.secrets) for stack, (*_, matcher) in self.matchers.items()]
+        for stack, secrets in (*recorded, *((stack, it.secrets) for stack, it in self.unrecorded.items())):
+            self.lost_secrets[str(stack)] = frozenset(secrets).union(self.lost_secrets.get(str(stack), ()))
 
     def stack(self, name: str) -> Stack:
         with self.database.read() as connection:
