@@ -51,9 +51,7 @@ class Unrecorded:
     basis: object
     position: int = 0
     by_blob: dict[bytes, frozenset[str]] = field(default_factory=dict)
-    secrets: frozenset[str] = frozenset()
-    # The matcher of the recorded secrets, and the one made from it that finds these too.
-    matchers: tuple[SecretMatcher, SecretMatcher] | None = None
+    matcher: SecretMatcher = field(default_factory=SecretMatcher)
 
 
 class Store:
@@ -100,7 +98,7 @@ class Store:
 
     def _keep_secrets(self) -> None:
         recorded = [(stack, matcher.secrets) for stack, (*_, matcher) in self.matchers.items()]
-        for stack, secrets in (*recorded, *((stack, it.secrets) for stack, it in self.unrecorded.items())):
+        for stack, secrets in (*recorded, *((stack, it.matcher.secrets) for stack, it in self.unrecorded.items())):
             self.lost_secrets[str(stack)] = frozenset(secrets).union(self.lost_secrets.get(str(stack), ()))
 
     def stack(self, name: str) -> Stack:

@@ -71,7 +71,7 @@ def read_instance(who: Identity, raw: bytes, schemas: Schemas) -> Instance:
         who.mode,
         who.type,
         who.provider,
-        schemas.with_unmarked_secrets(typed_resource(value, who.type, shape), who.provider, who.mode, who.type),
+        typed_resource(schemas.with_unmarked_secrets(value, who.provider, who.mode, who.type), who.type, shape),
         body.dependencies or body.depends_on or (),
         body.tainted or body.status == "tainted",
         who.deposed,

@@ -58,8 +58,8 @@ class Resource(Yielding, omit_defaults=True, kw_only=True, gc=False):
         return schemas.shape(self.provider_name, self.mode, self.type)
 
     def typed(self, value: Value, schemas: Schemas) -> Value:
-        value = typed_resource(value, self.type, self.shape(schemas))
-        return schemas.with_unmarked_secrets(value, self.provider_name, self.mode, self.type)
+        value = schemas.with_unmarked_secrets(value, self.provider_name, self.mode, self.type)
+        return typed_resource(value, self.type, self.shape(schemas))
 
 
 class ResourceChange(Resource, omit_defaults=True, kw_only=True, gc=False):

@@ -97,7 +97,7 @@ def test_a_listed_attribute_and_its_copies_are_hidden_whichever_release_brought_
 
 def test_guesses_cover_the_history_until_a_schema_makes_it_exact(wire):
     plain = {"page_token": "only-a-cursor", "pin": "unguessable", "note": "was CANARY-first"}
-    wire.run(old_state(1, {"a": {"password": "CANARY-first", "pwd": "CANARY"}}))
+    wire.run(old_state(1, {"a": {"password": "CANARY-first", "pwd": "CANARY", "echo": "CANARY"}}))
     assert "CANARY" not in everything_shown(wire)
     wire.run(old_state(2, {"a": {"password": "CANARY-second", "copy": "is CANARY-second", **plain}}, version="1.15.5"))
     shown = everything_shown(wire)

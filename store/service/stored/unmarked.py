@@ -53,7 +53,8 @@ def unrecorded_secrets(store: Store, name: str) -> Unrecorded:
                     fresh[blob] = frozenset(secrets).union(fresh.get(blob, ()), known.by_blob.get(blob, ()))
         known.position = stack.position
         if fresh:
-            known = Unrecorded(basis, stack.position, known.by_blob | fresh, known.secrets.union(*fresh.values()))
+            matcher = known.matcher.extended(secret for secrets in fresh.values() for secret in secrets)
+            known = Unrecorded(basis, stack.position, known.by_blob | fresh, matcher)
         return store.unrecorded.put(name, known)
 
 
