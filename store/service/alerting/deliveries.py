@@ -69,7 +69,7 @@ def resend(store: Store, by: Principal, delivery_id: str) -> Json:
     return _shown(again)
 
 
-def send_test(store: Store, destination_id: str) -> Json:
+def send_test(store: Store, by: Principal, destination_id: str) -> Json:
     """It belongs to no stack, so it waits behind no alert."""
     with store.database.write() as connection:
         destination = _enabled(store, connection, destination_id)
