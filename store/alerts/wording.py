@@ -10,6 +10,7 @@ import msgspec
 from store.drift.certainty import cause_label, certainty_note
 from store.drift.episodes import overwritten_note, returns_note
 from store.drift.severity_levels import SEVERITIES, headline, level, severity_note
+from store.events.envelope import SEVERAL_STACKS
 from store.service.alerting.alert_content import CHANGED, DETECTED, RESOLVED, Alert
 from store.service.alerting.outbox import REMINDER
 from store.service.fields import Json
@@ -38,6 +39,7 @@ _HEADLINES = {
     "apply.unrecorded.cleared": "the apply outside the pipeline is accounted for",
     "source.unapplied": "merged commits are not applied",
     "source.unapplied.cleared": "no merged commit is waiting",
+    "log.rewound": "the database went back, and its newest commits are lost",
     "webhook.test": "test message",
 }
 _UNPRINTABLE = dict.fromkeys([*range(0x20), *range(0x7F, 0xA0), *range(0x2028, 0x202F), *range(0x2066, 0x206A)], " ")
@@ -73,7 +75,7 @@ def in_words(alert: Alert, base_url: str) -> Words:
     verdict = alert.data.get("verdict") and headline(alert.data["verdict"], len(alert.still_open))
     summary = " ".join(filter(None, [verdict and f"Verdict: {verdict}.", alert.data.get("reason"), _error(alert)]))
     entries = [_entry(kind, finding, base_url) for kind, finding in listed[:MAX_FINDINGS_IN_WORDS]]
-    title = f"{alert.stack or 'driftlog'}: {what}"
+    title = f"{alert.stack if _is_one(alert.stack) else 'driftlog'}: {what}"
     return Words(title, _line(summary), stack_link(base_url, alert.stack), entries, len(listed))
 
 
@@ -87,8 +89,12 @@ def _error(alert: Alert) -> str:
     return f"{f'First of {count} errors' if count > 1 else 'Error'}{where}: {first['message']}{rest}"
 
 
+def _is_one(stack: str) -> bool:
+    return stack not in ("", SEVERAL_STACKS)
+
+
 def stack_link(base_url: str, stack: str) -> str:
-    return f"{base_url}/ui/stacks/{quote(stack)}" if stack else f"{base_url}/ui/"
+    return f"{base_url}/ui/stacks/{quote(stack)}" if _is_one(stack) else f"{base_url}/ui/"
 
 
 def finding_link(base_url: str, finding: Json) -> str:

@@ -101,8 +101,9 @@ def test_alerts_and_redaction_go_on_after_a_restore(start_daemon, receiver):
     daemon.cli("verify", *daemon.location)
 
 
-def test_every_kind_of_reader_is_told(start_daemon):
+def test_every_kind_of_reader_is_told(start_daemon, receiver):
     daemon = start_daemon()
+    daemon.post("/v1/webhooks", json={"url": receiver.url, "format": "slack", "types": ["log.rewound"]})
     app, narrow = Stack(daemon, "app"), daemon.new_token("read", stacks=["other"])
     write(app, "kept-password")
     fork, restore = daemon.get("/v1/events")["next"], back_up(url_of(daemon))
@@ -132,6 +133,7 @@ def test_every_kind_of_reader_is_told(start_daemon):
     assert daemon.get("/v1/events", after=last["position"])["timeline"] == event["id"]
     with stream(daemon, last["position"]) as again:
         assert [next(again), next(again)] == [("log.rewound", False), ("state.written", True)]
+    assert receiver.wait(1)[0].json["text"].startswith("driftlog: the database went back")
 
 
 def test_a_daemon_that_looks_only_after_the_head_has_passed_notices_and_it_is_recorded_once(start_daemon):

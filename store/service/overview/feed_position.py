@@ -20,7 +20,7 @@ class Resumption:
     rewound: bool = False
     # The ID of the newest `log.rewound`.
     timeline: str | None = None
-    # The positions of the `log.rewound` events that it has passed, if it is of this timeline, and has missed if not.
+    # Where the `log.rewound` events are that a reader with no mark has either read or missed.
     doubts: tuple[int, ...] = ()
 
 

@@ -37,7 +37,7 @@ def known_secrets(store: Store, stack: str) -> SecretMatcher:
 
 def learn_secrets(store: Store, batch: BlobBatch, stack: str, found: Iterable[str]) -> str | None:
     """The name of a blob with those that are new, for the event to carry."""
-    fresh = set(found)
+    fresh = set(found).union(store.lost_secrets.get(stack, ()))
     fresh = fresh and known_secrets(store, stack).unknown(fresh)
     # Those of a lost timeline ride along, and so outlast this process.
     fresh = fresh | store.lost_secrets.get(stack, frozenset())
