@@ -53,6 +53,14 @@ class DamagedError(DriftlogError):
     """Stored data fails its own checks."""
 
 
+class MissingBlobError(DamagedError):
+    """It is damage unless a prune has just erased it, which `again_if_pruned` finds out."""
+
+    def __init__(self, name: bytes) -> None:
+        super().__init__(f"blob {name.hex()} is missing")
+        self.name = name
+
+
 class UnavailableError(DriftlogError):
     """Trying again later may work."""
 

@@ -45,8 +45,15 @@ TYPES: dict[str, type[types.Payload]] = {
 }
 NAMES = {kind: name for name, kind in TYPES.items()}
 
+
+def _add_layout(fields: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 of `plan.judged` wrote each of its lists out in full."""
+    lists = (name for name in ("findings", "unopened", "undoes") if fields.get(name))
+    return fields | {"layout": {name: [(0, 0, len(fields[name]))] for name in lists}}
+
+
 # A new field with a default needs no new version. Any other change appends a step here, from version 1 upward.
-UPGRADES: dict[str, list[Callable[[dict[str, Any]], dict[str, Any]]]] = {}
+UPGRADES: dict[str, list[Callable[[dict[str, Any]], dict[str, Any]]]] = {"plan.judged": [_add_layout]}
 
 # In place of a stack's name, on an event that concerns several.
 SEVERAL_STACKS = "*"

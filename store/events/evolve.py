@@ -42,8 +42,12 @@ def evolve(stack: Stack, event: Event) -> None:
             _apply_recorded(stack, event, data)
         case types.RefreshRecorded():
             stack.last_drift = (event.position, data.drift)
+            if data.record:
+                stack.last_refreshed_by = event.position
         case types.PlanRecorded():
             stack.planned_commit = data.commit
+            if data.refresh:
+                stack.last_refreshed_by = event.position
             if not (data.check or data.speculative or data.errored or data.empty or data.after):
                 stack.awaited_apply = (event.position, data.serial)
         case types.SourceCompared():

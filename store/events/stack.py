@@ -141,6 +141,8 @@ class Stack(Struct, kw_only=True, omit_defaults=True):
     last_plan: datetime | None = None
     last_check: datetime | None = None
     last_drift: tuple[int, str | None] | None = None
+    # The position of the record of the plan that made that refresh.
+    last_refreshed_by: int = 0
 
     schemas: dict[str, SchemaRef] = {}
     # The release that last wrote a state or a plan that may lack the schema's marks. An upgrade leaves what it wrote.

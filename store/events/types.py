@@ -222,7 +222,13 @@ class FindingRecord(Struct, frozen=True, kw_only=True):
     clean_since_apply: bool = False
 
 
+# Of the items written in the `plan.judged` at a position, where to start and how many to take. 0 is the event itself.
+Span: TypeAlias = tuple[int, int, int]
+
+
 class PlanJudged(Payload, frozen=True, kw_only=True):
+    """As stored, `findings`, `unopened` and `undoes` hold only what is new. `repeats.py` makes them whole."""
+
     plan: PlanRef
     verdict: Verdict
     reason: str
@@ -249,6 +255,10 @@ class PlanJudged(Payload, frozen=True, kw_only=True):
     # How many of its changes no drift explains, and the list of them.
     unapplied: int = 0
     unapplied_list: BlobName | None = None
+    # For each of the three lists that is not empty, its spans, or the position of an event that has the same list.
+    layout: dict[str, tuple[Span, ...] | int] = {}
+    # The evidence of each finding that is repeated from an earlier event.
+    evidence: tuple[int, ...] = ()
 
     def undone(self) -> list[FindingRecord]:
         records = {it.id: it for it in (*self.unopened, *self.findings)}

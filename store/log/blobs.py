@@ -9,7 +9,7 @@ import msgspec
 import sqlalchemy as sa
 import zstandard
 
-from store.errors import DamagedError
+from store.errors import DamagedError, MissingBlobError
 from store.log import tables
 from store.log.bulk import insert_rows, plain_rows
 from store.log.database import Database, batches
@@ -51,7 +51,7 @@ class Blobs:
         wanted = dict.fromkeys(names)
         found = self.get_present(wanted)
         if missing := wanted.keys() - found.keys():
-            raise DamagedError(f"blob {min(missing).hex()} is missing")
+            raise MissingBlobError(min(missing))
         return found
 
     def get_present(self, names: Iterable[bytes]) -> dict[bytes, bytes]:

@@ -1,12 +1,14 @@
 """Reading events."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple, TypeAlias, cast
 
 import sqlalchemy as sa
 
 from store.errors import DamagedError
 from store.events.envelope import TYPES, Event, decode_data
+from store.events.repeats import Judgements
 from store.log import tables
 from store.log.bulk import plain_rows
 from store.log.columns import from_micros, matches
@@ -33,6 +35,7 @@ PLAIN_COLUMNS = tuple(_events.c[name] for name in StoredEvent._fields[:-1])
 
 
 def decoded(row: StoredEvent) -> Event:
+    """As it is stored. A `plan.judged` has all of its findings only once `Judgements` has made it whole."""
     data = decode_data(row.type, row.version, row.data)
     return Event(row.position, row.id, row.stack, from_micros(row.time), row.actor, data)
 
@@ -83,11 +86,21 @@ def scan_back(connection: sa.Connection, before: int, *conditions: sa.ColumnElem
         before = rows[-1].position
 
 
+def stored_event(connection: sa.Connection, position: int) -> Event:
+    if row := connection.execute(sa.select(_events).where(_events.c.position == position)).first():
+        return decoded(cast(StoredEvent, row))
+    raise DamagedError(f"event {position} is missing")
+
+
+def judgements_in(connection: sa.Connection) -> Judgements:
+    return Judgements(partial(stored_event, connection))
+
+
 def events_at(connection: sa.Connection, positions: Iterable[int | None]) -> dict[int, Event]:
-    found = {}
+    found, judgements = {}, judgements_in(connection)
     for batch in batches({position for position in positions if position is not None}):
         for row in connection.execute(sa.select(_events).where(_events.c.position.in_(batch))):
-            found[row.position] = decoded(cast(StoredEvent, row))
+            found[row.position] = judgements.whole(decoded(cast(StoredEvent, row)))
     return found
 
 

@@ -1,13 +1,17 @@
 """Folding events into the read tables, the same way live and in a rebuild."""
 
+from functools import cached_property
+
 import msgspec
 import sqlalchemy as sa
 
 from store.events import types
 from store.events.envelope import SEVERAL_STACKS, Event, plan_record
 from store.events.evolve import evolve
+from store.events.repeats import Judgements
 from store.events.stack import Stack
 from store.log.database import upsert
+from store.log.reading import judgements_in
 from store.projections.findings import project_findings, project_mutes
 from store.projections.runs import project_runs
 from store.projections.tables import LIVE, Tables
@@ -26,10 +30,16 @@ def read_stack(connection: sa.Connection, name: str, tables: Tables = LIVE) -> S
 
 
 class Projector:
-    def __init__(self, connection: sa.Connection, tables: Tables = LIVE) -> None:
+    def __init__(self, connection: sa.Connection, tables: Tables = LIVE, log: sa.Connection | None = None) -> None:
+        """`log` has the events, where the tables are in another database."""
+        self._log = log or connection
         self._connection, self._tables = connection, tables
         self._stacks: dict[str, Stack] = {}
         self._moved: set[str] = set()
+
+    @cached_property
+    def _judgements(self) -> Judgements:
+        return judgements_in(self._log)
 
     def stack(self, name: str) -> Stack:
         """As of the last event applied, written out yet or not."""
@@ -42,6 +52,8 @@ class Projector:
         if event.stack == SEVERAL_STACKS:
             return
         stack = self.stack(event.stack)
+        if isinstance(event.data, types.PlanJudged):
+            event = self._judgements.whole(event)
         evolve(stack, event)
         project_runs(self._connection, self._tables, event)
         project_versions(self._connection, self._tables, stack, event)

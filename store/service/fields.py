@@ -1,13 +1,16 @@
 """The bounds of what a request may carry outside its body, and the paging that every list shares."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Annotated, Any, TypeAlias, TypeVar
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, json
 
 T = TypeVar("T")
 
 MAX_PAGE = 10_000
+MAX_PAGE_BYTES = 16 * 2**20
+_FILLED_AT_ONCE = 100
 MAX_INTEGER = 2**63 - 1
 _ONE_LINE = r"^[^\x00-\x1f\x7f]*\Z"
 
@@ -38,3 +41,39 @@ class Listing(Paged, frozen=True, kw_only=True):
 def page(rows: Sequence[T], limit: int, cursor: Callable[[T], Any]) -> tuple[Sequence[T], Any]:
     """`rows` holds one more than the limit if there is a next page."""
     return rows[:limit], cursor(rows[limit - 1]) if len(rows) > limit else None
+
+
+def within_bytes(items: Iterable[T]) -> tuple[list[T], bool]:
+    """As many as fit a page, and whether any was left off. The first is always taken, however large it is."""
+    taken: list[T] = []
+    size = 0
+    for item in items:
+        size += len(json.encode(item))
+        if taken and size > MAX_PAGE_BYTES:
+            return taken, True
+        taken.append(item)
+    return taken, False
+
+
+def filled_in(rows: Sequence[T], show: Callable[[list[T]], Iterable[Json]]) -> Iterator[Json]:
+    """A few at a time, and fewer at first, so that little is read past the end of a page of large values."""
+    start = 0
+    while start < len(rows):
+        end = start + min(start + 4, _FILLED_AT_ONCE)
+        yield from show(list(rows[start:end]))
+        start = end
+
+
+def filled_page(
+    rows: Sequence[T], limit: int, cursor: Callable[[T], Any], show: Callable[[list[T]], Iterable[Json]]
+) -> tuple[list[Json], Any]:
+    """As `page`, for rows whose size is known only once their values are filled in."""
+    shown, _ = within_bytes(filled_in(rows[:limit], show))
+    return shown, page(rows, len(shown), cursor)[1]
+
+
+def first_page(items: Iterable[tuple[str, Json]], limit: int) -> tuple[list[Json], str | None]:
+    """As `page`, for items that are made as they are asked for. Each comes with the cursor that leads past it."""
+    taken, is_cut = within_bytes(islice(items, limit + 1))
+    has_more, taken = is_cut or len(taken) > limit, taken[:limit]
+    return [item for _, item in taken], taken[-1][0] if has_more else None

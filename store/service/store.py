@@ -5,11 +5,11 @@ import weakref
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, TypeAlias, TypeVar
+from functools import cached_property, wraps
+from typing import Any, ParamSpec, TypeAlias, TypeVar
 
 from store.drift.providers.knowledge import Knowledge, shipped
-from store.errors import ConflictError, UnavailableError
+from store.errors import ConflictError, MissingBlobError, PrunedError, UnavailableError
 from store.events.envelope import Event
 from store.events.stack import Stack
 from store.log.blobs import Blobs
@@ -17,7 +17,7 @@ from store.log.cache import Cache
 from store.log.database import Database
 from store.log.keys import MasterKeys, load_keys
 from store.log.manifests import Manifests
-from store.log.reading import event_at
+from store.log.reading import event_at, stored_event
 from store.log.writer import Transaction, Writer
 from store.projections.index import Indexer
 from store.projections.projector import Projector, read_stack
@@ -30,6 +30,7 @@ from store.terraform.unmarked import UnmarkedSecrets
 from store.values.secrets import SecretMatcher
 
 T = TypeVar("T")
+P = ParamSpec("P")
 Append: TypeAlias = Transaction[Projector]
 
 MAX_ATTEMPTS = 20
@@ -52,6 +53,28 @@ class Unrecorded:
     position: int = 0
     by_blob: dict[bytes, frozenset[str]] = field(default_factory=dict)
     matcher: SecretMatcher = field(default_factory=SecretMatcher)
+
+
+def again_if_pruned(read: Callable[P, T]) -> Callable[P, T]:
+    """A prune can erase a blob between the look-up that names it and its reading.
+
+    Started again, the read finds that its version is pruned, or goes on to the newer one. Only a blob that is still
+    wanted then has been lost.
+    """
+
+    @wraps(read)
+    def run(*arguments: P.args, **options: P.kwargs) -> T:
+        missing: set[bytes] = set()
+        for _ in range(MAX_ATTEMPTS):
+            try:
+                return read(*arguments, **options)
+            except MissingBlobError as error:
+                if error.name in missing:
+                    raise
+                missing.add(error.name)
+        raise PrunedError("what this request reads was pruned while it was being read: ask again")
+
+    return run
 
 
 class Store:
@@ -109,6 +132,10 @@ class Store:
         with self.database.read() as connection:
             return event_at(connection, position)
 
+    def stored_event(self, position: int) -> Event:
+        with self.database.read() as connection:
+            return stored_event(connection, position)
+
     def schemas(self, stack: Stack) -> Schemas:
         providers = {provider: self._schema(schema.blob) for provider, schema in stack.schemas.items()}
         return Schemas(providers, UnmarkedSecrets(self.knowledge.sensitive_paths, guess=bool(stack.unmarked_by)))
@@ -125,6 +152,7 @@ class Store:
             turn: AbstractContextManager[Any] = self._turns.setdefault(name, threading.RLock())
             return turn
 
+    @again_if_pruned
     def commit(
         self,
         name: str,

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from store.events import types
 from store.events.stack import Stack
 from store.log.blobs import erase
+from store.log.reading import event_at
 from store.projections.findings import stack_findings
 from store.projections.tables import LIVE
 from store.service.access import Principal
@@ -105,9 +106,9 @@ def _needed(connection: sa.Connection, stack: Stack) -> tuple[set[int], set[byte
     """The positions and blobs that no policy may erase."""
     plans = (stack.baseline, stack.adopted, stack.last_examined, stack.last_complete)
     positions = {plan.position for plan in plans if plan}
-    # The stack's page lists what the last conclusive plan left unapplied. A plan's record is just before its verdict.
+    # The stack's page lists what the last conclusive plan left unapplied.
     if stack.last_conclusive_at:
-        positions.add(stack.last_conclusive_at - 1)
+        positions.add(event_at(connection, stack.last_conclusive_at).data_as(types.PlanJudged).plan.position)
     # After a delete, the last state is the one that can be brought back.
     if state := stack.state or stack.previous_state:
         positions.add(state.position)

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from store.events import types
 from store.events.envelope import Event, plan_record
 from store.log import tables
-from store.log.reading import decoded, scan
+from store.log.reading import decoded, judgements_in, scan
 
 
 @dataclass
@@ -59,7 +59,7 @@ class References:
 
 
 def references_of(connection: sa.Connection, stack: str) -> References:
-    references = References()
+    references, judgements = References(), judgements_in(connection)
     for row in scan(connection, 0, tables.events.c.stack == stack):
-        references.note(decoded(row))
+        references.note(judgements.whole(decoded(row)))
     return references

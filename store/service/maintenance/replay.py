@@ -38,15 +38,17 @@ def replayed(store: Store, through: int, progress: Progress) -> Iterator[Indexer
             with store.database.read() as source:
                 for rows in batches(scan(source, 0, tables.events.c.position <= through), 2000):
                     with scratch.write() as connection:
-                        fold(connection, LIVE, rows)
+                        fold(connection, LIVE, rows, source)
                     progress("Replaying events", rows[-1].position, through)
             yield replace(store.indexer, database=scratch)
         finally:
             scratch.close()
 
 
-def fold(connection: sa.Connection, into: Tables, rows: Iterable[StoredEvent]) -> None:
-    projector = Projector(connection, into)
+def fold(
+    connection: sa.Connection, into: Tables, rows: Iterable[StoredEvent], log: sa.Connection | None = None
+) -> None:
+    projector = Projector(connection, into, log)
     for row in rows:
         projector.apply(decoded(row))
     projector.flush()

@@ -1,6 +1,6 @@
 """The feed: events as they may be shown, with findings' values filled in and redacted."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -9,24 +9,24 @@ import sqlalchemy as sa
 from msgspec import Meta
 
 from store.events import audit, types
-from store.events.envelope import UPGRADES, current_version, iso
+from store.events.envelope import UPGRADES, Event, current_version, iso
+from store.events.repeats import Judgements
 from store.log import tables
 from store.log.bulk import plain_rows
 from store.log.columns import from_micros
 from store.log.reading import PLAIN_COLUMNS, PlainEvent, StoredEvent, decoded, head_position, of_types, read_plain
 from store.log.timeline import Mark
 from store.service.access import Principal
-from store.service.fields import Globs, Listing, Number
+from store.service.fields import Globs, Listing, Number, within_bytes
 from store.service.overview.feed_position import MARK_PATTERN, mark_of, resume
 from store.service.store import Store
 from store.service.stored.secrets import Redactors
 from store.service.triage.finding_view import overwriting_applies, show_records
 
 MAX_WAIT_SECONDS = 300
-MAX_PAGE_BYTES = 16 * 2**20
 _WITH_FINDINGS = frozenset({"plan.judged", "drift.detected", "drift.changed", "drift.resolved"})
-# Every finding's record has this key.
-_A_FINDING = msgspec.msgpack.encode("detail")
+# Version 2 changed only how it is stored, and readers get it as before.
+_SHOWN_AS = {"plan.judged": 1}
 
 
 class FeedQuery(Listing, frozen=True, kw_only=True):
@@ -85,28 +85,29 @@ def read_feed(
                 # Every reader is told, whatever its stacks. Asked apart, so that each query keeps its index.
                 rewinds = read_plain(connection, after, wanted.limit, of_types(["log.rewound"]), *conditions)
                 found = sorted({*found, *rewinds})[: wanted.limit]
-    rows = _within_size(found)
-    more = len(found) == wanted.limit or len(rows) < len(found)
-    shown, reached = _shown(store, by, rows, as_msgpack), rows[-1][0] if more else max(head, after)
+    shown, is_cut = within_bytes(_shown(store, by, found, as_msgpack))
+    rows, more = found[: len(shown)], is_cut or len(found) == wanted.limit
+    reached = rows[-1][0] if more else max(head, after)
     mark = mark_of(Mark(rows[-1][0], rows[-1][5], rows[-1][1]) if more else newest) if reached <= head else None
     return FeedPage(shown, reached, mark, start.rewound, start.timeline, start.doubts, epoch)
 
 
-def read_newest(store: Store, by: Principal, wanted: FeedQuery, before: int | None) -> FeedPage:
-    """Newest first, with the head as `next`."""
+def read_newest(store: Store, by: Principal, wanted: FeedQuery, before: int | None) -> tuple[FeedPage, int | None]:
+    """Newest first, with the head as `next`, and the `before` of the following page if there may be one."""
     events = tables.events.c
     query = sa.select(*PLAIN_COLUMNS).where(_visible(by, wanted.stack), of_types(wanted.type))
     with store.database.read() as connection:
         head = head_position(connection)
         query = query.where(events.position < (before or head + 1)).order_by(events.position.desc())
         rows = plain_rows(connection, query.limit(wanted.limit))
-    return FeedPage(_shown(store, by, rows, as_msgpack=False), head)
+    shown, is_cut = within_bytes(_shown(store, by, rows, as_msgpack=False))
+    return FeedPage(shown, head), shown[-1].position if is_cut or len(rows) == wanted.limit else None
 
 
 def events_shown(store: Store, by: Principal, positions: Sequence[int]) -> list[FeedEvent]:
     with store.database.read() as connection:
         rows = read_plain(connection, 0, len(positions), tables.events.c.position.in_(positions))
-    return _shown(store, by, rows, as_msgpack=False)
+    return list(_shown(store, by, rows, as_msgpack=False))
 
 
 def _visible(by: Principal, glob: str) -> sa.ColumnElement[bool]:
@@ -115,8 +116,8 @@ def _visible(by: Principal, glob: str) -> sa.ColumnElement[bool]:
     return within if by.has("admin") and "*" in by.stacks else sa.and_(within, events.type.not_in(audit.TYPES))
 
 
-def _shown(store: Store, by: Principal, rows: Sequence[PlainEvent], as_msgpack: bool) -> list[FeedEvent]:
-    redactors, shown = Redactors(store), []
+def _shown(store: Store, by: Principal, rows: Sequence[PlainEvent], as_msgpack: bool) -> Iterator[FeedEvent]:
+    redactors, judgements = Redactors(store), Judgements(store.stored_event)
     second, to_the_second = 0, ""
     for row in rows:
         position, event_id, stack, name, version, row_micros, actor, stored = row
@@ -125,36 +126,24 @@ def _shown(store: Store, by: Principal, rows: Sequence[PlainEvent], as_msgpack: 
         time = f"{to_the_second}.{row_micros % 1_000_000:06}Z"
         data: Any
         # A quoted key in an address is the one place where a value can reach a stored event.
-        if (
-            b'["' in stored
-            or (name in _WITH_FINDINGS and _A_FINDING in stored)
-            or (name in UPGRADES and version < current_version(name))
-        ):
-            data, version = _filled(store, by, redactors, StoredEvent(*row, hash=b"")), current_version(name)
+        if b'["' in stored or name in _WITH_FINDINGS or name in UPGRADES:
+            event = judgements.whole(decoded(StoredEvent(*row, hash=b"")))
+            data, version = _filled(store, by, redactors, event), _SHOWN_AS.get(name, current_version(name))
         else:
             data = msgspec.Raw(stored) if as_msgpack else msgspec.msgpack.decode(stored)
-        shown.append(FeedEvent(position, event_id, stack, name, version, time, actor, data))
-    return shown
+        yield FeedEvent(position, event_id, stack, name, version, time, actor, data)
 
 
-def _within_size(rows: Sequence[PlainEvent]) -> Sequence[PlainEvent]:
-    size = 0
-    for count, row in enumerate(rows, 1):
-        size += len(row[-1])
-        if size > MAX_PAGE_BYTES:
-            return rows[:count]
-    return rows
-
-
-def _filled(store: Store, by: Principal, redactors: Redactors, row: StoredEvent) -> Any:
-    payload = decoded(row).data
-    data = _scrubbed(msgspec.to_builtins(payload), redactors, row.stack)
+def _filled(store: Store, by: Principal, redactors: Redactors, event: Event) -> Any:
+    payload = event.data
+    data = _scrubbed(msgspec.to_builtins(payload), redactors, event.stack)
     if isinstance(payload, types.PlanJudged | types.DriftEvent):
         status = {"status": "resolved"} if isinstance(payload, types.DriftResolved) else {}
-        findings = show_records(store, by, [(row.stack, record) for record in payload.findings])
+        findings = show_records(store, by, [(event.stack, record) for record in payload.findings])
         data["findings"] = [finding | status for finding in findings]
     if isinstance(payload, types.PlanJudged):
-        data["unopened"] = show_records(store, by, [(row.stack, record) for record in payload.unopened])
+        del data["layout"], data["evidence"]
+        data["unopened"] = show_records(store, by, [(event.stack, record) for record in payload.unopened])
     if isinstance(payload, types.DriftResolved):
         applies = overwriting_applies(store, payload.overwritten.values())
         for finding in data["findings"]:

@@ -9,7 +9,7 @@ from store.events.envelope import Event, iso, plan_record
 from store.log.reading import events_at
 from store.projections.tables import LIVE
 from store.service.access import Principal
-from store.service.fields import MAX_INTEGER, Json, Listing, Name, Number, page
+from store.service.fields import MAX_INTEGER, Json, Listing, Name, Number, filled_page
 from store.service.store import Store
 from store.service.stored.failed_checks import check_warnings
 from store.service.stored.secrets import Redactors
@@ -31,8 +31,10 @@ def list_runs(store: Store, by: Principal, wanted: RunQuery) -> Json:
     query = sa.select(LIVE.runs).where(by.within(_runs.stack, wanted.stack), _runs.position < wanted.after, *given)
     with store.database.read() as connection:
         found = connection.execute(query.order_by(_runs.position.desc()).limit(wanted.limit + 1)).all()
-    rows, following = page(found, wanted.limit, lambda row: row.position)
-    return {"runs": list(_shown(store, list(rows)).values()), "next": following}
+    runs, following = filled_page(
+        found, wanted.limit, lambda row: row.position, lambda rows: _shown(store, rows).values()
+    )
+    return {"runs": runs, "next": following}
 
 
 def runs_at(store: Store, positions: set[int]) -> dict[int, Json]:

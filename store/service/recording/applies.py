@@ -20,7 +20,7 @@ from store.service.recording.overwrites import AppliedDrift
 from store.service.recording.plans import reference
 from store.service.recording.receipts import Upload, already_recorded, receipt_for
 from store.service.store import Append, Store
-from store.service.stored.plans import load_plan, record_of
+from store.service.stored.plans import judgement_of, load_plan, record_of
 from store.terraform.files import as_utf8
 from store.terraform.stream import ApplyLog, read_apply
 
@@ -129,7 +129,7 @@ def _guess(store: Store, stack: Stack, details: ApplyDetails, log: ApplyLog | No
     if not _fits(store, newest, log):
         raise ConflictError(f"this stream does not fit the newest plan, {newest.id}: they list other changes. {_HINT}")
     for rival in older:
-        pending = store.event(rival.position + 1).data_as(types.PlanJudged).verdict == "pending"
+        pending = judgement_of(store, rival.position).verdict == "pending"
         if pending and _source(rival) != _source(newest) and _fits(store, rival, log):
             raise ConflictError(f"it is ambiguous whether plan {newest.id} or plan {rival.id} was applied. {_HINT}")
     return newest

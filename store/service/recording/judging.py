@@ -11,6 +11,7 @@ from store.drift.verdicts import Situation
 from store.events import standing, types
 from store.events.evolve import MAX_TOUCHED
 from store.events.reconcile import news
+from store.events.repeats import Judgements, shortened
 from store.events.stack import Stack
 from store.log.blobs import BlobBatch
 from store.service.recording.comparing import blind_to_locals, incomparable
@@ -18,12 +19,14 @@ from store.service.recording.evidence import gather
 from store.service.recording.overwrites import overwritten_among, unannounced_among
 from store.service.store import Store
 from store.service.stored.finding_details import add_finding
+from store.service.stored.plans import judged_at
 from store.service.stored.suppressed import add_suppressed
 from store.service.stored.unapplied import add_unapplied
 from store.terraform.plan import Plan
 
 log = logging.getLogger(__name__)
 
+_PLANS_COMPARED = 8
 _BLIND = " It came without a `config` fingerprint to compare, so edits to locals cannot be seen."
 
 
@@ -52,6 +55,10 @@ class JudgedPlan:
             if was and found.subject not in announced and news(was) != news(fresh):
                 fresh = replace(fresh, announced_as=news(was))
             self._records[found.subject] = fresh
+        # A speculative or targeted plan in between shows fewer findings than the last check did.
+        last_shown = sorted({it.last_plan for it in known if it.open})[-_PLANS_COMPARED:]
+        earlier = {stack.last_judged_at, *(judged_at(store, position) for position in last_shown)} - {0}
+        self._written = Judgements(store.stored_event).written_by(earlier)
         self._unapplied = add_unapplied(store, batch, stack.name, judgement)
         shown, ended = {it.subject for it in judgement.findings.shown}, set(judgement.findings.resolved)
         self._unopened = [
@@ -73,7 +80,7 @@ class JudgedPlan:
             found = (self._records[subject] for subject in subjects)
             return tuple(replace(record, evidence=(*record.evidence, plan.position)) for record in found)
 
-        yield types.PlanJudged(
+        judged = types.PlanJudged(
             plan=plan,
             verdict=judgement.verdict,
             reason=self._reason,
@@ -92,6 +99,7 @@ class JudgedPlan:
             unapplied=len(judgement.unapplied),
             unapplied_list=self._unapplied,
         )
+        yield shortened(judged, self._written)
         if opened := [*findings.opened, *self._unannounced]:
             yield types.DriftDetected(plan=plan.id, verdict=judgement.verdict, findings=records(opened))
         if findings.changed:

@@ -9,7 +9,7 @@ from store.log.database import upsert
 from store.log.tables import refusals
 from store.service.access import Principal
 from store.service.clock import now_micros
-from store.service.store import Append, Store
+from store.service.store import Append, Store, again_if_pruned
 from store.service.stored.states import NewVersion, new_version, state_file
 from store.terraform.state import split_state
 
@@ -36,6 +36,7 @@ def unlock(store: Store, by: Principal, name: str, lock_id: str | None, *, force
     return store.writer.run(command)
 
 
+@again_if_pruned
 def read_state(store: Store, name: str) -> bytes | None:
     """A copy from `show -json` is nothing that Terraform could read, and any copy may be behind its original."""
     stack = store.stack(name)

@@ -11,17 +11,17 @@ from store.log.database import batches
 from store.log.manifests import Entry
 from store.projections.tables import LIVE
 from store.service.access import Principal
-from store.service.fields import MAX_INTEGER, MAX_PAGE, Json, Line, Listing, page
+from store.service.fields import MAX_INTEGER, MAX_PAGE, Json, Line, Listing, filled_page
 from store.service.states.differences import shown_differences
 from store.service.states.last_refresh import last_refresh
 from store.service.states.search import SearchQuery, search
 from store.service.states.trails import Step, trail
 from store.service.states.versions import show_versions
-from store.service.store import Store
+from store.service.store import Store, again_if_pruned
 from store.service.stored.indexing import catch_up
 from store.service.stored.plans import load_plan, record_of
 from store.service.stored.secrets import Redactors
-from store.service.stored.states import StoredState, current_manifest, instance_or_blank
+from store.service.stored.states import current_manifest, instance_or_blank
 from store.terraform.addresses import without_keys
 from store.terraform.instance import Instance
 
@@ -36,17 +36,24 @@ class HistoryQuery(Listing, frozen=True, kw_only=True):
     after: Annotated[str, Meta(pattern=r"^[0-9]{1,18}:.{0,200}\Z")] | None = None
 
 
+@again_if_pruned
 def resource_history(store: Store, by: Principal, wanted: HistoryQuery) -> Json:
     name, address = _locate(store, by, wanted)
     steps, stack = trail(store, name, address), store.stack(name)
     position, _, deposed = (wanted.after or f"{MAX_INTEGER}:").partition(":")
     remaining = [step for step in steps if (-step.position, step.deposed) > (-int(position), deposed)]
-    taken, following = page(remaining, wanted.limit, lambda step: f"{step.position}:{step.deposed}")
+    history, following = filled_page(
+        remaining,
+        wanted.limit,
+        cursor=lambda step: f"{step.position}:{step.deposed}",
+        show=lambda some: (_shown(store, name, step) for step in some),
+    )
     address = steps[0].address if steps else address
     # Asked by an old address, the trail can end where another resource took its place.
     ours = address == wanted.address or trail(store, name, address)[:1] == steps[:1]
-    stored = StoredState(store, current_manifest(store, stack), store.schemas(stack)).get(address) if ours else None
-    history, refresh = [_shown(store, name, step) for step in taken], last_refresh(store, stack, steps, stored)
+    entry = current_manifest(store, stack).objects.get((address, "")) if ours else None
+    stored = instance_or_blank(entry.who, store.blobs.get(entry.blob), store.schemas(stack)) if entry else None
+    refresh = last_refresh(store, stack, steps, stored)
     redactor = Redactors(store).of(name)
     return {
         "stack": name,

@@ -2,7 +2,6 @@
 
 import msgspec
 
-from store.events import types
 from store.events.envelope import iso
 from store.events.stack import Stack
 from store.service.fields import Json
@@ -20,8 +19,7 @@ def last_refresh(store: Store, stack: Stack, steps: list[Step], stored: Instance
         return None
     position, blob = stack.last_drift
     event = store.event(position)
-    # A plan's own event follows its refresh's, in the same commit.
-    record = event.data_as(types.RefreshRecorded).record or record_of(store, position + 1)
+    record = record_of(store, stack.last_refreshed_by)
     shown: Json = {"position": position, "time": iso(event.time), "actor": event.actor, "changes": []}
     shown |= {
         "commit": record.commit,

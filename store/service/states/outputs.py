@@ -6,7 +6,7 @@ from store.errors import ConflictError, NotFoundError
 from store.events import types
 from store.service.access import Principal
 from store.service.fields import Json
-from store.service.store import Store
+from store.service.store import Store, again_if_pruned
 from store.service.stored.states import current_manifest
 from store.values.codec import parse_value
 from store.values.model import Value, is_number
@@ -20,6 +20,7 @@ class _Output(msgspec.Struct):
     sensitive: bool = False
 
 
+@again_if_pruned
 def outputs_state(store: Store, by: Principal, name: str) -> Json:
     stack = store.stack(by.stack(name))
     if stack.state is None:

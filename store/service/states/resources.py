@@ -1,6 +1,7 @@
 """Resources and outputs, now or at any earlier moment."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Annotated
 
 import sqlalchemy as sa
@@ -11,9 +12,9 @@ from store.log.columns import matches
 from store.log.manifests import Entry, Manifest
 from store.projections.tables import LIVE
 from store.service.access import Principal
-from store.service.fields import Json, Line, Listing, Name
+from store.service.fields import Json, Line, Listing, Name, filled_in, first_page
 from store.service.states.versions import Moment, version_at
-from store.service.store import Store
+from store.service.store import Store, again_if_pruned
 from store.service.stored.secrets import Redactors
 from store.service.stored.states import instance_or_blank
 from store.terraform.addresses import without_keys
@@ -32,26 +33,25 @@ class ResourceQuery(MomentQuery, frozen=True, kw_only=True):
     type: Name = "*"
 
 
+@again_if_pruned
 def list_resources(store: Store, by: Principal, wanted: ResourceQuery) -> Json:
-    shown: list[Json] = []
+    resources, following = first_page(_resources(store, by, wanted), wanted.limit)
+    return {"resources": resources, "next": following}
+
+
+def _resources(store: Store, by: Principal, wanted: ResourceQuery) -> Iterator[tuple[str, Json]]:
     for stack, position, manifest, start in _states(store, by, wanted):
         redactor = Redactors(store).of(stack)
-        entries = [it for it in manifest.objects.values() if _is_wanted(it, wanted, redactor)]
-        taken = entries[start : start + wanted.limit - len(shown)]
-        resources = show_resources(store, stack, [(entry.who, entry.blob) for entry in taken])
-        shown += [resource | {"version": position} for resource in resources]
-        if start + len(taken) < len(entries):
-            return {"resources": shown, "next": f"{stack}:{start + len(taken)}"}
-    return {"resources": shown, "next": None}
+        pieces = [(it.who, it.blob) for it in manifest.objects.values() if _is_wanted(it, wanted, redactor)]
+        for number, resource in enumerate(filled_in(pieces[start:], partial(show_resources, store, stack)), start + 1):
+            yield f"{stack}:{number}", resource | {"version": position}
 
 
 def show_resources(store: Store, stack: str, pieces: list[tuple[Identity, bytes]]) -> list[Json]:
     """Each piece is an instance with the name of its blob."""
-    if not pieces:
-        return []
-    bodies = store.blobs.get_present(blob for _, blob in pieces)
+    bodies = store.blobs.get_all(blob for _, blob in pieces)
     schemas, redactor = store.schemas(store.stack(stack)), Redactors(store).of(stack)
-    instances = (instance_or_blank(who, bodies.get(blob), schemas) for who, blob in pieces)
+    instances = (instance_or_blank(who, bodies[blob], schemas) for who, blob in pieces)
     return [
         {
             "stack": stack,
@@ -67,18 +67,18 @@ def show_resources(store: Store, stack: str, pieces: list[tuple[Identity, bytes]
     ]
 
 
+@again_if_pruned
 def list_outputs(store: Store, by: Principal, wanted: MomentQuery) -> Json:
-    shown: list[Json] = []
+    outputs, following = first_page(_outputs(store, by, wanted), wanted.limit)
+    return {"outputs": outputs, "next": following}
+
+
+def _outputs(store: Store, by: Principal, wanted: MomentQuery) -> Iterator[tuple[str, Json]]:
     for stack, _, manifest, start in _states(store, by, wanted):
         outputs, redactor = list(outputs_of(store, manifest).items()), Redactors(store).of(stack)
-        taken = outputs[start : start + wanted.limit - len(shown)]
-        shown += [
-            {"stack": stack, "name": name, "value": redactor.value(value), "sensitive": isinstance(value, Sensitive)}
-            for name, value in taken
-        ]
-        if start + len(taken) < len(outputs):
-            return {"outputs": shown, "next": f"{stack}:{start + len(taken)}"}
-    return {"outputs": shown, "next": None}
+        for number, (name, value) in enumerate(outputs[start:], start + 1):
+            shown = {"value": redactor.value(value), "sensitive": isinstance(value, Sensitive)}
+            yield f"{stack}:{number}", {"stack": stack, "name": name} | shown
 
 
 def outputs_of(store: Store, manifest: Manifest) -> dict[str, Value]:

@@ -1,7 +1,7 @@
 """Search over current resources. The index only proposes: what decides is the resource as it would be shown."""
 
 from collections.abc import Iterator
-from itertools import islice
+from functools import partial
 from typing import Annotated, Any
 
 import sqlalchemy as sa
@@ -9,13 +9,12 @@ from msgspec import Meta
 
 from store.errors import BadRequestError
 from store.log.columns import is_glob, matches, matching
-from store.log.database import batches
 from store.projections.tables import LIVE
 from store.projections.terms import MAX_TERM_LENGTH
 from store.service.access import Principal
-from store.service.fields import Json, Line, Listing, Name, page
+from store.service.fields import Json, Line, Listing, Name, filled_in, first_page
 from store.service.states.resources import address_matches, show_resources
-from store.service.store import Store
+from store.service.store import Store, again_if_pruned
 from store.service.stored.indexing import catch_up
 from store.service.stored.secrets import Redactors
 from store.terraform.addresses import without_keys
@@ -26,7 +25,6 @@ from store.values.model import is_number
 from store.values.paths import Key, Path, parse_path, render_path, step_name
 
 MAX_MATCHES = 20
-_READ_AT_ONCE = 200
 _BOOLEANS = ("true", "false")  # Nearly every resource has both, so the index leaves them out.
 _resources, _terms = LIVE.resources.c, LIVE.search_terms.c
 
@@ -44,6 +42,7 @@ class SearchQuery(Listing, frozen=True, kw_only=True):
     after: Annotated[str, Meta(max_length=8000, pattern=r"^[\w./-]{1,200}:[^:]*:")] | None = None
 
 
+@again_if_pruned
 def search(store: Store, by: Principal, wanted: SearchQuery) -> Json:
     if not any((wanted.type, wanted.address, wanted.provider, wanted.id, wanted.value, wanted.attribute, wanted.q)):
         raise BadRequestError("say what to search for: some text, or a type, address, provider, id, value or attribute")
@@ -51,8 +50,8 @@ def search(store: Store, by: Principal, wanted: SearchQuery) -> Json:
         raise BadRequestError(f"{wanted.attribute!r} is not an attribute's path, such as tags.Name")
     catch_up(store, by.within(LIVE.stacks.c.name, wanted.stack))
     # The next page is promised only by a hit that passed the check, so that `next` tells nothing of one that did not.
-    found = list(islice(_hits(store, by, wanted), wanted.limit + 1))
-    hits, following = page(found, wanted.limit, lambda hit: f"{hit['stack']}:{hit['deposed'] or ''}:{hit['address']}")
+    found = ((f"{hit['stack']}:{hit['deposed'] or ''}:{hit['address']}", hit) for hit in _hits(store, by, wanted))
+    hits, following = first_page(found, wanted.limit)
     return {"resources": hits, "next": following}
 
 
@@ -64,10 +63,10 @@ def _hits(store: Store, by: Principal, wanted: SearchQuery) -> Iterator[Json]:
         stacks = list(connection.scalars(names.where(*proposed).distinct().order_by(_resources.stack)))
     for stack in stacks:
         start = (address, deposed) if stack == first else ("", "")
-        for pieces in batches(_candidates(store, stack, wanted, proposed, start), _READ_AT_ONCE):
-            for resource in show_resources(store, stack, pieces):
-                if matched := _matched(resource, wanted):
-                    yield resource | {"matched": matched[:MAX_MATCHES]}
+        pieces = _candidates(store, stack, wanted, proposed, start)
+        for resource in filled_in(pieces, partial(show_resources, store, stack)):
+            if matched := _matched(resource, wanted):
+                yield resource | {"matched": matched[:MAX_MATCHES]}
 
 
 def _conditions(store: Store, wanted: SearchQuery) -> Iterator[sa.ColumnElement[bool]]:

@@ -11,7 +11,7 @@ from store.service.fields import Json, Paged, StackName
 from store.service.states.differences import shown_differences
 from store.service.states.resources import outputs_of
 from store.service.states.versions import CURRENT, Reference, find_version, show_versions, unpruned
-from store.service.store import Store
+from store.service.store import Store, again_if_pruned
 from store.service.stored.secrets import Redactors
 from store.service.stored.states import instance_or_blank
 from store.terraform.instance import Instance
@@ -28,6 +28,7 @@ class DiffQuery(Paged, frozen=True, kw_only=True):
     after: Reference = CURRENT
 
 
+@again_if_pruned
 def diff_versions(store: Store, by: Principal, wanted: DiffQuery) -> Json:
     stack = by.stack(wanted.stack)
     rows = [unpruned(find_version(store, stack, reference)) for reference in (wanted.before, wanted.after)]

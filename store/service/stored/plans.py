@@ -3,10 +3,13 @@
 from datetime import datetime
 
 import msgspec
+import sqlalchemy as sa
 
 from store.events.envelope import plan_record
 from store.events.types import PlanJudged, PlanRecorded, PlanRef
 from store.log.blobs import BlobBatch
+from store.log.tables import events
+from store.projections.tables import LIVE
 from store.service.store import Store
 from store.terraform.plan import Plan
 
@@ -35,9 +38,16 @@ def record_of(store: Store, plan: PlanRef | int) -> PlanRecorded:
     return record
 
 
+def judged_at(store: Store, position: int) -> int:
+    """The position of the verdict that names the plan which is recorded at this one."""
+    plan = sa.select(events.c.id).where(events.c.position == position).scalar_subquery()
+    with store.database.read() as connection:
+        judged: int = connection.execute(sa.select(LIVE.runs.c.judged).where(LIVE.runs.c.id == plan)).scalar_one()
+    return judged
+
+
 def judgement_of(store: Store, position: int) -> PlanJudged:
-    """A plan's verdict is appended right after its record."""
-    return store.event(position + 1).data_as(PlanJudged)
+    return store.event(judged_at(store, position)).data_as(PlanJudged)
 
 
 def load_plan(store: Store, record: PlanRecorded, *parts: str) -> Plan | None:

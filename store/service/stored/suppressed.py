@@ -18,5 +18,5 @@ def add_suppressed(batch: BlobBatch, suppressed: Sequence[Suppressed]) -> str | 
 
 
 def load_suppressed(store: Store, judged: PlanJudged) -> list[Suppressed]:
-    stored = store.blobs.find(judged.suppressed_list)
+    stored = judged.suppressed_list and store.blobs.get(bytes.fromhex(judged.suppressed_list))
     return msgspec.msgpack.decode(stored, type=list[Suppressed]) if stored else []

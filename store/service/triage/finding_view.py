@@ -22,6 +22,8 @@ def show_records(
     store: Store, by: Principal, records: list[tuple[str, FindingRecord]], details: dict[str, Detail] | None = None
 ) -> list[Json]:
     """Each record comes with its stack. `details` are for records whose values are in no blob of their own."""
+    if not records:
+        return []
     details, redactors = details or load_details(store, [record for _, record in records]), Redactors(store, by)
     mutes, shown = Mutes(store, {stack for stack, _ in records}), []
     schemas = {stack: store.schemas(store.stack(stack)) for stack in {stack for stack, _ in records}}

@@ -14,7 +14,7 @@ from store.log.reading import events_at
 from store.projections.findings import decode_finding, findings_by_id, stack_findings
 from store.projections.tables import LIVE, RANKS_A_LEVEL
 from store.service.access import Principal
-from store.service.fields import Json, Listing, page
+from store.service.fields import Json, Listing, filled_page
 from store.service.store import Store
 from store.service.triage.finding_view import overwriting_applies, show_records
 from store.service.triage.mutes import Mutes
@@ -51,8 +51,13 @@ def list_findings(store: Store, by: Principal, wanted: FindingQuery) -> Json:
                 fits = fits and reaches(finding.record.severity, wanted.min_severity)
                 if fits and status_of(finding, mutes) in statuses:
                     found.append((after, finding))
-    kept, following = page(found, wanted.limit, lambda it: ":".join(map(str, it[0][1:])))
-    return {"findings": show_findings(store, by, [finding for _, finding in kept]), "next": following}
+    shown, following = filled_page(
+        found,
+        wanted.limit,
+        cursor=lambda it: ":".join(map(str, it[0][1:])),
+        show=lambda some: show_findings(store, by, [finding for _, finding in some]),
+    )
+    return {"findings": shown, "next": following}
 
 
 def find_finding(store: Store, by: Principal, finding_id: str) -> Finding:

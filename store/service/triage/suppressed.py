@@ -1,29 +1,28 @@
 """Listing what each stack's last examined plan left out as noise."""
 
 from collections.abc import Iterator
-from itertools import islice
 from typing import Annotated
 
 import sqlalchemy as sa
 from msgspec import Meta
 
 from store.drift.showing import shown_suppressed
+from store.errors import PrunedError
 from store.events.stack import Stack
-from store.events.types import PlanJudged
 from store.projections.tables import LIVE
 from store.service.access import Principal
-from store.service.fields import Json, Listing, page
-from store.service.store import Store
-from store.service.stored.plans import load_plan, record_of
+from store.service.fields import Json, Listing, first_page
+from store.service.store import Store, again_if_pruned
+from store.service.stored.plans import judgement_of, load_plan, record_of
 from store.service.stored.secrets import Redactors
 from store.service.stored.suppressed import load_suppressed
-from store.terraform.plan import Plan
 
 
 class SuppressedQuery(Listing, frozen=True, kw_only=True):
     after: Annotated[str, Meta(pattern=r"^[\w./-]{1,200}:[0-9]{1,9}\Z")] | None = None
 
 
+@again_if_pruned
 def list_suppressed(store: Store, by: Principal, wanted: SuppressedQuery) -> Json:
     first, seen = (wanted.after or ":0").split(":")
     name = LIVE.stacks.c.name
@@ -31,18 +30,19 @@ def list_suppressed(store: Store, by: Principal, wanted: SuppressedQuery) -> Jso
         names = connection.scalars(sa.select(name).where(by.within(name, wanted.stack), name >= first).order_by(name))
         starts = {stack: int(seen) if stack == first else 0 for stack in names}
     every = (it for stack, start in starts.items() for it in _left_out(store, store.stack(stack), start))
-    kept, following = page(list(islice(every, wanted.limit + 1)), wanted.limit, lambda it: it[0])
-    return {"suppressed": [shown for _, shown in kept], "next": following}
+    shown, following = first_page(every, wanted.limit)
+    return {"suppressed": shown, "next": following}
 
 
 def _left_out(store: Store, stack: Stack, start: int) -> Iterator[tuple[str, Json]]:
     """Each comes with the cursor that leads past it. Pruning keeps the last examined plan."""
     if (examined := stack.last_examined) is None:
         return
-    judged = store.event(examined.position + 1).data_as(PlanJudged)
+    judged = judgement_of(store, examined.position)
     if not (listed := load_suppressed(store, judged)[start:]):
         return
-    plan = load_plan(store, record_of(store, examined), "drift") or Plan()
+    if (plan := load_plan(store, record_of(store, examined), "drift")) is None:
+        raise PrunedError(f"the plan {examined.id} was pruned while it was being read: ask again")
     shared = {"stack": stack.name, "plan": examined.id, "total": judged.suppressed}
     shown = shown_suppressed(listed, plan, store.schemas(stack), Redactors(store).of(stack.name))
     for number, change in enumerate(shown, start + 1):

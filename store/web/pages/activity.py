@@ -25,8 +25,7 @@ def search(visit: Visit) -> web.Response:
 def events(visit: Visit) -> web.Response:
     """Here `after` is a position too, but the page runs backward from it."""
     wanted = replace(visit.query(FeedQuery), limit=PAGE_SIZE)
-    page = read_newest(visit.store, visit.by, wanted, before=wanted.after or None)
-    older = page.events[-1].position if len(page.events) == PAGE_SIZE else None
+    page, older = read_newest(visit.store, visit.by, wanted, before=wanted.after or None)
     return visit.page("events", events=page.events, next=older, live_from=None if wanted.after else page.next)
 
 
