@@ -33,7 +33,7 @@ def overtake_the_next_read(store, monkeypatch, *, serial):
         prune(store, DAEMON, "s", Policy(keep=1))
         return store.blobs.get_all(names)
 
-    store.files = type(store.files)(2**20)
+    monkeypatch.setattr(store.files, "get", lambda name: None)
     monkeypatch.setattr(store.blobs, "get_all", overtaken)
 
 
