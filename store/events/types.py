@@ -311,6 +311,8 @@ class SchemaRef(Struct, frozen=True):
     # The uploader's stack patterns, which are in a blob because they name other stacks. A schema is lent only to
     # those. One that was borrowed, or that release 0.1 stored, has none and is not lent.
     uploader: BlobName | None = None
+    # Its uploader could not read states, so it can only add to what is hidden in a state that lives here.
+    adds_only: bool = False
 
 
 class SchemaRecorded(Upload, frozen=True, kw_only=True):

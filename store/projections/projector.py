@@ -100,6 +100,7 @@ class Projector:
                     "version": schema.version,
                     "blob": schema.blob,
                     "uploader": schema.uploader,
+                    "adds_only": schema.adds_only,
                 }
                 for provider, schema in upload.providers.items()
                 if schema.version and schema.uploader

@@ -5,7 +5,7 @@ import sqlalchemy as sa
 from store.log.columns import Position, Words
 
 # Raise this with any change to a table here or to what a fold puts in it.
-VERSION = 4
+VERSION = 5
 # More than a plan has findings.
 RANKS_A_LEVEL = 10**8
 
@@ -97,6 +97,7 @@ class Tables:
             sa.Column("stack", Words, primary_key=True),
             sa.Column("blob", Words, nullable=False),
             sa.Column("uploader", Words, nullable=False),
+            sa.Column("adds_only", sa.Boolean, nullable=False),
             sa.Column("position", sa.BigInteger, nullable=False),
         )
         self._index_tables()

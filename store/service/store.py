@@ -24,7 +24,7 @@ from store.projections.projector import Projector, read_stack
 from store.projections.setup import create_projections
 from store.projections.tables import LIVE
 from store.projections.terms import Terms
-from store.terraform.schema import ProviderSchema, Schemas
+from store.terraform.schema import ProviderSchema, Schemas, short_name
 from store.terraform.state import StateFile
 from store.terraform.unmarked import UnmarkedSecrets
 from store.values.secrets import SecretMatcher
@@ -138,7 +138,8 @@ class Store:
 
     def schemas(self, stack: Stack) -> Schemas:
         providers = {provider: self._schema(schema.blob) for provider, schema in stack.schemas.items()}
-        return Schemas(providers, UnmarkedSecrets(self.knowledge.sensitive_paths, guess=bool(stack.unmarked_by)))
+        doubted = frozenset(short_name(name) for name, it in stack.schemas.items() if it.adds_only and stack.backend)
+        return Schemas(providers, UnmarkedSecrets(self.knowledge.sensitive_paths, bool(stack.unmarked_by), doubted))
 
     def _schema(self, name: str) -> ProviderSchema:
         if cached := self._schemas.get(name):

@@ -131,7 +131,7 @@ class Schemas:
         if provider in self.providers:
             return self.providers[provider].shape(mode, resource_type)
         # The two tools have a registry each, and old plans name a provider by its type and alias.
-        short = provider.rsplit("/", 1)[-1].partition(".")[0]
+        short = short_name(provider)
         namesakes = (schema for name, schema in self.providers.items() if name.rsplit("/", 1)[-1] == short)
         return next((schema.shape(mode, resource_type) for schema in namesakes), None)
 
@@ -142,21 +142,31 @@ class Schemas:
         """For a reader that learns only from a file that its marks cannot be trusted."""
         self.unmarked, self._sensitive = self.guessing(True).unmarked, {}
 
+    def is_exact(self, provider: str, mode: str, resource_type: str) -> bool:
+        """Whether a schema alone says what is sensitive in the type."""
+        doubted = self.unmarked and self.unmarked.doubted and short_name(provider) in self.unmarked.doubted
+        return not doubted and self.shape(provider, mode, resource_type) is not None
+
     def with_unmarked_secrets(self, value: Value, provider: str, mode: str, resource_type: str) -> Value:
         """Mark what is listed as sensitive, or guessed to be."""
         if self.unmarked is None:
             return value
-        has_schema = self.shape(provider, mode, resource_type) is not None
+        has_schema = self.is_exact(provider, mode, resource_type)
         return self.unmarked.marked(value, _type_key(mode, resource_type), has_schema=has_schema)
 
     def holds_sensitive(self, provider: str, mode: str, resource_type: str) -> bool:
         key = (provider, mode, resource_type)
         if key not in self._sensitive:
             shape = self.shape(*key)
-            listed = self.unmarked and self.unmarked.paths(_type_key(mode, resource_type), has_schema=bool(shape))
-            by_type = shape.holds_sensitive() if shape else self.unmarked and self.unmarked.guess
-            self._sensitive[key] = bool(listed or by_type)
+            exact, unmarked = self.is_exact(*key), self.unmarked
+            listed = unmarked and unmarked.paths(_type_key(mode, resource_type), has_schema=exact)
+            guessed = unmarked and unmarked.guess and not exact
+            self._sensitive[key] = bool(listed or guessed or (shape and shape.holds_sensitive()))
         return self._sensitive[key]
+
+
+def short_name(provider: str) -> str:
+    return provider.rsplit("/", 1)[-1].partition(".")[0]
 
 
 def _type_key(mode: str, resource_type: str) -> str:

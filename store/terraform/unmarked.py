@@ -53,6 +53,8 @@ class UnmarkedSecrets:
     stated: Callable[[str], Sequence[Names]]
     # The files' marks cannot be trusted, so a type with no schema is guessed at.
     guess: bool = False
+    # The short names of the providers whose schemas may add marks, but do not replace the lists and the guesses.
+    doubted: frozenset[str] = frozenset()
 
     def paths(self, kind: str, *, has_schema: bool) -> Sequence[Names]:
         """The lists hold under any release, because a new one copies an old state's instances as they are."""

@@ -113,6 +113,20 @@ def test_guesses_cover_the_history_until_a_schema_makes_it_exact(wire):
     assert guessed(wire) is None
 
 
+@pytest.mark.parametrize("given_to", ["", "-lender"], ids=["uploaded", "borrowed"])
+def test_a_schema_uncovers_nothing_unless_its_uploader_may_read_the_state(wire, given_to):
+    wire.run(old_state(1, {"a": {"password": "CANARY-first"}}))
+    version, blank = f"{PROVIDER}={wire.name.replace('/', '-')}", schema(password=False)
+    recorder = wire.daemon.client(wire.daemon.new_token("record", stacks=[f"{wire.name}*"]))
+    sent = recorder.post("/v1/schemas", content=blank, params={"stack": wire.name + given_to, "provider": version})
+    assert sent.is_success
+    wire.plan({}, {}, provider=version)
+    assert "CANARY" not in json.dumps(wire.get("resources"))
+    assert "`state:read`" in guessed(wire)["reason"]
+    wire.daemon.post("/v1/schemas", blank, stack=wire.name, provider=version)
+    assert guessed(wire) is None
+
+
 def test_a_copy_stays_hidden_when_the_secret_is_pruned(start_daemon):
     first = start_daemon()
     wire = Stack(first, "app")

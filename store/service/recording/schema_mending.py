@@ -81,7 +81,7 @@ class _History:
 
     def secrets(self, stack: Stack) -> Iterator[str]:
         """As the schemas of `stack` would have them."""
-        store, schemas, seen = self._store, self._store.schemas(stack), set[bytes]()
+        store, schemas, seen = self._store, self._store.schemas(stack).guessing(False), set[bytes]()
         for name in {row.manifest for row in self._states if row.manifest and not row.pruned}:
             manifest = store.manifests.load(name)
             entries = [it for it in manifest.entries if it.blob not in seen]

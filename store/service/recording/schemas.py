@@ -39,8 +39,9 @@ def record_schemas(store: Store, upload: Upload, details: WithProviders) -> Json
     name, versions = upload.by.stack(details.stack), details.provider_versions()
     batch = store.blobs.batch(SHARED)
     uploader = batch.add(msgspec.msgpack.encode(sorted(upload.by.stacks))).hex()
+    adds_only = not upload.by.has("state:read")
     schemas = {
-        provider: types.SchemaRef(batch.add(compact).hex(), versions.get(provider), uploader)
+        provider: types.SchemaRef(batch.add(compact).hex(), versions.get(provider), uploader, adds_only)
         for provider, compact in read_schemas(upload.body).items()
     }
     batch.prepare()
@@ -53,7 +54,7 @@ def record_schemas(store: Store, upload: Upload, details: WithProviders) -> Json
 def borrow_schemas(store: Store, by: Principal, name: str, versions: dict[str, str]) -> None:
     """Take the schemas that a stack lacks, or has borrowed in a form that has since been corrected."""
     have, offered = (store.stack(name).schemas, _offered(store, by, name)) if versions else ({}, {})
-    wanted = {it: types.SchemaRef(offered[it, version], version) for it, version in versions.items() & offered.keys()}
+    wanted = {it: offered[it, version] for it, version in versions.items() & offered.keys()}
     if borrowed := {it: schema for it, schema in wanted.items() if _is_news(schema, have.get(it))}:
         _attach(store, by, name, borrowed)
 
@@ -63,7 +64,7 @@ def list_schemas(store: Store, by: Principal, wanted: OneStack) -> Json:
     return {"schemas": [{"provider": it, "version": version} for it, version in sorted(offered)], "next": None}
 
 
-def _offered(store: Store, by: Principal, name: str) -> dict[tuple[str, str], str]:
+def _offered(store: Store, by: Principal, name: str) -> dict[tuple[str, str], types.SchemaRef]:
     """A schema decides what is hidden, so it counts only from one who could have uploaded it to this very stack.
 
     The stack's own upload wins, and otherwise the newest.
@@ -74,14 +75,18 @@ def _offered(store: Store, by: Principal, name: str) -> dict[tuple[str, str], st
         rows = connection.execute(query.order_by(columns.stack == name, columns.position)).all()
     patterns = store.blobs.get_all({bytes.fromhex(row.uploader) for row in rows})
     trusted = {blob.hex() for blob, it in patterns.items() if matches(name, msgspec.msgpack.decode(it, type=list[str]))}
-    return {(row.provider, row.version): row.blob for row in rows if row.uploader in trusted}
+    return {
+        (row.provider, row.version): types.SchemaRef(row.blob, row.version, adds_only=row.adds_only)
+        for row in rows
+        if row.uploader in trusted
+    }
 
 
 def _is_news(schema: types.SchemaRef, had: types.SchemaRef | None) -> bool:
     """An upload is news also where it only vouches for a schema whose uploader is not known."""
     if had is None or (had.blob, had.version) != (schema.blob, schema.version):
         return True
-    return bool(schema.uploader and not had.uploader)
+    return bool(schema.uploader and not had.uploader) or (had.adds_only and not schema.adds_only)
 
 
 def _attach(store: Store, by: Principal, name: str, schemas: dict[str, types.SchemaRef]) -> Event | None:

@@ -39,7 +39,7 @@ def unrecorded_secrets(store: Store, name: str) -> Unrecorded:
     """The first call reads the stack's history, and later ones only what is new."""
     with store.turn(f"unrecorded {name}"):
         epoch, stack = store.timeline.epoch, store.stack(name)
-        basis = (epoch, bool(stack.unmarked_by), stack.schemas)
+        basis = (epoch, bool(stack.unmarked_by), stack.backend, stack.schemas)
         known = store.unrecorded.get(name)
         if known is None or known.basis != basis:
             known = Unrecorded(basis)
@@ -133,15 +133,19 @@ def guessed_secrets(store: Store, stack: Stack) -> Json | None:
         return None
     schemas, manifest = store.schemas(stack), store.manifests.load(stack.state.manifest if stack.state else None)
     kinds = {(it.who.provider, it.who.mode, it.who.type) for it in manifest.objects.values()}
-    providers = sorted({kind[0] for kind in kinds if schemas.shape(*kind) is None})
+    providers = sorted({kind[0] for kind in kinds if not schemas.is_exact(*kind)})
     if not providers and (stack.schemas or (stack.state and stack.state.form == "state")):
         return None
     named = ", ".join(providers[:_PROVIDERS_NAMED]) + (" and others" if len(providers) > _PROVIDERS_NAMED else "")
+    lack, fix = "no schema", f"run `driftlog plan --stack {stack.name}` once, which uploads the schemas"
+    if any(it.adds_only for it in stack.schemas.values()) and stack.backend:
+        lack = "no schema from a token with `state:read`"
+        fix = f"send `terraform providers schema -json` to `POST /v1/schemas?stack={stack.name}` with such a token"
     return {
         "terraform_version": stack.unmarked_by,
         "providers": providers,
-        "reason": f"Terraform or OpenTofu {stack.unmarked_by} may leave secrets unmarked, and there is no schema"
+        "reason": f"Terraform or OpenTofu {stack.unmarked_by} may leave secrets unmarked, and there is {lack}"
         f"{named and f' for {named}'}. What is listed as sensitive or named like a secret is hidden, "
         "and any other secret shows.",
-        "fix": f"To make it exact, run `driftlog plan --stack {stack.name}` once, which uploads the schemas.",
+        "fix": f"To make it exact, {fix}.",
     }
