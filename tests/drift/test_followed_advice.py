@@ -53,7 +53,7 @@ def parted_grants(objects):
     wanted, revoked, moved = grant(["a"], "SELECT", "UPDATE"), grant(["a"]), grant(objects, "UPDATE")
     parting = plan_of(entry(write, grant(["a", "b"], "UPDATE"), moved, actions=["delete", "create"]))
     plan = plan_of(entry(read, revoked, wanted), entry(write, moved, moved), drift=[entry(read, wanted, revoked)])
-    fight = {"rule": "documented-conflict", "owner": ("", write), "applies_since": 1}
+    fight = {"rule": "documented-conflict", "owner": write, "applies_since": 1}
     earlier = PriorFinding(read, "privileges", "ownership-conflict", True, True, 1, ["UPDATE"], ["SELECT"], **fight)
     return Evidence(plan, applies=applied(parting), earlier=[earlier])
 
