@@ -141,7 +141,7 @@ def test_a_message_that_cannot_be_made_fails_alone(store, receiver):
     with store.database.write() as connection:
         connection.execute(deliveries.insert(), outbox.new_delivery(destination, "main", "lock.stale", (404,)))
         connection.execute(deliveries.insert(), outbox.new_delivery(destination, "main", outbox.REMINDER))
-    send_test(store, destination.id)
+    send_test(store, DAEMON, destination.id)
     assert outbox.backlog(store)[:2] == (3, 0)
 
     async def deliver():
