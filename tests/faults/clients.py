@@ -7,21 +7,28 @@ import uuid
 
 import httpx
 
-from tests.faults.history import Hold
+from tests.faults.history import COPY, KEEP, Hold, Span, Step
 from tests.support.files import lock_body, plan, state
 
 STACKS = ("one", "two")
+# A killed daemon's claim holds up one stack's alerts for some seconds, so a single stack's would pile up.
+PLANNED_STACKS = tuple(f"plans/{number}" for number in range(4))
 CLIENTS_PER_STACK = 2
 PATIENCE_SECONDS = 120
+NOT_HELD = (409, 423)
 
 
 class Clients:
-    def __init__(self, ports, token, history, seed):
+    def __init__(self, ports, token, read_token, history, seed):
         self._ports, self._history, self._stopping = ports, history, threading.Event()
         self._http = httpx.Client(headers={"Authorization": f"Bearer {token}"}, timeout=60, trust_env=False)
-        self._finished = set()
-        jobs = [(self._apply, stack) for stack in STACKS * CLIENTS_PER_STACK]
-        jobs += [(self._upload, "uploads"), (self._follow, "*")]
+        self._as_reader = {"Authorization": f"Bearer {read_token}"}
+        self._finished, self._mark = set(), {}
+        self.writes = self.looks = 0
+        # Each job has its longest pause.
+        jobs = [(self._apply, [stack], 0.2) for stack in STACKS * CLIENTS_PER_STACK]
+        jobs += [(self._upload, PLANNED_STACKS, 0.4), (self._follow, ["*"], 0.4)]
+        jobs += [(self._look, STACKS, 0.4), (self._roll_back, STACKS, 1)]
         self._threads = [
             threading.Thread(target=self._repeat, args=(*job, random.Random(f"{seed}/{number}")), daemon=True)
             for number, job in enumerate(jobs)
@@ -33,19 +40,20 @@ class Clients:
         self._stopping.set()
         for thread in self._threads:
             thread.join()
+        self._follow("*", random.Random(0), wait=0)  # It may not have asked since the last failover.
         self._http.close()
 
-    def _repeat(self, job, stack, chance):
+    def _repeat(self, job, stacks, pause, chance):
         try:
-            while not self._stopping.wait(chance.uniform(0, 0.1)):
-                job(stack, chance)
+            while not self._stopping.wait(chance.uniform(0, pause)):
+                job(chance.choice(stacks), chance)
         except Exception as error:
             self._history.surprises.append(f"a client stopped: {error!r}")
 
     def _send(self, chance, method, path, expect=(200,), **options):
-        """Each attempt goes to any replica, as through a load balancer."""
+        """Each attempt goes to any replica, as through a load balancer. The reply gains its `span`."""
         deadline = time.monotonic() + PATIENCE_SECONDS
-        while time.monotonic() < deadline:
+        while (sent := time.monotonic()) < deadline:
             try:
                 reply = self._http.request(method, f"http://127.0.0.1:{chance.choice(self._ports)}{path}", **options)
             except httpx.TransportError:
@@ -54,45 +62,110 @@ class Clients:
                 self._history.statuses.append(reply.status_code)
                 if reply.status_code < 500 and reply.status_code != 429:
                     assert reply.status_code in expect, f"{method} {path}: {reply.status_code} {reply.text}"
+                    reply.span = Span(sent, time.monotonic())
                     return reply
-            time.sleep(0.05)
+            time.sleep(0.1)
         raise TimeoutError(f"{method} {path} never succeeded")
 
     def _apply(self, stack, chance):
         path, lock = f"/state/{stack}", str(uuid.uuid4())
         while (reply := self._send(chance, "LOCK", path, (200, 423), json=lock_body(lock))).status_code == 423:
-            if (holder := reply.json()["ID"]) in self._finished:  # An abandoned attempt landed after its unlock.
+            # An abandoned attempt landed after its unlock, or a failover lost the unlock.
+            if (holder := reply.json()["ID"]) in self._finished:
                 self._send(chance, "UNLOCK", path, (200, 423), json=lock_body(holder))
-            if self._stopping.wait(0.1):
+            if self._stopping.wait(0.15):
                 return
-        hold = Hold(stack, lock, time.monotonic())
+        hold = Hold(stack, lock, reply.span)
         self._history.holds.append(hold)
         serial = self._read(hold, chance)
         for step in range(1, chance.randint(1, 3) + 1):
-            # Most instances stay as they were. Now and then there are enough to be written ahead of the append.
-            things = {f"n{number}": {"size": number} for number in range(10)}
-            things |= {f"m{it}": {"note": f"{lock}/{step}"} for it in range(320 if chance.random() < 0.01 else 2)}
-            body = state(serial + step, things, compact=chance.random() < 0.5)
-            self._send(chance, "POST", path, content=body, params={"ID": lock})
-            hold.steps.append(("write", body))
+            body = _state(serial + step, f"{lock}/{step}", chance)
+            reply = self._send(chance, "POST", path, (200, *NOT_HELD), content=body, params={"ID": lock})
+            if not reply.is_success:
+                hold.refused = reply.span
+                break
+            hold.steps.append(Step("write", body, reply.span))
+            self.writes += 1
         self._read(hold, chance)
         hold.end = time.monotonic()
-        self._send(chance, "UNLOCK", path, json=lock_body(lock))
+        reply = self._send(chance, "UNLOCK", path, (200, 423), json=lock_body(lock))
+        hold.refused = hold.refused or (None if reply.is_success else reply.span)
         self._finished.add(lock)
 
     def _read(self, hold, chance):
         reply = self._send(chance, "GET", f"/state/{hold.stack}", (200, 404))
-        hold.steps.append(("read", reply.content if reply.is_success else None))
+        hold.steps.append(Step("read", reply.content if reply.is_success else None, reply.span))
         return reply.json()["serial"] if reply.is_success else 0
 
     def _upload(self, stack, chance):
-        run = str(uuid.uuid4())
-        body = plan({"a": {"size": chance.randint(1, 3)}}, {"a": {"size": 1}}, stored={"a": {"size": 1}})
+        """Most plans find a new drift, to a value that holds a new secret. The others resolve it."""
+        run, wanted = str(uuid.uuid4()), {"a": {"handle": "", "note": "none"}}
+        secret = _secret(chance)
+        found = {"a": {"handle": secret, "note": COPY + secret}} if chance.random() < 0.7 else wanted
+        body = plan(found, wanted, stored=wanted, sensitive=["handle"])
         query = {"stack": stack, "config": "1", "run": run}
-        self._send(chance, "POST", "/v1/plans", (201,), content=body, params=query, headers={"Idempotency-Key": run})
-        self._history.uploads.append(run)
+        headers = {"Idempotency-Key": run}
+        reply = self._send(chance, "POST", "/v1/plans", (201,), content=body, params=query, headers=headers)
+        self._history.uploads.append((run, reply.span))
 
-    def _follow(self, stack, chance):
+    def _follow(self, stack, chance, wait=1):
         followed = self._history.followed
-        query = {"stack": stack, "after": followed[-1]["position"] if followed else 0, "wait": 1}
-        followed += self._send(chance, "GET", "/v1/events", params=query).json()["events"]
+        query = {"stack": stack, "after": len(followed), "wait": wait, **self._mark}
+        reply = self._send(chance, "GET", "/v1/events", params=query)
+        page = reply.json()
+        if page.get("rewound"):
+            del followed[page["next"] - len(page["events"]) :]
+        followed += page["events"]
+        self._mark = {"mark": mark} if (mark := reply.headers.get("Driftlog-Mark")) else {}
+
+    def _show(self, chance, path, expect=(200,), **query):
+        reply = self._send(chance, "GET", path, expect, params=query, headers=self._as_reader)
+        self._history.search(path.partition("/@")[0], reply.content)
+        return reply
+
+    def _look(self, stack, chance):
+        """As somebody who may read, but may see no secret."""
+        self._show(chance, "/v1/resources", (200, 404), stack=stack, limit=20)
+        self._show(chance, "/v1/findings", stack="plans/*")
+        self._show(chance, "/v1/events", after=max(0, len(self._history.followed) - 20), limit=40)
+        if versions := self._newest_versions(stack, chance):
+            # A failover may take the version away, and a prune its body.
+            self._show(chance, f"/v1/versions/@{chance.choice(versions)}", (200, 404, 410), stack=stack)
+        self.looks += 1
+
+    def _newest_versions(self, stack, chance):
+        """Some that a prune keeps, and some that it may be erasing now."""
+        reply = self._show(chance, "/v1/versions", (200, 404), stack=stack, limit=2 * KEEP)
+        return [it["position"] for it in reply.json()["versions"]] if reply.is_success else []
+
+    def _roll_back(self, stack, chance):
+        for _ in range(10):  # The writers hold the lock for most of the time.
+            if len(versions := self._newest_versions(stack, chance)) < 2 or self._stopping.is_set():
+                return
+            version = chance.choice(versions[1:])
+            # With `expect`, a retry of one that was committed is refused.
+            query = {"stack": stack, "version": f"@{version}", "expect": versions[0]}
+            self._history.rollbacks_asked[stack, version] += 1
+            reply = self._send(chance, "POST", "/v1/rollbacks", (200, 404, 409, 410, 423), params=query)
+            if reply.is_success:
+                self._history.rollbacks.append((stack, version, reply.json()["position"], reply.span))
+            if reply.status_code not in NOT_HELD:
+                break
+            time.sleep(0.05)
+        reply = self._send(chance, "GET", f"/v1/versions/@{version}/state", (200, 404, 410), params={"stack": stack})
+        if reply.status_code != 404:
+            self._history.pulls.append((stack, version, reply.content if reply.is_success else None, reply.span))
+
+
+def _secret(chance):
+    return f"{chance.getrandbits(80):020x}hush"
+
+
+def _state(serial, note, chance):
+    """The secret is marked under a name that gives nothing away, so only its being known can hide the copy."""
+    secret = _secret(chance)
+    things = {"a": {"handle": secret}, "b": {"note": COPY + secret}}
+    # Most instances stay as they were. Now and then there are enough to be written ahead of the append.
+    things |= {f"n{number}": {"size": number} for number in range(8)}
+    things |= {f"m{it}": {"note": note} for it in range(320 if chance.random() < 0.01 else 2)}
+    return state(serial, things, sensitive=["handle"], compact=chance.random() < 0.5)

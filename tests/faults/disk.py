@@ -9,7 +9,9 @@ from pathlib import Path
 
 from tests.support.programs import require
 
-MEGABYTES = 512
+MEGABYTES = 4096
+# The disk is shrunk until this much is free, so that filling it is quick.
+BALLAST_BYTES = 2**26
 
 
 class Disk:
@@ -32,12 +34,17 @@ class Disk:
 
     @contextmanager
     def _ballast(self):
+        self._resize(shutil.disk_usage(self.folder).used + BALLAST_BYTES)
         with tempfile.TemporaryFile(dir=self.folder) as ballast:
             for step in (2**24, 2**18, 2**12):
                 with suppress(OSError):
                     for _ in range(MEGABYTES):
                         os.posix_fallocate(ballast.fileno(), os.fstat(ballast.fileno()).st_size, step)
             yield
+        self._resize(f"{MEGABYTES}m")
+
+    def _resize(self, size):
+        subprocess.run(["mount", "-o", f"remount,size={size}", self.folder], check=True)
 
 
 @contextmanager

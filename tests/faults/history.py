@@ -1,8 +1,31 @@
-"""What the clients were told, what the store holds afterwards, and whether the two agree."""
+"""What the clients were told, and what the store holds afterwards. `checks.py` says whether the two agree."""
 
-import itertools
-from collections import Counter, defaultdict
+import re
+from collections import Counter
 from dataclasses import dataclass, field
+from typing import NamedTuple
+
+# Every secret that a client makes has this form, so one search finds any of them.
+SECRET = re.compile(rb"[0-9a-f]{20}hush")
+# The text before each unmarked copy of one. Seeing it proves that a reader looked where a leak would be.
+COPY = "copy of "
+# How many versions each prune is told to keep.
+KEEP = 5
+
+
+class Span(NamedTuple):
+    """When the attempt that was answered was sent, and when its answer came."""
+
+    sent: float
+    answered: float
+
+
+class Step(NamedTuple):
+    """An acknowledged `read` or `write` of a state. No state reads as None."""
+
+    kind: str
+    body: bytes | None
+    span: Span
 
 
 @dataclass
@@ -11,78 +34,68 @@ class Hold:
 
     stack: str
     lock: str
-    start: float
+    granted: Span
     end: float = float("inf")
-    # In order: ("read", body) and ("write", body), each acknowledged. No state reads as None.
     steps: list = field(default_factory=list)
+    # A write or an unlock was told that the lock is not held.
+    refused: Span | None = None
+
+
+@dataclass
+class Failover:
+    # A moment at which the daemons could reach neither the old primary nor the new one.
+    time: float
+    # The position that the standby had reached, and the old primary's events after it.
+    kept: int
+    lost: list
 
 
 @dataclass
 class History:
     holds: list = field(default_factory=list)
+    # Each is (run, span).
     uploads: list = field(default_factory=list)
-    # The events as a reader got them during the faults.
+    # Each is (stack, position of the version, position of the `state.restored`, span).
+    rollbacks: list = field(default_factory=list)
+    # How often each (stack, position of the version) was asked for, whatever came of it.
+    rollbacks_asked: Counter = field(default_factory=Counter)
+    # Old versions, pulled while prunes ran. Each is (stack, position, body or None for a 410, span).
+    pulls: list = field(default_factory=list)
+    # The events as a reader has them who followed the faults, and went back whenever it was told to.
     followed: list = field(default_factory=list)
+    # The body of each alert.
+    alerts: list = field(default_factory=list)
+    # By the route, or `alert`: how many bodies held the place of an unmarked copy, and how many held a secret.
+    copies_seen: Counter = field(default_factory=Counter)
+    leaks: Counter = field(default_factory=Counter)
+    failovers: list = field(default_factory=list)
     statuses: list = field(default_factory=list)
     surprises: list = field(default_factory=list)
-    # Read from the store at the end.
+    # Read from the store at the end. A version's body is by its position, and None for a 410.
     events: list = field(default_factory=list)
     versions: dict = field(default_factory=dict)
     verify_failure: str = ""
 
     def count(self, kind):
-        return sum(step == kind for hold in self.holds for step, _ in hold.steps)
+        return sum(step.kind == kind for hold in self.holds for step in hold.steps)
 
+    def search(self, where, body):
+        """Takes what was shown to somebody who may see no secret."""
+        self.copies_seen[where] += COPY.encode() in body
+        if SECRET.search(body):
+            self.leaks[where] += 1
 
-def violations(history):
-    found = [*history.surprises, *_locks_in_the_log(history.events), *_uploads(history), *_feed(history)]
-    stacks = defaultdict(list)
-    for hold in sorted(history.holds, key=lambda it: it.start):
-        stacks[hold.stack].append(hold)
-    for stack, holds in stacks.items():
-        found += _one_stack(stack, holds, history.versions.get(stack, []))
-    found += [f"a reply was a {it}" for it in set(history.statuses) if it >= 500 and it != 503]
-    return found + ([f"verify failed: {history.verify_failure}"] if history.verify_failure else [])
-
-
-def _one_stack(stack, holds, versions):
-    for first, second in itertools.pairwise(holds):
-        if second.start < first.end:
-            yield f"{stack}: two clients held the lock, {first.lock} and {second.lock}"
-    written = []
-    for hold in holds:
-        for kind, body in hold.steps:
-            if kind == "write":
-                written.append(body)
-            elif body != (written[-1] if written else None):
-                yield f"{stack}: a read under {hold.lock} did not see the last acknowledged write"
-    if lost := set(written) - set(versions):
-        yield f"{stack}: {len(lost)} acknowledged writes are lost"
-    elif versions != written:
-        yield f"{stack}: the versions are not the acknowledged writes, once each and in order"
-
-
-def _locks_in_the_log(events):
-    holders = {}
-    for event in events:
-        stack, kind, data = event["stack"], event["type"], event["data"]
-        if kind == "lock.acquired":
-            if stack in holders:
-                yield f"event {event['position']} grants a lock that is held"
-            holders[stack] = data["id"]
-        elif kind == "lock.released" and holders.pop(stack, None) != data["id"]:
-            yield f"event {event['position']} releases a lock that is not held"
-        elif kind == "state.written" and holders.get(stack) != data["lock"]:
-            yield f"event {event['position']} is a write outside its lock"
-
-
-def _uploads(history):
-    recorded = Counter(event["data"]["run"] for event in history.events if event["type"] == "plan.recorded")
-    return [f"upload {run} is there {recorded[run]} times" for run in history.uploads if recorded[run] != 1]
-
-
-def _feed(history):
-    if [event["position"] for event in history.events] != list(range(1, len(history.events) + 1)):
-        yield "the feed has a gap"
-    if [it["id"] for it in history.followed] != [it["id"] for it in history.events[: len(history.followed)]]:
-        yield "the feed that was followed differs from the log"
+    def unalerted(self, events):
+        """The positions of the drift events among these with a finding that no alert has told of."""
+        told = set()
+        for alert in self.alerts:
+            data = alert["data"]
+            for key in ("findings", "detected", "changed", "resolved"):
+                kind = alert["type"] if key == "findings" else f"drift.{key}"
+                told |= {(kind, data.get("plan"), finding["id"]) for finding in data.get(key, ())}
+        return [
+            event["position"]
+            for event in events
+            if event["type"] in ("drift.detected", "drift.changed", "drift.resolved")
+            and any((event["type"], event["data"]["plan"], it["id"]) not in told for it in event["data"]["findings"])
+        ]

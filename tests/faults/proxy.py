@@ -1,4 +1,4 @@
-"""A TCP proxy on loopback that can cut, lose a reply, or go silent."""
+"""A TCP proxy on loopback that can cut, lose a reply, go silent, or lead somewhere else."""
 
 import socket
 import threading
@@ -7,7 +7,7 @@ from contextlib import suppress
 
 class Proxy:
     def __init__(self, target_port):
-        self._target = ("127.0.0.1", target_port)
+        self._target = target_port
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.port = self._listener.getsockname()[1]
         self._sockets, self._flowing, self._doomed = set(), threading.Event(), None
@@ -17,6 +17,11 @@ class Proxy:
 
     def cut(self):
         _shut(*self._sockets.copy())
+
+    def switch(self, target_port):
+        """With None it leads nowhere. Once this returns, nothing more comes from the old target."""
+        self._target = target_port
+        self.cut()
 
     def lose_reply_to(self, marker):
         """The next request that holds these bytes arrives, and its connection is cut when the reply comes."""
@@ -40,10 +45,15 @@ class Proxy:
                 threading.Thread(target=self._join, args=(self._listener.accept()[0],), daemon=True).start()
 
     def _join(self, client):
-        with suppress(OSError), client, socket.create_connection(self._target) as server:
+        if not (target := self._target):
+            client.close()
+            return
+        with suppress(OSError), client, socket.create_connection(("127.0.0.1", target)) as server:
             for end in (client, server):
                 end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             self._sockets.update((client, server))
+            if target != self._target:  # The switch came too early to cut this one.
+                _shut(client, server)
             doomed = threading.Event()
             replies = threading.Thread(target=self._replies, args=(server, client, doomed), daemon=True)
             replies.start()

@@ -15,7 +15,14 @@ from store.cli import COMMANDS, main
 _FORKS = multiprocessing.get_context("forkserver")
 _COMMAND_MODULES = sorted({target.partition(":")[0] for target, _ in COMMANDS.values()})
 _LOADED_ON_USE = ["hcl2.parser", "httpcore", "sqlalchemy.dialects.postgresql.psycopg", "psycopg", "alembic.command"]
-_FORKS.set_forkserver_preload([*_COMMAND_MODULES, *_LOADED_ON_USE, __name__])
+
+
+def preload(*modules):
+    """It counts only before the first fork."""
+    _FORKS.set_forkserver_preload([*_COMMAND_MODULES, *_LOADED_ON_USE, __name__, *modules])
+
+
+preload()
 
 
 class Forked(_FORKS.Process):
