@@ -27,8 +27,7 @@ class Clients:
         self.writes = self.looks = 0
         # Each job has its longest pause.
         jobs = [(self._apply, [stack], 0.2) for stack in STACKS * CLIENTS_PER_STACK]
-        jobs += [(self._upload, PLANNED_STACKS, 0.4), (self._follow, ["*"], 0.4)]
-        jobs += [(self._look, STACKS, 0.4), (self._roll_back, STACKS, 1)]
+        jobs += [(self._upload, PLANNED_STACKS, 0.4), (self._follow, ["*"], 0.4), (self._look, STACKS, 0.6)]
         self._threads = [
             threading.Thread(target=self._repeat, args=(*job, random.Random(f"{seed}/{number}")), daemon=True)
             for number, job in enumerate(jobs)
@@ -87,10 +86,13 @@ class Clients:
             hold.steps.append(Step("write", body, reply.span))
             self.writes += 1
         self._read(hold, chance)
+        versions = self._newest_versions(stack, chance) if chance.random() < 0.4 else []
         hold.end = time.monotonic()
         reply = self._send(chance, "UNLOCK", path, (200, 423), json=lock_body(lock))
         hold.refused = hold.refused or (None if reply.is_success else reply.span)
         self._finished.add(lock)
+        if len(versions) > 1:
+            self._roll_back(stack, versions, chance)
 
     def _read(self, hold, chance):
         reply = self._send(chance, "GET", f"/state/{hold.stack}", (200, 404))
@@ -99,9 +101,9 @@ class Clients:
 
     def _upload(self, stack, chance):
         """Most plans find a new drift, to a value that holds a new secret. The others resolve it."""
-        run, wanted = str(uuid.uuid4()), {"a": {"handle": "", "note": "none"}}
+        run, wanted = str(uuid.uuid4()), {"a": {"handle": "", COPY: "none"}}
         secret = _secret(chance)
-        found = {"a": {"handle": secret, "note": COPY + secret}} if chance.random() < 0.7 else wanted
+        found = {"a": {"handle": secret, COPY: f"see {secret}"}} if chance.random() < 0.7 else wanted
         body = plan(found, wanted, stored=wanted, sensitive=["handle"])
         query = {"stack": stack, "config": "1", "run": run}
         headers = {"Idempotency-Key": run}
@@ -138,20 +140,15 @@ class Clients:
         reply = self._show(chance, "/v1/versions", (200, 404), stack=stack, limit=2 * KEEP)
         return [it["position"] for it in reply.json()["versions"]] if reply.is_success else []
 
-    def _roll_back(self, stack, chance):
-        for _ in range(10):  # The writers hold the lock for most of the time.
-            if len(versions := self._newest_versions(stack, chance)) < 2 or self._stopping.is_set():
-                return
-            version = chance.choice(versions[1:])
-            # With `expect`, a retry of one that was committed is refused.
-            query = {"stack": stack, "version": f"@{version}", "expect": versions[0]}
-            self._history.rollbacks_asked[stack, version] += 1
-            reply = self._send(chance, "POST", "/v1/rollbacks", (200, 404, 409, 410, 423), params=query)
-            if reply.is_success:
-                self._history.rollbacks.append((stack, version, reply.json()["position"], reply.span))
-            if reply.status_code not in NOT_HELD:
-                break
-            time.sleep(0.05)
+    def _roll_back(self, stack, versions, chance):
+        """It follows an unlock, or the other writer would nearly always hold the lock."""
+        version = chance.choice(versions[1:])
+        # With `expect`, a retry of one that was committed is refused.
+        query = {"stack": stack, "version": f"@{version}", "expect": versions[0]}
+        self._history.rollbacks_asked[stack, version] += 1
+        reply = self._send(chance, "POST", "/v1/rollbacks", (200, 404, 409, 410, 423), params=query)
+        if reply.is_success:
+            self._history.rollbacks.append((stack, version, reply.json()["position"], reply.span))
         reply = self._send(chance, "GET", f"/v1/versions/@{version}/state", (200, 404, 410), params={"stack": stack})
         if reply.status_code != 404:
             self._history.pulls.append((stack, version, reply.content if reply.is_success else None, reply.span))
@@ -164,7 +161,7 @@ def _secret(chance):
 def _state(serial, note, chance):
     """The secret is marked under a name that gives nothing away, so only its being known can hide the copy."""
     secret = _secret(chance)
-    things = {"a": {"handle": secret}, "b": {"note": COPY + secret}}
+    things = {"a": {"handle": secret}, "b": {COPY: f"see {secret}"}}
     # Most instances stay as they were. Now and then there are enough to be written ahead of the append.
     things |= {f"n{number}": {"size": number} for number in range(8)}
     things |= {f"m{it}": {"note": note} for it in range(320 if chance.random() < 0.01 else 2)}

@@ -62,6 +62,9 @@ class Harness(ExitStack):
                 fault()
             progress(f"{done['kills']} kills, {done['promotions']} promotions")
         self._await_traffic()
+        # Even a short run has tried everything.
+        history = self.history
+        self._until(lambda: done["prunes"] and done["rebuilds"] and history.rollbacks and history.copies_seen["alert"])
 
     def _set_up(self):
         self.disk, self._cluster, self._backs = Disk(), None, []

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 # Every secret that a client makes has this form, so one search finds any of them.
 SECRET = re.compile(rb"[0-9a-f]{20}hush")
-# The text before each unmarked copy of one. Seeing it proves that a reader looked where a leak would be.
-COPY = "copy of "
+# The attribute that holds an unmarked copy of one. Seeing it proves that a reader looked where a leak would be.
+COPY = "remark"
 # How many versions each prune is told to keep.
 KEEP = 5
 

@@ -8,7 +8,7 @@ from tests.faults.history import KEEP
 from tests.support.forking import Forked
 
 # Stack `one` is never pruned, so that all of its versions are read back.
-COMMANDS = (["prune", "--keep", KEEP, "--stack", "two"], ["rebuild"], ["prune", "--keep", KEEP, "--stack", "plans/*"])
+COMMANDS = (["rebuild"], ["prune", "--keep", KEEP, "--stack", "two"], ["prune", "--keep", KEEP, "--stack", "plans/*"])
 # A rebuild costs more as the log grows. Resting in proportion keeps a long run's cost linear.
 REST = 3
 
@@ -35,7 +35,8 @@ class Upkeep:
         if not self._process:
             return
         code, said, self._process = self._process.wait(600), self._output.read_text(), None
-        self._due = time.monotonic() + REST * (time.monotonic() - self._started)
+        if self._counts["prunes"]:  # Even a short run has both kinds.
+            self._due = time.monotonic() + REST * (time.monotonic() - self._started)
         if code == 0:
             self._counts[f"{self._command[0]}s"] += 1
         elif "Traceback" not in said and ("database is not available" in said or "database went back" in said):
