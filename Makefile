@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: bench bench-growth demo test lint install fuzz sensitive-attributes
+.PHONY: bench bench-growth demo faults test lint install fuzz sensitive-attributes
 
 demo: .venv/installed
 	$(BIN)/driftlog demo
@@ -14,6 +14,14 @@ lint: .venv/installed-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+KILLS ?= 1000
+PROMOTIONS ?= 50
+SEED ?= 1
+
+faults: .venv/installed-test
+	$(BIN)/python -m tests.faults --database sqlite --kills $(KILLS) --seed $(SEED)
+	$(BIN)/python -m tests.faults --database postgres --kills $(KILLS) --promotions $(PROMOTIONS) --seed $(SEED)
 
 FUZZ_SECONDS ?= 60
 FUZZERS := $(CURDIR)/.tools/fuzz

@@ -44,7 +44,9 @@ def _writes(history, logs):
         if lost := sum(not any(key in it.writes for it in logs.during(span)) for key, span in acknowledged):
             yield f"{stack}: {lost} acknowledged writes are lost"
         stored = [it["data"] for it in history.events if (it["stack"], it["type"]) == (stack, "state.written")]
-        if [(it["lock"], it["serial"]) for it in stored] != [key for key, _ in acknowledged if key in logs.final.writes]:
+        if [(it["lock"], it["serial"]) for it in stored] != [
+            key for key, _ in acknowledged if key in logs.final.writes
+        ]:
             yield f"{stack}: the versions are not the acknowledged writes, once each and in order"
 
 
