@@ -39,6 +39,7 @@ class Harness(ExitStack):
             self.history.surprises.append(f"the run stopped early: {traceback.format_exc()}")
         for proxy in self._backs:
             proxy.lose_reply_to(None)
+        _start([daemon for daemon in self._daemons if daemon.process.poll() is not None])
         self._clients.stop()
         self._upkeep.finish()
         self.faults["replies lost to clients"] = sum(it.replies_lost for it in self._fronts)
@@ -145,8 +146,11 @@ class Harness(ExitStack):
         self.faults["cuts of all database connections"] += 1
 
     def _lose_commit(self):
-        self._chance.choice(self._backs).lose_reply_to(b"COMMIT")
-        self._await_traffic()
+        """It waits for the loss, for a daemon that met it at its start would exit, as it should."""
+        back = self._chance.choice(self._backs)
+        lost = back.replies_lost
+        back.lose_reply_to(b"COMMIT")
+        self._until(lambda: back.replies_lost > lost)
 
     def _promote(self):
         """No daemon is killed until both have served the new log, for a restart would clear what they remember."""
