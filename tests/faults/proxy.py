@@ -73,7 +73,7 @@ class Proxy:
 
     def _replies(self, server, client, doomed):
         with suppress(OSError):
-            while data := server.recv(65536):
+            while data := server.recv(2**18):
                 self._flowing.wait()
                 if doomed.is_set():
                     self.replies_lost += 1

@@ -1,12 +1,11 @@
 """A streaming standby that can be made to lag, and then to take its primary's place."""
 
 import time
-from contextlib import closing
 
 import msgspec
+import psycopg
 
-from store.log.database import Database
-from store.log.reading import decoded, head_position, scan
+from store.log import tables
 from tests.faults.history import Failover
 from tests.faults.proxy import Proxy
 from tests.support.daemon import eventually
@@ -37,13 +36,15 @@ class Standby:
         return Failover(moment, after[-1]["position"], before[len(after) :])
 
     def head(self, cluster):
-        with closing(Database(cluster.url(self._database))) as database, database.read() as connection:
-            return head_position(connection)
+        return self._ask(cluster, f"SELECT position FROM {tables.head.name}")[0][0]
 
     def _events(self, cluster, after):
-        with closing(Database(cluster.url(self._database))) as database, database.read() as connection:
-            return [
-                {"position": row.position, "id": row.id, "stack": row.stack, "type": row.type}
-                | {"data": msgspec.to_builtins(decoded(row).data)}
-                for row in scan(connection, after)
-            ]
+        query = f"SELECT position, id, stack, type, data FROM {tables.events.name} WHERE position > {after} ORDER BY 1"
+        return [
+            {"position": position, "id": event, "stack": stack, "type": kind, "data": msgspec.msgpack.decode(data)}
+            for position, event, stack, kind, data in self._ask(cluster, query)
+        ]
+
+    def _ask(self, cluster, query):
+        with psycopg.connect(cluster.url(self._database), autocommit=True) as connection:
+            return connection.execute(query).fetchall()

@@ -35,7 +35,7 @@ class Upkeep:
         if not self._process:
             return
         code, said, self._process = self._process.wait(600), self._output.read_text(), None
-        if self._counts["prunes"]:  # Even a short run has both kinds.
+        if self._counts["prunes"] and self._counts["rebuilds"]:  # Even a short run has both kinds.
             self._due = time.monotonic() + REST * (time.monotonic() - self._started)
         if code == 0:
             self._counts[f"{self._command[0]}s"] += 1
