@@ -30,7 +30,7 @@ class Timeline:
             elif kind == "plan.recorded":
                 self.runs[data["run"]] += 1
             elif kind == "history.pruned":
-                self.pruned.update(data.get("versions", ()))
+                self.pruned.update(data["versions"])
 
 
 class Timelines:
