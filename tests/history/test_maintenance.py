@@ -230,7 +230,7 @@ def test_a_backup_restores_into_the_other_database(start_daemon, cluster, tmp_pa
         restored = target.start().client(token)
         assert restored.get("/state/own").content == body
         for route in ("events", "stacks", "runs", "findings", "resources", "versions"):
-            assert restored.get(f"/v1/{route}").json() == source.get(f"/v1/{route}")
+            assert restored.get(f"/v1/{route}").json() == source.client(token).get(f"/v1/{route}").json()
         Stack(target, "own").run(state(2, MOVED))
         target.cli("verify", *target.location)
     finally:
