@@ -23,7 +23,7 @@ class Clients:
         self._ports, self._history, self._stopping = ports, history, threading.Event()
         self._http = httpx.Client(headers={"Authorization": f"Bearer {token}"}, timeout=60, trust_env=False)
         self._as_reader = {"Authorization": f"Bearer {read_token}"}
-        self._finished, self._mark = set(), {}
+        self._finished, self._rolling_back, self._mark = set(), set(), {}
         self.writes = self.looks = 0
         # Each job has its longest pause.
         jobs = [(self._apply, [stack], 0.2) for stack in STACKS * CLIENTS_PER_STACK]
@@ -68,7 +68,7 @@ class Clients:
 
     def _apply(self, stack, chance):
         path, lock = f"/state/{stack}", str(uuid.uuid4())
-        while (reply := self._send(chance, "LOCK", path, (200, 423), json=lock_body(lock))).status_code == 423:
+        while (reply := self._lock(stack, lock, chance)).status_code == 423:
             # An abandoned attempt landed after its unlock, or a failover lost the unlock.
             if (holder := reply.json()["ID"]) in self._finished:
                 self._send(chance, "UNLOCK", path, (200, 423), json=lock_body(holder))
@@ -87,12 +87,21 @@ class Clients:
             self.writes += 1
         self._read(hold, chance)
         versions = self._newest_versions(stack, chance) if chance.random() < 0.4 else []
+        # On a busy machine a rollback loses nearly every race for the lock, so for some the other writer waits.
+        if len(versions) > 1 and (not self._history.rollbacks or chance.random() < 0.5):
+            self._rolling_back.add(stack)
         hold.end = time.monotonic()
         reply = self._send(chance, "UNLOCK", path, (200, 423), json=lock_body(lock))
         hold.refused = hold.refused or (None if reply.is_success else reply.span)
         self._finished.add(lock)
         if len(versions) > 1:
             self._roll_back(stack, versions, chance)
+            self._rolling_back.discard(stack)
+
+    def _lock(self, stack, lock, chance):
+        while stack in self._rolling_back and not self._stopping.wait(0.05):
+            pass
+        return self._send(chance, "LOCK", f"/state/{stack}", (200, 423), json=lock_body(lock))
 
     def _read(self, hold, chance):
         reply = self._send(chance, "GET", f"/state/{hold.stack}", (200, 404))
