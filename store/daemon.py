@@ -15,7 +15,7 @@ from pathlib import Path
 
 from aiohttp import web
 
-from store.alerts.delivery import Courier
+from store.alerts.delivery import WebhookDispatcher
 from store.errors import DriftlogError, SetupError
 from store.provider_files import knowledge_with
 from store.service.access import Principal
@@ -30,7 +30,7 @@ from store.watch import duty
 from store.watch.entries import read_entries
 from store.web.app import HANDLERS, make_app
 from store.web.authentication import MAX_HEADER_BYTES
-from store.web.bodies import Intake
+from store.web.bodies import BodyReader
 from store.web.context import Context
 from store.web.prefix import with_prefix
 from store.web.sign_ins import SignIns
@@ -91,10 +91,10 @@ async def _serve(
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(THREADS, "worker"))
     store.database.conceals_causes = True
     stop = _stop_on_signal()
-    head, courier = Head(store), Courier(store, settings.delivery)
-    head.listen(courier.note_commit)
+    head, dispatcher = Head(store), WebhookDispatcher(store, settings.delivery)
+    head.listen(dispatcher.note_commit)
     context = Context(
-        store, settings, token_hash(token), head, Intake(settings.limits), entrance.sign_ins, entrance.verify_oidc
+        store, settings, token_hash(token), head, BodyReader(settings.limits), entrance.sign_ins, entrance.verify_oidc
     )
     # Bodies are inflated by our own reader, against its limit and only for a caller that is known.
     runner = web.AppRunner(
@@ -111,13 +111,13 @@ async def _serve(
     jobs: dict[str, Callable[[], Awaitable[None]]] = {
         "head": head.poll,
         "silence": lambda: duty.notice_silence(store, settings.checks),
-        "alerts": courier.run,
-        "index": lambda: _keep_index_current(store, context.intake),
+        "alerts": dispatcher.run,
+        "index": lambda: _keep_index_current(store, context.body_reader),
     }
     tasks = [asyncio.create_task(_supervise(name, job)) for name, job in jobs.items()]
     try:
         url = await _listen(runner, *entrance.address, entrance.tls.context)
-        courier.link_to(settings.public_url or url)
+        dispatcher.link_to(settings.public_url or url)
         announce(url)
         checks = asyncio.create_task(
             _supervise("checks", lambda: duty.run_checks(store, settings, url, token, entrance.tls.trust))
@@ -133,7 +133,7 @@ async def _serve(
         for site in runner.sites:
             await site.stop()
         # aiohttp reads nothing more once it shuts down, which would cut off a state that is on its way.
-        await context.intake.drain(SHUTDOWN_SECONDS)
+        await context.body_reader.drain(SHUTDOWN_SECONDS)
         await asyncio.gather(runner.cleanup(), *tasks, return_exceptions=True)
         context.heavy.shutdown()
 
@@ -169,11 +169,11 @@ async def _listen(runner: web.AppRunner, host: str, port: int, tls: ssl.SSLConte
     return f"{'https' if tls else 'http'}://{local}:{runner.addresses[0][1]}"
 
 
-async def _keep_index_current(store: Store, intake: Intake) -> None:
+async def _keep_index_current(store: Store, body_reader: BodyReader) -> None:
     while True:
         await asyncio.sleep(INDEX_PAUSE_SECONDS)
         # Terraform is waiting for an upload, and nobody for the index.
-        await intake.drain(MAX_INDEX_WAIT_SECONDS, quiet=INDEX_PAUSE_SECONDS)
+        await body_reader.drain(MAX_INDEX_WAIT_SECONDS, quiet=INDEX_PAUSE_SECONDS)
         while not await asyncio.to_thread(catch_up, store, seconds=1):
             pass
 

@@ -13,7 +13,7 @@ from eventsourcing.persistence import StoredEvent
 from eventsourcing.postgres import PostgresApplicationRecorder, PostgresDatastore
 
 from benchmarks.peers.rig import Figure, Rig, Wire, milliseconds
-from store.events.envelope import Event, encode_data
+from store.events.envelope import LogEvent, encode_data
 from store.events.types import LockAcquired
 from store.log import tables
 from store.log.bulk import insert_rows
@@ -34,7 +34,7 @@ TYPICAL = LockAcquired(
 class _NoProjections:
     """The peer keeps none either."""
 
-    def apply(self, event: Event) -> None:
+    def apply(self, event: LogEvent) -> None:
         pass
 
     def flush(self) -> None:

@@ -16,7 +16,7 @@ from store.alerts.sending import post, scheduled
 from store.errors import DriftlogError, NotFoundError, UnavailableError
 from store.service.alerting import claims, outbox
 from store.service.alerting.alert_content import alert_for
-from store.service.alerting.claims import Claim, Outcome
+from store.service.alerting.claims import DeliveryClaim, DeliveryResult
 from store.service.alerting.deliveries import forget_old
 from store.service.alerting.destinations import Destination, read_destinations
 from store.service.clock import now_micros
@@ -52,12 +52,12 @@ class _Lane:
         return int(self.allowance)
 
 
-class Courier:
+class WebhookDispatcher:
     def __init__(self, store: Store, settings: Delivery) -> None:
         self._store, self._settings = store, settings
         self._lease = settings.timeout_seconds + _LEASE_SLACK_SECONDS
         self._lanes: dict[str, _Lane] = {}
-        self._held: dict[tuple[int, int], Claim] = {}
+        self._held: dict[tuple[int, int], DeliveryClaim] = {}
         self._base_url, self._has_base_url = "", asyncio.Event()
         # Setting it only shortens the wait: the outbox is read either way.
         self._wake = asyncio.Event()
@@ -86,7 +86,7 @@ class Courier:
             try:
                 while True:
                     self._wake.clear()
-                    taken: list[tuple[Destination, Claim]] = []
+                    taken: list[tuple[Destination, DeliveryClaim]] = []
                     busy = Counter(claim.destination for claim in self._held.values())
                     looking = asyncio.ensure_future(asyncio.to_thread(self._look, busy, taken))
                     try:
@@ -114,7 +114,7 @@ class Courier:
         with suppress(DriftlogError):  # Then the leases run out.
             await asyncio.to_thread(claims.hold_for, self._store, unfinished, 0)
 
-    def _look(self, busy: Counter[str], taken: list[tuple[Destination, Claim]]) -> float:
+    def _look(self, busy: Counter[str], taken: list[tuple[Destination, DeliveryClaim]]) -> float:
         """Adds to `taken` what is due, and says how long to wait for more."""
         wait = float(_POLL_SECONDS)
         head, epoch = self._store.head(), self._store.timeline.epoch
@@ -155,7 +155,7 @@ class Courier:
             if interval:
                 outbox.queue_reminders(self._store, destination.id)
 
-    def _take(self, destination: Destination, lane: _Lane, free: int) -> tuple[list[Claim], float | None]:
+    def _take(self, destination: Destination, lane: _Lane, free: int) -> tuple[list[DeliveryClaim], float | None]:
         if destination.disabled or free <= 0:
             return [], None
         if (paused := destination.paused_until - now_micros()) > 0:
@@ -168,11 +168,11 @@ class Courier:
         lane.allowance -= len(due) if rate else 0
         return due, next_due
 
-    async def _deliver(self, session: aiohttp.ClientSession, destination: Destination, claim: Claim) -> None:
+    async def _deliver(self, session: aiohttp.ClientSession, destination: Destination, claim: DeliveryClaim) -> None:
         in_thread = asyncio.get_running_loop().run_in_executor
         try:
             body = await in_thread(self._threads, self._render, destination, claim, time.monotonic())
-            outcome = body if isinstance(body, Outcome) else await post(session, destination, claim, body)
+            outcome = body if isinstance(body, DeliveryResult) else await post(session, destination, claim, body)
             outcome = scheduled(outcome, claim, self._settings)
             await in_thread(self._threads, claims.settle, self._store, claim, outcome)
             if outcome.status == "skipped" and (lane := self._lanes.get(destination.id)):
@@ -187,17 +187,17 @@ class Courier:
         del self._held[claim.number, claim.attempts]
         self._wake.set()
 
-    def _render(self, destination: Destination, claim: Claim, started: float) -> bytes | Outcome:
+    def _render(self, destination: Destination, claim: DeliveryClaim, started: float) -> bytes | DeliveryResult:
         try:
             alert = alert_for(self._store, destination.wanted, claim)
             if alert is None:
-                return Outcome("skipped", "nothing to say")
+                return DeliveryResult("skipped", "nothing to say")
             body = FORMATS[destination.wanted.format].body(alert, destination, self._base_url)
         except UnavailableError:
             raise
         except Exception as error:
             # Trying again would only hold up the stack's later alerts. The error's text may quote a value.
-            return Outcome("failed", f"the message cannot be made: {type(error).__name__}")
+            return DeliveryResult("failed", f"the message cannot be made: {type(error).__name__}")
         # A send that outlasted its lease could arrive after the next message.
         if time.monotonic() - started > 1 and not claims.hold_for(self._store, [claim], self._lease):
             raise UnavailableError("its lease ran out")

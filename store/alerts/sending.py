@@ -12,7 +12,7 @@ from yarl import URL
 
 from store.alerts.formats import FORMATS
 from store.alerts.network import failure_words
-from store.service.alerting.claims import Claim, Outcome
+from store.service.alerting.claims import DeliveryClaim, DeliveryResult
 from store.service.alerting.destinations import Destination
 from store.service.alerting.outbox import TEST
 from store.service.clock import now, now_micros
@@ -21,7 +21,9 @@ from store.settings import Delivery
 MAX_RETRY_AFTER_SECONDS = 86400
 
 
-async def post(session: aiohttp.ClientSession, destination: Destination, claim: Claim, body: bytes) -> Outcome:
+async def post(
+    session: aiohttp.ClientSession, destination: Destination, claim: DeliveryClaim, body: bytes
+) -> DeliveryResult:
     moment = now()
     signatures = (Webhook(it).sign(claim.id, moment, body.decode()) for it in destination.target.signing_secrets())
     headers = {
@@ -35,15 +37,15 @@ async def post(session: aiohttp.ClientSession, destination: Destination, claim: 
         async with session.post(url, data=body, headers=headers, allow_redirects=False) as reply:
             status, pause = reply.status, retry_after(reply.headers.get("Retry-After", ""))
     except Exception as error:
-        return Outcome("pending", failure_words(error))
+        return DeliveryResult("pending", failure_words(error))
     if 200 <= status < 300:
-        return Outcome("delivered", f"HTTP {status}")
+        return DeliveryResult("delivered", f"HTTP {status}")
     if status == 410 or status in FORMATS[destination.wanted.format].refusals:
-        return Outcome("failed", f"HTTP {status}", gone=status == 410)
-    return Outcome("pending", f"HTTP {status}", pause_seconds=pause)
+        return DeliveryResult("failed", f"HTTP {status}", gone=status == 410)
+    return DeliveryResult("pending", f"HTTP {status}", pause_seconds=pause)
 
 
-def scheduled(outcome: Outcome, claim: Claim, settings: Delivery) -> Outcome:
+def scheduled(outcome: DeliveryResult, claim: DeliveryClaim, settings: Delivery) -> DeliveryResult:
     """A failed attempt gets the time of its next, or is the last."""
     if outcome.status != "pending":
         return outcome

@@ -48,25 +48,25 @@ encode = msgspec.json.Encoder(decimal_format="number").encode
 
 
 @dataclass(frozen=True)
-class Entry:
+class FindingText:
     heading: str
     lines: list[str]
     link: str
 
 
 @dataclass(frozen=True)
-class Words:
+class AlertText:
     title: str
     summary: str
     link: str
-    entries: list[Entry]
+    entries: list[FindingText]
     total: int
 
     def left_out(self, shown: int) -> str:
         return f"{self.total - shown} more not shown." if self.total > shown else ""
 
 
-def in_words(alert: Alert, base_url: str) -> Words:
+def in_words(alert: Alert, base_url: str) -> AlertText:
     listed = [(kind, finding) for kind, findings in alert.findings.items() for finding in findings]
     listed.sort(key=lambda it: (it[0] == RESOLVED, level(it[1]["severity"])))
     counts = ", ".join(f"{len(findings)} {_STATES[kind]}" for kind, findings in alert.findings.items())
@@ -76,7 +76,7 @@ def in_words(alert: Alert, base_url: str) -> Words:
     summary = " ".join(filter(None, [verdict and f"Verdict: {verdict}.", alert.data.get("reason"), _error(alert)]))
     entries = [_entry(kind, finding, base_url) for kind, finding in listed[:MAX_FINDINGS_IN_WORDS]]
     title = f"{alert.stack if _is_one(alert.stack) else 'driftlog'}: {what}"
-    return Words(title, _line(summary), stack_link(base_url, alert.stack), entries, len(listed))
+    return AlertText(title, _line(summary), stack_link(base_url, alert.stack), entries, len(listed))
 
 
 def _error(alert: Alert) -> str:
@@ -123,7 +123,7 @@ def value_text(value: object) -> str:
     return cut(display(value, fingerprints=True), MAX_VALUE_LENGTH)
 
 
-def _entry(kind: str, finding: Json, base_url: str) -> Entry:
+def _entry(kind: str, finding: Json, base_url: str) -> FindingText:
     cause, certainty = finding["cause"], finding["certainty"]
     notes = [cause_label(cause, certainty), _STATES[kind]]
     if kind == RESOLVED:
@@ -141,7 +141,7 @@ def _entry(kind: str, finding: Json, base_url: str) -> Entry:
             finding["location"] and f"At: {finding['location']}",
         ]
     heading = _line(f"{cut(place(finding), 300)} ({', '.join(notes)})")
-    return Entry(heading, [_line(line) for line in lines if line], finding_link(base_url, finding))
+    return FindingText(heading, [_line(line) for line in lines if line], finding_link(base_url, finding))
 
 
 def _line(text: str) -> str:

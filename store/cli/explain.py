@@ -18,7 +18,7 @@ from store.cli.markdown import findings_markdown
 from store.cli.text import as_json_text, counted, json_option, printable, styled
 from store.drift.evidence import State
 from store.drift.findings import Diagnosis, Subject
-from store.drift.judge import Judgement
+from store.drift.judge import PlanJudgement
 from store.drift.offline import Files, caveats, judge_files
 from store.drift.showing import shown_checks, shown_suppressed, shown_values
 from store.errors import UnreadableError
@@ -201,7 +201,7 @@ def _id(subject: Subject, redactor: Redactor) -> str:
     return hashlib.sha256("\0".join(map(redactor.address, subject)).encode()).hexdigest()[:16]
 
 
-def _failures(judgement: Judgement, redactor: Redactor) -> list[str]:
+def _failures(judgement: PlanJudgement, redactor: Redactor) -> list[str]:
     """The errors' own words may quote a secret, so they are not shown."""
     return sorted({redactor.address(it.address) for it in judgement.failures})
 

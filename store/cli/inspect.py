@@ -13,7 +13,7 @@ from store.cli.inputs import MAX_INPUT_BYTES, naming, read_input
 from store.cli.text import as_json_text, counted, json_option, printable, styled
 from store.drift.calls import CallView, Row, UnknownAt, dump_secrets
 from store.errors import TooLargeError, UnreadableError
-from store.terraform.dump_calls import STAGES, Call, pair_calls
+from store.terraform.dump_calls import STAGES, ProviderCall, pair_calls
 from store.terraform.dump_types import TypeIndex, is_withheld
 from store.terraform.dumps import Dump, dump_name, read_dump
 from store.values.pairing import unmatched
@@ -101,7 +101,7 @@ def _files(path: Path) -> list[Path]:
         )
 
 
-def _shown(call: Call, index: TypeIndex, redactor: Redactor, reveal: bool) -> ShownCall:
+def _shown(call: ProviderCall, index: TypeIndex, redactor: Redactor, reveal: bool) -> ShownCall:
     types = next(filter(None, map(index.types_of, call.dumps.values())), [])
     view = CallView(call, types[0].shape if types else None, redactor, reveal=reveal)
     files = {stage: dump.name.text for stage, dump in call.dumps.items()}

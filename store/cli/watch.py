@@ -16,7 +16,7 @@ from store.pipeline.client import Client
 from store.pipeline.outcome import CLEAN, FAILED, UNSETTLED
 from store.service.watching.watch_terms import FAILURES
 from store.settings import read_settings
-from store.watch.check import Ending
+from store.watch.check import CheckResult
 from store.watch.watcher import Watcher
 
 
@@ -64,7 +64,7 @@ def _watcher(client: Client, config: Path) -> Watcher:
     return Watcher(client, settings, name=name, work_folder=cache / "driftlog" / "checks")
 
 
-def _summarise(endings: dict[str, Ending | None], fail_on: Severity) -> int:
+def _summarise(endings: dict[str, CheckResult | None], fail_on: Severity) -> int:
     click.echo(table(("STACK", "RESULT"), [(stack, _result(ending)) for stack, ending in endings.items()]))
     ended = [ending for ending in endings.values() if ending]
     if any(ending.result in FAILURES for ending in ended):
@@ -72,13 +72,13 @@ def _summarise(endings: dict[str, Ending | None], fail_on: Severity) -> int:
     return UNSETTLED if any(_fails(ending, fail_on) for ending in ended) else CLEAN
 
 
-def _fails(ending: Ending, fail_on: Severity) -> bool:
+def _fails(ending: CheckResult, fail_on: Severity) -> bool:
     if ending.only_findings:
         return any(reaches(it, fail_on) for it in ending.severities)
     return ending.unsettled
 
 
-def _result(ending: Ending | None) -> str:
+def _result(ending: CheckResult | None) -> str:
     if ending is None:
         return "skipped: it is locked, or another watcher is checking it"
     verdict = ending.verdict and headline(ending.verdict, len(ending.severities))

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from store.terraform.dump_calls import Call
+from store.terraform.dump_calls import ProviderCall
 from store.terraform.dumps import Refined
 from store.terraform.schema import Shape
 from store.values.diff import diff, is_map
@@ -43,7 +43,7 @@ def dump_secrets(value: Value) -> Iterator[str]:
 class CallView:
     """`reveal` takes the marks off."""
 
-    def __init__(self, call: Call, shape: Shape | None, redactor: Redactor, *, reveal: bool) -> None:
+    def __init__(self, call: ProviderCall, shape: Shape | None, redactor: Redactor, *, reveal: bool) -> None:
         stages = sorted(call.dumps, key=lambda stage: _ORDER.index(stage) if stage in _ORDER else 0)
         self._values = {it: unmarked(call.dumps[it].value) if reveal else call.dumps[it].value for it in stages}
         self._rpc, self._shape, self._redactor = call.rpc, shape, redactor

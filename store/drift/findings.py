@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from store.drift.causes import Cause, Certainty
-from store.drift.remedies import Remedy, advice
+from store.drift.remedies import ProposedRemedy, advice
 from store.drift.severity_levels import Severity
 from store.values.model import Value
 from store.values.text import ResourceName, Text
@@ -23,7 +23,7 @@ class Diagnosis:
     before: Value
     after: Value
     explanation: Text
-    remedies: Sequence[Remedy] = ()
+    remedies: Sequence[ProposedRemedy] = ()
     # The name of the rule that made it.
     rule: str = ""
     certainty: Certainty = "likely"
@@ -65,7 +65,7 @@ class Diagnosis:
 
 
 @dataclass(frozen=True)
-class Suppressed:
+class SuppressedChange:
     """A change that the refresh found and that a rule left out as noise. It holds no value."""
 
     address: str

@@ -13,7 +13,7 @@ from store.drift.causes import FROM_OUTSIDE
 from store.drift.context import PlanContext
 from store.drift.diagnose import diagnose
 from store.drift.evidence import Evidence, PriorFinding
-from store.drift.findings import Diagnosis, RuleFailure, Subject, Suppressed
+from store.drift.findings import Diagnosis, RuleFailure, Subject, SuppressedChange
 from store.drift.scope import Scope
 from store.drift.silent import silent_drift
 from store.drift.transitions import Transitions, has_gone_back, is_over, is_still_there, transitions
@@ -27,7 +27,7 @@ _OBSERVED_ONLY = " The last apply was only observed, so its outcome and commit a
 
 
 @dataclass
-class Judgement:
+class PlanJudgement:
     verdict: Verdict
     reason: str
     # The plan holds ordinary work that is not applied yet.
@@ -43,7 +43,7 @@ class Judgement:
     undoes: list[Diagnosis] = field(default_factory=list)
     # What one plan can say of the work that no drift explains. These are no findings.
     unapplied: list[Diagnosis] = field(default_factory=list)
-    suppressed: list[Suppressed] = field(default_factory=list)
+    suppressed: list[SuppressedChange] = field(default_factory=list)
     failures: list[RuleFailure] = field(default_factory=list)
 
     @property
@@ -60,11 +60,11 @@ def needs_history(situation: Situation, plan: Plan, open_findings: Sequence[bool
     )
 
 
-def judge(situation: Situation, evidence: Evidence) -> Judgement:
+def judge(situation: Situation, evidence: Evidence) -> PlanJudgement:
     plan, context = evidence.plan, PlanContext(evidence)
     requested = [entry.address for entry in plan.changes if entry.action_reason == "replace_by_request"]
     touched = downstream(plan, [*evidence.edited_by_hand, *requested])
-    judgement = Judgement(*verdict_of(replace(situation, only_touched=set(plan.addresses()) <= touched)))
+    judgement = PlanJudgement(*verdict_of(replace(situation, only_touched=set(plan.addresses()) <= touched)))
     whole = situation.refreshed and not situation.targeted
     judgement.pending = judgement.verdict == "pending" or (judgement.drifted and bool(touched))
     judgement.examined = situation.trusted and whole and not situation.destroy
@@ -81,7 +81,9 @@ def judge(situation: Situation, evidence: Evidence) -> Judgement:
     return judgement
 
 
-def _find(judgement: Judgement, situation: Situation, context: PlanContext, scope: Scope, *, searched: bool) -> None:
+def _find(
+    judgement: PlanJudgement, situation: Situation, context: PlanContext, scope: Scope, *, searched: bool
+) -> None:
     evidence = context.evidence
     planned = context.guarded("", partial(diagnose, context, scope.examines))
     reported = [_with_caveat(it, situation) for it in scope.reportable(planned)]
@@ -91,7 +93,7 @@ def _find(judgement: Judgement, situation: Situation, context: PlanContext, scop
         unsure = (it for it in still_open if situation.refresh_only or it.cause not in FROM_OUTSIDE)
         held = set() if judgement.complete else {it.subject for it in unsure if it.planned and not _is_stale(it)}
         for it in context.guarded("", partial(silent_drift, context, tuple(reported), scope)):
-            if isinstance(it, Suppressed):
+            if isinstance(it, SuppressedChange):
                 judgement.suppressed.append(it)
             elif it.subject not in held:
                 reported.append(it)

@@ -13,7 +13,7 @@ from store.drift.context import Write
 from store.drift.equivalence.compare import compare
 from store.drift.equivalence.documents import read_json
 from store.drift.equivalence.traits import words
-from store.drift.findings import Suppressed
+from store.drift.findings import SuppressedChange
 from store.drift.ownership.strays import strays_in
 from store.drift.providers.patterns import names_of
 from store.drift.rules.alterations import is_masked
@@ -199,10 +199,10 @@ RULES: Sequence[tuple[str, Callable[[AttributeChange], str | None]]] = (
 )
 
 
-def noise(change: AttributeChange) -> Suppressed | None:
+def noise(change: AttributeChange) -> SuppressedChange | None:
     reasons = ((name, rule(change)) for name, rule in RULES)
     return next((left_out(change, name, reason) for name, reason in reasons if reason), None)
 
 
-def left_out(change: AttributeChange, rule: str, reason: str) -> Suppressed:
-    return Suppressed(change.address, render_path(change.path), rule, reason)
+def left_out(change: AttributeChange, rule: str, reason: str) -> SuppressedChange:
+    return SuppressedChange(change.address, render_path(change.path), rule, reason)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from store.drift.evidence import ApplyRecord, Evidence, State
-from store.drift.judge import Judgement, judge
+from store.drift.judge import PlanJudgement, judge
 from store.drift.providers.knowledge import Knowledge, shipped
 from store.drift.verdicts import Situation
 from store.errors import BadRequestError
@@ -58,7 +58,7 @@ def _evidence(files: Files) -> Evidence:
     )
 
 
-def judge_files(files: Files) -> Judgement:
+def judge_files(files: Files) -> PlanJudgement:
     """Whoever hands over two plans asks for them to be compared, so an edit between them is only a caveat."""
     plan, evidence = files.plan, _evidence(files)
     situation = Situation(

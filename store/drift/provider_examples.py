@@ -9,7 +9,7 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from store.drift.evidence import ApplyRecord, Evidence
-from store.drift.findings import Diagnosis, Suppressed
+from store.drift.findings import Diagnosis, SuppressedChange
 from store.drift.judge import judge
 from store.drift.providers.entries import (
     NO_FINDING,
@@ -32,7 +32,7 @@ from store.terraform.unmarked import UnmarkedSecrets
 from store.values.paths import render_path
 
 _Attributes = dict[str, Any]
-_Said = tuple[list[Diagnosis], list[Suppressed]]
+_Said = tuple[list[Diagnosis], list[SuppressedChange]]
 _encode = msgspec.json.Encoder(decimal_format="number").encode
 _USER, _SHARED = "example_user.this", "shared"
 

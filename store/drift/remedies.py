@@ -30,7 +30,7 @@ _SEE = "which `terraform show -json` prints under the plan's `before`"
 
 
 @dataclass(frozen=True)
-class Remedy:
+class ProposedRemedy:
     """One thing to try. A finding lists its remedies in the order in which to try them."""
 
     action: Action
@@ -52,11 +52,11 @@ class Remedy:
     note_only: bool = False
 
 
-def say(action: Action, *words: Part) -> Remedy:
-    return Remedy(action, note=words)
+def say(action: Action, *words: Part) -> ProposedRemedy:
+    return ProposedRemedy(action, note=words)
 
 
-def advice(remedies: Sequence[Remedy]) -> Text:
+def advice(remedies: Sequence[ProposedRemedy]) -> Text:
     parts: list[Part] = []
     for remedy in remedies:
         for sentence in filter(None, (_instruction(remedy), remedy.note)):
@@ -64,7 +64,7 @@ def advice(remedies: Sequence[Remedy]) -> Text:
     return tuple(parts)
 
 
-def _instruction(remedy: Remedy) -> Text:
+def _instruction(remedy: ProposedRemedy) -> Text:
     first, *rest = _imperative(remedy) or ("",)
     if not first or remedy.note_only:
         return ()
@@ -74,7 +74,7 @@ def _instruction(remedy: Remedy) -> Text:
     return (*condition, f", {first}", *rest, ".")
 
 
-def _imperative(remedy: Remedy) -> Text:
+def _imperative(remedy: ProposedRemedy) -> Text:
     path = remedy.path
     match remedy.action:
         case "set" if has_sensitive(remedy.value):

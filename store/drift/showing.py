@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
-from store.drift.findings import Suppressed
-from store.drift.remedies import Remedy
+from store.drift.findings import SuppressedChange
+from store.drift.remedies import ProposedRemedy
 from store.terraform.checks import FailedCheck
 from store.terraform.plan import Plan
 from store.terraform.schema import Schemas
@@ -33,7 +33,7 @@ class Quoting(Protocol):
     @property
     def route(self) -> Sequence[str]: ...
     @property
-    def remedies(self) -> Sequence[Remedy]: ...
+    def remedies(self) -> Sequence[ProposedRemedy]: ...
     @property
     def secret_keys(self) -> Sequence[str]: ...
 
@@ -57,7 +57,7 @@ def shown_values(detail: Quoting, redactor: Redactor, *, may_read_state: bool) -
     }
 
 
-def _remedy(remedy: Remedy, value: Redacted, redactor: Redactor) -> dict[str, Any]:
+def _remedy(remedy: ProposedRemedy, value: Redacted, redactor: Redactor) -> dict[str, Any]:
     return {
         "action": remedy.action,
         "address": redactor.text((remedy.address,)),
@@ -88,7 +88,7 @@ def shown_checks(checks: Iterable[FailedCheck], redactor: Redactor) -> list[dict
 
 
 def shown_suppressed(
-    suppressed: Iterable[Suppressed], plan: Plan, schemas: Schemas, redactor: Redactor
+    suppressed: Iterable[SuppressedChange], plan: Plan, schemas: Schemas, redactor: Redactor
 ) -> Iterator[dict[str, Any]]:
     """`before` is what the state held, and `after` what the plan's refresh found."""
     drift = {entry.address: entry for entry in plan.drift if not entry.deposed}

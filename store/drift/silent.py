@@ -11,7 +11,7 @@ from store.drift.changes.paths import differences, without_computed
 from store.drift.context import PlanContext
 from store.drift.equivalence.compare import compare
 from store.drift.evidence import PriorFinding
-from store.drift.findings import Diagnosis, Subject, Suppressed
+from store.drift.findings import Diagnosis, Subject, SuppressedChange
 from store.drift.noise import left_out, noise
 from store.drift.ownership.index import terms
 from store.drift.providers.patterns import Names, names_of
@@ -64,13 +64,15 @@ class _Told:
         return any(source.startswith(f"{address}.") for source in self._sources)
 
 
-def silent_drift(context: PlanContext, reported: Sequence[Diagnosis], scope: Scope) -> list[Diagnosis | Suppressed]:
+def silent_drift(
+    context: PlanContext, reported: Sequence[Diagnosis], scope: Scope
+) -> list[Diagnosis | SuppressedChange]:
     """What the refresh found beyond the findings that are reported already, and what was left out as noise.
 
     Where the plan leaves a change alone, the finding's `before` is the value expected and `after` the one found.
     """
     told = _Told(context, reported, scope)
-    seen: dict[Subject, Diagnosis | Suppressed] = {}
+    seen: dict[Subject, Diagnosis | SuppressedChange] = {}
     for entry in context.plan.drift:
         for found in context.guarded(entry.address, partial(_new_in, context, entry, told)):
             seen[found.address, found.path] = found
@@ -83,11 +85,11 @@ def silent_drift(context: PlanContext, reported: Sequence[Diagnosis], scope: Sco
     findings = [it for it in seen.values() if isinstance(it, Diagnosis)]
     return [
         *with_source(findings, context.evidence.source),
-        *(it for it in seen.values() if isinstance(it, Suppressed)),
+        *(it for it in seen.values() if isinstance(it, SuppressedChange)),
     ]
 
 
-def _new_in(context: PlanContext, entry: ResourceChange, told: _Told) -> Iterator[Diagnosis | Suppressed]:
+def _new_in(context: PlanContext, entry: ResourceChange, told: _Told) -> Iterator[Diagnosis | SuppressedChange]:
     if entry.mode != "managed" or entry.deposed:
         return
     if entry.change.action == "delete":

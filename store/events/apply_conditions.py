@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from store.events import conditions
-from store.events.conditions import Condition
-from store.events.envelope import NAMES, Event, iso
-from store.events.stack import Stack, UnrecordedMove
+from store.events.conditions import ConditionEvent
+from store.events.envelope import NAMES, LogEvent, iso
+from store.events.stack import StackSummary, UnrecordedMove
 from store.events.types import ApplyRecorded
 
 _FAILED, _UNRECORDED = NAMES[conditions.ApplyFailed], NAMES[conditions.ApplyUnrecorded]
 
 
-def after_record(stack: Stack, event: Event) -> Iterator[Condition]:
+def after_record(stack: StackSummary, event: LogEvent) -> Iterator[ConditionEvent]:
     """Only the arrival of a record raises `apply.failed`, so an upgrade tells of no old failure."""
     data, is_last = event.data_as(ApplyRecorded), stack.last_apply and stack.last_apply.id == event.id
     if is_last and data.status != "succeeded" and _FAILED not in stack.conditions and not stack.converged:
@@ -27,7 +27,7 @@ def after_record(stack: Stack, event: Event) -> Iterator[Condition]:
         yield from recovery(stack)
 
 
-def recovery(stack: Stack) -> Iterator[Condition]:
+def recovery(stack: StackSummary) -> Iterator[ConditionEvent]:
     if _FAILED not in stack.conditions:
         return
     apply = stack.last_apply
@@ -39,7 +39,7 @@ def recovery(stack: Stack) -> Iterator[Condition]:
         yield conditions.ApplyFailedCleared(reason="The stack's state is gone.")
 
 
-def unrecorded(stack: Stack, now: datetime, grace: float, longest_apply: float) -> Iterator[Condition]:
+def unrecorded(stack: StackSummary, now: datetime, grace: float, longest_apply: float) -> Iterator[ConditionEvent]:
     """A pipeline's own apply is seen before its record arrives, so each move first waits for one."""
 
     def is_overdue(move: UnrecordedMove) -> bool:

@@ -5,16 +5,16 @@ from store.events.types import Payload
 CLEARED = ".cleared"
 
 
-class Condition(Payload, frozen=True, kw_only=True):
+class ConditionEvent(Payload, frozen=True, kw_only=True):
     # A sentence of our own, never the tool's output or a URL.
     reason: str
 
 
-class Raised(Condition, frozen=True, kw_only=True):
+class Raised(ConditionEvent, frozen=True, kw_only=True):
     pass
 
 
-class Cleared(Condition, frozen=True, kw_only=True):
+class Cleared(ConditionEvent, frozen=True, kw_only=True):
     pass
 
 
@@ -93,7 +93,7 @@ class SourceUnappliedCleared(Cleared, frozen=True, kw_only=True):
     pass
 
 
-TYPES: dict[str, type[Condition]] = {
+TYPES: dict[str, type[ConditionEvent]] = {
     "replan.overdue": ReplanOverdue,
     "replan.overdue.cleared": ReplanOverdueCleared,
     "check.failed": CheckFailed,

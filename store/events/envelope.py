@@ -61,7 +61,7 @@ MAX_STACK_NAME = 200
 _STACK_NAME = re.compile(r"[A-Za-z0-9._-]+(/[A-Za-z0-9._-]+)*")
 
 
-class Event(msgspec.Struct, frozen=True):
+class LogEvent(msgspec.Struct, frozen=True):
     position: int
     id: str
     stack: str
@@ -98,7 +98,7 @@ def decode_data(name: str, version: int, stored: bytes) -> types.Payload:
     return msgspec.convert(fields, TYPES[name])
 
 
-def plan_record(event: Event) -> types.PlanRecorded | None:
+def plan_record(event: LogEvent) -> types.PlanRecorded | None:
     """The record of a plan or of a refresh-only plan."""
     if isinstance(event.data, types.RefreshRecorded):
         return event.data.record

@@ -5,8 +5,17 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from store.events import conditions, types
-from store.events.envelope import Event, plan_record
-from store.events.stack import UNKNOWN_VERSION, Apply, Held, Stack, Standing, Unapplied, UnrecordedMove, Version
+from store.events.envelope import LogEvent, plan_record
+from store.events.stack import (
+    UNKNOWN_VERSION,
+    Apply,
+    HeldLock,
+    RaisedCondition,
+    StackSummary,
+    UnappliedCommits,
+    UnrecordedMove,
+    Version,
+)
 from store.terraform.unmarked import writes_schema_marks
 
 APPLIES_KEPT = 4  # Enough to see a cycle of period two twice.
@@ -16,12 +25,12 @@ MAX_TOUCHED = 1000
 EVERYTHING = "*"
 
 
-def evolve(stack: Stack, event: Event) -> None:
+def evolve(stack: StackSummary, event: LogEvent) -> None:
     stack.position = event.position
     _note_missing_marks(stack, plan_record(event) or event.data)
     match data := event.data:
         case types.LockAcquired():
-            stack.lock = Held(
+            stack.lock = HeldLock(
                 lock=data, position=event.position, since=event.time, actor=event.actor, state_before=stack.state
             )
         case types.LockForced():
@@ -57,7 +66,7 @@ def evolve(stack: Stack, event: Event) -> None:
         case types.SchemaRecorded():
             stack.schemas = stack.schemas | data.providers
         case conditions.Raised():
-            stack.conditions[event.type] = Standing(since=event.time, reason=data.reason)
+            stack.conditions[event.type] = RaisedCondition(since=event.time, reason=data.reason)
             if isinstance(data, conditions.ApplyUnrecorded):
                 stack.untold = []
         case conditions.Cleared():
@@ -72,14 +81,14 @@ def evolve(stack: Stack, event: Event) -> None:
             stack.ignore_variables, stack.confirm = data.ignore_variables, data.confirm
 
 
-def _note_missing_marks(stack: Stack, data: types.Payload) -> None:
+def _note_missing_marks(stack: StackSummary, data: types.Payload) -> None:
     if isinstance(data, types.StateVersion | types.PlanRecorded):
         form = data.form if isinstance(data, types.StateVersion) else "show"
         if form in ("state", "show") and not writes_schema_marks(data.terraform_version, raw_state=form == "state"):
             stack.unmarked_by = data.terraform_version or UNKNOWN_VERSION
 
 
-def _state_arrived(stack: Stack, event: Event, data: types.StateVersion) -> None:
+def _state_arrived(stack: StackSummary, event: LogEvent, data: types.StateVersion) -> None:
     before = stack.state
     stack.previous_state, stack.state_position = before, event.position
     stack.state = Version(
@@ -106,7 +115,7 @@ def _state_arrived(stack: Stack, event: Event, data: types.StateVersion) -> None
     stack.touched = touched if len(touched) <= MAX_TOUCHED else [EVERYTHING]
 
 
-def _note_unrecorded(stack: Stack, event: Event, before: Version | None, who: str) -> None:
+def _note_unrecorded(stack: StackSummary, event: LogEvent, before: Version | None, who: str) -> None:
     move = UnrecordedMove(
         position=event.position,
         time=event.time,
@@ -134,7 +143,7 @@ def _changed_serial(before: Version | None, data: types.StateVersion) -> int | N
     return before.changed_serial
 
 
-def apply_awaiting_copy(stack: Stack, serial: int | None) -> Apply | None:
+def apply_awaiting_copy(stack: StackSummary, serial: int | None) -> Apply | None:
     """The recorded apply that wrote this copy of the state, if one did."""
     apply = stack.last_apply
     if apply is None or apply.version_after is not None:
@@ -144,7 +153,7 @@ def apply_awaiting_copy(stack: Stack, serial: int | None) -> Apply | None:
     return apply if stack.last_judged_at < apply.order else None
 
 
-def _unlocked_write(stack: Stack, event: Event, before: Version | None) -> None:
+def _unlocked_write(stack: StackSummary, event: LogEvent, before: Version | None) -> None:
     """With no lock the operation has no name. Taking it for an apply keeps its leftovers from reading as drift."""
     last = stack.last_apply
     if last is None or not last.unlocked or stack.last_judged_at > last.order:
@@ -155,7 +164,7 @@ def _unlocked_write(stack: Stack, event: Event, before: Version | None) -> None:
     _clear_baseline_if_destroyed(stack, event)
 
 
-def _apply_observed(stack: Stack, event: Event, data: types.ApplyObserved) -> None:
+def _apply_observed(stack: StackSummary, event: LogEvent, data: types.ApplyObserved) -> None:
     if not data.changed or data.joins is not None:
         return
     observed = Apply(
@@ -174,12 +183,12 @@ def _apply_observed(stack: Stack, event: Event, data: types.ApplyObserved) -> No
     _clear_baseline_if_destroyed(stack, event)
 
 
-def _clear_baseline_if_destroyed(stack: Stack, event: Event) -> None:
+def _clear_baseline_if_destroyed(stack: StackSummary, event: LogEvent) -> None:
     if stack.state and stack.state.form == "state" and not stack.state.resources:
         _move_baseline(stack, None, event.position)
 
 
-def _apply_recorded(stack: Stack, event: Event, data: types.ApplyRecorded) -> None:
+def _apply_recorded(stack: StackSummary, event: LogEvent, data: types.ApplyRecorded) -> None:
     stack.late_serial = data.serial_after if data.late else None
     if data.status == "stale":
         return
@@ -215,7 +224,7 @@ def _apply_recorded(stack: Stack, event: Event, data: types.ApplyRecorded) -> No
         _move_commit(stack, event, None if data.plan.mode == "destroy" else data.commit)
 
 
-def _account_for_moves(stack: Stack, data: types.ApplyRecorded) -> None:
+def _account_for_moves(stack: StackSummary, data: types.ApplyRecorded) -> None:
     """A record explains the moves that its own apply made, and a whole apply writes over all the earlier ones."""
 
     def is_own(move: UnrecordedMove) -> bool:
@@ -230,7 +239,7 @@ def _account_for_moves(stack: Stack, data: types.ApplyRecorded) -> None:
     stack.has_pipeline, stack.recorded_serial, stack.awaited_apply = True, data.serial_after, None
 
 
-def _versions(stack: Stack, data: types.ApplyRecorded, twins: list[Apply]) -> tuple[int | None, int | None]:
+def _versions(stack: StackSummary, data: types.ApplyRecorded, twins: list[Apply]) -> tuple[int | None, int | None]:
     if twins:
         return twins[-1].version_before, twins[0].version_after
     if stack.state is None:
@@ -244,40 +253,42 @@ def _versions(stack: Stack, data: types.ApplyRecorded, twins: list[Apply]) -> tu
     return stack.state.position, stack.state.position if unchanged else None
 
 
-def _add_apply(stack: Stack, apply: Apply) -> None:
+def _add_apply(stack: StackSummary, apply: Apply) -> None:
     stack.applies = sorted([apply, *stack.applies], key=lambda it: -it.order)[:APPLIES_KEPT]
     stack.apply_count += 1
     stack.touched = []
 
 
-def _move_baseline(stack: Stack, plan: types.PlanRef | None, order: int, *, empty: bool = False) -> None:
+def _move_baseline(stack: StackSummary, plan: types.PlanRef | None, order: int, *, empty: bool = False) -> None:
     stack.baseline, stack.baseline_order, stack.baseline_is_empty = plan, order, empty
     stack.adopted = None
 
 
-def _move_commit(stack: Stack, event: Event, commit: str | None) -> None:
+def _move_commit(stack: StackSummary, event: LogEvent, commit: str | None) -> None:
     if stack.unapplied and commit != stack.commit:
         caught_up = commit is not None and commit == stack.unapplied.newest
-        stack.unapplied = Unapplied(commits=0) if caught_up else replace(stack.unapplied, outdated_at=event.position)
+        stack.unapplied = (
+            UnappliedCommits(commits=0) if caught_up else replace(stack.unapplied, outdated_at=event.position)
+        )
     stack.commit = commit
 
 
-def _source_compared(stack: Stack, event: Event, data: types.SourceCompared) -> None:
+def _source_compared(stack: StackSummary, event: LogEvent, data: types.SourceCompared) -> None:
     was, stack.commit = stack.unapplied, data.commit
     if data.adopted:
         stack.adopted = data.adopted
         stack.unrecorded = [] if data.explains_state else stack.unrecorded
     if not data.commits:
-        stack.unapplied = None if data.commits is None else Unapplied(commits=0)
+        stack.unapplied = None if data.commits is None else UnappliedCommits(commits=0)
         return
     if was and was.commits and (was.newest == data.newest or (was.noticed and was.since == data.since)):
         noticed = was.noticed  # A further commit does not put off the alert on those that were already waiting.
     else:
         noticed = None if data.backlog else event.time
-    stack.unapplied = Unapplied(commits=data.commits, newest=data.newest, since=data.since, noticed=noticed)
+    stack.unapplied = UnappliedCommits(commits=data.commits, newest=data.newest, since=data.since, noticed=noticed)
 
 
-def _plan_judged(stack: Stack, event: Event, data: types.PlanJudged) -> None:
+def _plan_judged(stack: StackSummary, event: LogEvent, data: types.PlanJudged) -> None:
     stack.last_plan, stack.last_judged_at = event.time, event.position
     if data.check:
         stack.last_check = event.time

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from store.errors import ConflictError
 from store.events import types
 from store.events.envelope import iso
-from store.events.stack import Held, Stack
+from store.events.stack import HeldLock, StackSummary
 
 APPLY, PLAN, REFRESH = "OperationTypeApply", "OperationTypePlan", "OperationTypeRefresh"
 _OBSERVED = {APPLY: types.ApplyObserved, PLAN: types.PlanObserved, REFRESH: types.RefreshObserved}
@@ -16,13 +16,13 @@ _OBSERVED = {APPLY: types.ApplyObserved, PLAN: types.PlanObserved, REFRESH: type
 class LockedError(ConflictError):
     status = 423
 
-    def __init__(self, held: Held, attempt: str) -> None:
+    def __init__(self, held: HeldLock, attempt: str) -> None:
         holder = f"{held.lock.who or held.actor} has held lock {held.lock.id} since {iso(held.since)}"
         super().__init__(f"{attempt}: {holder}")
         self.held = held
 
 
-def acquire(stack: Stack, lock: types.LockAcquired) -> list[types.Payload]:
+def acquire(stack: StackSummary, lock: types.LockAcquired) -> list[types.Payload]:
     if stack.lock is None:
         return [lock]
     if stack.lock.lock.id == lock.id:
@@ -30,7 +30,9 @@ def acquire(stack: Stack, lock: types.LockAcquired) -> list[types.Payload]:
     raise LockedError(stack.lock, "the stack is locked")
 
 
-def release(stack: Stack, lock_id: str | None, now: datetime, *, forced: bool, reason: str = "") -> list[types.Payload]:
+def release(
+    stack: StackSummary, lock_id: str | None, now: datetime, *, forced: bool, reason: str = ""
+) -> list[types.Payload]:
     """Terraform's force-unlock names no ID. An unlock with nothing to unlock succeeds, for it may be a retry."""
     held = stack.lock
     if held is None:
@@ -47,7 +49,7 @@ def release(stack: Stack, lock_id: str | None, now: datetime, *, forced: bool, r
     return [*_observed(stack, held, now, forced), ended]
 
 
-def _observed(stack: Stack, held: Held, now: datetime, forced: bool) -> list[types.Payload]:
+def _observed(stack: StackSummary, held: HeldLock, now: datetime, forced: bool) -> list[types.Payload]:
     kind = _OBSERVED.get(held.lock.operation)
     if kind is None or (forced and not held.changed):
         return []
@@ -71,7 +73,7 @@ def _observed(stack: Stack, held: Held, now: datetime, forced: bool) -> list[typ
     return [replace(observed, alerts=True) if isinstance(observed, types.ApplyObserved) else observed]
 
 
-def check_holder(stack: Stack, lock_id: str | None, attempt: str) -> None:
+def check_holder(stack: StackSummary, lock_id: str | None, attempt: str) -> None:
     """A change to the state needs the lock that is held, or that none is held and none is claimed."""
     if stack.lock is not None and stack.lock.lock.id != lock_id:
         how = f"under lock {lock_id}" if lock_id else "without a lock"
@@ -83,7 +85,7 @@ def check_holder(stack: Stack, lock_id: str | None, attempt: str) -> None:
         )
 
 
-def check_serial(stack: Stack, serial: int | None, lineage: str | None) -> None:
+def check_serial(stack: StackSummary, serial: int | None, lineage: str | None) -> None:
     """Under the lock any serial goes, for `state push -force` has no marker. Without it, only moving forward does."""
     current = stack.state
     if stack.lock is not None or not stack.backend or current is None or current.serial is None or serial is None:

@@ -7,7 +7,7 @@ from msgspec import Struct
 from store.events.types import FindingRecord
 
 
-class Finding(Struct, kw_only=True):
+class TrackedFinding(Struct, kw_only=True):
     stack: str
     record: FindingRecord
     open: bool = True

@@ -12,7 +12,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from store.events.envelope import Event
+from store.events.envelope import LogEvent
 from store.events.types import FindingRecord, PlanJudged, Span
 
 _LISTS = ("findings", "unopened", "undoes")
@@ -30,10 +30,10 @@ class Written:
 class Judgements:
     """For one pass over the log. `stored` gives the event at a position as it is stored."""
 
-    def __init__(self, stored: Callable[[int], Event]) -> None:
+    def __init__(self, stored: Callable[[int], LogEvent]) -> None:
         self._at = lru_cache(_EVENTS_KEPT)(lambda position: stored(position).data_as(PlanJudged))
 
-    def whole(self, event: Event) -> Event:
+    def whole(self, event: LogEvent) -> LogEvent:
         """With all that it repeats filled in. Any other type of event is whole already."""
         judged = event.data
         if not isinstance(judged, PlanJudged):

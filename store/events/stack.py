@@ -23,7 +23,7 @@ class Version(Struct, frozen=True, kw_only=True):
     changed_serial: int | None
 
 
-class Held(Struct, kw_only=True):
+class HeldLock(Struct, kw_only=True):
     lock: LockAcquired
     position: int
     since: datetime
@@ -66,7 +66,7 @@ class UnrecordedMove(Struct, frozen=True, kw_only=True):
     version_after: int | None = None
 
 
-class Unapplied(Struct, frozen=True, kw_only=True):
+class UnappliedCommits(Struct, frozen=True, kw_only=True):
     """The commits on a stack's branch that change its source, and come after the one applied."""
 
     commits: int
@@ -78,18 +78,18 @@ class Unapplied(Struct, frozen=True, kw_only=True):
     outdated_at: int = 0
 
 
-class Standing(Struct, frozen=True, kw_only=True):
+class RaisedCondition(Struct, frozen=True, kw_only=True):
     """A condition that is raised."""
 
     since: datetime
     reason: str
 
 
-class Stack(Struct, kw_only=True, omit_defaults=True):
+class StackSummary(Struct, kw_only=True, omit_defaults=True):
     name: str
     position: int = 0
 
-    lock: Held | None = None
+    lock: HeldLock | None = None
     # Recently released lock IDs, so that a repeated UNLOCK is known for what it is.
     released: list[str] = []
     state: Version | None = None
@@ -115,7 +115,7 @@ class Stack(Struct, kw_only=True, omit_defaults=True):
     # The commit of the last applied or empty plan, and that of the newest plan.
     commit: str | None = None
     planned_commit: str | None = None
-    unapplied: Unapplied | None = None
+    unapplied: UnappliedCommits | None = None
     # A plan of a later commit that asks for nothing more than the baseline's. Plans are compared with its source.
     adopted: PlanRef | None = None
     late_serial: int | None = None
@@ -135,7 +135,7 @@ class Stack(Struct, kw_only=True, omit_defaults=True):
     # The last conclusive plan showed a finding that waits for a second one.
     unconfirmed: bool = False
     # By the type of the event that raised each.
-    conditions: dict[str, Standing] = {}
+    conditions: dict[str, RaisedCondition] = {}
 
     verdict: Verdict | None = None
     last_plan: datetime | None = None
@@ -156,7 +156,7 @@ class Stack(Struct, kw_only=True, omit_defaults=True):
         return self.applies[0] if self.applies else None
 
     @property
-    def unapplied_now(self) -> Unapplied | None:
+    def unapplied_now(self) -> UnappliedCommits | None:
         """None if no watcher has counted since the stack's commit last moved."""
         return self.unapplied if self.unapplied and not self.unapplied.outdated_at else None
 

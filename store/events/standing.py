@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from store.drift.verdicts import Follows
-from store.events.envelope import Event
+from store.events.envelope import LogEvent
 from store.events.locking import APPLY
-from store.events.stack import Stack
+from store.events.stack import StackSummary
 from store.events.types import Observed, PlanRecorded, PlanRef
 
 CLOCK_SLACK = timedelta(seconds=5)
@@ -16,7 +16,7 @@ _LONGEST_PLAN = timedelta(hours=1)
 _TIMESTAMP_STEP = timedelta(seconds=1)
 
 
-def follows(stack: Stack) -> Follows:
+def follows(stack: StackSummary) -> Follows:
     apply = stack.last_apply
     if apply is None or stack.converged:
         return "empty plan"
@@ -27,7 +27,7 @@ def follows(stack: Stack) -> Follows:
     return "targeted apply" if apply.targeted else "apply"
 
 
-def outdated(stack: Stack, plan: PlanRecorded, after_is_current: bool) -> str | None:
+def outdated(stack: StackSummary, plan: PlanRecorded, after_is_current: bool) -> str | None:
     """Why the plan no longer describes the stack, if it does not."""
     if stack.lock and stack.lock.lock.operation == APPLY and not _recorded_under_lock(stack):
         return "An apply holds the lock, so the plan may have seen it half done."
@@ -43,13 +43,13 @@ def outdated(stack: Stack, plan: PlanRecorded, after_is_current: bool) -> str | 
     return None
 
 
-def _recorded_under_lock(stack: Stack) -> bool:
+def _recorded_under_lock(stack: StackSummary) -> bool:
     """The apply is over, and only its unlock was lost."""
     apply, state = stack.last_apply, stack.state
     return bool(stack.lock and apply and state and apply.order > state.position > stack.lock.position)
 
 
-def _read_old_state(stack: Stack, plan: PlanRecorded) -> bool:
+def _read_old_state(stack: StackSummary, plan: PlanRecorded) -> bool:
     serial, state, apply = plan.serial or 0, stack.state, stack.last_apply
     if state and state.serial is not None:
         if plan.lineage and state.lineage and plan.lineage != state.lineage:
@@ -63,7 +63,7 @@ def _read_old_state(stack: Stack, plan: PlanRecorded) -> bool:
     return plan.lineage in (None, apply.lineage) and serial < (apply.serial_after or 0)
 
 
-def is_late(stack: Stack, plan: PlanRef, lineage: str | None, before: int | None, after: int | None) -> bool:
+def is_late(stack: StackSummary, plan: PlanRef, lineage: str | None, before: int | None, after: int | None) -> bool:
     """Whether an apply that the backend did not observe ran before something that is already in the log."""
     last, converged = stack.last_apply, stack.converged
     if after is None:
@@ -77,7 +77,7 @@ def is_late(stack: Stack, plan: PlanRef, lineage: str | None, before: int | None
     return not rewound and (after < last.serial_after or (after == last.serial_before and before != after))
 
 
-def observed_plan(candidates: Sequence[Event], plan: PlanRecorded, now: datetime) -> int | None:
+def observed_plan(candidates: Sequence[LogEvent], plan: PlanRecorded, now: datetime) -> int | None:
     """The observed plan that this record is about. `candidates` are not yet joined, newest first."""
     if plan.serial is not None:
         candidates = [event for event in candidates if _wrote(event, plan.lineage, None, plan.serial)]
@@ -91,7 +91,7 @@ def observed_plan(candidates: Sequence[Event], plan: PlanRecorded, now: datetime
 
 
 def observed_apply(
-    candidates: Sequence[Event],
+    candidates: Sequence[LogEvent],
     plan_order: int,
     serials: tuple[str | None, int | None, int | None],
     span: tuple[datetime, datetime] | None,
@@ -110,7 +110,7 @@ def observed_apply(
     return next((event.position for event in candidates if proven and event.data_as(Observed).changed), None)
 
 
-def _wrote(event: Event, lineage: str | None, before: int | None, after: int | None) -> bool:
+def _wrote(event: LogEvent, lineage: str | None, before: int | None, after: int | None) -> bool:
     seen = event.data_as(Observed)
     return (
         lineage in (None, seen.lineage)
@@ -119,6 +119,6 @@ def _wrote(event: Event, lineage: str | None, before: int | None, after: int | N
     )
 
 
-def _overlaps(event: Event, start: datetime, end: datetime) -> bool:
+def _overlaps(event: LogEvent, start: datetime, end: datetime) -> bool:
     started = datetime.fromisoformat(event.data_as(Observed).started)
     return start <= event.time + CLOCK_SLACK and end >= started - CLOCK_SLACK

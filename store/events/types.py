@@ -22,7 +22,7 @@ class Payload(Struct, frozen=True, kw_only=True):
     pass
 
 
-class Upload(Payload, frozen=True, kw_only=True):
+class UploadEvent(Payload, frozen=True, kw_only=True):
     # Keyed hashes of the Idempotency-Key and of the request.
     receipt: tuple[str, str] | None = None
     # The secrets that the stack did not know before.
@@ -50,7 +50,7 @@ class LockForced(LockReleased, frozen=True, kw_only=True):
     reason: str = ""
 
 
-class StateVersion(Upload, frozen=True, kw_only=True):
+class StateVersion(UploadEvent, frozen=True, kw_only=True):
     manifest: BlobName
     form: Form
     size: int
@@ -127,7 +127,7 @@ class ApplyObserved(Observed, frozen=True, kw_only=True):
     alerts: bool = False
 
 
-class Recorded(Upload, frozen=True, kw_only=True):
+class Recorded(UploadEvent, frozen=True, kw_only=True):
     run: str | None = None
     commit: str | None = None
     url: str | None = None
@@ -315,7 +315,7 @@ class SchemaRef(Struct, frozen=True):
     adds_only: bool = False
 
 
-class SchemaRecorded(Upload, frozen=True, kw_only=True):
+class SchemaRecorded(UploadEvent, frozen=True, kw_only=True):
     providers: dict[str, SchemaRef]
     # The providers whose wrong schemas this one makes good, and the values that only those took for secrets.
     mended: tuple[str, ...] = ()
@@ -345,7 +345,7 @@ class FindingUnmuted(Payload, frozen=True, kw_only=True):
     mute: str
 
 
-class HistoryPruned(Upload, frozen=True, kw_only=True):
+class HistoryPruned(UploadEvent, frozen=True, kw_only=True):
     """Positions of the state events, and of the runs' records, whose bodies were erased.
 
     `secrets` keeps those that only the erased bodies told of.

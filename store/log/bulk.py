@@ -6,7 +6,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from store.log.columns import Words
+from store.log.columns import ByteOrderedText
 
 
 def insert_rows(
@@ -17,7 +17,7 @@ def insert_rows(
         return
     columns: list[Sequence[Any]] = list(zip(*rows, strict=True))
     for at, column in enumerate(table.columns):
-        if isinstance(column.type, Words) and "\0" in "".join(filter(None, columns[at])):
+        if isinstance(column.type, ByteOrderedText) and "\0" in "".join(filter(None, columns[at])):
             columns[at] = [column.type.process_bind_param(text, connection.dialect) for text in columns[at]]
     statement = _statement(table, connection.dialect) + (" ON CONFLICT DO NOTHING" if skip_existing else "")
     if connection.dialect.name == "sqlite":

@@ -15,7 +15,7 @@ _MICROSECOND = timedelta(microseconds=1)
 Position = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 
-class Words(sa.TypeDecorator[str]):
+class ByteOrderedText(sa.TypeDecorator[str]):
     """Text in byte order. PostgreSQL cannot hold a NUL, so that is stored as a replacement character."""
 
     impl = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")

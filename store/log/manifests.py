@@ -21,7 +21,7 @@ _CACHED_ENTRIES = 400_000
 _REMOTE_BYTES = 8
 
 
-class Entry(msgspec.Struct, frozen=True, array_like=True, gc=False):
+class ManifestEntry(msgspec.Struct, frozen=True, array_like=True, gc=False):
     who: Identity
     glue: bytes
     blob: bytes
@@ -30,7 +30,7 @@ class Entry(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
 
 class _Stored(msgspec.Struct):
-    entries: list[Entry]
+    entries: list[ManifestEntry]
     # Pairs of start and count in `base`. A start of -1 takes that many of `entries` instead.
     runs: list[tuple[int, int]]
     tail: bytes
@@ -40,14 +40,14 @@ class _Stored(msgspec.Struct):
 
 @dataclass(frozen=True)
 class Manifest:
-    entries: list[Entry]
+    entries: list[ManifestEntry]
     tail: bytes
     whole: bool
     name: bytes = b""
     depth: int = 0
 
     @cached_property
-    def objects(self) -> dict[tuple[str, str], Entry]:
+    def objects(self) -> dict[tuple[str, str], ManifestEntry]:
         """Resource instances by address and deposed key."""
         return _by_key(self.entries)
 
@@ -106,7 +106,7 @@ def add_state(batch: BlobBatch, state: StateFile, previous: Manifest) -> Manifes
         if twin is None or twin.glue != piece.glue or twin.who != piece.who:
             identified = piece.remote_id not in (b"", b"null", b'""')
             remote = batch.name(piece.who.type.encode() + piece.remote_id)[:_REMOTE_BYTES] if identified else b""
-            twin = Entry(piece.who, piece.glue, name, remote)
+            twin = ManifestEntry(piece.who, piece.glue, name, remote)
         entries.append(twin)
     tail = batch.add(state.tail)
     stored, depth = _Stored(entries, [(-1, len(entries))], tail, state.whole), 0
@@ -115,10 +115,10 @@ def add_state(batch: BlobBatch, state: StateFile, previous: Manifest) -> Manifes
     return Manifest(entries, tail, state.whole, batch.add(msgspec.msgpack.encode(stored)), depth)
 
 
-def _against(base: Manifest, entries: list[Entry], tail: bytes, whole: bool) -> _Stored:
+def _against(base: Manifest, entries: list[ManifestEntry], tail: bytes, whole: bool) -> _Stored:
     # An unchanged entry is the very object that the base holds.
     places = {id(entry): place for place, entry in enumerate(base.entries)}
-    fresh: list[Entry] = []
+    fresh: list[ManifestEntry] = []
     runs: list[tuple[int, int]] = []
     start, count = -1, 0
     for entry in entries:
@@ -133,12 +133,12 @@ def _against(base: Manifest, entries: list[Entry], tail: bytes, whole: bool) -> 
     return _Stored(fresh, [*runs, (start, count)], tail, whole, base.name)
 
 
-def _by_key(entries: list[Entry]) -> dict[tuple[str, str], Entry]:
+def _by_key(entries: list[ManifestEntry]) -> dict[tuple[str, str], ManifestEntry]:
     return {(entry.who.address, entry.who.deposed): entry for entry in entries if entry.who.address}
 
 
-def _expand(stored: _Stored, base: Manifest) -> list[Entry]:
-    entries: list[Entry] = []
+def _expand(stored: _Stored, base: Manifest) -> list[ManifestEntry]:
+    entries: list[ManifestEntry] = []
     used = 0
     for start, count in stored.runs:
         if start < 0:
@@ -149,7 +149,7 @@ def _expand(stored: _Stored, base: Manifest) -> list[Entry]:
     return entries
 
 
-def changes(before: Manifest, after: Manifest) -> Iterator[tuple[Entry | None, Entry | None]]:
+def changes(before: Manifest, after: Manifest) -> Iterator[tuple[ManifestEntry | None, ManifestEntry | None]]:
     """Each object that came, changed or went, as it was and as it is."""
     # Most entries are the very objects that the other holds.
     shared = set(map(id, before.entries)).intersection(map(id, after.entries))

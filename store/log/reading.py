@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias, cast
 import sqlalchemy as sa
 
 from store.errors import DamagedError
-from store.events.envelope import TYPES, Event, decode_data
+from store.events.envelope import TYPES, LogEvent, decode_data
 from store.events.repeats import Judgements
 from store.log import tables
 from store.log.bulk import plain_rows
@@ -34,10 +34,10 @@ PlainEvent: TypeAlias = tuple[int, str, str, str, int, int, str, bytes]
 PLAIN_COLUMNS = tuple(_events.c[name] for name in StoredEvent._fields[:-1])
 
 
-def decoded(row: StoredEvent) -> Event:
+def decoded(row: StoredEvent) -> LogEvent:
     """As it is stored. A `plan.judged` has all of its findings only once `Judgements` has made it whole."""
     data = decode_data(row.type, row.version, row.data)
-    return Event(row.position, row.id, row.stack, from_micros(row.time), row.actor, data)
+    return LogEvent(row.position, row.id, row.stack, from_micros(row.time), row.actor, data)
 
 
 def head_position(connection: sa.Connection) -> int:
@@ -68,7 +68,7 @@ def read_plain(
     return plain_rows(connection, query.order_by(_events.c.position).limit(limit))
 
 
-def read_rewinds(connection: sa.Connection) -> list[Event]:
+def read_rewinds(connection: sa.Connection) -> list[LogEvent]:
     return [decoded(cast(StoredEvent, row)) for row in connection.execute(_REWINDS)]
 
 
@@ -86,7 +86,7 @@ def scan_back(connection: sa.Connection, before: int, *conditions: sa.ColumnElem
         before = rows[-1].position
 
 
-def stored_event(connection: sa.Connection, position: int) -> Event:
+def stored_event(connection: sa.Connection, position: int) -> LogEvent:
     if row := connection.execute(sa.select(_events).where(_events.c.position == position)).first():
         return decoded(cast(StoredEvent, row))
     raise DamagedError(f"event {position} is missing")
@@ -96,7 +96,7 @@ def judgements_in(connection: sa.Connection) -> Judgements:
     return Judgements(partial(stored_event, connection))
 
 
-def events_at(connection: sa.Connection, positions: Iterable[int | None]) -> dict[int, Event]:
+def events_at(connection: sa.Connection, positions: Iterable[int | None]) -> dict[int, LogEvent]:
     found, judgements = {}, judgements_in(connection)
     for batch in batches({position for position in positions if position is not None}):
         for row in connection.execute(sa.select(_events).where(_events.c.position.in_(batch))):
@@ -104,7 +104,7 @@ def events_at(connection: sa.Connection, positions: Iterable[int | None]) -> dic
     return found
 
 
-def event_at(connection: sa.Connection, position: int) -> Event:
+def event_at(connection: sa.Connection, position: int) -> LogEvent:
     if event := events_at(connection, [position]).get(position):
         return event
     raise DamagedError(f"event {position} is missing")

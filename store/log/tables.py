@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from store.log.columns import Position, Words
+from store.log.columns import ByteOrderedText, Position
 
 metadata = sa.MetaData()
 
@@ -21,12 +21,12 @@ events = sa.Table(
     "events",
     metadata,
     sa.Column("position", Position, primary_key=True, autoincrement=False),
-    sa.Column("id", Words, nullable=False),
-    sa.Column("stack", Words, nullable=False),
-    sa.Column("type", Words, nullable=False),
+    sa.Column("id", ByteOrderedText, nullable=False),
+    sa.Column("stack", ByteOrderedText, nullable=False),
+    sa.Column("type", ByteOrderedText, nullable=False),
     sa.Column("version", sa.SmallInteger, nullable=False),
     sa.Column("time", sa.BigInteger, nullable=False),
-    sa.Column("actor", Words, nullable=False),
+    sa.Column("actor", ByteOrderedText, nullable=False),
     sa.Column("data", sa.LargeBinary, nullable=False),
     sa.Column("hash", sa.LargeBinary, nullable=False),
     sa.Index("events_by_stack", "stack", "position"),
@@ -43,16 +43,16 @@ blobs = sa.Table(
 keys = sa.Table(
     "keys",
     metadata,
-    sa.Column("purpose", Words, primary_key=True),
+    sa.Column("purpose", ByteOrderedText, primary_key=True),
     sa.Column("wrapped", sa.LargeBinary, nullable=False),
 )
 
 tokens = sa.Table(
     "tokens",
     metadata,
-    sa.Column("id", Words, primary_key=True),
+    sa.Column("id", ByteOrderedText, primary_key=True),
     sa.Column("hash", sa.LargeBinary, nullable=False, unique=True),
-    sa.Column("name", Words, nullable=False),
+    sa.Column("name", ByteOrderedText, nullable=False),
     sa.Column("scopes", sa.JSON, nullable=False),
     sa.Column("stacks", sa.JSON, nullable=False),
     sa.Column("created", sa.BigInteger, nullable=False),
@@ -72,28 +72,28 @@ sessions = sa.Table(
 refusals = sa.Table(
     "refusals",
     metadata,
-    sa.Column("stack", Words, primary_key=True),
+    sa.Column("stack", ByteOrderedText, primary_key=True),
     sa.Column("time", sa.BigInteger, nullable=False),
-    sa.Column("reason", Words, nullable=False),
+    sa.Column("reason", ByteOrderedText, nullable=False),
 )
 
 # Who is expected to check each watched stack and when, and the lease of the check that is running.
 watches = sa.Table(
     "watches",
     metadata,
-    sa.Column("stack", Words, primary_key=True),
+    sa.Column("stack", ByteOrderedText, primary_key=True),
     sa.Column("watch", sa.LargeBinary, nullable=False),
 )
 
 destinations = sa.Table(
     "destinations",
     metadata,
-    sa.Column("id", Words, primary_key=True),
+    sa.Column("id", ByteOrderedText, primary_key=True),
     sa.Column("sealed", sa.LargeBinary, nullable=False),
     # The position up to which its deliveries have been made.
     sa.Column("cursor", sa.BigInteger, nullable=False),
     sa.Column("created", sa.BigInteger, nullable=False),
-    sa.Column("disabled", Words),
+    sa.Column("disabled", ByteOrderedText),
     # From its last Retry-After.
     sa.Column("paused_until", sa.BigInteger),
 )
@@ -102,18 +102,18 @@ deliveries = sa.Table(
     "deliveries",
     metadata,
     sa.Column("number", Position, primary_key=True),
-    sa.Column("id", Words, nullable=False, unique=True),
-    sa.Column("destination", Words, nullable=False),
-    sa.Column("stack", Words, nullable=False),
-    sa.Column("type", Words, nullable=False),
+    sa.Column("id", ByteOrderedText, nullable=False, unique=True),
+    sa.Column("destination", ByteOrderedText, nullable=False),
+    sa.Column("stack", ByteOrderedText, nullable=False),
+    sa.Column("type", ByteOrderedText, nullable=False),
     # Which events it tells of. The message is made when it is sent, so that it is redacted with all that is known.
     sa.Column("subject", sa.LargeBinary, nullable=False),
-    sa.Column("status", Words, nullable=False),
+    sa.Column("status", ByteOrderedText, nullable=False),
     sa.Column("created", sa.BigInteger, nullable=False),
     sa.Column("attempts", sa.Integer, nullable=False),
     # When it may next be tried. Claiming it moves this past the attempt's time limit.
     sa.Column("due", sa.BigInteger, nullable=False),
-    sa.Column("outcome", Words),
+    sa.Column("outcome", ByteOrderedText),
     sa.Index("deliveries_by_queue", "status", "destination", "stack", "number"),
     sqlite_autoincrement=True,
 )

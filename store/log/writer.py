@@ -16,7 +16,7 @@ import msgspec
 import sqlalchemy as sa
 
 from store.errors import DriftlogError, UnavailableError
-from store.events.envelope import NAMES, SEVERAL_STACKS, Event, current_version, encode_data
+from store.events.envelope import NAMES, SEVERAL_STACKS, LogEvent, current_version, encode_data
 from store.events.types import LogRewound, Payload
 from store.log import tables
 from store.log.bulk import insert_rows
@@ -40,7 +40,7 @@ _LAST_HASH = (
 class Fold(Protocol):
     """What is brought up to date with each event, inside the event's own transaction."""
 
-    def apply(self, event: Event) -> None: ...
+    def apply(self, event: LogEvent) -> None: ...
 
     def flush(self) -> None: ...
 
@@ -75,9 +75,9 @@ class Transaction(Generic[F]):
         self.fold = fold(connection)
         self._rows: list[StoredEvent] = []
 
-    def append(self, stack: str, data: Payload, actor: str) -> Event:
+    def append(self, stack: str, data: Payload, actor: str) -> LogEvent:
         self.position += 1
-        event = Event(self.position, str(uuid.uuid4()), stack, self.now, actor, data)
+        event = LogEvent(self.position, str(uuid.uuid4()), stack, self.now, actor, data)
         name = NAMES[type(data)]
         version = current_version(name)
         self._rows.append(
@@ -86,7 +86,7 @@ class Transaction(Generic[F]):
         self.fold.apply(event)
         return event
 
-    def event(self, position: int) -> Event:
+    def event(self, position: int) -> LogEvent:
         """Also one that an earlier command of this commit appended, which is not in the table yet."""
         unwritten = position - self._found_head[0]
         return decoded(self._rows[unwritten - 1]) if unwritten > 0 else event_at(self.connection, position)

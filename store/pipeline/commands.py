@@ -15,7 +15,7 @@ from store.pipeline.process import Finished
 from store.pipeline.recorder import RecordedPlan
 from store.pipeline.replies import Judgement
 from store.pipeline.safeguard import Safeguard
-from store.pipeline.session import Job, Session, opened, succeeded
+from store.pipeline.session import Job, RunSession, opened, succeeded
 
 
 def plan(client: Client, job: Job, *, speculative: bool | None = None) -> Outcome:
@@ -37,12 +37,12 @@ def check(client: Client, job: Job, *, fail_on: Severity = "low") -> Outcome:
         return record_check(session, *session.plan(check=True), fail_on)
 
 
-def opened_for_check(client: Client, job: Job) -> AbstractContextManager[Session]:
+def opened_for_check(client: Client, job: Job) -> AbstractContextManager[RunSession]:
     return opened(client, job, Arguments.parse("plan", job.arguments, job.env).adding("lock", "false"))
 
 
 def record_check(
-    session: Session, finished: Finished, planned: RecordedPlan | None, fail_on: Severity = "low"
+    session: RunSession, finished: Finished, planned: RecordedPlan | None, fail_on: Severity = "low"
 ) -> Outcome:
     """Nothing of a check reaches the daemon before this, so a watcher can choose among several plans."""
     judgement = _judge(session, planned, keep=False)
@@ -114,7 +114,7 @@ def _require_severity(fail_on: str) -> None:
 
 
 def _converge(
-    session: Session,
+    session: RunSession,
     planned: RecordedPlan,
     rounds: Convergence,
     approved: bool,
@@ -142,18 +142,18 @@ def _converge(
 
 
 def _apply_and_replan(
-    session: Session, planned: RecordedPlan, fail_on: Severity
+    session: RunSession, planned: RecordedPlan, fail_on: Severity
 ) -> tuple[Outcome, RecordedPlan | None]:
     """The outcome, and the replan if it is one that could be applied."""
     session.reporter.step("Applying.")
     applied, key = session.apply(planned)
     before = _judge(session, planned, keep=True)
-    was_stale = (session.courier.reply_to(key) or {}).get("status") == "stale"
+    was_stale = (session.uploads.reply_to(key) or {}).get("status") == "stale"
     if applied.code != 0 and (applied.interrupted or was_stale or planned.intent.mode == "refresh-only"):
         return _failure(session, "apply", applied, None, key), None
     if planned.intent.mode == "refresh-only":  # It proves no convergence, so there is nothing to plan again.
         code = (
-            FAILED if session.courier.outage else UNSETTLED if before and has_open_findings(before, fail_on) else CLEAN
+            FAILED if session.uploads.outage else UNSETTLED if before and has_open_findings(before, fail_on) else CLEAN
         )
         return _outcome(session, code, before, key), None
     session.reporter.step("Planning again, to see whether the stack converged.")
@@ -174,33 +174,37 @@ def _question(stack: str, planned: RecordedPlan) -> str:
     return f"Apply this plan to {stack}?"
 
 
-def _judge(session: Session, planned: RecordedPlan | None, *, keep: bool) -> Judgement | None:
+def _judge(session: RunSession, planned: RecordedPlan | None, *, keep: bool) -> Judgement | None:
     if planned is None:
         return None
     try:
-        session.courier.deliver(keep=keep)
+        session.uploads.deliver(keep=keep)
     except DriftlogError:
-        if session.courier.spooled:
+        if session.uploads.spooled:
             session.reporter.warn("The daemon refused the record of what has run. It stays in the spool.")
         raise
     return session.recorder.judgement(planned)
 
 
 def _failure(
-    session: Session, command: str, finished: Finished, judgement: Judgement | None, apply_key: str | None = None
+    session: RunSession, command: str, finished: Finished, judgement: Judgement | None, apply_key: str | None = None
 ) -> Outcome:
     return _outcome(session, FAILED, judgement, apply_key, session.tool.failure(command, finished))
 
 
 def _outcome(
-    session: Session, code: int, judgement: Judgement | None, apply_key: str | None = None, problem: str | None = None
+    session: RunSession,
+    code: int,
+    judgement: Judgement | None,
+    apply_key: str | None = None,
+    problem: str | None = None,
 ) -> Outcome:
-    courier = session.courier
-    if courier.outage and courier.spooled:
-        session.reporter.warn(f"{courier.outage} The record is spooled: the next run or `driftlog flush` sends it.")
-    elif courier.outage:
-        session.reporter.warn(f"{courier.outage} Nothing was recorded.")
-    if courier.copy_was_refused and not backend.http_backend(session.tool.folder, session.tool.env):
+    uploads = session.uploads
+    if uploads.outage and uploads.spooled:
+        session.reporter.warn(f"{uploads.outage} The record is spooled: the next run or `driftlog flush` sends it.")
+    elif uploads.outage:
+        session.reporter.warn(f"{uploads.outage} Nothing was recorded.")
+    if uploads.copy_was_refused and not backend.http_backend(session.tool.folder, session.tool.env):
         session.reporter.warn(
             f"The daemon holds a state of {session.stack}, but this folder keeps its own elsewhere. Check --stack."
             f" If the stack has moved out, run `driftlog state delete --stack {session.stack}`."
@@ -211,7 +215,7 @@ def _outcome(
         stack=session.stack,
         exit_code=code,
         judgement=judgement,
-        apply=courier.id_of(apply_key) if apply_key else None,
+        apply=uploads.id_of(apply_key) if apply_key else None,
         problem=problem,
-        spooled=courier.spooled,
+        spooled=uploads.spooled,
     )

@@ -11,7 +11,7 @@ from typing import Self
 import msgspec
 from msgspec import Raw, Struct
 
-from store.pipeline.tool import StateVersion, Tool, ToolError
+from store.pipeline.tool import StateSerial, Tool, ToolError
 
 # Fields of the `tfplan` protobuf message, which alone records how a plan was made.
 _MODE_FIELD = 17
@@ -80,9 +80,9 @@ class PlanFile:
         return cls(path, hashlib.sha256(content).hexdigest(), document, outline, _unzip(content))
 
     @property
-    def state_version(self) -> StateVersion | None:
+    def state_version(self) -> StateSerial | None:
         """The state that the plan read, if the file tells."""
-        return msgspec.json.decode(self.members["tfstate"], type=StateVersion) if "tfstate" in self.members else None
+        return msgspec.json.decode(self.members["tfstate"], type=StateSerial) if "tfstate" in self.members else None
 
     @property
     def providers(self) -> set[str]:

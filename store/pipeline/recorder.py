@@ -14,8 +14,8 @@ from store.pipeline.plan_file import PlanFile
 from store.pipeline.process import Finished
 from store.pipeline.replies import Judgement, Run
 from store.pipeline.source_files import read_source
-from store.pipeline.spool import AWAY, Courier, Upload
-from store.pipeline.tool import StateVersion, Tool, ToolError
+from store.pipeline.spool import AWAY, QueuedUpload, UploadQueue
+from store.pipeline.tool import StateSerial, Tool, ToolError
 
 
 @dataclass(frozen=True)
@@ -34,21 +34,21 @@ class Intent:
 class RecordedPlan:
     file: PlanFile
     intent: Intent
-    state: StateVersion | None
+    state: StateSerial | None
     key: str
 
 
 class Recorder:
-    """Queues uploads with the courier. Its caller says when they go."""
+    """Queues uploads with the uploads. Its caller says when they go."""
 
-    def __init__(self, client: Client, courier: Courier, tool: Tool, stack: str, *, is_backend: bool) -> None:
+    def __init__(self, client: Client, uploads: UploadQueue, tool: Tool, stack: str, *, is_backend: bool) -> None:
         self._client = client
-        self._courier = courier
+        self._uploads = uploads
         self._tool = tool
         self._stack = stack
         self._is_backend = is_backend
         self._schemas_settled = False
-        self._copied: StateVersion | None = None
+        self._copied: StateSerial | None = None
         self._source_keys: dict[bytes, str] = {}
         self._origin = {
             "stack": stack,
@@ -62,7 +62,7 @@ class Recorder:
         providers = [f"{address}={version}" for address, version in versions if address in file.providers]
         self._add_schemas(providers)
         state = self._state_read_by(file)
-        upload = Upload(
+        upload = QueuedUpload(
             "/v1/refreshes" if intent.mode == "refresh-only" else "/v1/plans",
             {
                 **self._origin,
@@ -76,23 +76,23 @@ class Recorder:
             file.json,
             {"source": self._add_source(file)} | ({"after": after} if after else {}),
         )
-        return RecordedPlan(file, intent, state, self._courier.add(upload))
+        return RecordedPlan(file, intent, state, self._uploads.add(upload))
 
     def known_run(self, file: PlanFile) -> Run | None:
         """The record of a saved plan, if the daemon has one."""
         with contextlib.suppress(*AWAY, ForbiddenError):
-            self._courier.catch_up()
+            self._uploads.catch_up()
             runs = [run for run in self._client.runs(self._stack, digest=file.digest) if run.kind != "apply"]
             return next((run for run in runs if run.kind == "plan"), runs[0] if runs else None)
         return None
 
     def adopt(self, file: PlanFile, intent: Intent, run: Run) -> RecordedPlan:
-        return RecordedPlan(file, intent, self._state_read_by(file), self._courier.adopt(run.id))
+        return RecordedPlan(file, intent, self._state_read_by(file), self._uploads.adopt(run.id))
 
     def apply(self, plan: RecordedPlan, finished: Finished) -> str:
         state, body = self._pull()
         before = plan.state
-        upload = Upload(
+        upload = QueuedUpload(
             "/v1/applies",
             {
                 **self._origin,
@@ -104,22 +104,22 @@ class Recorder:
             finished.output,
             {"plan": plan.key},
         )
-        key = self._courier.add(upload)
+        key = self._uploads.add(upload)
         self._add_copy(state, body)
         return key
 
     def judgement(self, plan: RecordedPlan) -> Judgement | None:
-        reply = self._courier.reply_to(plan.key)
+        reply = self._uploads.reply_to(plan.key)
         return None if reply is None else convert(reply, Judgement)
 
     def judgement_now(self, plan: RecordedPlan) -> Judgement:
         """Asks the daemon again, since someone may have accepted drift after the plan was made."""
-        plan_id = self._courier.id_of(plan.key)
+        plan_id = self._uploads.id_of(plan.key)
         if plan_id is None:
-            raise self._courier.outage or UnavailableError("The daemon has no record of the plan.")
+            raise self._uploads.outage or UnavailableError("The daemon has no record of the plan.")
         return convert(self._client.get(f"/v1/plans/{plan_id}", {"stack": self._stack}), Judgement)
 
-    def _state_read_by(self, file: PlanFile) -> StateVersion | None:
+    def _state_read_by(self, file: PlanFile) -> StateSerial | None:
         version = file.state_version
         if version and (self._is_backend or version == self._copied):
             return version
@@ -127,24 +127,24 @@ class Recorder:
         self._add_copy(stored, body)
         return version or stored
 
-    def _pull(self) -> tuple[StateVersion | None, bytes]:
+    def _pull(self) -> tuple[StateSerial | None, bytes]:
         try:
             state = self._tool.state()
         except ToolError as error:
             self._tool.reporter.warn(f"The record goes without the state. {error}")
             return None, b""
-        return (state.version, state.body) if state else (StateVersion(), b"")
+        return (state.version, state.body) if state else (StateSerial(), b"")
 
-    def _add_copy(self, version: StateVersion | None, body: bytes) -> None:
+    def _add_copy(self, version: StateSerial | None, body: bytes) -> None:
         if body and not self._is_backend and version != self._copied:
-            self._courier.add(Upload("/v1/states", {"stack": self._stack}, body))
+            self._uploads.add(QueuedUpload("/v1/states", {"stack": self._stack}, body))
             self._copied = version
 
     def _add_source(self, file: PlanFile) -> str:
         facts = read_source(self._tool.folder, self._tool.env.get("TF_DATA_DIR") or ".terraform", file.sources)
         body = msgspec.json.encode(facts)
         if body not in self._source_keys:
-            self._source_keys[body] = self._courier.add(Upload("/v1/sources", {"stack": self._stack}, body))
+            self._source_keys[body] = self._uploads.add(QueuedUpload("/v1/sources", {"stack": self._stack}, body))
             if unread := facts.unread:
                 more = f" and {len(unread) - 1} more" if unread[1:] else ""
                 self._tool.reporter.step(f"Findings go without the detail of {unread[0]}{more}: not parsed.")
@@ -158,8 +158,8 @@ class Recorder:
             return
         self._tool.reporter.step("Reading the providers' schemas, once for these versions.")
         try:
-            self._courier.add(
-                Upload("/v1/schemas", {"stack": self._stack, "provider": providers}, self._tool.schemas())
+            self._uploads.add(
+                QueuedUpload("/v1/schemas", {"stack": self._stack, "provider": providers}, self._tool.schemas())
             )
         except ToolError as error:
             self._tool.reporter.warn(f"The record goes without schemas. {error}")

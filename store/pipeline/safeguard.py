@@ -3,20 +3,20 @@
 from store.errors import DriftlogError
 from store.pipeline.recorder import RecordedPlan
 from store.pipeline.replies import Judgement, PlanWarning
-from store.pipeline.session import Session
+from store.pipeline.session import RunSession
 from store.values.paths import place_of
 
 _NAMED = 5
 
 
 class Safeguard:
-    def __init__(self, session: Session, *, keep_accepted: bool) -> None:
+    def __init__(self, session: RunSession, *, keep_accepted: bool) -> None:
         self._session, self._keep_accepted = session, keep_accepted
         self.warned: list[PlanWarning] = []
 
     def warn(self, plan: RecordedPlan, judgement: Judgement | None) -> None:
         """A saved plan that the daemon knew already has no reply in this run, so it is asked for."""
-        if judgement is None and self._session.courier.outage is None:
+        if judgement is None and self._session.uploads.outage is None:
             try:
                 judgement = self._session.recorder.judgement_now(plan)
             except DriftlogError as error:

@@ -18,7 +18,7 @@ from store.pipeline.plan_file import PlanFile
 from store.pipeline.process import Finished, Stop
 from store.pipeline.recorder import Intent, RecordedPlan, Recorder
 from store.pipeline.reporter import Reporter
-from store.pipeline.spool import Courier
+from store.pipeline.spool import UploadQueue
 from store.pipeline.tool import Tool, find
 
 _STACK_NAME = re.compile(r"[A-Za-z0-9._-]+(/[A-Za-z0-9._-]+)*")
@@ -42,7 +42,7 @@ class Job:
     stop: Stop = field(default_factory=Stop)
 
 
-class Session:
+class RunSession:
     def __init__(self, client: Client, job: Job, arguments: Arguments, scratch: Path) -> None:
         self.arguments = arguments
         self.reporter = job.reporter
@@ -63,8 +63,8 @@ class Session:
         binary = find(job.env, folder, job.tool)
         self.tool = Tool(binary, job.folder.absolute(), arguments, env, job.reporter, job.stop, deadline)
         self.tool.refuse_if_too_old()
-        self.courier = Courier(client, self.stack, spool.folder_of(client.url, job.env), job.reporter)
-        self.recorder = Recorder(client, self.courier, self.tool, self.stack, is_backend=self._is_backend)
+        self.uploads = UploadQueue(client, self.stack, spool.folder_of(client.url, job.env), job.reporter)
+        self.recorder = Recorder(client, self.uploads, self.tool, self.stack, is_backend=self._is_backend)
 
     def plan(self, *, speculative: bool = False, check: bool = False) -> tuple[Finished, RecordedPlan | None]:
         """Plan with the user's arguments. A plan that failed is recorded too, if the tool wrote its file."""
@@ -108,7 +108,7 @@ class Session:
             env=backend.PATIENT if self._is_backend else {},
         )
         key = self.recorder.apply(plan, finished)
-        self.courier.save()
+        self.uploads.save()
         return finished, key
 
     def replan(self, applied: RecordedPlan, apply_key: str) -> tuple[Finished, RecordedPlan | None]:
@@ -133,10 +133,10 @@ class Session:
 
 
 @contextlib.contextmanager
-def opened(client: Client, job: Job, arguments: Arguments) -> Iterator[Session]:
+def opened(client: Client, job: Job, arguments: Arguments) -> Iterator[RunSession]:
     """Plan files hold secrets, so they live in a private folder that goes with the session."""
     with tempfile.TemporaryDirectory(prefix="driftlog-") as scratch:
-        yield Session(client, job, arguments, Path(scratch))
+        yield RunSession(client, job, arguments, Path(scratch))
 
 
 def succeeded(plan: Finished) -> bool:

@@ -32,7 +32,7 @@ _NOT_THE_RECORDS_FAULT = (*AWAY, UnauthenticatedError, ForbiddenError, SetupErro
 MAX_SPOOLED_RUNS = 200  # For one stack. Past it only applies are kept: a plan can be made again.
 
 
-class Upload(msgspec.Struct, frozen=True):
+class QueuedUpload(msgspec.Struct, frozen=True):
     path: str
     query: dict[str, str | int | bool | list[str] | None]
     body: bytes
@@ -41,7 +41,7 @@ class Upload(msgspec.Struct, frozen=True):
 
 
 class _Batch(msgspec.Struct):
-    waiting: list[Upload] = []
+    waiting: list[QueuedUpload] = []
     ids: dict[str, str] = {}
 
     def deliver(self, client: Client) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -87,7 +87,7 @@ def send_waiting(client: Client, files: list[Path], reporter: Reporter) -> int:
     return sent
 
 
-class Courier:
+class UploadQueue:
     """The uploads of one run. They go after anything that the stack has spooled."""
 
     def __init__(self, client: Client, stack: str, folder: Path, reporter: Reporter) -> None:
@@ -105,11 +105,11 @@ class Courier:
         if sent := send_waiting(self._client, older, self._reporter):
             self._reporter.step(f"Sent {sent} spooled {'run' if sent == 1 else 'runs'}.")
 
-    def add(self, upload: Upload) -> str:
+    def add(self, upload: QueuedUpload) -> str:
         self._batch.waiting.append(upload)
         return upload.key
 
-    def withdraw(self, key: str) -> Upload:
+    def withdraw(self, key: str) -> QueuedUpload:
         """Take back an upload that is still waiting."""
         keys = [upload.key for upload in self._batch.waiting]
         return self._batch.waiting.pop(keys.index(key))

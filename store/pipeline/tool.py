@@ -28,14 +28,14 @@ class ToolError(DriftlogError):
     """The tool failed, or was stopped, before it gave what was asked of it."""
 
 
-class StateVersion(msgspec.Struct, frozen=True):
+class StateSerial(msgspec.Struct, frozen=True):
     lineage: str = ""
     serial: int = 0
 
 
 @dataclass(frozen=True)
 class State:
-    version: StateVersion
+    version: StateSerial
     body: bytes
 
 
@@ -106,7 +106,7 @@ class Tool:
         else:
             body = _json_in(self._ask("state", "pull", *self._early_variables()))
         try:
-            version = msgspec.json.decode(body or b"{}", type=StateVersion)
+            version = msgspec.json.decode(body or b"{}", type=StateSerial)
         except msgspec.DecodeError as error:
             raise ToolError(f"The state cannot be read: {error}.") from error
         return State(version, body) if version.lineage else None

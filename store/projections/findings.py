@@ -8,21 +8,21 @@ import sqlalchemy as sa
 
 from store.drift.severity_levels import level
 from store.events import types
-from store.events.envelope import Event
-from store.events.reconcile import Finding
-from store.events.stack import Stack
+from store.events.envelope import LogEvent
+from store.events.reconcile import TrackedFinding
+from store.events.stack import StackSummary
 from store.log.columns import micros
 from store.log.database import batches, upsert
 from store.projections.tables import LIVE, RANKS_A_LEVEL, Tables
 
-_finding = msgspec.msgpack.Decoder(Finding)
+_finding = msgspec.msgpack.Decoder(TrackedFinding)
 
 
-def decode_finding(stored: bytes) -> Finding:
+def decode_finding(stored: bytes) -> TrackedFinding:
     return _finding.decode(stored)
 
 
-def findings_by_id(connection: sa.Connection, ids: Iterable[str], tables: Tables = LIVE) -> dict[str, Finding]:
+def findings_by_id(connection: sa.Connection, ids: Iterable[str], tables: Tables = LIVE) -> dict[str, TrackedFinding]:
     query = sa.select(tables.findings.c.id, tables.findings.c.finding)
     return {
         finding_id: decode_finding(stored)
@@ -31,7 +31,7 @@ def findings_by_id(connection: sa.Connection, ids: Iterable[str], tables: Tables
     }
 
 
-def stack_findings(connection: sa.Connection, stack: str, *, open_only: bool = False) -> list[Finding]:
+def stack_findings(connection: sa.Connection, stack: str, *, open_only: bool = False) -> list[TrackedFinding]:
     """Open ones first, then the worst, and then in the order of the plan that showed them."""
     columns = LIVE.findings.c
     query = sa.select(columns.finding).where(
@@ -40,14 +40,14 @@ def stack_findings(connection: sa.Connection, stack: str, *, open_only: bool = F
     return [decode_finding(it) for it in connection.scalars(query.order_by(~columns.open, columns.rank, columns.id))]
 
 
-def open_findings(connection: sa.Connection, stacks: sa.ColumnElement[bool]) -> Iterator[Finding]:
+def open_findings(connection: sa.Connection, stacks: sa.ColumnElement[bool]) -> Iterator[TrackedFinding]:
     """By stack, then the worst first, and then in the order of the plan that showed them."""
     columns = LIVE.findings.c
     query = sa.select(columns.finding).where(columns.open == sa.true(), stacks)
     return map(decode_finding, connection.scalars(query.order_by(columns.stack, columns.rank)))
 
 
-def project_findings(connection: sa.Connection, tables: Tables, stack: Stack, event: Event) -> None:
+def project_findings(connection: sa.Connection, tables: Tables, stack: StackSummary, event: LogEvent) -> None:
     if isinstance(data := event.data, types.PlanJudged) and data.findings:
         _shown(connection, tables, event, data.findings, data.plan.position, stack.apply_count)
     elif isinstance(data, types.DriftResolved):
@@ -57,7 +57,7 @@ def project_findings(connection: sa.Connection, tables: Tables, stack: Stack, ev
         _shown(connection, tables, event, data.findings, data.applied_plan, stack.apply_count - 1)
 
 
-def project_mutes(connection: sa.Connection, tables: Tables, event: Event) -> None:
+def project_mutes(connection: sa.Connection, tables: Tables, event: LogEvent) -> None:
     if isinstance(data := event.data, types.FindingMuted):
         until = micros(datetime.fromisoformat(data.until)) if data.until else None
         row = {"id": event.id, "stack": event.stack, "position": event.position, "until": until}
@@ -69,7 +69,7 @@ def project_mutes(connection: sa.Connection, tables: Tables, event: Event) -> No
 def _shown(
     connection: sa.Connection,
     tables: Tables,
-    event: Event,
+    event: LogEvent,
     records: Sequence[types.FindingRecord],
     plan: int,
     applies: int,
@@ -78,7 +78,7 @@ def _shown(
     rows, levels = [], {record.id: level(record.severity) for record in records}
     for rank, record in enumerate(records):
         earlier = known.get(record.id)
-        finding = Finding(
+        finding = TrackedFinding(
             stack=event.stack,
             record=record,
             first_seen=earlier.first_seen if earlier else event.time,
@@ -102,7 +102,7 @@ def _shown(
     upsert(connection, tables.findings, rows)
 
 
-def _resolve(connection: sa.Connection, tables: Tables, event: Event, resolved: types.DriftResolved) -> None:
+def _resolve(connection: sa.Connection, tables: Tables, event: LogEvent, resolved: types.DriftResolved) -> None:
     rows = []
     for finding_id, finding in findings_by_id(connection, (it.id for it in resolved.findings), tables).items():
         finding.open, finding.resolved_at, finding.resolution = False, event.time, resolved.resolution

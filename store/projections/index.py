@@ -14,7 +14,7 @@ from store.errors import UnreadableError
 from store.log.blobs import Blobs
 from store.log.bulk import insert_rows
 from store.log.database import Database, batches, insert, upsert
-from store.log.manifests import Entry, Manifest, Manifests, changes
+from store.log.manifests import Manifest, ManifestEntry, Manifests, changes
 from store.projections.moves import Change, Moves
 from store.projections.tables import Tables
 from store.projections.terms import Terms
@@ -123,7 +123,7 @@ class Indexer:
             rows["erased"].append({"which": key})
         rows["old terms"] += [{"old": term, "which": key} for term in old - new]
 
-    def _terms(self, entry: Entry | None, bodies: dict[bytes, bytes]) -> set[int]:
+    def _terms(self, entry: ManifestEntry | None, bodies: dict[bytes, bytes]) -> set[int]:
         if entry is None:
             return set()
         try:

@@ -3,18 +3,18 @@
 from collections import defaultdict
 from collections.abc import Callable
 
-from store.log.manifests import Entry
+from store.log.manifests import ManifestEntry
 
 # One address and deposed key, as it was and as it is.
-Change = tuple[Entry | None, Entry | None]
+Change = tuple[ManifestEntry | None, ManifestEntry | None]
 
 
 class Moves:
     """Pairs what left an address with what came to another, where the `id`, or else the bytes, leave no doubt."""
 
     def __init__(self, changed: list[Change]) -> None:
-        self._origins: dict[Entry, str] = {}
-        self._destinations: dict[Entry, str] = {}
+        self._origins: dict[ManifestEntry, str] = {}
+        self._destinations: dict[ManifestEntry, str] = {}
         displaced = [(was, now) for was, now in changed if not (was and now and _identity(was) == _identity(now))]
         for identity in (_identity, lambda entry: entry.blob):
             left = _grouped([was for was, _ in displaced if was and was not in self._destinations], identity)
@@ -40,12 +40,14 @@ class Moves:
         return {"action": action, "moved_from": origin, "moved_to": destination}
 
 
-def _identity(entry: Entry) -> bytes:
+def _identity(entry: ManifestEntry) -> bytes:
     return entry.remote or entry.blob
 
 
-def _grouped(entries: list[Entry], identity: Callable[[Entry], bytes]) -> dict[object, list[Entry]]:
-    groups: dict[object, list[Entry]] = defaultdict(list)
+def _grouped(
+    entries: list[ManifestEntry], identity: Callable[[ManifestEntry], bytes]
+) -> dict[object, list[ManifestEntry]]:
+    groups: dict[object, list[ManifestEntry]] = defaultdict(list)
     for entry in entries:
         if entry.who.mode == "managed":
             groups[entry.who.type, entry.who.deposed, identity(entry)].append(entry)

@@ -6,10 +6,10 @@ import msgspec
 import sqlalchemy as sa
 
 from store.events import types
-from store.events.envelope import SEVERAL_STACKS, Event, plan_record
+from store.events.envelope import SEVERAL_STACKS, LogEvent, plan_record
 from store.events.evolve import evolve
 from store.events.repeats import Judgements
-from store.events.stack import Stack
+from store.events.stack import StackSummary
 from store.log.database import upsert
 from store.log.reading import judgements_in
 from store.projections.findings import project_findings, project_mutes
@@ -17,16 +17,16 @@ from store.projections.runs import project_runs
 from store.projections.tables import LIVE, Tables
 from store.projections.versions import project_versions
 
-_summary = msgspec.msgpack.Decoder(Stack)
+_summary = msgspec.msgpack.Decoder(StackSummary)
 
 
-def decode_stack(summary: bytes) -> Stack:
+def decode_stack(summary: bytes) -> StackSummary:
     return _summary.decode(summary)
 
 
-def read_stack(connection: sa.Connection, name: str, tables: Tables = LIVE) -> Stack:
+def read_stack(connection: sa.Connection, name: str, tables: Tables = LIVE) -> StackSummary:
     summary = connection.scalar(sa.select(tables.stacks.c.summary).where(tables.stacks.c.name == name))
-    return decode_stack(summary) if summary else Stack(name=name)
+    return decode_stack(summary) if summary else StackSummary(name=name)
 
 
 class Projector:
@@ -34,20 +34,20 @@ class Projector:
         """`log` has the events, where the tables are in another database."""
         self._log = log or connection
         self._connection, self._tables = connection, tables
-        self._stacks: dict[str, Stack] = {}
+        self._stacks: dict[str, StackSummary] = {}
         self._moved: set[str] = set()
 
     @cached_property
     def _judgements(self) -> Judgements:
         return judgements_in(self._log)
 
-    def stack(self, name: str) -> Stack:
+    def stack(self, name: str) -> StackSummary:
         """As of the last event applied, written out yet or not."""
         if name not in self._stacks:
             self._stacks[name] = read_stack(self._connection, name, self._tables)
         return self._stacks[name]
 
-    def apply(self, event: Event) -> None:
+    def apply(self, event: LogEvent) -> None:
         project_mutes(self._connection, self._tables, event)
         if event.stack == SEVERAL_STACKS:
             return
@@ -80,9 +80,9 @@ class Projector:
         ):
             self._connection.execute(table.update().where(table.c.stack == stack, named).values(pruned=True))
 
-    def _project_upload(self, event: Event) -> None:
+    def _project_upload(self, event: LogEvent) -> None:
         upload, where = plan_record(event) or event.data, {"stack": event.stack, "position": event.position}
-        if not isinstance(upload, types.Upload):
+        if not isinstance(upload, types.UploadEvent):
             return
         forgotten = upload.forgotten if isinstance(upload, types.SchemaRecorded) else None
         if upload.secrets:

@@ -5,11 +5,11 @@ from functools import lru_cache
 import sqlalchemy as sa
 
 from store.events import types
-from store.events.envelope import Event, plan_record
+from store.events.envelope import LogEvent, plan_record
 from store.projections.tables import Tables
 
 
-def project_runs(connection: sa.Connection, tables: Tables, event: Event) -> None:
+def project_runs(connection: sa.Connection, tables: Tables, event: LogEvent) -> None:
     runs, data = tables.runs, event.data
     kind = event.type.partition(".")[0]
 

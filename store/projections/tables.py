@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from store.log.columns import Position, Words
+from store.log.columns import ByteOrderedText, Position
 
 # Raise this with any change to a table here or to what a fold puts in it.
 VERSION = 5
@@ -19,7 +19,7 @@ class Tables:
         self.version = self._table("projection_version", sa.Column("version", sa.Integer, nullable=False))
         self.stacks = self._table(
             "stacks",
-            sa.Column("name", Words, primary_key=True),
+            sa.Column("name", ByteOrderedText, primary_key=True),
             # Of the newest event that changed which state is current.
             sa.Column("state_position", sa.BigInteger, nullable=False),
             sa.Column("summary", sa.LargeBinary, nullable=False),
@@ -28,26 +28,26 @@ class Tables:
         self.runs = self._table(
             "runs",
             sa.Column("position", Position, primary_key=True, autoincrement=False),
-            sa.Column("stack", Words, nullable=False),
-            sa.Column("id", Words, nullable=False),
-            sa.Column("kind", Words, nullable=False),
+            sa.Column("stack", ByteOrderedText, nullable=False),
+            sa.Column("id", ByteOrderedText, nullable=False),
+            sa.Column("kind", ByteOrderedText, nullable=False),
             sa.Column("observed", sa.BigInteger),
             sa.Column("recorded", sa.BigInteger),
             sa.Column("judged", sa.BigInteger),
             # For a plan, the position of its apply's record.
             sa.Column("applied", sa.BigInteger),
-            sa.Column("digest", Words),
+            sa.Column("digest", ByteOrderedText),
             sa.Column("pruned", sa.Boolean, nullable=False, default=False),
             indexes=(("stack", "position"), ("id",), ("stack", "digest")),
         )
         self.versions = self._table(
             "versions",
             sa.Column("position", Position, primary_key=True, autoincrement=False),
-            sa.Column("stack", Words, nullable=False),
+            sa.Column("stack", ByteOrderedText, nullable=False),
             sa.Column("time", sa.BigInteger, nullable=False),
             sa.Column("serial", sa.BigInteger),
             # Null where the state was deleted.
-            sa.Column("manifest", Words),
+            sa.Column("manifest", ByteOrderedText),
             # The position of the run that wrote it.
             sa.Column("run", sa.BigInteger),
             sa.Column("late", sa.Boolean, nullable=False),
@@ -56,8 +56,8 @@ class Tables:
         )
         self.findings = self._table(
             "findings",
-            sa.Column("id", Words, primary_key=True),
-            sa.Column("stack", Words, nullable=False),
+            sa.Column("id", ByteOrderedText, primary_key=True),
+            sa.Column("stack", ByteOrderedText, nullable=False),
             sa.Column("open", sa.Boolean, nullable=False),
             # Its root's severity, with 0 for the worst.
             sa.Column("level", sa.Integer, nullable=False),
@@ -69,34 +69,34 @@ class Tables:
         # Mutes and acceptances that nobody has lifted. Whether one has run out is for the reader's clock to say.
         self.mutes = self._table(
             "mutes",
-            sa.Column("id", Words, primary_key=True),
-            sa.Column("stack", Words, nullable=False),
+            sa.Column("id", ByteOrderedText, primary_key=True),
+            sa.Column("stack", ByteOrderedText, nullable=False),
             sa.Column("position", sa.BigInteger, nullable=False),
             sa.Column("until", sa.BigInteger),
             indexes=(("stack",),),
         )
         self.secrets = self._table(
             "secrets",
-            sa.Column("stack", Words, primary_key=True),
+            sa.Column("stack", ByteOrderedText, primary_key=True),
             sa.Column("position", sa.BigInteger, primary_key=True),
             # The secrets that were learnt, and those that a wrong schema had made up.
-            sa.Column("blob", Words, nullable=False),
-            sa.Column("forgotten", Words),
+            sa.Column("blob", ByteOrderedText, nullable=False),
+            sa.Column("forgotten", ByteOrderedText),
         )
         self.receipts = self._table(
             "receipts",
-            sa.Column("stack", Words, primary_key=True),
-            sa.Column("key", Words, primary_key=True),
-            sa.Column("request", Words, nullable=False),
+            sa.Column("stack", ByteOrderedText, primary_key=True),
+            sa.Column("key", ByteOrderedText, primary_key=True),
+            sa.Column("request", ByteOrderedText, nullable=False),
             sa.Column("position", sa.BigInteger, nullable=False),
         )
         self.schemas = self._table(
             "schemas",
-            sa.Column("provider", Words, primary_key=True),
-            sa.Column("version", Words, primary_key=True),
-            sa.Column("stack", Words, primary_key=True),
-            sa.Column("blob", Words, nullable=False),
-            sa.Column("uploader", Words, nullable=False),
+            sa.Column("provider", ByteOrderedText, primary_key=True),
+            sa.Column("version", ByteOrderedText, primary_key=True),
+            sa.Column("stack", ByteOrderedText, primary_key=True),
+            sa.Column("blob", ByteOrderedText, nullable=False),
+            sa.Column("uploader", ByteOrderedText, nullable=False),
             sa.Column("adds_only", sa.Boolean, nullable=False),
             sa.Column("position", sa.BigInteger, nullable=False),
         )
@@ -106,7 +106,7 @@ class Tables:
         """These trail the log, so that indexing a large state never delays its write."""
         self.index_cursors = self._table(
             "index_cursors",
-            sa.Column("stack", Words, primary_key=True),
+            sa.Column("stack", ByteOrderedText, primary_key=True),
             # The state version that is indexed, and how many steps toward the next one are done.
             sa.Column("position", sa.BigInteger, nullable=False),
             sa.Column("step", sa.Integer, nullable=False),
@@ -115,12 +115,12 @@ class Tables:
         self.resources = self._table(
             "resources",
             sa.Column("key", Position, primary_key=True, autoincrement=False),
-            sa.Column("stack", Words, nullable=False),
-            sa.Column("address", Words, nullable=False),
-            sa.Column("deposed", Words, nullable=False),
-            sa.Column("mode", Words, nullable=False),
-            sa.Column("type", Words, nullable=False),
-            sa.Column("provider", Words, nullable=False),
+            sa.Column("stack", ByteOrderedText, nullable=False),
+            sa.Column("address", ByteOrderedText, nullable=False),
+            sa.Column("deposed", ByteOrderedText, nullable=False),
+            sa.Column("mode", ByteOrderedText, nullable=False),
+            sa.Column("type", ByteOrderedText, nullable=False),
+            sa.Column("provider", ByteOrderedText, nullable=False),
             sa.Column("blob", sa.LargeBinary, nullable=False),
             indexes=(("stack", "key"),),
         )
@@ -128,11 +128,11 @@ class Tables:
             "resource_changes",
             sa.Column("key", sa.BigInteger, primary_key=True),
             sa.Column("position", sa.BigInteger, primary_key=True),
-            sa.Column("deposed", Words, primary_key=True),
-            sa.Column("action", Words, nullable=False),
+            sa.Column("deposed", ByteOrderedText, primary_key=True),
+            sa.Column("action", ByteOrderedText, nullable=False),
             # In a swap, one address has both.
-            sa.Column("moved_from", Words),
-            sa.Column("moved_to", Words),
+            sa.Column("moved_from", ByteOrderedText),
+            sa.Column("moved_to", ByteOrderedText),
             compact=True,
         )
         self.search_terms = self._table(

@@ -3,13 +3,13 @@
 import sqlalchemy as sa
 
 from store.events import types
-from store.events.envelope import Event
-from store.events.stack import Stack
+from store.events.envelope import LogEvent
+from store.events.stack import StackSummary
 from store.log.columns import micros
 from store.projections.tables import Tables
 
 
-def project_versions(connection: sa.Connection, tables: Tables, stack: Stack, event: Event) -> None:
+def project_versions(connection: sa.Connection, tables: Tables, stack: StackSummary, event: LogEvent) -> None:
     versions, data = tables.versions, event.data
     row = {"position": event.position, "stack": event.stack, "time": micros(event.time), "late": False}
 

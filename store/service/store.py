@@ -10,8 +10,8 @@ from typing import Any, ParamSpec, TypeAlias, TypeVar
 
 from store.drift.providers.knowledge import Knowledge, shipped
 from store.errors import ConflictError, MissingBlobError, PrunedError, UnavailableError
-from store.events.envelope import Event
-from store.events.stack import Stack
+from store.events.envelope import LogEvent
+from store.events.stack import StackSummary
 from store.log.blobs import Blobs
 from store.log.cache import Cache
 from store.log.database import Database
@@ -124,19 +124,19 @@ class Store:
         for stack, secrets in (*recorded, *((stack, it.matcher.secrets) for stack, it in self.unrecorded.items())):
             self.lost_secrets[str(stack)] = frozenset(secrets).union(self.lost_secrets.get(str(stack), ()))
 
-    def stack(self, name: str) -> Stack:
+    def stack(self, name: str) -> StackSummary:
         with self.database.read() as connection:
             return read_stack(connection, name)
 
-    def event(self, position: int) -> Event:
+    def event(self, position: int) -> LogEvent:
         with self.database.read() as connection:
             return event_at(connection, position)
 
-    def stored_event(self, position: int) -> Event:
+    def stored_event(self, position: int) -> LogEvent:
         with self.database.read() as connection:
             return stored_event(connection, position)
 
-    def schemas(self, stack: Stack) -> Schemas:
+    def schemas(self, stack: StackSummary) -> Schemas:
         providers = {provider: self._schema(schema.blob) for provider, schema in stack.schemas.items()}
         doubted = frozenset(short_name(name) for name, it in stack.schemas.items() if it.adds_only and stack.backend)
         return Schemas(providers, UnmarkedSecrets(self.knowledge.sensitive_paths, bool(stack.unmarked_by), doubted))
@@ -157,8 +157,8 @@ class Store:
     def commit(
         self,
         name: str,
-        prepare: Callable[[Stack], Callable[[Append], T]],
-        depends_on: Callable[[Stack], object] = lambda stack: stack.position,
+        prepare: Callable[[StackSummary], Callable[[Append], T]],
+        depends_on: Callable[[StackSummary], object] = lambda stack: stack.position,
     ) -> T:
         """Do the slow part outside the log's head, and append only if what it depended on has not moved."""
         for _ in range(MAX_ATTEMPTS):
@@ -171,7 +171,7 @@ class Store:
 
 
 def _guarded(
-    epoch: int, seen: Stack, command: Callable[[Append], T], depends_on: Callable[[Stack], object]
+    epoch: int, seen: StackSummary, command: Callable[[Append], T], depends_on: Callable[[StackSummary], object]
 ) -> Callable[[Append], T]:
     def run(append: Append) -> T:
         if append.epoch != epoch or depends_on(append.fold.stack(seen.name)) != depends_on(seen):

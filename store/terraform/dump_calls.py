@@ -37,7 +37,7 @@ class _Content:
 
 
 @dataclass(eq=False)
-class Call:
+class ProviderCall:
     rpc: str
     dumps: dict[str, Dump] = field(default_factory=dict)
     # Another pairing would fit the files as well.
@@ -56,28 +56,28 @@ class Call:
         return [stage for stage in STAGES.get(self.rpc, {}).values() if stage not in self.dumps]
 
 
-def pair_calls(dumps: Iterable[Dump]) -> list[Call]:
+def pair_calls(dumps: Iterable[Dump]) -> list[ProviderCall]:
     """In the order that they began. A file of any other RPC stands alone."""
-    calls: list[Call] = []
+    calls: list[ProviderCall] = []
     staged: dict[tuple[str, str], list[Dump]] = defaultdict(list)
     for dump in sorted(dumps, key=lambda it: (it.name.millisecond, it.name.text)):
         if dump.name.field in STAGES.get(dump.name.rpc, ()):
             staged[dump.name.rpc, dump.name.field].append(dump)
         else:
-            calls.append(Call(dump.name.rpc, {dump.name.field: dump}))
+            calls.append(ProviderCall(dump.name.rpc, {dump.name.field: dump}))
     for rpc, stages in STAGES.items():
-        begun: list[Call] = []
+        begun: list[ProviderCall] = []
         for name, stage in stages.items():
             for waiting, files in list(_bursts(begun, staged[rpc, name])):
-                begun += [Call(rpc, {stage: dump}) for dump in _Burst(waiting, files).assign(stage)]
+                begun += [ProviderCall(rpc, {stage: dump}) for dump in _Burst(waiting, files).assign(stage)]
         calls += begun
     return sorted(calls, key=lambda call: call.started)
 
 
-def _bursts(calls: list[Call], files: list[Dump]) -> Iterator[tuple[list[Call], list[Dump]]]:
+def _bursts(calls: list[ProviderCall], files: list[Dump]) -> Iterator[tuple[list[ProviderCall], list[Dump]]]:
     """Stretches of time that end in a pause, with no call waiting for this file."""
     queue = sorted(calls, key=lambda call: call.latest, reverse=True)
-    waiting: list[Call] = []
+    waiting: list[ProviderCall] = []
     arrived: list[Dump] = []
     for dump in files:
         now = dump.name.millisecond
@@ -97,16 +97,16 @@ def _bursts(calls: list[Call], files: list[Dump]) -> Iterator[tuple[list[Call], 
 class _Burst:
     """Calls that overlap, and the files that they compete for."""
 
-    def __init__(self, calls: list[Call], files: list[Dump]) -> None:
+    def __init__(self, calls: list[ProviderCall], files: list[Dump]) -> None:
         self._files = files
         self._times = {call: call.latest for call in calls}
-        self._content: dict[Call | Dump, _Content] = {dump: _Content([dump.value]) for dump in files}
+        self._content: dict[ProviderCall | Dump, _Content] = {dump: _Content([dump.value]) for dump in files}
         self._content |= {call: _Content([dump.value for dump in call.dumps.values()]) for call in calls}
-        self._fits: dict[Call | Dump, dict[Call | Dump, int]] = defaultdict(dict)
-        self._pairs: list[tuple[Call, Dump]] = []
-        self._partners: dict[Call | Dump, Call | Dump] = {}
+        self._fits: dict[ProviderCall | Dump, dict[ProviderCall | Dump, int]] = defaultdict(dict)
+        self._pairs: list[tuple[ProviderCall, Dump]] = []
+        self._partners: dict[ProviderCall | Dump, ProviderCall | Dump] = {}
         self._calls = calls
-        self._by_names: dict[frozenset[str] | None, list[Call]] = defaultdict(list)
+        self._by_names: dict[frozenset[str] | None, list[ProviderCall]] = defaultdict(list)
         for call in calls:
             self._by_names[self._content[call].names].append(call)
         for dump in files:
@@ -127,10 +127,10 @@ class _Burst:
             call.guessed |= self._is_leftover(call, dump) or self._has_rival(call, dump) or self._has_rival(dump, call)
         return [dump for dump in self._files if dump not in self._partners]
 
-    def _gap(self, call: Call, dump: Dump) -> int:
+    def _gap(self, call: ProviderCall, dump: Dump) -> int:
         return dump.name.millisecond - self._times[call]
 
-    def _candidates(self, dump: Dump) -> Iterator[Call]:
+    def _candidates(self, dump: Dump) -> Iterator[ProviderCall]:
         """The latest calls before it that have its attribute names. A null has none, and may be any call's."""
         names = self._content[dump].names
         for calls in (self._by_names[names], self._by_names[None]) if names is not None else (self._calls,):
@@ -138,19 +138,19 @@ class _Burst:
             latest = calls[max(end - _CANDIDATES, 0) : end]
             yield from (it for it in latest if dump.name.response or self._gap(it, dump) <= _REQUEST_MILLISECONDS)
 
-    def _is_leftover(self, call: Call, dump: Dump) -> bool:
+    def _is_leftover(self, call: ProviderCall, dump: Dump) -> bool:
         """Where files were lost, the best of what is left may still be another call's."""
         agreed, disputed = self._agreement(call, dump)
         rivals = (self._fits[call] | self._fits[dump]).keys() - {call, dump}
         lossy = any(rival not in self._partners for rival in rivals)
         return disputed > 0 and (lossy or (bool(rivals) and disputed > agreed))
 
-    def _agreement(self, call: Call, dump: Dump) -> tuple[int, int]:
+    def _agreement(self, call: ProviderCall, dump: Dump) -> tuple[int, int]:
         ours, theirs = self._content[call], self._content[dump]
         agreed = len(ours.leaves & theirs.leaves)
         return agreed, len(ours.places & theirs.places) - agreed
 
-    def _has_rival(self, one: Call | Dump, partner: Call | Dump) -> bool:
+    def _has_rival(self, one: ProviderCall | Dump, partner: ProviderCall | Dump) -> bool:
         """Whether a swap would fit as well, and show something else."""
         for rival, fit in self._fits[one].items():
             other = self._partners.get(rival)
@@ -165,7 +165,7 @@ class _Burst:
                     return True
         return False
 
-    def _alike(self, one: Call | Dump, other: Call | Dump) -> bool:
+    def _alike(self, one: ProviderCall | Dump, other: ProviderCall | Dump) -> bool:
         return self._content[one].text == self._content[other].text
 
 

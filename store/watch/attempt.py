@@ -13,13 +13,13 @@ import msgspec
 
 from store.service.watching.watch_terms import Result
 from store.watch import environment
-from store.watch.check import Ending, Order
+from store.watch.check import CheckOrder, CheckResult
 
 _KILL_SECONDS = 10  # Well past the worker's own grace.
 _LOOK_SECONDS = 0.2
 
 
-def attempt(order: Order, must_give_way: Callable[[], bool]) -> Ending:
+def attempt(order: CheckOrder, must_give_way: Callable[[], bool]) -> CheckResult:
     work = Path(order.work_folder)
     work.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     work.mkdir(mode=0o700, exist_ok=True)
@@ -36,13 +36,13 @@ def attempt(order: Order, must_give_way: Callable[[], bool]) -> Ending:
         output.seek(0)
         errors.seek(0)
         try:
-            ending = msgspec.json.decode(output.read(), type=Ending)
+            ending = msgspec.json.decode(output.read(), type=CheckResult)
         except msgspec.DecodeError:
-            ending = Ending("crash", said=errors.read().decode(errors="replace"))
-    return Ending(cut_short) if cut_short and ending.result != "checked" else ending
+            ending = CheckResult("crash", said=errors.read().decode(errors="replace"))
+    return CheckResult(cut_short) if cut_short and ending.result != "checked" else ending
 
 
-def _attend(worker: subprocess.Popen[bytes], order: Order, must_give_way: Callable[[], bool]) -> Result | None:
+def _attend(worker: subprocess.Popen[bytes], order: CheckOrder, must_give_way: Callable[[], bool]) -> Result | None:
     """Wait for the worker's end, and say why if it had to be stopped."""
     deadline = time.monotonic() + order.recipe.timeout
     assert worker.stdin

@@ -17,9 +17,9 @@ from store.errors import DriftlogError
 from store.pipeline.client import Client
 from store.pipeline.process import GRACE_SECONDS, Finished
 from store.pipeline.recorder import RecordedPlan
-from store.pipeline.session import Session, succeeded
+from store.pipeline.session import RunSession, succeeded
 from store.pipeline.source_files import module_folders
-from store.pipeline.spool import Upload
+from store.pipeline.spool import QueuedUpload
 from store.service.watching.watch_terms import Comparison, Lease
 from store.watch.checkout import Checkout
 from store.watch.entries import Repository
@@ -34,7 +34,7 @@ class HeldPlan:
     """A check's plan that the daemon has not been sent yet."""
 
     client: Client
-    session: Session
+    session: RunSession
     finished: Finished
     planned: RecordedPlan | None
 
@@ -98,14 +98,14 @@ class Branch:
         The plan goes first as a speculative one, which opens nothing and leaves the verdict as it is.
         """
         assert held.planned
-        courier = held.session.courier
-        check = courier.withdraw(held.planned.key)
-        key = courier.add(Upload(check.path, check.query | {"speculative": True}, check.body, check.links))
-        courier.deliver(keep=False)
-        if courier.outage:
-            raise courier.outage
-        self.report(held, commit, courier.id_of(key))
-        courier.add(check)
+        uploads = held.session.uploads
+        check = uploads.withdraw(held.planned.key)
+        key = uploads.add(QueuedUpload(check.path, check.query | {"speculative": True}, check.body, check.links))
+        uploads.deliver(keep=False)
+        if uploads.outage:
+            raise uploads.outage
+        self.report(held, commit, uploads.id_of(key))
+        uploads.add(check)
 
     def report(self, held: HeldPlan, commit: str, plan: str | None = None) -> int:
         """Tell the daemon how many later commits change the source, and return that."""

@@ -19,11 +19,11 @@ from store.pipeline.trust import Trust
 from store.service.watching.watch_terms import Failure, Lease, Result
 from store.watch.branch import Branch, HeldPlan
 from store.watch.checkout import Checkout
-from store.watch.entries import Recipe, Repository
+from store.watch.entries import CheckSettings, Repository
 
 
-class Order(msgspec.Struct, frozen=True, kw_only=True):
-    recipe: Recipe
+class CheckOrder(msgspec.Struct, frozen=True, kw_only=True):
+    recipe: CheckSettings
     lease: Lease
     # The daemon's addresses. The check uses the one in the stack's backend block, or else the first.
     urls: list[str]
@@ -31,7 +31,7 @@ class Order(msgspec.Struct, frozen=True, kw_only=True):
     work_folder: str
 
 
-class Ending(msgspec.Struct, frozen=True):
+class CheckResult(msgspec.Struct, frozen=True):
     result: Result
     verdict: str | None = None
     # Findings are open, or there is work that was never applied.
@@ -59,7 +59,7 @@ class Transcript(Reporter):
 
 
 class Check:
-    def __init__(self, order: Order, stop: Stop) -> None:
+    def __init__(self, order: CheckOrder, stop: Stop) -> None:
         self._order, self._recipe, self._stop = order, order.recipe, stop
         self._work = Path(order.work_folder)
         self._env = order.recipe.env | {"TF_DATA_DIR": str(self._work / "data"), "TF_IN_AUTOMATION": "1"}
@@ -68,22 +68,22 @@ class Check:
         self._open = ExitStack()
         self._deadline = time.monotonic() + order.recipe.timeout
 
-    def run(self) -> Ending:
+    def run(self) -> CheckResult:
         source = self._recipe.source
         try:
             with self._open:
                 ending = self._check_git(source) if isinstance(source, Repository) else self._check_folder(source)
         except (DriftlogError, OSError) as error:
             self._transcript.warn(str(error))
-            ending = Ending("plan" if isinstance(error, ToolError) and self._step == "upload" else self._step)
+            ending = CheckResult("plan" if isinstance(error, ToolError) and self._step == "upload" else self._step)
         return msgspec.structs.replace(ending, said=self._transcript.said.decode(errors="replace"))
 
-    def _check_folder(self, folder: str) -> Ending:
+    def _check_folder(self, folder: str) -> CheckResult:
         if not Path(folder).is_dir():
             raise FileNotFoundError(f"There is no folder {folder}.")
         return self._record(self._plan(Path(folder)))
 
-    def _check_git(self, repository: Repository) -> Ending:
+    def _check_git(self, repository: Repository) -> CheckResult:
         lease, checkout = (
             self._order.lease,
             Checkout(self._work / "source", self._recipe.env, self._stop, self._transcript),
@@ -160,17 +160,17 @@ class Check:
         # At any other address a proxy may answer, with a certificate of its own.
         return Client(url, self._order.lease.token, trust if url == self._order.urls[0] else Trust(trust.ca))
 
-    def _record(self, held: HeldPlan) -> Ending:
+    def _record(self, held: HeldPlan) -> CheckResult:
         self._step = "upload"
         outcome = commands.record_check(held.session, held.finished, held.planned)
         judgement = outcome.judgement
         if outcome.problem or judgement is None:
             self._transcript.warn(outcome.problem or "")
-            return Ending("upload" if outcome.problem == NO_VERDICT else "plan")
+            return CheckResult("upload" if outcome.problem == NO_VERDICT else "plan")
         if judgement.verdict == "inconclusive":
             self._transcript.warn(judgement.reason)
-            return Ending("yielded")
-        return Ending(
+            return CheckResult("yielded")
+        return CheckResult(
             "checked",
             judgement.verdict,
             unsettled=outcome.exit_code != 0,

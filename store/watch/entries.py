@@ -31,7 +31,7 @@ class Repository(msgspec.Struct, frozen=True):
     ref: str
 
 
-class Recipe(msgspec.Struct, frozen=True, kw_only=True):
+class CheckSettings(msgspec.Struct, frozen=True, kw_only=True):
     """What one stack's check runs. It comes from the file alone."""
 
     stack: str
@@ -46,7 +46,7 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Watched(msgspec.Struct, frozen=True):
-    recipe: Recipe
+    recipe: CheckSettings
     schedule: Schedule
     # The stack's settings that the entry gives.
     settings: dict[str, Any]
@@ -87,13 +87,13 @@ def _seconds(name: str, value: float | str) -> float:
     return value
 
 
-def _recipe(entry: WatchEntry, base: Path, given: dict[str, str], env: Mapping[str, str]) -> Recipe:
+def _recipe(entry: WatchEntry, base: Path, given: dict[str, str], env: Mapping[str, str]) -> CheckSettings:
     whole_env = environment.allowed(env) | given
     values = {name: _as_hcl(value) for name, value in entry.variables.items()}
     files = [_file(name, base, entry) for name in entry.var_files]
     init_arguments = list(_init_arguments(entry, base))
     backend_values = [word.split("=", 2)[2] for word in init_arguments if word.count("=") > 1]
-    return Recipe(
+    return CheckSettings(
         stack=entry.stack,
         source=_source(entry, base, whole_env),
         tool=_tool(entry.tool or env.get("DRIFTLOG_TERRAFORM"), base, whole_env),

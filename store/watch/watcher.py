@@ -18,7 +18,7 @@ from store.pipeline.tool import ToolError
 from store.service.watching.watch_terms import FAILURES, Claim, Lease, Offer, Pace, Receipt, Renewal, Report, Roster
 from store.settings import Settings
 from store.watch.attempt import attempt
-from store.watch.check import Ending, Order
+from store.watch.check import CheckOrder, CheckResult
 from store.watch.entries import read_entries
 from store.watch.environment import for_log
 
@@ -37,7 +37,7 @@ class Watcher:
         self._urls = [client.url, *([settings.public_url.rstrip("/")] if settings.public_url else [])]
         self._urls += [client.url + settings.path_prefix] if settings.path_prefix else []
         self._stopping, self._wake = threading.Event(), threading.Event()
-        self._running: dict[str, Future[tuple[Ending, bool]]] = {}
+        self._running: dict[str, Future[tuple[CheckResult, bool]]] = {}
         logging.getLogger("httpx").setLevel(logging.WARNING)
 
     def stop(self) -> None:
@@ -62,10 +62,10 @@ class Watcher:
                     is_away = True
                 self._pause()
 
-    def run_once(self) -> dict[str, Ending | None]:
+    def run_once(self) -> dict[str, CheckResult | None]:
         """Check each stack now, and again where a finding or a failure needs it. None for one that was not free."""
         self._enrol()
-        endings: dict[str, Ending | None] = dict.fromkeys(self._entries)
+        endings: dict[str, CheckResult | None] = dict.fromkeys(self._entries)
         fresh, again = set(self._entries), dict[str, float]()
         patience = 2 * max(self._checks.retry_seconds, self._checks.confirm_seconds) + self._checks.lease_seconds
         with self._pool() as pool:
@@ -105,7 +105,7 @@ class Watcher:
         roster = Roster(watcher=self._name, pace=pace, stacks=schedules)
         self._client.request("PUT", "/v1/watches", json=msgspec.to_builtins(roster))
 
-    def _collect(self) -> dict[str, tuple[Ending, bool]]:
+    def _collect(self) -> dict[str, tuple[CheckResult, bool]]:
         return {stack: self._running.pop(stack).result() for stack, it in list(self._running.items()) if it.done()}
 
     def _fill(self, pool: ThreadPoolExecutor, stacks: set[str], *, now: bool = False) -> set[str]:
@@ -122,7 +122,7 @@ class Watcher:
                 break
         return started
 
-    def _check(self, lease: Lease) -> tuple[Ending, bool]:
+    def _check(self, lease: Lease) -> tuple[CheckResult, bool]:
         recipe, next_renewal = self._entries[lease.stack].recipe, 0.0
 
         def must_give_way() -> bool:
@@ -134,12 +134,12 @@ class Watcher:
 
         folder = self._work_folder / file_name(f"{self._client.url} {lease.stack}")
         try:
-            order = Order(
+            order = CheckOrder(
                 recipe=recipe, lease=lease, urls=self._urls, trust=self._client.trust, work_folder=str(folder)
             )
             ending = attempt(order, must_give_way)
         except OSError as error:
-            ending = Ending("setup", said=str(error))
+            ending = CheckResult("setup", said=str(error))
         summary = FAILURES.get(ending.result) or ending.verdict or "The check gave way."
         said = for_log(ending.said, [lease.token, *recipe.secrets])
         level = logging.WARNING if ending.result in FAILURES else logging.INFO
@@ -152,7 +152,7 @@ class Watcher:
         except DriftlogError as error:
             return isinstance(error, _AWAY)
 
-    def _report(self, lease: Lease, ending: Ending) -> bool:
+    def _report(self, lease: Lease, ending: CheckResult) -> bool:
         """Whether another check follows soon. A report that is lost costs one more check when the lease runs out."""
         for wait in _REPORT_WAITS:
             try:

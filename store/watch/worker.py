@@ -18,14 +18,14 @@ from pathlib import Path
 import msgspec
 
 from store.pipeline.process import Stop
-from store.watch.check import Check, Order
+from store.watch.check import Check, CheckOrder
 
 GRACE_SECONDS = 3  # A check holds no lock and writes no state, so there is little to wait for.
 _SET_CHILD_SUBREAPER = 36
 
 
 def main() -> None:
-    order, stop = msgspec.json.decode(sys.stdin.buffer.readline(), type=Order), Stop()
+    order, stop = msgspec.json.decode(sys.stdin.buffer.readline(), type=CheckOrder), Stop()
     if sys.platform == "linux":  # Orphans come to this process, however they detach themselves.
         ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     signal.signal(signal.SIGTERM, lambda *_: stop.request())

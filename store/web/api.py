@@ -9,14 +9,14 @@ from store.service.overview import runs, stacks
 from store.service.recording import applies, copies, plans, schemas, sources
 from store.service.states import history, outputs, resources, rollback, search, version_contents, version_diff, versions
 from store.service.triage import findings, muting, report, suppressed
-from store.web.context import Call
+from store.web.context import ApiRequest
 from store.web.parameters import from_query
 from store.web.routing import Route, acting, reading, uploading
 
 _PLAN = "The output of `terraform show -json PLANFILE`."
 
 
-async def _pull(call: Call) -> web.Response:
+async def _pull(call: ApiRequest) -> web.Response:
     reference, wanted = call.request.match_info["id"], from_query(call.request, OneStack)
     body = await asyncio.to_thread(version_contents.pull_version, call.store, call.by, reference, wanted)
     return web.Response(body=body, content_type="application/json")

@@ -8,17 +8,17 @@ from aiohttp.log import server_logger
 from store.errors import BadRequestError, UnavailableError
 from store.service.access import SCOPES
 from store.web import admin, api, backend, feed, monitoring, openapi, watches
-from store.web.context import CONTEXT, Call, Context
+from store.web.context import CONTEXT, ApiRequest, Context
 from store.web.pages.routes import PAGES
 from store.web.replies import json_reply, problems, without_client_faults
 from store.web.routing import Route
 
 
-async def alive(call: Call) -> web.Response:
+async def alive(call: ApiRequest) -> web.Response:
     return json_reply({"status": "ok"})
 
 
-async def ready(call: Call) -> web.Response:
+async def ready(call: ApiRequest) -> web.Response:
     try:
         await asyncio.to_thread(call.store.database.check_ready)
     except UnavailableError:
@@ -27,7 +27,7 @@ async def ready(call: Call) -> web.Response:
     return json_reply({"status": "ok"})
 
 
-async def describe(call: Call) -> web.Response:
+async def describe(call: ApiRequest) -> web.Response:
     servers = {"servers": [{"url": call.context.prefix}]} if call.context.prefix else {}
     return json_reply(openapi.document(ROUTES) | servers)
 

@@ -14,12 +14,12 @@ from msgspec import Meta
 from store.errors import DriftlogError, NotFoundError, UnavailableError
 from store.events.envelope import iso
 from store.events.locking import LockedError
-from store.events.stack import Held
+from store.events.stack import HeldLock
 from store.events.types import LockAcquired
 from store.service.access import Scope
 from store.service.fields import Line, Name, Request
 from store.service.states import backend
-from store.web.context import Call
+from store.web.context import ApiRequest
 from store.web.parameters import from_json, from_query
 from store.web.replies import json_reply
 from store.web.routing import Handler, Route
@@ -49,17 +49,17 @@ class UnlockQuery(Request, frozen=True, kw_only=True):
     reason: Line = ""
 
 
-def _on_stack(handler: Callable[[Call, str], Awaitable[web.StreamResponse]]) -> Handler:
-    async def checked(call: Call) -> web.StreamResponse:
+def _on_stack(handler: Callable[[ApiRequest, str], Awaitable[web.StreamResponse]]) -> Handler:
+    async def checked(call: ApiRequest) -> web.StreamResponse:
         return await handler(call, call.by.stack(call.request.match_info["stack"]))
 
     return checked
 
 
-def _keeping_refusals(handler: Callable[[Call, str], Awaitable[web.StreamResponse]]) -> Handler:
+def _keeping_refusals(handler: Callable[[ApiRequest, str], Awaitable[web.StreamResponse]]) -> Handler:
     """Terraform shows no error body, so the reason is kept for `driftlog status`."""
 
-    async def keeping(call: Call, stack: str) -> web.StreamResponse:
+    async def keeping(call: ApiRequest, stack: str) -> web.StreamResponse:
         try:
             return await handler(call, stack)
         except DriftlogError as refusal:
@@ -71,27 +71,27 @@ def _keeping_refusals(handler: Callable[[Call, str], Awaitable[web.StreamRespons
     return _on_stack(keeping)
 
 
-async def read(call: Call, stack: str) -> web.StreamResponse:
+async def read(call: ApiRequest, stack: str) -> web.StreamResponse:
     state = await asyncio.to_thread(backend.read_state, call.store, stack)
     if state is None:
         raise NotFoundError(f"{stack} has no state here yet")
     return await large_reply(call, state, {"Content-Type": "application/json"})
 
 
-async def write(call: Call, stack: str) -> web.Response:
+async def write(call: ApiRequest, stack: str) -> web.Response:
     lock_id = from_query(call.request, UnderLock).id
-    async with call.context.intake.upload(call.request) as body:
+    async with call.context.body_reader.upload(call.request) as body:
         await call.heavy(len(body), backend.write_state, call.store, call.by, stack, body, lock_id)
     return web.Response()
 
 
-async def delete(call: Call, stack: str) -> web.Response:
+async def delete(call: ApiRequest, stack: str) -> web.Response:
     await asyncio.to_thread(backend.delete_state, call.store, call.by, stack, from_query(call.request, UnderLock).id)
     return web.Response()
 
 
-async def lock(call: Call, stack: str) -> web.Response:
-    wanted = from_json(await call.context.intake.small(call.request), LockBody)
+async def lock(call: ApiRequest, stack: str) -> web.Response:
+    wanted = from_json(await call.context.body_reader.small(call.request), LockBody)
     try:
         await asyncio.to_thread(
             backend.lock, call.store, call.by, stack, LockAcquired(**msgspec.structs.asdict(wanted))
@@ -101,9 +101,9 @@ async def lock(call: Call, stack: str) -> web.Response:
     return web.Response()
 
 
-async def unlock(call: Call, stack: str) -> web.Response:
+async def unlock(call: ApiRequest, stack: str) -> web.Response:
     """Terraform's force-unlock sends no body. OpenTofu's sends the ID that was typed, and no time."""
-    body, query = await call.context.intake.small(call.request), from_query(call.request, UnlockQuery)
+    body, query = await call.context.body_reader.small(call.request), from_query(call.request, UnlockQuery)
     held = from_json(body, LockBody) if body.strip() else None
     forced = query.force or held is None or held.created == _NEVER
     lock_id = held.id if held else None
@@ -111,7 +111,7 @@ async def unlock(call: Call, stack: str) -> web.Response:
     return web.Response()
 
 
-def _holder(held: Held) -> LockBody:
+def _holder(held: HeldLock) -> LockBody:
     """A time that Go cannot parse would make the whole body useless to the client that waits."""
     body = LockBody(**msgspec.structs.asdict(held.lock))
     with suppress(ValueError):

@@ -74,7 +74,7 @@ class _Checksum:
             raise BadRequestError("the body does not match its Content-MD5: it was damaged on the way")
 
 
-class Intake:
+class BodyReader:
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
         self._uploads = self._bytes = 0

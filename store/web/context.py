@@ -14,7 +14,7 @@ from store.service.access import Principal
 from store.service.head import Head
 from store.service.store import Store
 from store.settings import Settings
-from store.web.bodies import Intake
+from store.web.bodies import BodyReader
 from store.web.sign_ins import SignIns
 
 P = ParamSpec("P")
@@ -31,7 +31,7 @@ class Context:
     settings: Settings
     admin_token_hash: bytes
     head: Head
-    intake: Intake
+    body_reader: BodyReader
     sign_ins: SignIns
     verify_oidc: Callable[[str], Awaitable[Principal]] | None
     heavy: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(HEAVY_THREADS, "heavy"))
@@ -52,7 +52,7 @@ IN_CLEAR = web.RequestKey("in_clear", bool)
 
 
 @dataclass(frozen=True)
-class Call:
+class ApiRequest:
     request: web.Request
     context: Context
     by: Principal

@@ -14,7 +14,7 @@ from store.log.columns import matches
 from store.service.fields import MAX_INTEGER
 from store.service.overview.feed import FeedEvent, FeedPage, FeedQuery, events_shown, read_feed
 from store.web.authentication import identify
-from store.web.context import Call, Context
+from store.web.context import ApiRequest, Context
 from store.web.parameters import from_query
 from store.web.replies import json_encoder
 from store.web.routing import Route
@@ -24,7 +24,7 @@ JSON, NDJSON, MSGPACK, SSE = "application/json", "application/x-ndjson", "applic
 HEARTBEAT_SECONDS = 15
 
 
-async def events(call: Call) -> web.StreamResponse:
+async def events(call: ApiRequest) -> web.StreamResponse:
     wanted, media_type = from_query(call.request, FeedQuery), _negotiate(call.request.headers.get("Accept", ""))
     if media_type == SSE:
         with open_stream(call.context):
@@ -45,13 +45,13 @@ def _has_news(page: FeedPage) -> bool:
     return bool(page.events) or (page.rewound and page.mark is not None)
 
 
-async def _read(call: Call, wanted: FeedQuery, after: int, mark: str | None, media_type: str) -> FeedPage:
+async def _read(call: ApiRequest, wanted: FeedQuery, after: int, mark: str | None, media_type: str) -> FeedPage:
     return await asyncio.to_thread(
         read_feed, call.store, call.by, wanted, after, mark, as_msgpack=media_type == MSGPACK
     )
 
 
-async def _read_again(call: Call, wanted: FeedQuery, last: FeedPage, media_type: str) -> FeedPage:
+async def _read_again(call: ApiRequest, wanted: FeedQuery, last: FeedPage, media_type: str) -> FeedPage:
     """A token that was revoked while its reader waited gets nothing more."""
     async with call.context.head.turn:
         return await _read(
@@ -59,7 +59,7 @@ async def _read_again(call: Call, wanted: FeedQuery, last: FeedPage, media_type:
         )
 
 
-async def _wait(call: Call, wanted: FeedQuery, page: FeedPage, media_type: str) -> FeedPage:
+async def _wait(call: ApiRequest, wanted: FeedQuery, page: FeedPage, media_type: str) -> FeedPage:
     clock, head = asyncio.get_running_loop().time, call.context.head
     deadline = clock() + wanted.wait
     while not _has_news(page) and clock() < deadline and not head.closing and call.request.transport:
@@ -69,7 +69,7 @@ async def _wait(call: Call, wanted: FeedQuery, page: FeedPage, media_type: str) 
     return page
 
 
-async def _stream(call: Call, wanted: FeedQuery) -> web.StreamResponse:
+async def _stream(call: ApiRequest, wanted: FeedQuery) -> web.StreamResponse:
     head = call.context.head
     after = _resume_from(call.request, wanted.after)
     page = await _read(call, wanted, after, wanted.mark if after == wanted.after else None, SSE)

@@ -13,7 +13,7 @@ from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, Metric
 
 from store.service.metrics import gauge, store_metrics
-from store.web.context import ACTOR, CONTEXT, IN_CLEAR, Call
+from store.web.context import ACTOR, CONTEXT, IN_CLEAR, ApiRequest
 from store.web.routing import Route
 
 log = logging.getLogger("store.requests")
@@ -48,7 +48,7 @@ class _Collected:
         return self.families
 
 
-async def metrics(call: Call) -> web.Response:
+async def metrics(call: ApiRequest) -> web.Response:
     families: list[Metric] = await asyncio.to_thread(lambda: list(store_metrics(call.store, call.by)))
     if "*" in call.by.stacks:
         requests = CounterMetricFamily(

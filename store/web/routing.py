@@ -13,12 +13,12 @@ from store.service.recording.receipts import Upload
 from store.service.store import Store
 from store.web.authentication import identify
 from store.web.bodies import SMALL_BODY
-from store.web.context import ACTOR, CONTEXT, IN_CLEAR, Call
+from store.web.context import ACTOR, CONTEXT, IN_CLEAR, ApiRequest
 from store.web.parameters import from_json, from_query
 from store.web.replies import json_reply
 
 Q = TypeVar("Q")
-Handler = Callable[[Call], Awaitable[web.StreamResponse]]
+Handler = Callable[[ApiRequest], Awaitable[web.StreamResponse]]
 
 MAX_IDEMPOTENCY_KEY = 255
 
@@ -47,7 +47,7 @@ class Route:
             by.require(*self.scopes)
         if self.every_stack:
             by.require_every_stack()
-        return await self.handler(Call(request, context, by))
+        return await self.handler(ApiRequest(request, context, by))
 
 
 def reading(
@@ -57,7 +57,7 @@ def reading(
     query: type[Q],
     scopes: tuple[Scope, ...] = ("read",),
 ) -> Route:
-    async def handler(call: Call) -> web.Response:
+    async def handler(call: ApiRequest) -> web.Response:
         wanted = from_query(call.request, query)
         return await asyncio.to_thread(lambda: json_reply(read(call.store, call.by, wanted)))
 
@@ -65,12 +65,12 @@ def reading(
 
 
 def uploading(path: str, summary: str, record: Callable[[Store, Upload, Q], Any], query: type[Q], file: str) -> Route:
-    async def handler(call: Call) -> web.Response:
+    async def handler(call: ApiRequest) -> web.Response:
         details, key = from_query(call.request, query), call.request.headers.get("Idempotency-Key") or None
         call.by.stack(call.request.query["stack"])
         if key and len(key) > MAX_IDEMPOTENCY_KEY:
             raise BadRequestError(f"the Idempotency-Key is longer than {MAX_IDEMPOTENCY_KEY} characters")
-        async with call.context.intake.upload(call.request) as body:
+        async with call.context.body_reader.upload(call.request) as body:
             return json_reply(await call.heavy(len(body), record, call.store, Upload(call.by, body, key), details), 201)
 
     return Route("POST", path, ("record",), summary, handler, query, file, 201)
@@ -91,12 +91,12 @@ def acting(
 ) -> Route:
     """`act` takes the store, the caller, the ID in the path, the query and the body."""
 
-    async def handler(call: Call) -> web.Response:
+    async def handler(call: ApiRequest) -> web.Response:
         arguments: list[Any] = [call.store, call.by, *call.request.match_info.values()]
         if query:
             arguments.append(from_query(call.request, query))
         if body:
-            arguments.append(from_json(await call.context.intake.small(call.request, body_limit) or b"{}", body))
+            arguments.append(from_json(await call.context.body_reader.small(call.request, body_limit) or b"{}", body))
         result = await asyncio.to_thread(act, *arguments)
         return web.Response(status=status) if result is None else json_reply(result, status)
 

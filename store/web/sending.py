@@ -5,13 +5,13 @@ from contextlib import suppress
 
 from aiohttp import web
 
-from store.web.context import Call
+from store.web.context import ApiRequest
 
 # What a reader must take in each `slow_reader_seconds`.
 PORTION = 256 * 1024
 
 
-async def large_reply(call: Call, body: bytes, headers: dict[str, str]) -> web.StreamResponse:
+async def large_reply(call: ApiRequest, body: bytes, headers: dict[str, str]) -> web.StreamResponse:
     """Handed over whole, the body would be copied into the socket's buffer and stay there for as long as it liked."""
     if len(body) <= PORTION:
         return web.Response(body=body, headers=headers)
@@ -23,7 +23,7 @@ async def large_reply(call: Call, body: bytes, headers: dict[str, str]) -> web.S
     return reply
 
 
-async def send(call: Call, reply: web.StreamResponse, body: bytes) -> None:
+async def send(call: ApiRequest, reply: web.StreamResponse, body: bytes) -> None:
     try:
         for start in range(0, len(body), PORTION):
             async with asyncio.timeout(call.context.settings.limits.slow_reader_seconds):

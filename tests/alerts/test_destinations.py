@@ -7,7 +7,7 @@ import threading
 import pytest
 from msgspec.structs import replace
 
-from store.alerts.delivery import Courier
+from store.alerts.delivery import WebhookDispatcher
 from store.alerts.network import LinkLocalError, Resolver, failure_words, guarded_socket, open_session
 from store.errors import BadRequestError, SetupError
 from store.log.tables import deliveries
@@ -145,9 +145,9 @@ def test_a_message_that_cannot_be_made_fails_alone(store, receiver):
     assert outbox.backlog(store)[:2] == (3, 0)
 
     async def deliver():
-        courier = Courier(store, Delivery())
-        courier.link_to("http://127.0.0.1")
-        running = asyncio.create_task(courier.run())
+        dispatcher = WebhookDispatcher(store, Delivery())
+        dispatcher.link_to("http://127.0.0.1")
+        running = asyncio.create_task(dispatcher.run())
         await asyncio.to_thread(eventually, lambda: outbox.backlog(store) == (0, 1, 0))
         running.cancel()
 

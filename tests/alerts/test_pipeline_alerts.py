@@ -7,9 +7,9 @@ import msgspec
 import pytest
 
 from store.events import apply_conditions, types
-from store.events.envelope import Event
+from store.events.envelope import LogEvent
 from store.events.evolve import evolve
-from store.events.stack import Stack as Summary
+from store.events.stack import StackSummary as Summary
 from store.log.tables import destinations as table
 from store.service.access import DAEMON
 from store.service.alerting import destinations
@@ -96,7 +96,7 @@ def history(*payloads):
     stack = Summary(name="main")
     start = (types.ApplyRecorded(plan=first, status="succeeded", serial_after=1), copy(1))
     for position, data in enumerate((*start, *payloads), 1):
-        evolve(stack, Event(position, str(position), "main", NOON, "ci", data))
+        evolve(stack, LogEvent(position, str(position), "main", NOON, "ci", data))
     return stack
 
 

@@ -10,7 +10,7 @@ import pytest
 
 from store.errors import UnavailableError
 from store.settings import Limits
-from store.web.bodies import MEGABYTE, Intake
+from store.web.bodies import MEGABYTE, BodyReader
 from tests.support.daemon import eventually
 from tests.support.files import Stack, lock_body, state
 
@@ -86,13 +86,13 @@ def test_megabytes_in_flight_refuse_a_second_upload_but_never_a_lone_one():
         content = SimpleNamespace(readany=lambda: asyncio.sleep(0, chunks.pop()))
         return SimpleNamespace(headers={}, content_length=None, content=content)
 
-    async def send(intake):
+    async def send(body_reader):
         for _ in range(2):
-            async with intake.upload(request()):
+            async with body_reader.upload(request()):
                 with pytest.raises(UnavailableError, match="1 MB in flight"):
-                    await intake.upload(request()).__aenter__()
+                    await body_reader.upload(request()).__aenter__()
 
-    asyncio.run(send(Intake(Limits(megabytes_in_flight=1))))
+    asyncio.run(send(BodyReader(Limits(megabytes_in_flight=1))))
 
 
 def test_readers_that_stop_are_dropped_and_open_streams_are_counted(capped, stack):

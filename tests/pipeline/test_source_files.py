@@ -4,7 +4,7 @@ import msgspec
 import pytest
 
 from store.drift.findings import Diagnosis
-from store.drift.remedies import Remedy, say
+from store.drift.remedies import ProposedRemedy, say
 from store.drift.upstream.source_facts import is_ignored, volatile_calls, with_source
 from store.pipeline import source_files
 from store.pipeline.source_files import read_source
@@ -222,7 +222,7 @@ def with_download(request, tmp_path):
 
 
 def test_a_finding_in_a_downloaded_module_names_the_input_of_the_users_call(with_download):
-    location, fix, (remedy,) = with_download("name", Remedy("set", DOWNLOADED, "name", "A"))
+    location, fix, (remedy,) = with_download("name", ProposedRemedy("set", DOWNLOADED, "name", "A"))
     assert location == "own/main.tf:3"
     assert fix == (
         f"{DOWNLOADED} is in a downloaded module, which you cannot edit. "
@@ -233,7 +233,9 @@ def test_a_finding_in_a_downloaded_module_names_the_input_of_the_users_call(with
 
 @pytest.mark.parametrize("action", ["set", "unset", "move", "ignore", "forget"])
 def test_no_edit_of_a_downloaded_module_is_advised(with_download, action):
-    location, fix, remedies = with_download("fixed", Remedy(action, DOWNLOADED, "fixed", "A"), say("apply", "Apply."))
+    location, fix, remedies = with_download(
+        "fixed", ProposedRemedy(action, DOWNLOADED, "fixed", "A"), say("apply", "Apply.")
+    )
     assert location == "own/main.tf:1"
     assert [it.action for it in remedies] == ["manual", "apply"]
     assert "a copy of your own" in fix

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from store.drift.changes.blanks import alike, is_blank, is_zero, set_members
 from store.drift.changes.paths import shape_at
 from store.drift.context import PlanContext, Write
-from store.drift.equivalence.compare import Comparison, compare
+from store.drift.equivalence.compare import ValueComparison, compare
 from store.drift.equivalence.documents import read_json
 from store.drift.equivalence.traits import AttributeTraits
 from store.drift.evidence import PriorFinding
@@ -233,7 +233,7 @@ class AttributeChange:
         )
 
     @cached_property
-    def comparison(self) -> Comparison:
+    def comparison(self) -> ValueComparison:
         return compare(self.before, self.wanted, self.traits(read_back=self.has_read_back))
 
     @cached_property

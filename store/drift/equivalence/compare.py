@@ -11,7 +11,7 @@ from decimal import Decimal
 from store.drift.changes.blanks import is_blank, is_zero, loosely
 from store.drift.equivalence import guesses
 from store.drift.equivalence.comparers import COMPARERS, formed, named
-from store.drift.equivalence.comparison import Comparison, Ground
+from store.drift.equivalence.comparison import Ground, ValueComparison
 from store.drift.equivalence.documents import is_policy, pattern_form, policy_form, read_documents
 from store.drift.equivalence.stated import Stated
 from store.drift.equivalence.traits import AttributeTraits
@@ -22,7 +22,7 @@ from store.values.model import ABSENT, SetValue, Value, has_sensitive, has_unkno
 from store.values.pairing import pair_up, unmatched
 from store.values.paths import Path
 
-__all__ = ["Comparison", "compare"]
+__all__ = ["ValueComparison", "compare"]
 
 # Trial comparisons of list elements for one attribute, and documents inside documents. Past these, it cannot tell.
 _TRIALS = 3000
@@ -32,7 +32,7 @@ _NULL_OR_EMPTY = "null against empty"
 _AS_TEXT = "a number or flag written as text"
 
 
-def compare(remote: Value, wanted: Value, traits: AttributeTraits) -> Comparison:
+def compare(remote: Value, wanted: Value, traits: AttributeTraits) -> ValueComparison:
     traits = replace(traits, marked=traits.marked or has_sensitive(remote) or has_sensitive(wanted))
     comparison = _Walk().values(unmarked(remote), unmarked(wanted), traits, ())
     # The older provider SDK fills in 0 and false beside whatever really differs.
@@ -43,13 +43,13 @@ def compare(remote: Value, wanted: Value, traits: AttributeTraits) -> Comparison
     return comparison
 
 
-def _same(rule: str, ground: Ground) -> Comparison:
-    return Comparison([rule], same_by=ground)
+def _same(rule: str, ground: Ground) -> ValueComparison:
+    return ValueComparison([rule], same_by=ground)
 
 
-def _unlike(difference: Difference, ground: Ground | None = None) -> Comparison:
+def _unlike(difference: Difference, ground: Ground | None = None) -> ValueComparison:
     """Without a ground, nothing shows that the two differ in meaning."""
-    return Comparison(rest=[difference], differs_by=ground)
+    return ValueComparison(rest=[difference], differs_by=ground)
 
 
 def _text(value: Value) -> str:
@@ -70,7 +70,7 @@ class _Walk:
         stated = self._stated(traits)
         return stated.verbatim if stated.spelling else traits.verbatim
 
-    def values(self, remote: Value, wanted: Value, traits: AttributeTraits, path: Path) -> Comparison:
+    def values(self, remote: Value, wanted: Value, traits: AttributeTraits, path: Path) -> ValueComparison:
         difference = Difference(path, remote, wanted)
         if len(path) > _MAX_NESTING:
             return _unlike(difference)
@@ -81,14 +81,14 @@ class _Walk:
         if isinstance(remote, list) and isinstance(wanted, list):
             return self._elements(remote, wanted, traits, path)
         if same(remote, wanted):
-            return Comparison()
+            return ValueComparison()
         if is_blank(remote):
             return self._both_are_blank(difference, traits)
         if isinstance(remote, str | int | Decimal) and isinstance(wanted, str | int | Decimal):
             return self._scalars(difference, traits)
         return _unlike(difference)
 
-    def _both_are_blank(self, difference: Difference, traits: AttributeTraits) -> Comparison:
+    def _both_are_blank(self, difference: Difference, traits: AttributeTraits) -> ValueComparison:
         sides = (difference.before, difference.after)
         if traits.in_document:
             entry = self._stated(traits).empty_is_absent
@@ -98,7 +98,7 @@ class _Walk:
             return _unlike(difference, "shown")
         return _same(_NULL_OR_EMPTY, "shown")
 
-    def _one_is_blank(self, difference: Difference, traits: AttributeTraits) -> Comparison:
+    def _one_is_blank(self, difference: Difference, traits: AttributeTraits) -> ValueComparison:
         remote, wanted, stated = difference.before, difference.after, self._stated(traits)
         if stated.default and is_blank(remote) and _text(wanted) == _text(stated.default.default):
             return _same("a default spelt out", stated.default)
@@ -117,14 +117,14 @@ class _Walk:
 
     def _members(
         self, remote: dict[str, Value], wanted: dict[str, Value], traits: AttributeTraits, path: Path
-    ) -> Comparison:
-        result = Comparison()
+    ) -> ValueComparison:
+        result = ValueComparison()
         for name in sorted(remote.keys() | wanted.keys()):
             old, new = remote.get(name, ABSENT), wanted.get(name, ABSENT)
             result.absorb(self.values(old, new, traits.inside(name), (*path, name)))
         return result
 
-    def _scalars(self, difference: Difference, traits: AttributeTraits) -> Comparison:
+    def _scalars(self, difference: Difference, traits: AttributeTraits) -> ValueComparison:
         remote, wanted, stated = _text(difference.before), _text(difference.after), self._stated(traits)
         if remote == wanted:
             # Terraform converts a value to the schema's type. A document has no schema.
@@ -142,7 +142,7 @@ class _Walk:
             return _unlike(difference, "shown")
         return found or _by_guess(difference, traits)
 
-    def _as_documents(self, difference: Difference, traits: AttributeTraits) -> Comparison | None:
+    def _as_documents(self, difference: Difference, traits: AttributeTraits) -> ValueComparison | None:
         stated, verbatim = self._stated(traits), self._is_verbatim(traits)
         languages = stated.comparers if stated.spelling and not verbatim else None
         documents = read_documents(_text(difference.before), _text(difference.after), languages)
@@ -168,13 +168,15 @@ class _Walk:
             result.differs_by = result.differs_by or stated.spelling
         return result
 
-    def _elements(self, remote: list[Value], wanted: list[Value], traits: AttributeTraits, path: Path) -> Comparison:
+    def _elements(
+        self, remote: list[Value], wanted: list[Value], traits: AttributeTraits, path: Path
+    ) -> ValueComparison:
         is_set = isinstance(remote, SetValue) or isinstance(wanted, SetValue)
         if len(remote) == len(wanted) == 1 and not (is_set and not isinstance(remote[0], dict)):
             return self.values(remote[0], wanted[0], traits, (*path, 0))
         if len(remote) == len(wanted) and not is_set and self._trials > 0:
             self._trials -= 1
-            in_place = Comparison()
+            in_place = ValueComparison()
             for at, (old, new) in enumerate(zip(remote, wanted, strict=True)):
                 in_place.absorb(self.values(old, new, traits, (*path, at)))
                 if in_place.rest:
@@ -188,14 +190,16 @@ class _Walk:
         if stated.order and stated.is_set:
             result.absorb(_same(COMPARERS["set"].rule, stated.order))
         elif stated.order or stated.spelling or traits.read_back or guesses.order_counts(wanted, traits):
-            return Comparison(rest=[Difference(path, remote, wanted)], reordered=True, differs_by=stated.order)
+            return ValueComparison(rest=[Difference(path, remote, wanted)], reordered=True, differs_by=stated.order)
         else:
             result.absorb(_same(COMPARERS["set"].rule, "likely"))
             result.order_unproven |= not guesses.are_ranked(wanted)
         return result
 
-    def _unordered(self, remote: list[Value], wanted: list[Value], traits: AttributeTraits, path: Path) -> Comparison:
-        result, inside = Comparison(), (*path, 0)
+    def _unordered(
+        self, remote: list[Value], wanted: list[Value], traits: AttributeTraits, path: Path
+    ) -> ValueComparison:
+        result, inside = ValueComparison(), (*path, 0)
         extra, missing = unmatched(remote, wanted)
         if not traits.in_document:
             count = len(extra)
@@ -207,7 +211,9 @@ class _Walk:
             result.absorb(self.values(old, new, traits, inside))
         rest = [Difference(path, [element], ABSENT) for element in pairing.removed]
         rest += [Difference(path, ABSENT, [element]) for element in pairing.added]
-        result.absorb(Comparison(rest=rest, differs_by=self._exchanged(pairing.removed, pairing.added, traits, inside)))
+        result.absorb(
+            ValueComparison(rest=rest, differs_by=self._exchanged(pairing.removed, pairing.added, traits, inside))
+        )
         return result
 
     def _exchanged(
@@ -222,7 +228,7 @@ class _Walk:
         return stated.spelling if extra and stated.verbatim else None
 
     def _take_equivalent(
-        self, wanted: Value, extra: list[Value], traits: AttributeTraits, path: Path, into: Comparison
+        self, wanted: Value, extra: list[Value], traits: AttributeTraits, path: Path, into: ValueComparison
     ) -> bool:
         for at, element in enumerate(extra):
             if self._trials <= 0:
@@ -235,7 +241,7 @@ class _Walk:
         return False
 
 
-def _by_aliases(difference: Difference, stated: Stated) -> Comparison | None:
+def _by_aliases(difference: Difference, stated: Stated) -> ValueComparison | None:
     comparers = named(stated.comparers)
     for entry in stated.aliases:
         sides = {formed(_text(it), comparers) for it in (difference.before, difference.after)}
@@ -244,7 +250,7 @@ def _by_aliases(difference: Difference, stated: Stated) -> Comparison | None:
     return None
 
 
-def _by_entry(difference: Difference, stated: Stated, traits: AttributeTraits) -> Comparison:
+def _by_entry(difference: Difference, stated: Stated, traits: AttributeTraits) -> ValueComparison:
     assert stated.spelling is not None
     given, comparers = (_text(difference.before), _text(difference.after)), named(stated.comparers)
     remote, wanted = (formed(it, comparers) for it in given)
@@ -252,7 +258,7 @@ def _by_entry(difference: Difference, stated: Stated, traits: AttributeTraits) -
         forms = [it for it in comparers if it.form]
         alone = [it for it in forms if it.same(*given, traits)][:1]
         rules = [it.rule for it in alone or forms if any(formed(text, [it]) != text for text in given)]
-        return Comparison(rules, same_by=stated.spelling)
+        return ValueComparison(rules, same_by=stated.spelling)
     answers = []
     for comparer in comparers:
         if comparer.test:
@@ -266,7 +272,7 @@ def _by_entry(difference: Difference, stated: Stated, traits: AttributeTraits) -
     return _unlike(difference, stated.spelling if False in answers or (exact and not answers) else None)
 
 
-def _by_guess(difference: Difference, traits: AttributeTraits) -> Comparison:
+def _by_guess(difference: Difference, traits: AttributeTraits) -> ValueComparison:
     remote, wanted = _text(difference.before), _text(difference.after)
     if traits.read_back or traits.in_policy:
         return _unlike(difference, "likely")
@@ -274,6 +280,8 @@ def _by_guess(difference: Difference, traits: AttributeTraits) -> Comparison:
     for comparer in guesses.comparers_to_try(remote, wanted, traits):
         answer = comparer.same(remote, wanted, traits)
         if answer:
-            return Comparison([comparer.rule], same_by="likely", order_unproven=comparer is COMPARERS["comma-list"])
+            return ValueComparison(
+                [comparer.rule], same_by="likely", order_unproven=comparer is COMPARERS["comma-list"]
+            )
         differs |= answer is False
     return _unlike(difference, "likely" if differs else None)

@@ -13,7 +13,7 @@ Ground = Literal["shown", "likely"] | AttributeEntry
 
 
 @dataclass
-class Comparison:
+class ValueComparison:
     """In `rest`, `before` is the remote side and `after` the wanted one. Its values are unmarked."""
 
     # The kinds of respelling that were set aside.
@@ -49,7 +49,7 @@ class Comparison:
     def _ground(self) -> Ground:
         return (self.differs_by or "likely") if self.rest else self.same_by
 
-    def absorb(self, other: "Comparison") -> None:
+    def absorb(self, other: "ValueComparison") -> None:
         self.rules += [rule for rule in other.rules if rule not in self.rules]
         self.rest += other.rest
         self.order_unproven |= other.order_unproven

@@ -9,7 +9,7 @@ from store.drift.equivalence.documents import read_json
 from store.drift.findings import Diagnosis
 from store.drift.providers.entries import Entry
 from store.drift.providers.patterns import names_of
-from store.drift.remedies import Remedy, say
+from store.drift.remedies import ProposedRemedy, say
 from store.drift.severity import is_replaced_for, rate
 from store.values.diff import diff
 from store.values.model import Sensitive, Value, mark, unmarked
@@ -23,7 +23,7 @@ _KEYS_NAMED = 20
 class Conclusion:
     cause: Cause
     explanation: Text
-    remedies: Sequence[Remedy] = ()
+    remedies: Sequence[ProposedRemedy] = ()
     helps: bool | None = None
     # A guess says here what it rests on and what would settle it. Without that or an entry, the cause is shown.
     doubt: str = ""
@@ -75,7 +75,7 @@ def diagnosis(change: AttributeChange, conclusion: Conclusion, *, planned: bool 
     )
 
 
-def _worded(change: AttributeChange, conclusion: Conclusion) -> tuple[Text, Sequence[Remedy]]:
+def _worded(change: AttributeChange, conclusion: Conclusion) -> tuple[Text, Sequence[ProposedRemedy]]:
     """A provider file's entries add their reasons, and their advice takes the place of the rule's."""
     behind = (it for it in change.facts.stating("cause", names_of(change.path)) if it.cause == conclusion.cause)
     entries = [it for it in (conclusion.entry, next(behind, None)) if it]
@@ -85,7 +85,7 @@ def _worded(change: AttributeChange, conclusion: Conclusion) -> tuple[Text, Sequ
     return (*conclusion.explanation, *(f" {it.why}" for it in entries), *doubt), remedies
 
 
-def _as_advised(remedies: Sequence[Remedy], advice: str) -> list[Remedy]:
+def _as_advised(remedies: Sequence[ProposedRemedy], advice: str) -> list[ProposedRemedy]:
     """Advice to use `ignore_changes` is the rule's own remedy in better words, so its data is kept."""
     if remedies and remedies[0].action == "ignore" and "ignore_changes" in advice:
         return [replace(remedies[0], note=(advice,), note_only=True)]

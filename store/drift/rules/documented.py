@@ -5,7 +5,7 @@ from store.drift.changes.blanks import alike, is_blank, is_zero
 from store.drift.ownership.index import terms
 from store.drift.providers.entries import AttributeEntry
 from store.drift.providers.knowledge import values_under
-from store.drift.remedies import Remedy, say
+from store.drift.remedies import ProposedRemedy, say
 from store.drift.rules.conclusion import Conclusion
 from store.drift.rules.edits import adopt, ignore, write
 from store.drift.rules.wording import applied_but_holds, filled_in_as
@@ -66,7 +66,7 @@ def unreadable(change: AttributeChange) -> Conclusion | None:
     entry = change.stated("reads_back_in")
     if entry and _is_in(change, target := str(entry.reads_back_in)):
         text = (*applied_but_holds(change), f" The value turns up in {target} instead.")
-        move = Remedy("move", change.address, change.name, target=target)
+        move = ProposedRemedy("move", change.address, change.name, target=target)
         return Conclusion("not-persisted", text, [move], helps=False, entry=entry)
     if entry := change.stated("never_read_back"):
         remedy = ignore(change, "A later edit of it will then need -replace, for Terraform cannot see its value.")

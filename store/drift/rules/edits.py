@@ -4,23 +4,23 @@ from store.drift.changes.access import widening
 from store.drift.changes.attribute_change import AttributeChange
 from store.drift.changes.blanks import is_blank
 from store.drift.changes.paths import without_computed
-from store.drift.remedies import Remedy, holds_objects, say
+from store.drift.remedies import ProposedRemedy, holds_objects, say
 from store.values.model import Value, bare, mark
 from store.values.paths import render_path
 from store.values.text import Text
 
 
-def write(change: AttributeChange, value: Value, *, condition: str = "", adopts: bool = False) -> Remedy:
+def write(change: AttributeChange, value: Value, *, condition: str = "", adopts: bool = False) -> ProposedRemedy:
     path = render_path(change.written_path)
     if is_blank(value) and (not isinstance(bare(value), str | list | dict) or holds_objects(change.after)):
-        return Remedy("unset", change.address, path, adopts=adopts, condition=condition)
+        return ProposedRemedy("unset", change.address, path, adopts=adopts, condition=condition)
     value = without_computed(value, change.shape)
     blocks = holds_objects(value) and (change.shape is None or change.shape.takes_blocks)
     note: Text = (f"It is set from var.{change.origin.variables[0]}.",) if change.origin.variables else ()
     if not note and change.origin.exact and change.origin.references:
         source = change.origin.references[0].resource
         note = (f"It is set from {source}: keep that reference, or Terraform no longer orders the two.",)
-    return Remedy(
+    return ProposedRemedy(
         "set",
         change.address,
         path,
@@ -32,7 +32,7 @@ def write(change: AttributeChange, value: Value, *, condition: str = "", adopts:
     )
 
 
-def adopt(change: AttributeChange, condition: str) -> Remedy:
+def adopt(change: AttributeChange, condition: str) -> ProposedRemedy:
     """Writing what was found into the source is never advised for a value that grants more or protects less."""
     if wider := widening(change):
         reason = f" {wider.entry.why}" if wider.entry else ""
@@ -40,5 +40,5 @@ def adopt(change: AttributeChange, condition: str) -> Remedy:
     return write(change, change.before, condition=condition, adopts=True)
 
 
-def ignore(change: AttributeChange, *note: str, condition: str = "") -> Remedy:
-    return Remedy("ignore", change.address, render_path(change.written_path), condition=condition, note=note)
+def ignore(change: AttributeChange, *note: str, condition: str = "") -> ProposedRemedy:
+    return ProposedRemedy("ignore", change.address, render_path(change.written_path), condition=condition, note=note)

@@ -2,7 +2,7 @@
 
 from store.drift.changes.attribute_change import AttributeChange
 from store.drift.changes.blanks import alike, is_zero
-from store.drift.remedies import Remedy, say
+from store.drift.remedies import ProposedRemedy, say
 from store.drift.rules.conclusion import Conclusion
 from store.drift.rules.edits import adopt
 from store.drift.rules.upstream import changed_input
@@ -88,7 +88,7 @@ def went_with_parent(change: AttributeChange) -> Conclusion | None:
         return None
     text = f"The last apply replaced {parent}, and {address} went with the old object."
     trigger = f"To need one apply only, add replace_triggered_by = [{without_keys(parent)}] to its lifecycle."
-    remedies: list[Remedy] = [say("apply", "Apply again."), say("manual", trigger)]
+    remedies: list[ProposedRemedy] = [say("apply", "Apply again."), say("manual", trigger)]
     return Conclusion("knock-on", (text,), remedies, helps=True, source=parent)
 
 

@@ -8,7 +8,7 @@ from store.drift.ownership.documented import owns_part, path_in_rival
 from store.drift.ownership.index import IndexedResource, terms
 from store.drift.ownership.parts import surplus
 from store.drift.providers.entries import Entry
-from store.drift.remedies import Remedy, say
+from store.drift.remedies import ProposedRemedy, say
 from store.drift.rules.conclusion import Conclusion
 from store.drift.rules.wording import listing
 from store.values.model import Value, has_sensitive
@@ -184,29 +184,29 @@ def _is_secret(owner: IndexedResource, part: Value) -> bool:
     return not set(terms(part)).isdisjoint(terms(marked))
 
 
-def leave_to(child: IndexedResource, parent: IndexedResource, path: Path) -> Remedy:
+def leave_to(child: IndexedResource, parent: IndexedResource, path: Path) -> ProposedRemedy:
     """Deleting either declaration would take something away at the service, and ignoring the list does not."""
     note: Text = ("That leaves it to ", child.name, ", and takes nothing away.")
     if not isinstance(path[-1], Key):
         note += (" Terraform will no longer enforce the attribute, so give each entry that it lists a resource too.",)
-    return Remedy("ignore", parent.name, render_path(path), note=note)
+    return ProposedRemedy("ignore", parent.name, render_path(path), note=note)
 
 
-def merge(change: AttributeChange, rival: IndexedResource) -> list[Remedy]:
+def merge(change: AttributeChange, rival: IndexedResource) -> list[ProposedRemedy]:
     return [
         say("manual", f"Move what {change.address} should set into ", rival.name, "."),
         forget(change.address, "Then"),
     ]
 
 
-def forget(address: str, *condition: Part) -> Remedy:
-    return Remedy("forget", address, condition=condition)
+def forget(address: str, *condition: Part) -> ProposedRemedy:
+    return ProposedRemedy("forget", address, condition=condition)
 
 
 def conflict(
     owner: IndexedResource,
     text: Text,
-    remedies: list[Remedy],
+    remedies: list[ProposedRemedy],
     *,
     doubt: str = "",
     entry: Entry | None = None,

@@ -12,7 +12,7 @@ from store.drift.changes.blanks import alike, is_blank, is_zero
 from store.drift.changes.differences import MIRRORS
 from store.drift.context import Write
 from store.drift.ownership.index import terms
-from store.drift.remedies import Remedy, say
+from store.drift.remedies import ProposedRemedy, say
 from store.drift.rules.alterations import alteration, is_another_choice, is_masked
 from store.drift.rules.conclusion import Conclusion
 from store.drift.rules.edits import adopt, ignore, write
@@ -95,9 +95,9 @@ def read_back_empty(change: AttributeChange) -> Conclusion | None:
     text = applied_but_holds(change, "so the write cannot be verified")
     if mirror := _mirror_holding(change):
         text += (f" It is in {mirror} all the same, because the provider's defaults set it too.",)
-        return Conclusion("not-persisted", text, [Remedy("unset", change.address, change.name)], helps=False)
+        return Conclusion("not-persisted", text, [ProposedRemedy("unset", change.address, change.name)], helps=False)
     if sibling := _sibling(change):
-        move = Remedy("move", change.address, change.name, target=sibling)
+        move = ProposedRemedy("move", change.address, change.name, target=sibling)
         return Conclusion("not-persisted", (*text, f" The value turns up in {sibling} instead."), [move], helps=False)
     remedies = [
         write(change, change.before, condition="If the service does not have it", adopts=True),

@@ -5,7 +5,7 @@ from dataclasses import replace
 from store.drift.changes.attribute_change import AttributeChange
 from store.drift.findings import Diagnosis
 from store.drift.ownership.strays import strays_in
-from store.drift.remedies import Remedy, say
+from store.drift.remedies import ProposedRemedy, say
 from store.drift.rules import table
 from store.drift.rules.conclusion import Conclusion, diagnosis
 from store.drift.rules.outside import CUT_LOOKUP, FIND_OWNER, nobody, outsider_doubt, returning
@@ -32,7 +32,9 @@ def changed_silently(change: AttributeChange) -> Diagnosis:
     values: Text = () if detail else (" from ", change.brief(expected), " to ", change.brief(found))
     text: Text = (f"{change.name} changed", *values, f". {nobody(doubt, 'changed')}", *detail, f" {outlook}")
     text += returning(change)
-    remedies: list[Remedy] = [FIND_OWNER] if doubt == CUT_LOOKUP else [say("undo", "Undo it at the service."), _ACCEPT]
+    remedies: list[ProposedRemedy] = (
+        [FIND_OWNER] if doubt == CUT_LOOKUP else [say("undo", "Undo it at the service."), _ACCEPT]
+    )
     entry = change.stated("shows_outside_change")
     conclusion = Conclusion("changed-outside", text, remedies, None if refresh_only else False, doubt, entry)
     result = diagnosis(change, replace(conclusion, rule="changed-silently"), planned=False)

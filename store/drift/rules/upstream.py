@@ -13,7 +13,7 @@ from store.drift.ownership.index import terms
 from store.drift.ownership.names import identifiers, pointers
 from store.drift.providers.entries import AttributeEntry
 from store.drift.providers.patterns import names_of
-from store.drift.remedies import Remedy, say
+from store.drift.remedies import ProposedRemedy, say
 from store.drift.rules.conclusion import Conclusion
 from store.drift.upstream.links import Link, Move
 from store.drift.upstream.source_facts import volatile_calls
@@ -225,7 +225,7 @@ def knock_on(change: AttributeChange, link: Link) -> Conclusion:
     return _linked("knock-on", text, [say("fix-root", f"Fix {link.move.address}; this change goes with it.")], link)
 
 
-def _linked(cause: Cause, text: Text, remedies: list[Remedy], link: Link) -> Conclusion:
+def _linked(cause: Cause, text: Text, remedies: list[ProposedRemedy], link: Link) -> Conclusion:
     move = link.move
     follows = (move.address, str(step_name(move.path[0])) if move.path else "")
     helps = None if cause == "knock-on" else True

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from store.drift.remedies import Remedy
+from store.drift.remedies import ProposedRemedy
 from store.values.model import has_sensitive
 from store.values.text import Part, Quote, Text
 
@@ -29,17 +29,17 @@ class CallSite:
         return f"the input {' or '.join(self.inputs[:MAX_NAMED_INPUTS])} of {self}"
 
 
-def through_call(remedy: Remedy, site: CallSite, *, is_first: bool) -> Remedy:
+def through_call(remedy: ProposedRemedy, site: CallSite, *, is_first: bool) -> ProposedRemedy:
     """The source's facts do not say how a module transforms an input, so the result is never a mechanical edit."""
     opening = f"{remedy.address} is in a downloaded module, which you cannot edit." if is_first else ""
     words: list[Part] = []
     for sentence in filter(None, [(opening,) if opening else (), *_instead(remedy, site, is_first)]):
         words += (" ", *sentence) if words else sentence
     path = site.inputs[0] if site.inputs else ""
-    return Remedy("manual", site.address, path, adopts=remedy.adopts, note=tuple(words))
+    return ProposedRemedy("manual", site.address, path, adopts=remedy.adopts, note=tuple(words))
 
 
-def _instead(remedy: Remedy, site: CallSite, is_first: bool) -> list[Text]:
+def _instead(remedy: ProposedRemedy, site: CallSite, is_first: bool) -> list[Text]:
     path = remedy.path
     match remedy.action:
         case "set" if has_sensitive(remedy.value):
@@ -59,7 +59,7 @@ def _instead(remedy: Remedy, site: CallSite, is_first: bool) -> list[Text]:
     return [fed if is_first else (), remedy.note]
 
 
-def _by_input(remedy: Remedy, site: CallSite, *outcome: Part) -> Text:
+def _by_input(remedy: ProposedRemedy, site: CallSite, *outcome: Part) -> Text:
     lead = f"{remedy.condition}, " if remedy.condition else ""
     if site.inputs:
         return (f"{lead}{'set' if lead else 'Set'} {site.named_inputs} so that {remedy.path} ", *outcome, ".")

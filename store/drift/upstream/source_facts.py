@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from store.drift.findings import Diagnosis
-from store.drift.remedies import Remedy, say
+from store.drift.remedies import ProposedRemedy, say
 from store.drift.upstream.downloads import EDITS, CallSite, through_call
 from store.terraform.source import ModulePath, Node, SourceFacts
 from store.values.diff import diff
@@ -22,7 +22,7 @@ _STABLE = {
 
 
 @dataclass(frozen=True)
-class Call:
+class FunctionCall:
     function: str
     location: str
     # The locals, inputs and outputs between the call and the attribute.
@@ -52,7 +52,7 @@ def _with_source(found: Diagnosis, source: SourceFacts) -> Diagnosis:
     return named or replace(found, remedies=list(_within_reach(found, source)))
 
 
-def _within_reach(found: Diagnosis, source: SourceFacts) -> Iterator[Remedy]:
+def _within_reach(found: Diagnosis, source: SourceFacts) -> Iterator[ProposedRemedy]:
     """The remedies, with each edit of a downloaded module turned into what its caller can do."""
     introduced: set[str] = set()
     for remedy in found.remedies:
@@ -78,7 +78,7 @@ def is_ignored(found: Diagnosis, source: SourceFacts | None) -> bool:
     return all(any(path[: len(prefix)] == prefix for prefix in ignored) for path in changed)
 
 
-def volatile_calls(source: SourceFacts | None, address: str, path: Path) -> Iterator[Call]:
+def volatile_calls(source: SourceFacts | None, address: str, path: Path) -> Iterator[FunctionCall]:
     """Nearest first."""
     if source is None:
         return
@@ -86,7 +86,9 @@ def volatile_calls(source: SourceFacts | None, address: str, path: Path) -> Iter
         for name, line in node.calls.items():
             if name in _STABLE:
                 download = source.download_around(module)
-                yield Call(name, f"{file}:{line}", route, _call_site(source, download, []) if download else None)
+                yield FunctionCall(
+                    name, f"{file}:{line}", route, _call_site(source, download, []) if download else None
+                )
 
 
 def call_site(source: SourceFacts, address: str, path: Path) -> CallSite | None:

@@ -15,7 +15,7 @@ from store.log.tables import events
 from store.projections.findings import findings_by_id
 from store.service.access import DAEMON, Principal
 from store.service.alerting.apply_errors import apply_errors
-from store.service.alerting.claims import Claim
+from store.service.alerting.claims import DeliveryClaim
 from store.service.alerting.destinations import DRIFT_TYPES, NewDestination
 from store.service.alerting.outbox import REMINDER, REVIEW
 from store.service.fields import Json
@@ -55,7 +55,7 @@ class Alert:
         return "drift" if self.type.startswith("drift.") else self.type.removesuffix(CLEARED)
 
 
-def alert_for(store: Store, wanted: NewDestination, claim: Claim) -> Alert | None:
+def alert_for(store: Store, wanted: NewDestination, claim: DeliveryClaim) -> Alert | None:
     """None if there is nothing left to say."""
     if not claim.stack:
         return Alert(claim.type, "", _created(claim), {"reason": _TEST_REASON})
@@ -67,7 +67,7 @@ def alert_for(store: Store, wanted: NewDestination, claim: Claim) -> Alert | Non
     return None if alert and claim.subject.resent and _is_overtaken(store, alert, claim) else alert
 
 
-def _news(store: Store, wanted: NewDestination, claim: Claim) -> Alert | None:
+def _news(store: Store, wanted: NewDestination, claim: DeliveryClaim) -> Alert | None:
     if claim.type == REMINDER:
         still_open = _open_findings(store, wanted, claim.stack)
         data = {"verdict": store.stack(claim.stack).verdict}
@@ -101,7 +101,7 @@ def _with_episodes(store: Store, findings: list[Json]) -> list[Json]:
     return [it | episode_of(known[it["id"]], plans) for it in findings]
 
 
-def _drift_page(store: Store, wanted: NewDestination, claim: Claim, news: Alert | None) -> Alert | None:
+def _drift_page(store: Store, wanted: NewDestination, claim: DeliveryClaim, news: Alert | None) -> Alert | None:
     """A stack has one page. Only what is open now decides that it ends, so no order of retries can end it early."""
     trigger = None
     if news and not news.is_all_clear:
@@ -116,7 +116,7 @@ def _drift_page(store: Store, wanted: NewDestination, claim: Claim, news: Alert 
     return Alert(RESOLVED, claim.stack, _created(claim), {})
 
 
-def _is_overtaken(store: Store, alert: Alert, claim: Claim) -> bool:
+def _is_overtaken(store: Store, alert: Alert, claim: DeliveryClaim) -> bool:
     later = sa.select(events.c.position).where(
         events.c.stack == claim.stack,
         events.c.position > claim.subject.positions[-1],
@@ -163,5 +163,5 @@ def _alert(event: FeedEvent, findings: dict[str, list[Json]]) -> Alert:
     return Alert(event.type, event.stack, event.time, data, findings)
 
 
-def _created(claim: Claim) -> str:
+def _created(claim: DeliveryClaim) -> str:
     return iso(from_micros(claim.created))

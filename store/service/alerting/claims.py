@@ -20,7 +20,7 @@ _deliveries = deliveries.c
 
 
 @dataclass(frozen=True)
-class Claim:
+class DeliveryClaim:
     number: int
     id: str
     destination: str
@@ -32,7 +32,7 @@ class Claim:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class DeliveryResult:
     status: Status
     # It is listed and logged, so it holds nothing that the receiver wrote, and no URL.
     words: str
@@ -42,7 +42,9 @@ class Outcome:
     gone: bool = False
 
 
-def claim_due(store: Store, destination: str, limit: int, lease_seconds: float) -> tuple[list[Claim], float | None]:
+def claim_due(
+    store: Store, destination: str, limit: int, lease_seconds: float
+) -> tuple[list[DeliveryClaim], float | None]:
     """Only the oldest of each stack's queue is ever taken, which keeps the order. Also says when more is due."""
     pending = (_deliveries.status == "pending", _deliveries.destination == destination)
     oldest = sa.select(sa.func.min(_deliveries.number)).where(*pending).group_by(_deliveries.stack)
@@ -61,7 +63,7 @@ def claim_due(store: Store, destination: str, limit: int, lease_seconds: float) 
     return claims, min(((row.due - now) / 1e6 for row in rows if row.due > now), default=None)
 
 
-def hold_for(store: Store, claims: Iterable[Claim], seconds: float) -> bool:
+def hold_for(store: Store, claims: Iterable[DeliveryClaim], seconds: float) -> bool:
     """Extends leases, or with 0 gives them up. Says whether all were still ours."""
     held = True
     for claim in claims:
@@ -71,7 +73,7 @@ def hold_for(store: Store, claims: Iterable[Claim], seconds: float) -> bool:
     return held
 
 
-def settle(store: Store, claim: Claim, outcome: Outcome) -> None:
+def settle(store: Store, claim: DeliveryClaim, outcome: DeliveryResult) -> None:
     settling = deliveries.update().where(*_ours(claim))
     if outcome.status == "pending":
         settling = settling.where(_deliveries.status == "pending")  # The destination may have been disabled meanwhile.
@@ -85,11 +87,13 @@ def settle(store: Store, claim: Claim, outcome: Outcome) -> None:
         )
 
 
-def _ours(claim: Claim) -> tuple[sa.ColumnElement[bool], ...]:
+def _ours(claim: DeliveryClaim) -> tuple[sa.ColumnElement[bool], ...]:
     # A database that went back gives a number out again, but never an ID.
     return _deliveries.id == claim.id, _deliveries.attempts == claim.attempts
 
 
-def _claim(row: Any) -> Claim:
+def _claim(row: Any) -> DeliveryClaim:
     subject = msgspec.msgpack.decode(row.subject, type=Subject)
-    return Claim(row.number, row.id, row.destination, row.stack, row.type, subject, row.created, row.attempts + 1)
+    return DeliveryClaim(
+        row.number, row.id, row.destination, row.stack, row.type, subject, row.created, row.attempts + 1
+    )

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from store.events import types
 from store.events.conditions import CLEARED
-from store.events.envelope import Event
+from store.events.envelope import LogEvent
 from store.log.columns import matches, matching
 from store.log.reading import decoded, of_types, read_rows
 from store.log.tables import deliveries, events
@@ -125,7 +125,7 @@ def _followed(wanted: NewDestination) -> Sequence[str]:
     return [*(DRIFT_TYPES if drift else ()), *silences, *(name + CLEARED for name in silences)]
 
 
-def _message_key(event: Event) -> str:
+def _message_key(event: LogEvent) -> str:
     """A plan's findings make one message, however many of them opened, changed and closed."""
     data = event.data
     if isinstance(data, types.DriftResolved) and data.resolution == "accepted":
@@ -133,7 +133,7 @@ def _message_key(event: Event) -> str:
     return f"{event.stack} {data.plan}" if isinstance(data, types.DriftEvent) else event.id
 
 
-def _deliveries_of(connection: sa.Connection, destination: Destination, message: Sequence[Event]) -> Iterator[Json]:
+def _deliveries_of(connection: sa.Connection, destination: Destination, message: Sequence[LogEvent]) -> Iterator[Json]:
     first = message[0]
     if destination.wanted.format != "pagerduty" or first.type not in _MUTINGS:
         yield new_delivery(destination, first.stack, first.type, tuple(event.position for event in message))

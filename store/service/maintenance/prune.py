@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from msgspec.structs import replace
 
 from store.events import types
-from store.events.stack import Stack
+from store.events.stack import StackSummary
 from store.log.blobs import erase
 from store.log.reading import event_at
 from store.projections.findings import stack_findings
@@ -52,7 +52,7 @@ def prune(store: Store, by: Principal, glob: str, policy: Policy) -> list[Pruned
 def _prune_stack(store: Store, by: Principal, name: str, policy: Policy) -> Pruned:
     total = Pruned(name)
 
-    def prepare(stack: Stack) -> Callable[[Append], tuple[types.HistoryPruned, int]]:
+    def prepare(stack: StackSummary) -> Callable[[Append], tuple[types.HistoryPruned, int]]:
         # The index drops a version's search terms by reading its pieces.
         catch_up(store, LIVE.stacks.c.name == name)
         doomed, names = _choose(store, stack, policy)
@@ -82,7 +82,7 @@ def _prune_stack(store: Store, by: Principal, name: str, policy: Policy) -> Prun
             return total
 
 
-def _choose(store: Store, stack: Stack, policy: Policy) -> tuple[types.HistoryPruned, set[bytes]]:
+def _choose(store: Store, stack: StackSummary, policy: Policy) -> tuple[types.HistoryPruned, set[bytes]]:
     with store.database.read() as connection:
         found = references_of(connection, stack.name)
         needed, kept = _needed(connection, stack)
@@ -102,7 +102,7 @@ def _choose(store: Store, stack: Stack, policy: Policy) -> tuple[types.HistoryPr
     return types.HistoryPruned(versions=tuple(versions), runs=tuple(runs)), erased - kept - found.permanent.keys()
 
 
-def _needed(connection: sa.Connection, stack: Stack) -> tuple[set[int], set[bytes]]:
+def _needed(connection: sa.Connection, stack: StackSummary) -> tuple[set[int], set[bytes]]:
     """The positions and blobs that no policy may erase."""
     plans = (stack.baseline, stack.adopted, stack.last_examined, stack.last_complete)
     positions = {plan.position for plan in plans if plan}

@@ -7,7 +7,7 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from store.events import types
-from store.events.envelope import Event, plan_record
+from store.events.envelope import LogEvent, plan_record
 from store.log import tables
 from store.log.reading import decoded, judgements_in, scan
 
@@ -24,9 +24,9 @@ class References:
     plans: dict[str, int] = field(default_factory=dict)
     times: dict[int, datetime] = field(default_factory=dict)
 
-    def note(self, event: Event) -> None:
+    def note(self, event: LogEvent) -> None:
         data, position = plan_record(event) or event.data, event.position
-        lasting = [data.secrets] if isinstance(data, types.Upload) else []
+        lasting = [data.secrets] if isinstance(data, types.UploadEvent) else []
         match data:
             case types.StateVersion():
                 self.versions[position] = data.manifest

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from msgspec import Meta
 
 from store.events import audit, types
-from store.events.envelope import UPGRADES, Event, current_version, iso
+from store.events.envelope import UPGRADES, LogEvent, current_version, iso
 from store.events.repeats import Judgements
 from store.log import tables
 from store.log.bulk import plain_rows
@@ -134,7 +134,7 @@ def _shown(store: Store, by: Principal, rows: Sequence[PlainEvent], as_msgpack: 
         yield FeedEvent(position, event_id, stack, name, version, time, actor, data)
 
 
-def _filled(store: Store, by: Principal, redactors: Redactors, event: Event) -> Any:
+def _filled(store: Store, by: Principal, redactors: Redactors, event: LogEvent) -> Any:
     payload = event.data
     data = _scrubbed(msgspec.to_builtins(payload), redactors, event.stack)
     if isinstance(payload, types.PlanJudged | types.DriftEvent):

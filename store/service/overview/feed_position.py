@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from store.events import types
-from store.events.envelope import Event
+from store.events.envelope import LogEvent
 from store.log.columns import micros
 from store.log.reading import read_rewinds
 from store.log.timeline import Mark, marks_at
@@ -48,5 +48,5 @@ def _mark_at(connection: sa.Connection, head: Mark, position: int) -> str:
     return mark_of(head if position == head.position else next(iter(marks_at(connection, [position])), Mark()))
 
 
-def _shared(rewind: Event) -> int:
+def _shared(rewind: LogEvent) -> int:
     return rewind.data_as(types.LogRewound).shared

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from store.drift.severity_levels import level
 from store.events.envelope import iso
-from store.events.reconcile import Finding
+from store.events.reconcile import TrackedFinding
 from store.events.types import PlanJudged
 from store.projections.findings import open_findings
 from store.projections.tables import LIVE
@@ -53,10 +53,10 @@ def stacks_worst_first(store: Store, by: Principal, glob: str) -> list[Json]:
     return sorted(stacks, key=badness)
 
 
-def problems(store: Store, by: Principal, glob: str) -> dict[Problem, list[Finding]]:
+def problems(store: Store, by: Principal, glob: str) -> dict[Problem, list[TrackedFinding]]:
     """Open findings, the worst and then the most widespread first. A follower is counted under its root."""
     mutes = Mutes(store)
-    groups: dict[Problem, list[Finding]] = defaultdict(list)
+    groups: dict[Problem, list[TrackedFinding]] = defaultdict(list)
     with store.database.read() as connection:
         for finding in open_findings(connection, by.within(LIVE.findings.c.stack, glob)):
             record = finding.record
@@ -64,7 +64,7 @@ def problems(store: Store, by: Principal, glob: str) -> dict[Problem, list[Findi
                 attribute = record.path.partition(".")[0].partition("[")[0]
                 groups[Problem(record.provider, record.resource_type, attribute)].append(finding)
 
-    def reach(findings: list[Finding]) -> tuple[int, int, bool, int]:
+    def reach(findings: list[TrackedFinding]) -> tuple[int, int, bool, int]:
         worst, stacks = min(level(it.record.severity) for it in findings), {it.stack for it in findings}
         return -worst, len(stacks), any(it.record.replaces for it in findings), len(findings)
 
@@ -73,7 +73,7 @@ def problems(store: Store, by: Principal, glob: str) -> dict[Problem, list[Findi
     return dict(sorted(groups.items(), key=lambda group: reach(group[1]), reverse=True))
 
 
-def sightings(store: Store, by: Principal, finding: Finding, limit: int) -> list[Json]:
+def sightings(store: Store, by: Principal, finding: TrackedFinding, limit: int) -> list[Json]:
     """The finding as recent plans showed it, newest first. Plans that showed the very same count once."""
     runs = LIVE.runs.c
     query = sa.select(runs.judged).where(

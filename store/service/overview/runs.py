@@ -5,7 +5,7 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from store.events import types
-from store.events.envelope import Event, iso, plan_record
+from store.events.envelope import LogEvent, iso, plan_record
 from store.log.reading import events_at
 from store.projections.tables import LIVE
 from store.service.access import Principal
@@ -98,7 +98,7 @@ _APPLY = (
 )
 
 
-def _recorded(event: Event) -> Json:
+def _recorded(event: LogEvent) -> Json:
     if record := plan_record(event):
         return _fields(record, _PLAN)
     apply = event.data_as(types.ApplyRecorded)

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from store.drift.severity_levels import worst
 from store.events import types
 from store.events.envelope import iso
-from store.events.stack import Stack
+from store.events.stack import StackSummary
 from store.log.columns import from_micros
 from store.log.tables import refusals
 from store.projections.findings import open_findings
@@ -51,7 +51,7 @@ def list_stacks(store: Store, by: Principal, wanted: StackQuery) -> Json:
     shown = []
     for name in names:
         refusal = refused.get(name)
-        stack = decode_stack(stacks[name].summary) if name in stacks else Stack(name=name)
+        stack = decode_stack(stacks[name].summary) if name in stacks else StackSummary(name=name)
         shown.append(
             _shown(stack)
             | {"guessed_secrets": guessed_secrets(store, stack)}
@@ -79,7 +79,7 @@ def configure_stack(store: Store, by: Principal, which: OneStack, settings: Stac
     return {"stack": name, **msgspec.structs.asdict(store.writer.run(command))}
 
 
-def _shown(stack: Stack) -> Json:
+def _shown(stack: StackSummary) -> Json:
     state, held, waiting = stack.state, stack.lock, stack.unapplied_now
     return {
         "name": stack.name,

@@ -9,8 +9,8 @@ from msgspec import Meta
 
 from store.errors import BadRequestError, ConflictError
 from store.events import apply_conditions, standing, types
-from store.events.envelope import Event
-from store.events.stack import Stack
+from store.events.envelope import LogEvent
+from store.events.stack import StackSummary
 from store.log.reading import events_at
 from store.projections.tables import LIVE
 from store.service.access import DAEMON
@@ -44,7 +44,7 @@ def record_apply(store: Store, upload: Upload, details: ApplyDetails) -> Json:
     log = _read_log(upload.body, details.status)
     receipt = receipt_for(store, "apply", upload, details)
 
-    def prepare(stack: Stack) -> Callable[[Append], Event]:
+    def prepare(stack: StackSummary) -> Callable[[Append], LogEvent]:
         if earlier := already_recorded(store, name, receipt):
             return lambda _: earlier
         plan = (
@@ -58,7 +58,7 @@ def record_apply(store: Store, upload: Upload, details: ApplyDetails) -> Json:
         recorded = msgspec.structs.replace(_described(store, stack, plan, details, log), receipt=receipt, log=stored)
         drift = AppliedDrift(store, recorded, log)
 
-        def command(append: Append) -> Event:
+        def command(append: Append) -> LogEvent:
             batch.write(append.connection)
             event = append.append(name, recorded, upload.by.name)
             for data in drift.events(event.position):
@@ -87,7 +87,7 @@ def _read_log(body: bytes, status: str | None) -> ApplyLog | None:
 
 
 def _described(
-    store: Store, stack: Stack, plan: Event, details: ApplyDetails, log: ApplyLog | None
+    store: Store, stack: StackSummary, plan: LogEvent, details: ApplyDetails, log: ApplyLog | None
 ) -> types.ApplyRecorded:
     record, planned = record_of(store, plan.position), reference(plan)
     lineage = details.lineage or record.lineage
@@ -119,7 +119,7 @@ def _described(
     )
 
 
-def _guess(store: Store, stack: Stack, details: ApplyDetails, log: ApplyLog | None) -> Event:
+def _guess(store: Store, stack: StackSummary, details: ApplyDetails, log: ApplyLog | None) -> LogEvent:
     """The newest plan that is neither speculative nor a check, if nothing speaks against it."""
     candidates = _unapplied_plans(store, stack.name)
     candidates = [it for it in candidates if details.run and _record(it).run == details.run] or candidates
@@ -135,7 +135,7 @@ def _guess(store: Store, stack: Stack, details: ApplyDetails, log: ApplyLog | No
     return newest
 
 
-def _unapplied_plans(store: Store, stack: str) -> list[Event]:
+def _unapplied_plans(store: Store, stack: str) -> list[LogEvent]:
     """Newest first, back to the last one that was applied."""
     runs = LIVE.runs.c
     query = sa.select(runs.recorded, runs.applied).where(runs.stack == stack, runs.kind == "plan", runs.recorded > 0)
@@ -147,16 +147,16 @@ def _unapplied_plans(store: Store, stack: str) -> list[Event]:
     return [it for it in plans if not (_record(it).speculative or _record(it).check or _record(it).errored)]
 
 
-def _record(plan: Event) -> types.PlanRecorded:
+def _record(plan: LogEvent) -> types.PlanRecorded:
     return plan.data_as(types.PlanRecorded)
 
 
-def _source(plan: Event) -> tuple[object, ...]:
+def _source(plan: LogEvent) -> tuple[object, ...]:
     record = _record(plan)
     return record.config or record.body.get("configuration"), record.body.get("variables"), record.mode, record.targeted
 
 
-def _fits(store: Store, plan: Event, log: ApplyLog | None) -> bool:
+def _fits(store: Store, plan: LogEvent, log: ApplyLog | None) -> bool:
     work = load_plan(store, _record(plan), "work") if log and log.status != "stale" else None
     if log is None or work is None:
         return True

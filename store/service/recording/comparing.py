@@ -1,6 +1,6 @@
 """Whether a plan can be compared with its stack's baseline."""
 
-from store.events.stack import Stack
+from store.events.stack import StackSummary
 from store.events.types import PlanRecorded
 from store.service.store import Store
 from store.service.stored.plans import load_plan, record_of
@@ -12,7 +12,7 @@ from store.values.equality import same
 _NAMES_SHOWN = 5
 
 
-def incomparable(store: Store, stack: Stack, plan: Plan, record: PlanRecorded, is_replan: bool) -> str | None:
+def incomparable(store: Store, stack: StackSummary, plan: Plan, record: PlanRecorded, is_replan: bool) -> str | None:
     """Why not, if it cannot."""
     last = stack.last_apply
     destroyed = stack.baseline is None and last is not None and stack.baseline_order >= last.order
@@ -34,7 +34,7 @@ def incomparable(store: Store, stack: Stack, plan: Plan, record: PlanRecorded, i
     return None
 
 
-def blind_to_locals(store: Store, stack: Stack, record: PlanRecorded) -> bool:
+def blind_to_locals(store: Store, stack: StackSummary, record: PlanRecorded) -> bool:
     return stack.baseline is not None and not (record.config and record_of(store, stack.baseline).config)
 
 

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 from store.errors import ConflictError
 from store.events import types
-from store.events.envelope import Event
+from store.events.envelope import LogEvent
 from store.events.evolve import apply_awaiting_copy
-from store.events.stack import Stack
+from store.events.stack import StackSummary
 from store.service.fields import Json, OneStack
 from store.service.recording.receipts import Upload, already_recorded, receipt_for
 from store.service.store import Append, Store
@@ -21,7 +21,7 @@ def record_copy(store: Store, upload: Upload, details: OneStack) -> Json:
     body, state = read_state_copy(upload.body)
     receipt = receipt_for(store, "state", upload, details)
 
-    def prepare(stack: Stack) -> Callable[[Append], Event]:
+    def prepare(stack: StackSummary) -> Callable[[Append], LogEvent]:
         if earlier := already_recorded(store, name, receipt):
             return lambda _: earlier
         if stack.backend and stack.state:
@@ -35,7 +35,7 @@ def record_copy(store: Store, upload: Upload, details: OneStack) -> Json:
         touched = () if late else _touched(stack, state, version)
         copied = types.StateCopied(**version.fields, receipt=receipt, late=late, touched=touched, alerts=True)
 
-        def command(append: Append) -> Event:
+        def command(append: Append) -> LogEvent:
             version.batch.write(append.connection)
             return append.append(name, copied, upload.by.name)
 
@@ -46,11 +46,11 @@ def record_copy(store: Store, upload: Upload, details: OneStack) -> Json:
     return {"id": event.id, "position": event.position, "serial": state.serial, "lineage": state.lineage}
 
 
-def _is_behind(stack: Stack, state: StateFile) -> bool:
+def _is_behind(stack: StackSummary, state: StateFile) -> bool:
     return stack.state is not None and (stack.state.serial or 0) > (state.serial or 0)
 
 
-def _touched(stack: Stack, state: StateFile, version: NewVersion) -> tuple[str, ...]:
+def _touched(stack: StackSummary, state: StateFile, version: NewVersion) -> tuple[str, ...]:
     """What changed in the state itself with no recorded apply to account for it."""
     if stack.state is None or apply_awaiting_copy(stack, state.serial):
         return ()

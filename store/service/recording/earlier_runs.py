@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 
 from store.errors import NotFoundError
-from store.events.envelope import Event
+from store.events.envelope import LogEvent
 from store.log.reading import event_at, events_at
 from store.projections.tables import LIVE
 from store.service.store import Store
@@ -12,7 +12,7 @@ _RUNS_SEARCHED = 200  # How far back a record looks for its observed run.
 _runs = LIVE.runs.c
 
 
-def find_run(store: Store, stack: str, run_id: str, *kinds: str) -> Event:
+def find_run(store: Store, stack: str, run_id: str, *kinds: str) -> LogEvent:
     """The event of a recorded run, or of an apply that was only observed."""
     query = sa.select(_runs.recorded, _runs.observed).where(
         _runs.id == run_id, _runs.stack == stack, _runs.kind.in_(kinds)
@@ -24,7 +24,7 @@ def find_run(store: Store, stack: str, run_id: str, *kinds: str) -> Event:
         return event_at(connection, row.recorded or row.observed)
 
 
-def unjoined(store: Store, stack: str, kind: str) -> list[Event]:
+def unjoined(store: Store, stack: str, kind: str) -> list[LogEvent]:
     """Observed runs that have no record, newest first. A plan's record comes before the next plan's."""
     query = sa.select(_runs.kind, _runs.observed, _runs.recorded).where(_runs.stack == stack)
     positions = []

@@ -10,8 +10,8 @@ from store.drift.judge import needs_history
 from store.drift.verdicts import Situation
 from store.events import types
 from store.events.evolve import EVERYTHING
-from store.events.reconcile import Finding
-from store.events.stack import Apply, Stack
+from store.events.reconcile import TrackedFinding
+from store.events.stack import Apply, StackSummary
 from store.projections.findings import stack_findings
 from store.service.recording.neighbours import find_neighbours
 from store.service.recording.sources import load_source
@@ -26,8 +26,8 @@ from store.values.text import ForeignName
 
 
 def gather(
-    store: Store, stack: Stack, plan: Plan, record: types.PlanRecorded, situation: Situation
-) -> tuple[Evidence, list[Finding]]:
+    store: Store, stack: StackSummary, plan: Plan, record: types.PlanRecorded, situation: Situation
+) -> tuple[Evidence, list[TrackedFinding]]:
     """The evidence, and the stored findings that it tells of."""
     with store.database.read() as connection:
         known = stack_findings(connection, stack.name, open_only=plan.empty and not plan.drift)
@@ -71,24 +71,24 @@ def gather(
     ), known
 
 
-def _before_refresh(store: Store, stack: Stack) -> tuple[Plan, int] | None:
+def _before_refresh(store: Store, stack: StackSummary) -> tuple[Plan, int] | None:
     whole = stack.last_whole_plan
     plan = _plan(store, whole) if whole != stack.last_examined else None
     return (plan, whole.position) if plan and whole else None
 
 
-def _unrecorded(store: Store, stack: Stack, schemas: Schemas) -> Iterator[UnrecordedApply]:
+def _unrecorded(store: Store, stack: StackSummary, schemas: Schemas) -> Iterator[UnrecordedApply]:
     for move in stack.unrecorded:
         before, after = (state_at(store, it, schemas) for it in (move.version_before, move.version_after))
         if before is not None and after is not None:
             yield UnrecordedApply(before, after, move.time, move.who, move.serial_before, move.serial_after)
 
 
-def _rival_stacks(known: list[Finding]) -> set[str]:
+def _rival_stacks(known: list[TrackedFinding]) -> set[str]:
     return {it.record.owner[0] for it in known if it.open and it.record.owner and it.record.owner[0]}
 
 
-def _rival(store: Store, stack: Stack, other: Stack) -> RivalStack:
+def _rival(store: Store, stack: StackSummary, other: StackSummary) -> RivalStack:
     last_apply = max(it.last_apply.order if it.last_apply else 0 for it in (stack, other))
     if other.last_complete is None or other.last_complete.position < last_apply:
         return RivalStack(has_state=other.state is not None)
@@ -119,7 +119,7 @@ def _plan(store: Store, plan: types.PlanRef | None) -> Plan | None:
     return load_plan(store, record_of(store, plan)) if plan else None
 
 
-def prior_findings(store: Store, stack: Stack, findings: list[Finding]) -> list[PriorFinding]:
+def prior_findings(store: Store, stack: StackSummary, findings: list[TrackedFinding]) -> list[PriorFinding]:
     details = load_details(store, [finding.record for finding in findings])
     return [
         PriorFinding(

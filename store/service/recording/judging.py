@@ -12,7 +12,7 @@ from store.events import standing, types
 from store.events.evolve import MAX_TOUCHED
 from store.events.reconcile import news
 from store.events.repeats import Judgements, shortened
-from store.events.stack import Stack
+from store.events.stack import StackSummary
 from store.log.blobs import BlobBatch
 from store.service.recording.comparing import blind_to_locals, incomparable
 from store.service.recording.evidence import gather
@@ -34,7 +34,13 @@ class JudgedPlan:
     """The findings' values go into the batch at once. The events wait for the plan's position."""
 
     def __init__(
-        self, store: Store, batch: BlobBatch, stack: Stack, plan: Plan, record: types.PlanRecorded, after: str | None
+        self,
+        store: Store,
+        batch: BlobBatch,
+        stack: StackSummary,
+        plan: Plan,
+        record: types.PlanRecorded,
+        after: str | None,
     ) -> None:
         situation = _situation(store, stack, plan, record, after)
         evidence, known = gather(store, stack, plan, record, situation)
@@ -114,7 +120,9 @@ class JudgedPlan:
             )
 
 
-def _situation(store: Store, stack: Stack, plan: Plan, record: types.PlanRecorded, after: str | None) -> Situation:
+def _situation(
+    store: Store, stack: StackSummary, plan: Plan, record: types.PlanRecorded, after: str | None
+) -> Situation:
     return Situation(
         empty=record.empty,
         follows=standing.follows(stack),
@@ -130,7 +138,7 @@ def _situation(store: Store, stack: Stack, plan: Plan, record: types.PlanRecorde
     )
 
 
-def _cited(stack: Stack) -> tuple[int, ...]:
+def _cited(stack: StackSummary) -> tuple[int, ...]:
     """The positions of the events that a finding rests on."""
     last = stack.last_apply
     cited = (last.plan and last.plan.position, last.order, last.version_after) if last else ()

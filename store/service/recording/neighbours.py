@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from store.drift.evidence import MAX_NEIGHBOURS_A_LOOKUP, Neighbour
 from store.drift.ownership.names import Lookup, lookups_for
 from store.drift.providers.knowledge import Knowledge
-from store.events.stack import Stack
+from store.events.stack import StackSummary
 from store.log.columns import matches
 from store.log.database import batches
 from store.projections.tables import LIVE
@@ -29,7 +29,7 @@ _resources, _terms = LIVE.resources.c, LIVE.search_terms.c
 
 
 def find_neighbours(
-    store: Store, stack: Stack, plan: Plan, schemas: Schemas, knowledge: Knowledge
+    store: Store, stack: StackSummary, plan: Plan, schemas: Schemas, knowledge: Knowledge
 ) -> tuple[list[Neighbour], frozenset[Lookup]]:
     """The neighbours, and the look-ups that a limit cut short."""
     lookups = sorted(_lookups(plan, schemas, knowledge))

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from store.events import types
-from store.events.reconcile import Finding
-from store.events.stack import Stack
+from store.events.reconcile import TrackedFinding
+from store.events.stack import StackSummary
 from store.projections.findings import findings_by_id
 from store.service.recording.evidence import load_log
 from store.service.store import Store
@@ -49,7 +49,7 @@ class AppliedDrift:
             yield types.DriftResolved(plan=plan.id, verdict=verdict, findings=tuple(gone), overwritten=overwritten)
 
 
-def overwritten_among(store: Store, stack: Stack, resolved: Sequence[Finding]) -> dict[str, int]:
+def overwritten_among(store: Store, stack: StackSummary, resolved: Sequence[TrackedFinding]) -> dict[str, int]:
     """By the finding's ID, the position of the record of the apply that wrote over it."""
     found: dict[str, int] = {}
     for apply in stack.applies:
@@ -65,7 +65,7 @@ def overwritten_among(store: Store, stack: Stack, resolved: Sequence[Finding]) -
     return found
 
 
-def unannounced_among(store: Store, stack: Stack, resolved: Sequence[Finding]) -> list[Finding]:
+def unannounced_among(store: Store, stack: StackSummary, resolved: Sequence[TrackedFinding]) -> list[TrackedFinding]:
     """What waited for a second plan when an apply ran that nobody recorded, and that would have undone it."""
     waiting = [it for it in resolved if not it.record.confirmed]
     unrecorded = max((it.order for it in stack.applies if it.plan is None), default=0)

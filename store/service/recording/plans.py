@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from store.errors import PrunedError, UnreadableError
 from store.events import standing, types
-from store.events.envelope import Event, iso, plan_record
-from store.events.stack import UNKNOWN_VERSION, Stack
+from store.events.envelope import LogEvent, iso, plan_record
+from store.events.stack import UNKNOWN_VERSION, StackSummary
 from store.service.access import Principal
 from store.service.clock import now
 from store.service.fields import Json, Line, Name, Number, OneStack
@@ -67,7 +67,7 @@ def _record(store: Store, upload: Upload, details: PlanDetails, plan: Plan) -> J
     after = _apply_followed(store, name, details.after)
     borrow_schemas(store, upload.by, name, providers)
 
-    def prepare(stack: Stack) -> Callable[[Append], Event]:
+    def prepare(stack: StackSummary) -> Callable[[Append], LogEvent]:
         if earlier := already_recorded(store, name, receipt):
             return lambda _: earlier
         batch = store.blobs.batch(name)
@@ -82,7 +82,7 @@ def _record(store: Store, upload: Upload, details: PlanDetails, plan: Plan) -> J
         judged = JudgedPlan(store, batch, stack, plan, record, after)
         batch.prepare()
 
-        def command(append: Append) -> Event:
+        def command(append: Append) -> LogEvent:
             batch.write(append.connection)
             event = _append_record(append, upload.by, name, record, len(plan.drift))
             for data in judged.events(reference(event)):
@@ -105,7 +105,7 @@ def get_plan(store: Store, by: Principal, plan_id: str, wanted: OneStack) -> Jso
     return _reply(store, by, event, plan)
 
 
-def reference(event: Event) -> types.PlanRef:
+def reference(event: LogEvent) -> types.PlanRef:
     record = plan_record(event)
     assert record is not None
     return types.PlanRef(
@@ -155,7 +155,7 @@ def _described(plan: Plan, details: PlanDetails, body: dict[str, str]) -> types.
     )
 
 
-def _append_record(append: Append, by: Principal, stack: str, record: types.PlanRecorded, drifted: int) -> Event:
+def _append_record(append: Append, by: Principal, stack: str, record: types.PlanRecorded, drifted: int) -> LogEvent:
     refresh = types.RefreshRecorded(drifted=drifted, drift=record.body.get("drift"))
     if record.mode == "refresh-only":
         return append.append(stack, replace(refresh, record=record), by.name)
@@ -164,7 +164,7 @@ def _append_record(append: Append, by: Principal, stack: str, record: types.Plan
     return append.append(stack, record, by.name)
 
 
-def _reply(store: Store, by: Principal, event: Event, plan: Plan) -> Json:
+def _reply(store: Store, by: Principal, event: LogEvent, plan: Plan) -> Json:
     record = plan_record(event)
     assert record is not None
     judged = judgement_of(store, event.position)

@@ -7,7 +7,7 @@ import msgspec
 import sqlalchemy as sa
 
 from store.errors import UnreadableError
-from store.events.envelope import Event
+from store.events.envelope import LogEvent
 from store.projections.tables import LIVE
 from store.service.access import Principal
 from store.service.store import Store
@@ -28,7 +28,7 @@ def receipt_for(store: Store, kind: str, upload: Upload, details: object) -> tup
     return store.keys.hash("receipt", key)[:16].hex(), store.keys.hash("receipt", request)[:8].hex()
 
 
-def already_recorded(store: Store, stack: str, receipt: tuple[str, str] | None) -> Event | None:
+def already_recorded(store: Store, stack: str, receipt: tuple[str, str] | None) -> LogEvent | None:
     if receipt is None:
         return None
     columns = LIVE.receipts.c

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from msgspec.structs import replace
 
 from store.events.envelope import NAMES
-from store.events.stack import Stack
+from store.events.stack import StackSummary
 from store.events.types import SchemaRecorded, SchemaRef
 from store.log.reading import decoded, of_types, scan_back
 from store.log.tables import events
@@ -26,7 +26,7 @@ class WrongSchema:
     schema: SchemaRef
 
 
-def wrong_schemas(store: Store, stack: Stack, right: dict[str, SchemaRef]) -> list[WrongSchema]:
+def wrong_schemas(store: Store, stack: StackSummary, right: dict[str, SchemaRef]) -> list[WrongSchema]:
     """A provider's version has one schema, so any other that the stack has had for it, and not mended, was wrong."""
     sought, found = {provider for provider, it in right.items() if it.version and provider in stack.schemas}, []
     with store.database.read() as connection:
@@ -44,7 +44,7 @@ def wrong_schemas(store: Store, stack: Stack, right: dict[str, SchemaRef]) -> li
 
 
 def mended_secrets(
-    store: Store, stack: Stack, right: dict[str, SchemaRef], wrong: list[WrongSchema]
+    store: Store, stack: StackSummary, right: dict[str, SchemaRef], wrong: list[WrongSchema]
 ) -> tuple[set[str], set[str]]:
     """The secrets in all that was recorded under the wrong schemas, and what only those took for secrets."""
     history, schemas = _History(store, stack.name, min(it.position for it in wrong)), stack.schemas | right
@@ -79,7 +79,7 @@ class _History:
             self._states, self._plans = connection.execute(states).all(), connection.execute(plans).all()
         self.has_gaps = any(row.pruned for row in (*self._states, *self._plans))
 
-    def secrets(self, stack: Stack) -> Iterator[str]:
+    def secrets(self, stack: StackSummary) -> Iterator[str]:
         """As the schemas of `stack` would have them."""
         store, schemas, seen = self._store, self._store.schemas(stack).guessing(False), set[bytes]()
         for name in {row.manifest for row in self._states if row.manifest and not row.pruned}:

@@ -9,8 +9,8 @@ from msgspec import Meta
 
 from store.errors import BadRequestError
 from store.events import types
-from store.events.envelope import Event
-from store.events.stack import Stack
+from store.events.envelope import LogEvent
+from store.events.stack import StackSummary
 from store.log.blobs import SHARED
 from store.log.columns import matches, matching
 from store.projections.tables import LIVE
@@ -89,8 +89,8 @@ def _is_news(schema: types.SchemaRef, had: types.SchemaRef | None) -> bool:
     return bool(schema.uploader and not had.uploader) or (had.adds_only and not schema.adds_only)
 
 
-def _attach(store: Store, by: Principal, name: str, schemas: dict[str, types.SchemaRef]) -> Event | None:
-    def prepare(stack: Stack) -> Callable[[Append], Event | None]:
+def _attach(store: Store, by: Principal, name: str, schemas: dict[str, types.SchemaRef]) -> LogEvent | None:
+    def prepare(stack: StackSummary) -> Callable[[Append], LogEvent | None]:
         fresh = {provider: it for provider, it in schemas.items() if _is_news(it, stack.schemas.get(provider))}
         # A schema that marks nothing must be no way to read secrets, so its own uploader must be able to read them.
         may_forget = by.has("state:read") and all(it.uploader for it in schemas.values())
@@ -101,7 +101,7 @@ def _attach(store: Store, by: Principal, name: str, schemas: dict[str, types.Sch
         mended = tuple(sorted({it.provider for it in wrong})) if may_forget else ()
         fresh |= {provider: schemas[provider] for provider in mended}
         # The schema may name secrets in a state that is already here.
-        known = store.schemas(Stack(name=name, schemas=fresh))
+        known = store.schemas(StackSummary(name=name, schemas=fresh))
         entries = current_manifest(store, stack).entries
         suspects = [it for it in entries if known.holds_sensitive(it.who.provider, it.who.mode, it.who.type)]
         batch = store.blobs.batch(name)
@@ -112,7 +112,7 @@ def _attach(store: Store, by: Principal, name: str, schemas: dict[str, types.Sch
         recorded = types.SchemaRecorded(providers=fresh, secrets=secrets, mended=mended, forgotten=forgotten)
         batch.prepare()
 
-        def command(append: Append) -> Event:
+        def command(append: Append) -> LogEvent:
             batch.write(append.connection)
             return append.append(name, recorded, by.name)
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from store.drift.plan_warnings import AcceptedValues, leftovers
 from store.drift.verdicts import DRIFT_VERDICTS
-from store.events.envelope import Event
-from store.events.reconcile import Finding
+from store.events.envelope import LogEvent
+from store.events.reconcile import TrackedFinding
 from store.events.types import FindingRecord, PlanJudged
 from store.projections.findings import stack_findings
 from store.service.access import Principal
@@ -43,8 +43,8 @@ def warnings_for(store: Store, by: Principal, stack: str, plan: Plan, judged: Pl
 
 
 def _accepted(
-    store: Store, stack: str, plan: Plan, judged: PlanJudged, known: list[Finding]
-) -> dict[str, tuple[FindingRecord, Event]]:
+    store: Store, stack: str, plan: Plan, judged: PlanJudged, known: list[TrackedFinding]
+) -> dict[str, tuple[FindingRecord, LogEvent]]:
     """By ID, the accepted findings whose value the plan changes."""
     candidates = list(accepted_drift(store, stack, known, judged.undone()))
     if not candidates:
@@ -58,7 +58,7 @@ def _accepted(
     }
 
 
-def _undoing(finding: Json, acceptance: Event | None) -> Json:
+def _undoing(finding: Json, acceptance: LogEvent | None) -> Json:
     message = f"Applying this plan would undo {_CHANGES.get(finding['cause'], 'this drift')}"
     found = finding["before"] if finding["planned"] else finding["after"]
     if finding["path"] and finding["planned"]:
@@ -84,7 +84,7 @@ def _quoted(shown: object) -> str:
     return text if len(text) <= MAX_QUOTE_LENGTH else text[: MAX_QUOTE_LENGTH - 1] + "…"
 
 
-def _leftovers(store: Store, stack: str, plan: Plan, judged: PlanJudged, known: list[Finding]) -> Iterator[Json]:
+def _leftovers(store: Store, stack: str, plan: Plan, judged: PlanJudged, known: list[TrackedFinding]) -> Iterator[Json]:
     # Where the verdict is about these very findings, they say it better.
     told = {it.id for it in judged.findings} if judged.verdict in DRIFT_VERDICTS else set()
     addresses = set(plan.addresses())

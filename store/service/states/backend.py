@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from store.errors import BadRequestError, ConflictError
 from store.events import locking, types
-from store.events.stack import Stack
+from store.events.stack import StackSummary
 from store.log.database import upsert
 from store.log.tables import refusals
 from store.service.access import Principal
@@ -48,7 +48,7 @@ def write_state(store: Store, by: Principal, name: str, body: bytes, lock_id: st
     if state.cut_off:
         raise BadRequestError(f"a write was refused: the state is {'cut off' if body.strip() else 'empty'}")
 
-    def prepare(seen: Stack) -> Callable[[Append], NewVersion | None]:
+    def prepare(seen: StackSummary) -> Callable[[Append], NewVersion | None]:
         locking.check_holder(seen, lock_id, "a write")
         # The first write here after copies is a version even if the bytes match: it moves the state in.
         version = new_version(store, seen, state, len(body), even_if_same=not seen.backend)
@@ -87,7 +87,7 @@ def write_state(store: Store, by: Principal, name: str, body: bytes, lock_id: st
         store.splits.put(name, state, len(body) + _BYTES_A_PIECE * len(state.pieces))
 
 
-def _refuse_late_attempt(stack: Stack, serial: int | None, lineage: str | None) -> None:
+def _refuse_late_attempt(stack: StackSummary, serial: int | None, lineage: str | None) -> None:
     """An attempt that its client gave up on can land after the retry and the next write, and must not undo them."""
     held, current = stack.lock, stack.state
     if held is None or current is None or current.position < held.position or current.lineage != lineage:
@@ -98,7 +98,7 @@ def _refuse_late_attempt(stack: Stack, serial: int | None, lineage: str | None) 
         )
 
 
-def state_and_prunes(stack: Stack) -> object:
+def state_and_prunes(stack: StackSummary) -> object:
     """A new version leans on the pieces of the current one, and on no prune erasing those that it found stored."""
     return stack.state_position, stack.prunes
 

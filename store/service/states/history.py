@@ -8,7 +8,7 @@ from msgspec import Meta
 from store.errors import ConflictError, NotFoundError
 from store.events import types
 from store.log.database import batches
-from store.log.manifests import Entry
+from store.log.manifests import ManifestEntry
 from store.projections.tables import LIVE
 from store.service.access import Principal
 from store.service.fields import MAX_INTEGER, MAX_PAGE, Json, Line, Listing, filled_page
@@ -132,7 +132,9 @@ def _shown(store: Store, stack: str, step: Step) -> Json:
     }
 
 
-def _entries(store: Store, step: Step, old: str | None, new: str | None) -> tuple[Entry | None, Entry | None]:
+def _entries(
+    store: Store, step: Step, old: str | None, new: str | None
+) -> tuple[ManifestEntry | None, ManifestEntry | None]:
     before, now = store.manifests.load(old).objects, store.manifests.load(new).objects.get((step.address, step.deposed))
     if step.action == "deposed":
         return now, now  # It was only set aside: its values are in the changes that came before.

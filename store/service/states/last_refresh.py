@@ -3,7 +3,7 @@
 import msgspec
 
 from store.events.envelope import iso
-from store.events.stack import Stack
+from store.events.stack import StackSummary
 from store.service.fields import Json
 from store.service.states.differences import shown_differences
 from store.service.states.trails import Step
@@ -14,7 +14,7 @@ from store.terraform.instance import Instance
 from store.terraform.plan import Plan
 
 
-def last_refresh(store: Store, stack: Stack, steps: list[Step], stored: Instance | None) -> Json | None:
+def last_refresh(store: Store, stack: StackSummary, steps: list[Step], stored: Instance | None) -> Json | None:
     if stack.last_drift is None or stored is None or stored.mode != "managed":
         return None
     position, blob = stack.last_drift

@@ -9,7 +9,7 @@ from msgspec import Meta
 
 from store.errors import UnreadableError
 from store.log.columns import matches
-from store.log.manifests import Entry, Manifest
+from store.log.manifests import Manifest, ManifestEntry
 from store.projections.tables import LIVE
 from store.service.access import Principal
 from store.service.fields import Json, Line, Listing, Name, filled_in, first_page
@@ -88,7 +88,7 @@ def outputs_of(store: Store, manifest: Manifest) -> dict[str, Value]:
         return {}
 
 
-def _is_wanted(entry: Entry, wanted: ResourceQuery, redactor: Redactor) -> bool:
+def _is_wanted(entry: ManifestEntry, wanted: ResourceQuery, redactor: Redactor) -> bool:
     return matches(entry.who.type, [wanted.type]) and address_matches(
         redactor.address(entry.who.address), wanted.address
     )

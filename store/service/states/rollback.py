@@ -10,7 +10,7 @@ from msgspec import Meta
 from store.errors import ConflictError
 from store.events import locking, types
 from store.events.envelope import iso
-from store.events.stack import Stack
+from store.events.stack import StackSummary
 from store.projections.tables import LIVE
 from store.service.access import Principal
 from store.service.fields import MAX_INTEGER, MAX_PAGE, Json, Number, OneStack
@@ -40,7 +40,7 @@ def roll_back(store: Store, by: Principal, wanted: Rollback) -> Json:
     name = by.stack(wanted.stack)
     reply: Json = {}
 
-    def prepare(seen: Stack) -> Callable[[Append], int | None]:
+    def prepare(seen: StackSummary) -> Callable[[Append], int | None]:
         row = _target(store, seen, wanted)
         target = show_versions(store, [row])[0]
         body = _restored_file(store, seen, row.manifest, target)
@@ -69,7 +69,7 @@ def roll_back(store: Store, by: Principal, wanted: Rollback) -> Json:
     return reply | {"dry_run": wanted.dry_run, "position": position}
 
 
-def _target(store: Store, stack: Stack, wanted: Rollback) -> Any:
+def _target(store: Store, stack: StackSummary, wanted: Rollback) -> Any:
     if stack.state_position and not stack.backend:
         raise ConflictError(
             f"the state of {stack.name} lives in another backend, and driftlog has only copies. Get one with"
@@ -85,7 +85,7 @@ def _target(store: Store, stack: Stack, wanted: Rollback) -> Any:
     return row
 
 
-def _restored_file(store: Store, stack: Stack, manifest: str, target: Json) -> bytes:
+def _restored_file(store: Store, stack: StackSummary, manifest: str, target: Json) -> bytes:
     if target["form"] == "show":
         raise ConflictError(f"@{target['position']} is a copy from `show -json`, which Terraform cannot use as a state")
     body = state_file(store, manifest)
@@ -99,13 +99,13 @@ def _restored_file(store: Store, stack: Stack, manifest: str, target: Json) -> b
     return with_header(body, highest + 1, stack.state.lineage if stack.state else None)
 
 
-def _warnings(stack: Stack, target: Json) -> list[str]:
+def _warnings(stack: StackSummary, target: Json) -> list[str]:
     if target["form"] == "encrypted":
         return [_KEEPS_SERIAL]
     return [_DECRYPTS] if stack.state and stack.state.form == "encrypted" else []
 
 
-def _diff(store: Store, by: Principal, stack: Stack, row: Any, target: Json) -> Json | None:
+def _diff(store: Store, by: Principal, stack: StackSummary, row: Any, target: Json) -> Json | None:
     """None where a side cannot be read, or the caller may only write."""
     forms = {target["form"], stack.state.form if stack.state else "state"}
     if not by.has("read", "state:read") or not forms <= set(READABLE_FORMS):

@@ -11,7 +11,7 @@ from pathlib import Path
 from store.errors import BadRequestError, ConflictError, TooLargeError, UnreadableError
 from store.events import locking, types
 from store.events.envelope import check_stack_name, iso
-from store.events.stack import Stack
+from store.events.stack import StackSummary
 from store.log.blobs import BlobBatch
 from store.log.manifests import NO_STATE
 from store.service.access import DAEMON
@@ -55,7 +55,7 @@ def import_state_files(store: Store, stack: str, files: Sequence[Path]) -> Json:
     _check_empty(store.stack(stack))
     ordered = _in_order([_describe(path) for path in files])
 
-    def prepare(seen: Stack) -> Callable[[Append], None]:
+    def prepare(seen: StackSummary) -> Callable[[Append], None]:
         _check_empty(seen)
         versions = list(_versions(store, seen, ordered))
 
@@ -73,7 +73,7 @@ def import_state_files(store: Store, stack: str, files: Sequence[Path]) -> Json:
     return {"stack": stack, **counts, "serial": newest.serial, "lineage": newest.lineage, "current": str(newest.path)}
 
 
-def _check_empty(stack: Stack) -> None:
+def _check_empty(stack: StackSummary) -> None:
     if stack.state:
         raise ConflictError(f"{stack.name} already has a state. Import old files into a stack that has none")
     locking.check_holder(stack, None, "an import")
@@ -85,7 +85,7 @@ def _in_order(files: list[_File]) -> list[_File]:
     return sorted(distinct, key=lambda file: (last_used[file.lineage], file.serial, file.age))
 
 
-def _versions(store: Store, stack: Stack, files: list[_File]) -> Iterator[tuple[BlobBatch, types.StateImported]]:
+def _versions(store: Store, stack: StackSummary, files: list[_File]) -> Iterator[tuple[BlobBatch, types.StateImported]]:
     """Each file is read a second time, so that only one is in memory."""
     previous = NO_STATE
     for file in files:

@@ -9,7 +9,7 @@ from msgspec import Meta
 
 from store.errors import BadRequestError, ConflictError, NotFoundError, PrunedError
 from store.events import types
-from store.events.envelope import Event, iso
+from store.events.envelope import LogEvent, iso
 from store.log.columns import micros
 from store.log.reading import events_at
 from store.projections.tables import LIVE
@@ -51,7 +51,7 @@ def show_versions(store: Store, rows: list[Any]) -> list[Json]:
     return [_shown(events[row.position], runs.get(row.run, {})) | {"pruned": row.pruned} for row in rows]
 
 
-def _shown(event: Event, run: Json) -> Json:
+def _shown(event: LogEvent, run: Json) -> Json:
     return {
         "position": event.position,
         "stack": event.stack,

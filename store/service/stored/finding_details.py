@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, cast
 
 from store.drift.findings import Diagnosis
-from store.drift.remedies import Remedy
+from store.drift.remedies import ProposedRemedy
 from store.events.types import FindingRecord
 from store.log.blobs import BlobBatch
 from store.service.store import Store
@@ -27,7 +27,7 @@ class Detail:
     fix: Text = ()
     trail: dict[str, Value] = field(default_factory=dict)
     route: list[str] = field(default_factory=list)
-    remedies: list[Remedy] = field(default_factory=list)
+    remedies: list[ProposedRemedy] = field(default_factory=list)
     secret_keys: list[str] = field(default_factory=list)
 
     def other_stacks(self) -> set[str]:
@@ -109,7 +109,7 @@ def _packed_part(part: Part) -> Value:
     return part if isinstance(part, str) else [part.value] if isinstance(part, Quote) else list(part.reveal())
 
 
-def _packed_remedy(remedy: Remedy) -> Value:
+def _packed_remedy(remedy: ProposedRemedy) -> Value:
     condition = remedy.condition if isinstance(remedy.condition, str) else _packed(remedy.condition)
     return vars(remedy) | {
         "address": _packed_part(remedy.address),
@@ -126,10 +126,10 @@ def _unpacked_part(part: Any) -> Part:
     return part if isinstance(part, str) else Quote(part[0]) if len(part) == 1 else ForeignName(*part)
 
 
-def _unpacked_remedy(fields: dict[str, Any]) -> Remedy:
+def _unpacked_remedy(fields: dict[str, Any]) -> ProposedRemedy:
     condition = fields["condition"] if isinstance(fields["condition"], str) else _unpacked(fields["condition"])
     fields |= {"address": _unpacked_part(fields["address"]), "condition": condition, "note": _unpacked(fields["note"])}
-    return Remedy(**fields)
+    return ProposedRemedy(**fields)
 
 
 def _with_typed_aliases(text: Text) -> Iterator[Part]:

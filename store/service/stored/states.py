@@ -9,10 +9,10 @@ import sqlalchemy as sa
 
 from store.errors import TooLargeError, UnreadableError
 from store.events.evolve import EVERYTHING, MAX_TOUCHED
-from store.events.stack import Stack
+from store.events.stack import StackSummary
 from store.log.blobs import BlobBatch
 from store.log.database import batches
-from store.log.manifests import Entry, Manifest, add_state, changes
+from store.log.manifests import Manifest, ManifestEntry, add_state, changes
 from store.projections.tables import LIVE
 from store.service.store import Store
 from store.service.stored.secrets import learn_secrets
@@ -28,7 +28,7 @@ from store.values.secrets import secrets_in
 class NewVersion:
     batch: BlobBatch
     manifest: Manifest
-    changes: list[tuple[Entry | None, Entry | None]]
+    changes: list[tuple[ManifestEntry | None, ManifestEntry | None]]
     # The fields that every state event has.
     fields: dict[str, Any]
 
@@ -42,18 +42,18 @@ class NewVersion:
         return addresses_of(was for was, now in self.changes if now is None)
 
 
-def addresses_of(entries: Iterable[Entry | None]) -> tuple[str, ...]:
+def addresses_of(entries: Iterable[ManifestEntry | None]) -> tuple[str, ...]:
     addresses = sorted({entry.who.address for entry in entries if entry})
     return tuple(addresses) if len(addresses) <= MAX_TOUCHED else (EVERYTHING,)
 
 
-def current_manifest(store: Store, stack: Stack) -> Manifest:
+def current_manifest(store: Store, stack: StackSummary) -> Manifest:
     return store.manifests.load(stack.state.manifest if stack.state else None)
 
 
 def new_version(
     store: Store,
-    stack: Stack,
+    stack: StackSummary,
     state: StateFile,
     size: int,
     *,
@@ -111,7 +111,7 @@ def _may_hold_secrets(who: Identity, body: bytes, schemas: Schemas) -> bool:
     return not unmarked or who.type == REMOTE_STATE or schemas.holds_sensitive(who.provider, who.mode, who.type)
 
 
-def stored_pieces(store: Store, entries: list[Entry]) -> Iterator[tuple[Identity, bytes]]:
+def stored_pieces(store: Store, entries: list[ManifestEntry]) -> Iterator[tuple[Identity, bytes]]:
     for batch in batches(entries, 2000):
         bodies = store.blobs.get_all(entry.blob for entry in batch)
         yield from ((entry.who, bodies[entry.blob]) for entry in batch)

@@ -4,7 +4,7 @@ import msgspec
 
 from store.drift.causes import CAUSES
 from store.drift.findings import Diagnosis
-from store.drift.judge import Judgement
+from store.drift.judge import PlanJudgement
 from store.events.types import FindingRecord, PlanJudged
 from store.log.blobs import BlobBatch
 from store.service.store import Store
@@ -21,7 +21,7 @@ class UnappliedChange(msgspec.Struct, frozen=True):
     detail: bytes
 
 
-def add_unapplied(store: Store, batch: BlobBatch, stack: str, judgement: Judgement) -> str | None:
+def add_unapplied(store: Store, batch: BlobBatch, stack: str, judgement: PlanJudgement) -> str | None:
     """Perpetual diffs come first, so that the limit cuts ordinary work."""
     changes = judgement.unapplied
     causes = {it.subject: it.cause for it in (*judgement.findings.shown, *changes)}

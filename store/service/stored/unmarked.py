@@ -12,10 +12,10 @@ import sqlalchemy as sa
 
 from store.errors import UnreadableError
 from store.events.envelope import plan_record
-from store.events.stack import Stack
+from store.events.stack import StackSummary
 from store.events.types import FindingRecord
 from store.log.database import batches
-from store.log.manifests import NO_STATE, Entry, changes
+from store.log.manifests import NO_STATE, ManifestEntry, changes
 from store.log.reading import events_at
 from store.projections.tables import LIVE
 from store.service.fields import Json
@@ -58,8 +58,8 @@ def unrecorded_secrets(store: Store, name: str) -> Unrecorded:
         return store.unrecorded.put(name, known)
 
 
-def _in_states(store: Store, stack: Stack, after: int, schemas: Schemas) -> Iterator[tuple[bytes, list[str]]]:
-    suspects: dict[tuple[bytes, str], Entry] = {}
+def _in_states(store: Store, stack: StackSummary, after: int, schemas: Schemas) -> Iterator[tuple[bytes, list[str]]]:
+    suspects: dict[tuple[bytes, str], ManifestEntry] = {}
     previous = NO_STATE
     for name in _manifests(store, stack, after):
         manifest = store.manifests.load(name)
@@ -74,7 +74,7 @@ def _in_states(store: Store, stack: Stack, after: int, schemas: Schemas) -> Iter
                 yield entry.blob, list(secrets_in(read_instance(entry.who, bodies[entry.blob], schemas).value))
 
 
-def _manifests(store: Store, stack: Stack, after: int) -> list[str]:
+def _manifests(store: Store, stack: StackSummary, after: int) -> list[str]:
     columns = LIVE.versions.c
     query = sa.select(columns.manifest).where(columns.stack == stack.name, ~columns.pruned, columns.manifest != "")
     query = query.where(columns.position > after, columns.position <= stack.position).order_by(columns.position)
@@ -86,7 +86,7 @@ def _manifests(store: Store, stack: Stack, after: int) -> list[str]:
     return [*first, stack.state.manifest] if stack.state else first
 
 
-def _in_plans(store: Store, stack: Stack, after: int, schemas: Schemas) -> Iterator[tuple[bytes, list[str]]]:
+def _in_plans(store: Store, stack: StackSummary, after: int, schemas: Schemas) -> Iterator[tuple[bytes, list[str]]]:
     if not stack.unmarked_by:
         return
     runs, seen = LIVE.runs.c, set()
@@ -127,7 +127,7 @@ def with_missing_marks(detail: Detail, record: FindingRecord, schemas: Schemas) 
     return detail
 
 
-def guessed_secrets(store: Store, stack: Stack) -> Json | None:
+def guessed_secrets(store: Store, stack: StackSummary) -> Json | None:
     """Why the stack's secrets are guessed, and what would make it exact. None if they are not."""
     if not stack.unmarked_by:
         return None

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from store.drift.causes import CAUSES
 from store.events import types
-from store.events.envelope import SEVERAL_STACKS, Event
-from store.events.reconcile import Finding, news
+from store.events.envelope import SEVERAL_STACKS, LogEvent
+from store.events.reconcile import TrackedFinding, news
 from store.log.reading import of_types, scan_back
 from store.projections.tables import LIVE
 from store.service.store import Store
@@ -13,8 +13,8 @@ from store.service.triage.mutes import in_force
 
 
 def accepted_drift(
-    store: Store, stack: str, known: Sequence[Finding], undone: Iterable[types.FindingRecord]
-) -> Iterator[tuple[types.FindingRecord, Event]]:
+    store: Store, stack: str, known: Sequence[TrackedFinding], undone: Iterable[types.FindingRecord]
+) -> Iterator[tuple[types.FindingRecord, LogEvent]]:
     """Each finding as it was accepted. A perpetual diff is left out, since no apply undoes it."""
     events = in_force(store, LIVE.mutes.c.stack.in_([SEVERAL_STACKS, stack]))
     acceptances = {it.position: it for it in events if isinstance(it.data, types.FindingAccepted)}

@@ -8,8 +8,8 @@ from msgspec import Meta
 from store.drift.causes import Cause
 from store.drift.severity_levels import Severity, reaches
 from store.errors import NotFoundError
-from store.events.envelope import Event, iso, plan_record
-from store.events.reconcile import Finding
+from store.events.envelope import LogEvent, iso, plan_record
+from store.events.reconcile import TrackedFinding
 from store.log.reading import events_at
 from store.projections.findings import decode_finding, findings_by_id, stack_findings
 from store.projections.tables import LIVE, RANKS_A_LEVEL
@@ -39,7 +39,7 @@ def list_findings(store: Store, by: Principal, wanted: FindingQuery) -> Json:
     )
     stack, rank, finding_id = (wanted.after or ":0:").split(":")
     after, mutes = (int(rank) // RANKS_A_LEVEL, stack, int(rank), finding_id), Mutes(store)
-    found: list[tuple[tuple[int, str, int, str], Finding]] = []
+    found: list[tuple[tuple[int, str, int, str], TrackedFinding]] = []
     with store.database.read() as connection:
         while len(found) <= wanted.limit:
             rest = query.where(sa.tuple_(*order) > after).order_by(*order).limit(max(wanted.limit + 1, 500))
@@ -60,7 +60,7 @@ def list_findings(store: Store, by: Principal, wanted: FindingQuery) -> Json:
     return {"findings": shown, "next": following}
 
 
-def find_finding(store: Store, by: Principal, finding_id: str) -> Finding:
+def find_finding(store: Store, by: Principal, finding_id: str) -> TrackedFinding:
     with store.database.read() as connection:
         finding = findings_by_id(connection, [finding_id]).get(finding_id)
     if finding is None:
@@ -69,7 +69,7 @@ def find_finding(store: Store, by: Principal, finding_id: str) -> Finding:
     return finding
 
 
-def family_of(store: Store, finding: Finding) -> tuple[Finding, list[Finding]]:
+def family_of(store: Store, finding: TrackedFinding) -> tuple[TrackedFinding, list[TrackedFinding]]:
     """Its root, which may be itself, and all that followed from that in the same plan."""
     with store.database.read() as connection:
         known = stack_findings(connection, finding.stack, open_only=finding.open)
@@ -87,13 +87,13 @@ def unresolved_findings(store: Store, by: Principal, stack: str) -> list[Json]:
     return show_findings(store, by, findings)
 
 
-def status_of(finding: Finding, mutes: Mutes) -> Status:
+def status_of(finding: TrackedFinding, mutes: Mutes) -> Status:
     if not finding.open:
         return "resolved"
     return "muted" if mutes.covering(finding.stack, finding.record) else "open"
 
 
-def show_findings(store: Store, by: Principal, findings: list[Finding]) -> list[Json]:
+def show_findings(store: Store, by: Principal, findings: list[TrackedFinding]) -> list[Json]:
     with store.database.read() as connection:
         plans = events_at(connection, (at for it in findings for at in (it.first_plan, it.returned_plan)))
     applies = overwriting_applies(store, (it.overwritten_by for it in findings))
@@ -112,7 +112,7 @@ def show_findings(store: Store, by: Principal, findings: list[Finding]) -> list[
     return shown
 
 
-def episode_of(finding: Finding, plans: dict[int, Event]) -> Json:
+def episode_of(finding: TrackedFinding, plans: dict[int, LogEvent]) -> Json:
     """How often it has returned, and when and by which of the `plans` it last opened."""
     return {
         "returns": finding.returns,
@@ -121,7 +121,7 @@ def episode_of(finding: Finding, plans: dict[int, Event]) -> Json:
     }
 
 
-def _run_of(plan: Event, finding: Finding) -> Json:
+def _run_of(plan: LogEvent, finding: TrackedFinding) -> Json:
     record = plan_record(plan)
     assert record is not None
     version = record.providers.get(finding.record.provider)

@@ -6,7 +6,7 @@ from collections.abc import Collection
 import sqlalchemy as sa
 
 from store.events import types
-from store.events.envelope import SEVERAL_STACKS, Event, iso
+from store.events.envelope import SEVERAL_STACKS, LogEvent, iso
 from store.events.reconcile import news
 from store.log.columns import matches
 from store.log.reading import events_at
@@ -17,7 +17,7 @@ from store.service.store import Store
 from store.terraform.addresses import without_keys
 
 
-def in_force(store: Store, *conditions: sa.ColumnElement[bool]) -> list[Event]:
+def in_force(store: Store, *conditions: sa.ColumnElement[bool]) -> list[LogEvent]:
     columns = LIVE.mutes.c
     query = sa.select(columns.position).where(
         sa.or_(columns.until.is_(None), columns.until > now_micros()), *conditions
@@ -29,12 +29,12 @@ def in_force(store: Store, *conditions: sa.ColumnElement[bool]) -> list[Event]:
 
 class Mutes:
     def __init__(self, store: Store, stacks: Collection[str] | None = None) -> None:
-        self._by_stack: dict[str, list[Event]] = defaultdict(list)
+        self._by_stack: dict[str, list[LogEvent]] = defaultdict(list)
         wanted = [] if stacks is None else [LIVE.mutes.c.stack.in_([SEVERAL_STACKS, *stacks])]
         for event in in_force(store, *wanted) if stacks is None or stacks else ():
             self._by_stack[event.stack].append(event)
 
-    def covering(self, stack: str, record: types.FindingRecord) -> Event | None:
+    def covering(self, stack: str, record: types.FindingRecord) -> LogEvent | None:
         for event in (*self._by_stack[stack], *self._by_stack[SEVERAL_STACKS]):
             if isinstance(event.data, types.FindingAccepted):
                 if event.data.accepted.get(record.id) == news(record):
@@ -56,7 +56,7 @@ def selects(mute: types.FindingMuted, stack: str, record: types.FindingRecord) -
     )
 
 
-def mute_summary(event: Event) -> Json:
+def mute_summary(event: LogEvent) -> Json:
     mute = event.data_as(types.FindingMuted)
     kind = "accept" if isinstance(mute, types.FindingAccepted) else "mute"
     return {

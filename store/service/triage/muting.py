@@ -11,8 +11,8 @@ from msgspec import Meta
 from store.drift.causes import Cause
 from store.errors import BadRequestError, ForbiddenError, NotFoundError
 from store.events import types
-from store.events.envelope import SEVERAL_STACKS, Event, iso
-from store.events.reconcile import Finding, news
+from store.events.envelope import SEVERAL_STACKS, LogEvent, iso
+from store.events.reconcile import TrackedFinding, news
 from store.log.columns import is_glob, matches, matching
 from store.projections.findings import open_findings
 from store.projections.tables import LIVE
@@ -62,7 +62,7 @@ def accept(store: Store, by: Principal, selection: Selection) -> Json:
         covered = _selected(append.connection, muted)
         if not covered:
             raise NotFoundError("no open finding matches, so there is nothing to accept")
-        closing: dict[str, list[Finding]] = defaultdict(list)
+        closing: dict[str, list[TrackedFinding]] = defaultdict(list)
         kept = {}
         for finding in covered:
             if finding.record.planned or muted.until:
@@ -129,24 +129,24 @@ def _governs(by: Principal, glob: str) -> bool:
     return matches(glob, patterns)
 
 
-def _bears_on(by: Principal, event: Event, wanted: str) -> bool:
+def _bears_on(by: Principal, event: LogEvent, wanted: str) -> bool:
     stacks = event.data_as(types.FindingMuted).stacks
     return _governs(by, stacks) if is_glob(wanted) else matches(wanted, [stacks])
 
 
-def _selected(connection: sa.Connection, muted: types.FindingMuted) -> list[Finding]:
+def _selected(connection: sa.Connection, muted: types.FindingMuted) -> list[TrackedFinding]:
     findings = open_findings(connection, matching(LIVE.findings.c.stack, [muted.stacks]))
     return [finding for finding in findings if selects(muted, finding.stack, finding.record)]
 
 
-def _resolution(append: Append, findings: list[Finding]) -> types.DriftResolved:
+def _resolution(append: Append, findings: list[TrackedFinding]) -> types.DriftResolved:
     plan = append.event(max(finding.last_plan for finding in findings))
     verdict = append.fold.stack(plan.stack).verdict or "inconclusive"
     records = tuple(finding.record for finding in findings)
     return types.DriftResolved(plan=plan.id, verdict=verdict, findings=records, resolution="accepted")
 
 
-def _shown(event: Event, redactors: Redactors) -> Json:
+def _shown(event: LogEvent, redactors: Redactors) -> Json:
     muted, scrub = event.data_as(types.FindingMuted), redactors.of(event.stack).address
     selected = {"stack": muted.stacks, "address": scrub(muted.address), "path": scrub(muted.path), "cause": muted.cause}
     return mute_summary(event) | selected | {"finding": muted.finding}

@@ -8,7 +8,7 @@ from msgspec import Meta
 
 from store.drift.showing import shown_suppressed
 from store.errors import PrunedError
-from store.events.stack import Stack
+from store.events.stack import StackSummary
 from store.projections.tables import LIVE
 from store.service.access import Principal
 from store.service.fields import Json, Listing, first_page
@@ -34,7 +34,7 @@ def list_suppressed(store: Store, by: Principal, wanted: SuppressedQuery) -> Jso
     return {"suppressed": shown, "next": following}
 
 
-def _left_out(store: Store, stack: Stack, start: int) -> Iterator[tuple[str, Json]]:
+def _left_out(store: Store, stack: StackSummary, start: int) -> Iterator[tuple[str, Json]]:
     """Each comes with the cursor that leads past it. Pruning keeps the last examined plan."""
     if (examined := stack.last_examined) is None:
         return

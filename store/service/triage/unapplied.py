@@ -1,6 +1,6 @@
 """Showing the work in a pending plan that no drift explains."""
 
-from store.events.stack import Stack
+from store.events.stack import StackSummary
 from store.events.types import PlanJudged
 from store.service.access import Principal
 from store.service.fields import Json
@@ -27,7 +27,7 @@ def unapplied_in(store: Store, by: Principal, stack: str, judged: PlanJudged) ->
     return {"unapplied": listed, "unapplied_total": judged.unapplied}
 
 
-def unapplied_now(store: Store, by: Principal, stack: Stack) -> Json:
+def unapplied_now(store: Store, by: Principal, stack: StackSummary) -> Json:
     """What the last conclusive plan listed, unless an apply has run since."""
     if stack.last_conclusive_at <= (stack.last_apply.order if stack.last_apply else 0):
         return {"unapplied": [], "unapplied_total": 0}

@@ -5,7 +5,7 @@ from datetime import datetime
 from store.errors import BadRequestError
 from store.events import types
 from store.events.envelope import iso
-from store.events.stack import Stack
+from store.events.stack import StackSummary
 from store.projections.findings import open_findings
 from store.projections.tables import LIVE
 from store.service.access import Principal
@@ -65,7 +65,7 @@ def _adopted(store: Store, stack: str, told: Comparison) -> tuple[types.PlanRef,
     return store.event(row.judged).data_as(types.PlanJudged).plan, addresses
 
 
-def _was_known(append: Append, stack: Stack, work: set[str]) -> bool:
+def _was_known(append: Append, stack: StackSummary, work: set[str]) -> bool:
     """Whether all of this work had findings before the state moved. Other work may be the undoing of that move."""
     if not stack.unrecorded:
         return False

@@ -7,9 +7,9 @@ from functools import partial
 import sqlalchemy as sa
 
 from store.events import apply_conditions, conditions
-from store.events.conditions import CLEARED, Condition
+from store.events.conditions import CLEARED, ConditionEvent
 from store.events.envelope import NAMES
-from store.events.stack import Stack
+from store.events.stack import StackSummary
 from store.events.types import SourceCompared
 from store.projections.projector import decode_stack
 from store.projections.tables import LIVE
@@ -23,7 +23,7 @@ UNWATCHED = "The stack is no longer watched."
 _STILL_SEEN = " The check still finds drift against the state, but cannot tell a perpetual diff from unapplied work."
 
 
-def announce(append: Append, stack: str, condition: Condition) -> None:
+def announce(append: Append, stack: str, condition: ConditionEvent) -> None:
     if _is_news(append.fold.stack(stack), condition):
         append.append(stack, condition, DAEMON.name)
 
@@ -31,7 +31,7 @@ def announce(append: Append, stack: str, condition: Condition) -> None:
 def sweep(store: Store, limits: Checks, *, just_started: bool = False) -> None:
     """A daemon that has just started accuses nobody of silence, for nobody could reach it."""
 
-    def news(stack: Stack, watch: Watch | None, now: datetime) -> list[Condition]:
+    def news(stack: StackSummary, watch: Watch | None, now: datetime) -> list[ConditionEvent]:
         found = [*comparability(stack, watch), *_lock(stack, limits, now), *_replan(stack, watch, limits, now)]
         found += [*_schedule(stack, watch, limits, now), *_source(stack, limits, now)]
         found += apply_conditions.recovery(stack)
@@ -47,11 +47,11 @@ def sweep(store: Store, limits: Checks, *, just_started: bool = False) -> None:
         stacks = {it.name: it for it in map(decode_stack, connection.scalars(sa.select(LIVE.stacks.c.summary)))}
     now = clock.now()
     for name in sorted({*stacks, *watched}):
-        if news(stacks.get(name) or Stack(name=name), watched.get(name), now):
+        if news(stacks.get(name) or StackSummary(name=name), watched.get(name), now):
             store.writer.run(partial(settle, name))
 
 
-def comparability(stack: Stack, watch: Watch | None) -> Iterator[Condition]:
+def comparability(stack: StackSummary, watch: Watch | None) -> Iterator[ConditionEvent]:
     if not stack.incomparable_at:
         yield conditions.CheckIncomparableCleared(reason="A check can be compared with the stack again.")
     elif watch is None and stack.last_complete and stack.last_complete.position > stack.incomparable_at:
@@ -72,12 +72,12 @@ def comparability(stack: Stack, watch: Watch | None) -> Iterator[Condition]:
 _OVERDUE = (conditions.CheckOverdue, conditions.ReplanOverdue, conditions.ApplyUnrecorded, conditions.SourceUnapplied)
 
 
-def _is_news(stack: Stack, condition: Condition) -> bool:
+def _is_news(stack: StackSummary, condition: ConditionEvent) -> bool:
     is_raised = NAMES[type(condition)].removesuffix(CLEARED) in stack.conditions
     return is_raised == isinstance(condition, conditions.Cleared)
 
 
-def _lock(stack: Stack, limits: Checks, now: datetime) -> Iterator[Condition]:
+def _lock(stack: StackSummary, limits: Checks, now: datetime) -> Iterator[ConditionEvent]:
     raised = stack.conditions.get(NAMES[conditions.LockStale])
     if stack.lock is None or (raised and stack.lock.since > raised.since):
         yield conditions.LockStaleCleared(reason="The lock was released.")
@@ -88,7 +88,7 @@ def _lock(stack: Stack, limits: Checks, now: datetime) -> Iterator[Condition]:
         )
 
 
-def _replan(stack: Stack, watch: Watch | None, limits: Checks, now: datetime) -> Iterator[Condition]:
+def _replan(stack: StackSummary, watch: Watch | None, limits: Checks, now: datetime) -> Iterator[ConditionEvent]:
     apply = apply_to_replan(stack)
     if apply and stack.last_conclusive_at > apply.order:
         yield conditions.ReplanOverdueCleared(reason="A plan has followed the last apply.")
@@ -102,7 +102,7 @@ def _replan(stack: Stack, watch: Watch | None, limits: Checks, now: datetime) ->
             )
 
 
-def _schedule(stack: Stack, watch: Watch | None, limits: Checks, now: datetime) -> Iterator[Condition]:
+def _schedule(stack: StackSummary, watch: Watch | None, limits: Checks, now: datetime) -> Iterator[ConditionEvent]:
     if watch and not watch.is_running(now) and _is_past(watch.due, limits.check_overdue_seconds, now):
         why = "The stack is locked." if stack.lock else "Its watcher is down, or cannot keep up."
         yield conditions.CheckOverdue(
@@ -110,7 +110,7 @@ def _schedule(stack: Stack, watch: Watch | None, limits: Checks, now: datetime) 
         )
 
 
-def _source(stack: Stack, limits: Checks, now: datetime) -> Iterator[Condition]:
+def _source(stack: StackSummary, limits: Checks, now: datetime) -> Iterator[ConditionEvent]:
     waiting = stack.unapplied
     if waiting is None:
         yield conditions.SourceUnappliedCleared(reason="The stack is no longer compared with a branch.")
@@ -130,7 +130,7 @@ def _source(stack: Stack, limits: Checks, now: datetime) -> Iterator[Condition]:
         )
 
 
-def stop_counting(append: Append, stack: Stack) -> None:
+def stop_counting(append: Append, stack: StackSummary) -> None:
     """A count of commits that no watcher renews would go on being shown as true."""
     if stack.unapplied:
         append.append(stack.name, SourceCompared(commit=stack.commit, commits=None), DAEMON.name)

@@ -10,7 +10,7 @@ from store.errors import NotFoundError
 from store.events import conditions, types
 from store.events.envelope import plan_record
 from store.events.locking import APPLY
-from store.events.stack import Stack
+from store.events.stack import StackSummary
 from store.log.columns import micros
 from store.log.tables import tokens, watches
 from store.projections.projector import decode_stack, read_stack
@@ -44,7 +44,9 @@ def claim(store: Store, by: Principal, wanted: Claim) -> Offer:
     query = sa.select(watches, LIVE.stacks.c.summary).outerjoin(LIVE.stacks, LIVE.stacks.c.name == watches.c.stack)
     with store.database.read() as connection:
         rows = [row for row in connection.execute(query) if row.stack in names]
-    pairs = [(decode_watch(it.watch), decode_stack(it.summary) if it.summary else Stack(name=it.stack)) for it in rows]
+    pairs = [
+        (decode_watch(it.watch), decode_stack(it.summary) if it.summary else StackSummary(name=it.stack)) for it in rows
+    ]
     unknown = tuple(sorted(names - {row.stack for row in rows}))
     ready = [pair for pair in pairs if may_start(*pair, now, forced=wanted.now)]
     for watch, _ in sorted(ready, key=lambda pair: next_start(*pair)):
@@ -113,7 +115,7 @@ def _take(name: str, by: Principal, wanted: Claim, append: Append) -> Lease | No
     return Lease(id=lease_id, stack=name, token=token, commits=commits, state=state)
 
 
-def _commits(append: Append, stack: Stack) -> tuple[str, ...]:
+def _commits(append: Append, stack: StackSummary) -> tuple[str, ...]:
     """An empty plan since the last apply is the baseline, so its commit comes first."""
     found = []
     if stack.adopted and stack.adopted.position > (stack.last_apply.order if stack.last_apply else 0):
@@ -135,7 +137,7 @@ def leased(connection: sa.Connection, stack: str, lease_id: str) -> tuple[Watch,
     return watch, watch.running
 
 
-def is_overtaken(stack: Stack, running: Running) -> bool:
+def is_overtaken(stack: StackSummary, running: Running) -> bool:
     is_applying = stack.lock is not None and stack.lock.lock.operation == APPLY
     return is_applying or (stack.last_apply is not None and stack.last_apply.order > running.position)
 

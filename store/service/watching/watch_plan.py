@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 import msgspec
 import sqlalchemy as sa
 
-from store.events.stack import Apply, Stack
+from store.events.stack import Apply, StackSummary
 from store.log.database import upsert
 from store.log.tables import watches
 from store.service.watching.schedule import Schedule
@@ -60,7 +60,7 @@ def save_watches(connection: sa.Connection, *changed: Watch) -> None:
     upsert(connection, watches, [{"stack": it.stack, "watch": msgspec.msgpack.encode(it)} for it in changed])
 
 
-def apply_to_replan(stack: Stack) -> Apply | None:
+def apply_to_replan(stack: StackSummary) -> Apply | None:
     """The last apply, unless it left nothing to converge."""
     apply, state = stack.last_apply, stack.state
     is_gone = (state.form == "state" and not state.resources) if state else bool(stack.state_position)
@@ -68,13 +68,13 @@ def apply_to_replan(stack: Stack) -> Apply | None:
     return None if is_destroy or (is_gone and stack.backend) else apply
 
 
-def confirmation_due(watch: Watch, stack: Stack) -> datetime | None:
+def confirmation_due(watch: Watch, stack: StackSummary) -> datetime | None:
     if not stack.unconfirmed or stack.last_plan is None or stack.last_conclusive_at <= watch.confirmed:
         return None
     return stack.last_plan + timedelta(seconds=watch.pace.confirm_seconds)
 
 
-def next_start(watch: Watch, stack: Stack) -> datetime:
+def next_start(watch: Watch, stack: StackSummary) -> datetime:
     apply = apply_to_replan(stack)
     replanned = max(watch.covered, stack.last_complete.position if stack.last_complete else 0)
     if apply and apply.order > replanned:
@@ -87,5 +87,5 @@ def next_start(watch: Watch, stack: Stack) -> datetime:
     return watch.retry or min(watch.due, confirmation_due(watch, stack) or watch.due)
 
 
-def may_start(watch: Watch, stack: Stack, now: datetime, *, forced: bool) -> bool:
+def may_start(watch: Watch, stack: StackSummary, now: datetime, *, forced: bool) -> bool:
     return not watch.is_running(now) and stack.lock is None and (forced or next_start(watch, stack) <= now)

@@ -10,26 +10,26 @@ from store.service.alerting.destinations import list_destinations
 from store.service.overview.feed import FeedQuery, read_feed, read_newest
 from store.service.states import search as searching
 from store.web.feed import open_stream
-from store.web.pages.visit import PAGE_SIZE, Visit
+from store.web.pages.visit import PAGE_SIZE, PageRequest
 
 WAIT_SECONDS = 20
 
 
-def search(visit: Visit) -> web.Response:
+def search(visit: PageRequest) -> web.Response:
     wanted = replace(visit.query(searching.SearchQuery), limit=PAGE_SIZE)
     if not (wanted.q or wanted.type or wanted.provider):
         return visit.page("search", resources=None)
     return visit.page("search", **searching.search(visit.store, visit.by, wanted))
 
 
-def events(visit: Visit) -> web.Response:
+def events(visit: PageRequest) -> web.Response:
     """Here `after` is a position too, but the page runs backward from it."""
     wanted = replace(visit.query(FeedQuery), limit=PAGE_SIZE)
     page, older = read_newest(visit.store, visit.by, wanted, before=wanted.after or None)
     return visit.page("events", events=page.events, next=older, live_from=None if wanted.after else page.next)
 
 
-async def next_events(visit: Visit) -> web.Response:
+async def next_events(visit: PageRequest) -> web.Response:
     """The rows that the page's script adds, as soon as there are any."""
     wanted = replace(visit.query(FeedQuery), limit=PAGE_SIZE)
     page = await asyncio.to_thread(read_feed, visit.store, visit.by, wanted, wanted.after)
@@ -41,12 +41,12 @@ async def next_events(visit: Visit) -> web.Response:
     return reply
 
 
-def deliveries(visit: Visit) -> web.Response:
+def deliveries(visit: PageRequest) -> web.Response:
     listing = outbox.list_deliveries(visit.store, visit.by, replace(visit.query(outbox.DeliveryQuery), limit=PAGE_SIZE))
     webhooks = list_destinations(visit.store, visit.by)["webhooks"] if "*" in visit.by.stacks else []
     return visit.page("deliveries", **listing, webhooks={webhook["id"]: webhook for webhook in webhooks})
 
 
-def resend(visit: Visit, form: dict[str, str]) -> web.Response:
+def resend(visit: PageRequest, form: dict[str, str]) -> web.Response:
     outbox.resend(visit.store, visit.by, visit.request.match_info["id"])
     return visit.go_to(visit.link("deliveries"))

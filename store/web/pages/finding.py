@@ -13,7 +13,7 @@ from store.service.overview.fleet import sightings
 from store.service.triage import muting
 from store.service.triage.findings import family_of, find_finding, show_findings
 from store.service.triage.report import bug_report
-from store.web.pages.visit import Visit
+from store.web.pages.visit import PageRequest
 
 STEPS = dict(zip(TRAIL, ("Before", "Planned", "Applied", "Refreshed", "Replanned"), strict=True))
 ROUNDS = 6
@@ -21,7 +21,7 @@ FOLLOWERS = 30
 LENGTHS = {"1 day": 1, "1 week": 7, "30 days": 30, "no end": 0}
 
 
-def show(visit: Visit) -> web.Response:
+def show(visit: PageRequest) -> web.Response:
     store, by = visit.store, visit.by
     finding = find_finding(store, by, visit.request.match_info["id"])
     root, followers = family_of(store, finding)
@@ -48,7 +48,7 @@ def _steps(trail: Json) -> list[Json]:
     return [step | {"previous": other["value"]} for step, other in zip(steps, neighbours, strict=False)]
 
 
-def act(visit: Visit, form: dict[str, str]) -> web.Response:
+def act(visit: PageRequest, form: dict[str, str]) -> web.Response:
     visit.by.require("record")
     finding = visit.request.match_info["id"]
     if form.get("action") == "lift":

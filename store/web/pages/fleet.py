@@ -9,12 +9,12 @@ from msgspec import Meta
 
 from store.drift.certainty import is_guess
 from store.drift.severity_levels import worst
-from store.events.reconcile import Finding
+from store.events.reconcile import TrackedFinding
 from store.log.columns import is_glob
 from store.service.fields import Json, Line, Name, Request
 from store.service.overview import fleet
 from store.service.triage.findings import show_findings
-from store.web.pages.visit import PAGE_SIZE, Visit
+from store.web.pages.visit import PAGE_SIZE, PageRequest
 
 TOP_PROBLEMS = 5
 Filter = Literal["all", "drifted", "silent", "locked", "pending", "converged"]
@@ -44,7 +44,7 @@ class ProblemQuery(FleetQuery, frozen=True, kw_only=True):
     attribute: Line = ""
 
 
-def stacks(visit: Visit) -> web.Response:
+def stacks(visit: PageRequest) -> web.Response:
     wanted = visit.query(FleetQuery)
     every = fleet.stacks_worst_first(visit.store, visit.by, wanted.glob)
     counts = [(name, title, sum(bool(fits(it)) for it in every)) for name, (title, fits) in FILTERS.items()]
@@ -61,14 +61,14 @@ def stacks(visit: Visit) -> web.Response:
     )
 
 
-def problems(visit: Visit) -> web.Response:
+def problems(visit: PageRequest) -> web.Response:
     wanted = visit.query(FleetQuery)
     grouped = list(fleet.problems(visit.store, visit.by, wanted.glob).items())
     shown = [_summary(*group) for group in grouped[wanted.start : wanted.start + PAGE_SIZE]]
     return visit.page("problems", problems=shown, paging=(wanted.start, PAGE_SIZE, len(grouped)))
 
 
-def problem(visit: Visit) -> web.Response:
+def problem(visit: PageRequest) -> web.Response:
     wanted = visit.query(ProblemQuery)
     which = fleet.Problem(wanted.provider, wanted.type, wanted.attribute)
     findings = fleet.problems(visit.store, visit.by, wanted.glob).get(which, [])
@@ -77,7 +77,7 @@ def problem(visit: Visit) -> web.Response:
     return visit.page("problem", problem=_summary(which, findings), findings=shown, paging=paging)
 
 
-def _summary(problem: fleet.Problem, findings: list[Finding]) -> Json:
+def _summary(problem: fleet.Problem, findings: list[TrackedFinding]) -> Json:
     return problem._asdict() | {
         "causes": _causes(findings),
         "stacks": sorted({finding.stack for finding in findings}),
@@ -88,7 +88,7 @@ def _summary(problem: fleet.Problem, findings: list[Finding]) -> Json:
     }
 
 
-def _causes(findings: list[Finding]) -> list[tuple[str, str | None]]:
+def _causes(findings: list[TrackedFinding]) -> list[tuple[str, str | None]]:
     """The most common first. A cause is a guess here only if it is one in every finding that has it."""
     records = [finding.record for finding in findings]
     sure = {it.cause for it in records if not is_guess(it.cause, it.certainty)}

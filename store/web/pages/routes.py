@@ -9,12 +9,12 @@ from store.errors import ForbiddenError, NotFoundError, ThrottledError, Unauthen
 from store.web.authentication import principal_of
 from store.web.pages import activity, finding, fleet, stack
 from store.web.pages.session import begin_session, end_session
-from store.web.pages.visit import Handler, Visit, serving, showing, submitting
+from store.web.pages.visit import Handler, PageRequest, serving, showing, submitting
 
 _STATIC = {"style.css": "text/css", "pages.js": "text/javascript", "icon.svg": "image/svg+xml"}
 
 
-async def sign_in(visit: Visit) -> web.Response:
+async def sign_in(visit: PageRequest) -> web.Response:
     if visit.request.method == "GET":
         return visit.page("sign_in")
     token = (await visit.form()).get("token", "").strip()
@@ -29,17 +29,17 @@ async def sign_in(visit: Visit) -> web.Response:
     return reply
 
 
-def sign_out(visit: Visit, form: dict[str, str]) -> web.Response:
+def sign_out(visit: PageRequest, form: dict[str, str]) -> web.Response:
     reply = visit.go_to(visit.link("sign-in"))
     end_session(reply, visit.context, visit.session)
     return reply
 
 
-async def home(visit: Visit) -> web.Response:
+async def home(visit: PageRequest) -> web.Response:
     return visit.go_to(visit.link(""))
 
 
-async def static(visit: Visit) -> web.Response:
+async def static(visit: PageRequest) -> web.Response:
     name = visit.request.match_info["name"]
     if name not in _STATIC:
         raise NotFoundError("there is no such file")
@@ -49,7 +49,7 @@ async def static(visit: Visit) -> web.Response:
     )
 
 
-def nowhere(visit: Visit) -> web.Response:
+def nowhere(visit: PageRequest) -> web.Response:
     raise NotFoundError("there is no such page")
 
 

@@ -17,24 +17,24 @@ COOKIE = "driftlog_session"
 _PURPOSE = b"session"
 
 
-class Session(msgspec.Struct, frozen=True, array_like=True):
+class SessionCookie(msgspec.Struct, frozen=True, array_like=True):
     """It holds the token, which is checked on every request, so a revocation ends the session at once."""
 
     token: str
     form_token: str
 
 
-def read_session(request: web.Request, context: Context) -> Session | None:
+def read_session(request: web.Request, context: Context) -> SessionCookie | None:
     try:
         sealed = base64.urlsafe_b64decode(request.cookies.get(COOKIE, "") + "==")
-        session = msgspec.msgpack.decode(context.store.keys.open(sealed, _PURPOSE), type=Session)
+        session = msgspec.msgpack.decode(context.store.keys.open(sealed, _PURPOSE), type=SessionCookie)
     except (binascii.Error, ValueError, DamagedError):
         return None
     return session if is_open(context.store, session.form_token) else None
 
 
 def begin_session(request: web.Request, reply: web.StreamResponse, context: Context, token: str) -> None:
-    session = Session(token, secrets.token_urlsafe(24))
+    session = SessionCookie(token, secrets.token_urlsafe(24))
     open_session(context.store, session.form_token)
     sealed = context.store.keys.seal(msgspec.msgpack.encode(session), _PURPOSE)
     over_tls = request.secure or request.headers.get("Origin", "").startswith("https://")
@@ -50,7 +50,7 @@ def begin_session(request: web.Request, reply: web.StreamResponse, context: Cont
     )
 
 
-def end_session(reply: web.StreamResponse, context: Context, session: Session | None) -> None:
+def end_session(reply: web.StreamResponse, context: Context, session: SessionCookie | None) -> None:
     if session:
         close_session(context.store, session.form_token)
     reply.del_cookie(COOKIE, path=f"{context.prefix}/ui")
@@ -66,6 +66,6 @@ def check_same_origin(request: web.Request, context: Context) -> None:
         raise ForbiddenError("this form was sent from another site")
 
 
-def check_form_token(session: Session, given: str) -> None:
+def check_form_token(session: SessionCookie, given: str) -> None:
     if not hmac.compare_digest(session.form_token.encode(), given.encode()):
         raise ForbiddenError("this form is from an earlier sign-in or another site. Go back, reload, and try again")

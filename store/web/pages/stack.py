@@ -18,7 +18,7 @@ from store.service.states.versions import VersionQuery, list_versions
 from store.service.triage.findings import FindingQuery, list_findings
 from store.service.triage.suppressed import SuppressedQuery, list_suppressed
 from store.service.triage.unapplied import unapplied_now
-from store.web.pages.visit import PAGE_SIZE, Visit
+from store.web.pages.visit import PAGE_SIZE, PageRequest
 
 FINDINGS_ON_TIMELINE = 20
 RESOURCES_IN_A_DIFF = 300
@@ -28,7 +28,7 @@ class TabQuery(Request, frozen=True, kw_only=True):
     tab: Literal["timeline", "findings", "resources", "versions", "outputs"] = "timeline"
 
 
-def overview(visit: Visit) -> web.Response:
+def overview(visit: PageRequest) -> web.Response:
     name, tab = visit.by.stack(visit.request.match_info["stack"]), visit.query(TabQuery).tab
     found = list_stacks(visit.store, visit.by, StackQuery(stack=name))["stacks"]
     if not found:
@@ -36,7 +36,7 @@ def overview(visit: Visit) -> web.Response:
     return visit.page(f"stack_{tab}", stack=found[0], tab=tab, **_TABS[tab](visit, name))
 
 
-def _timeline(visit: Visit, name: str) -> Json:
+def _timeline(visit: PageRequest, name: str) -> Json:
     runs = list_runs(visit.store, visit.by, replace(visit.query(RunQuery), stack=name, limit=PAGE_SIZE))
     unresolved = FindingQuery(stack=name, status=("open", "muted"), limit=FINDINGS_ON_TIMELINE)
     findings = list_findings(visit.store, visit.by, unresolved)
@@ -65,27 +65,27 @@ def _grouped(runs: list[Json]) -> list[Json]:
     return [row for row in rows if row["run"]["id"] not in taken]
 
 
-def _findings(visit: Visit, name: str) -> Json:
+def _findings(visit: PageRequest, name: str) -> Json:
     wanted = replace(visit.query(FindingQuery), stack=name, limit=PAGE_SIZE)
     noise = list_suppressed(visit.store, visit.by, SuppressedQuery(stack=name, limit=PAGE_SIZE))["suppressed"]
     return list_findings(visit.store, visit.by, wanted) | {"shown_status": wanted.status[0], "suppressed": noise}
 
 
-def _resources(visit: Visit, name: str) -> Json:
+def _resources(visit: PageRequest, name: str) -> Json:
     wanted = visit.query(ResourceQuery)
     address = wanted.address if is_glob(wanted.address) else f"*{wanted.address}*"
     return list_resources(visit.store, visit.by, replace(wanted, stack=name, address=address, limit=PAGE_SIZE))
 
 
-def _versions(visit: Visit, name: str) -> Json:
+def _versions(visit: PageRequest, name: str) -> Json:
     return list_versions(visit.store, visit.by, replace(visit.query(VersionQuery), stack=name, limit=PAGE_SIZE))
 
 
-def _outputs(visit: Visit, name: str) -> Json:
+def _outputs(visit: PageRequest, name: str) -> Json:
     return list_outputs(visit.store, visit.by, replace(visit.query(MomentQuery), stack=name, limit=PAGE_SIZE))
 
 
-_TABS: dict[str, Callable[[Visit, str], Json]] = {
+_TABS: dict[str, Callable[[PageRequest, str], Json]] = {
     "timeline": _timeline,
     "findings": _findings,
     "resources": _resources,
@@ -94,12 +94,12 @@ _TABS: dict[str, Callable[[Visit, str], Json]] = {
 }
 
 
-def resource(visit: Visit) -> web.Response:
+def resource(visit: PageRequest) -> web.Response:
     return visit.page(
         "resource", **resource_history(visit.store, visit.by, replace(visit.query(HistoryQuery), limit=20))
     )
 
 
-def diff(visit: Visit) -> web.Response:
+def diff(visit: PageRequest) -> web.Response:
     wanted = replace(visit.query(DiffQuery), limit=RESOURCES_IN_A_DIFF)
     return visit.page("diff", stack=wanted.stack, **diff_versions(visit.store, visit.by, wanted))

@@ -15,7 +15,7 @@ from store.service.store import Store
 from store.web.authentication import identify, principal_of
 from store.web.context import ACTOR, CONTEXT, Context
 from store.web.pages.rendering import render
-from store.web.pages.session import Session, check_form_token, check_same_origin, read_session
+from store.web.pages.session import SessionCookie, check_form_token, check_same_origin, read_session
 from store.web.parameters import from_query
 
 Q = TypeVar("Q")
@@ -31,11 +31,11 @@ HEADERS = {
 
 
 @dataclass(frozen=True)
-class Visit:
+class PageRequest:
     request: web.Request
     context: Context
     by: Principal = NOBODY
-    session: Session | None = None
+    session: SessionCookie | None = None
 
     @property
     def store(self) -> Store:
@@ -66,16 +66,16 @@ class Visit:
 
     async def form(self) -> dict[str, str]:
         check_same_origin(self.request, self.context)
-        body = await self.context.intake.small(self.request)
+        body = await self.context.body_reader.small(self.request)
         fields = dict(parse_qsl(body.decode(errors="replace")))
         if self.session:
             check_form_token(self.session, fields.get("form_token", ""))
         return fields
 
 
-def serving(view: Callable[[Visit], Awaitable[web.Response]], *, signed_in: bool = True) -> Handler:
+def serving(view: Callable[[PageRequest], Awaitable[web.Response]], *, signed_in: bool = True) -> Handler:
     async def handler(request: web.Request) -> web.StreamResponse:
-        visit = Visit(request, request.app[CONTEXT])
+        visit = PageRequest(request, request.app[CONTEXT])
         try:
             if signed_in:
                 visit = await _identified(visit)
@@ -90,18 +90,18 @@ def serving(view: Callable[[Visit], Awaitable[web.Response]], *, signed_in: bool
     return handler
 
 
-def showing(view: Callable[[Visit], web.Response]) -> Handler:
+def showing(view: Callable[[PageRequest], web.Response]) -> Handler:
     return serving(lambda visit: asyncio.to_thread(view, visit))
 
 
-def submitting(act: Callable[[Visit, dict[str, str]], web.Response]) -> Handler:
-    async def view(visit: Visit) -> web.Response:
+def submitting(act: Callable[[PageRequest, dict[str, str]], web.Response]) -> Handler:
+    async def view(visit: PageRequest) -> web.Response:
         return await asyncio.to_thread(act, visit, await visit.form())
 
     return serving(view)
 
 
-async def _identified(visit: Visit) -> Visit:
+async def _identified(visit: PageRequest) -> PageRequest:
     request, context = visit.request, visit.context
     session = None if "Authorization" in request.headers else await asyncio.to_thread(read_session, request, context)
     by = await (principal_of(session.token, request, context) if session else identify(request, context))
