@@ -15,25 +15,25 @@ from pathlib import Path
 
 from aiohttp import web
 
-from store.alerts.delivery import WebhookDispatcher
+from store.alerts.destination_file import adopt_webhooks
+from store.alerts.dispatcher import WebhookDispatcher
 from store.errors import DriftlogError, SetupError
 from store.provider_files import knowledge_with
 from store.service.access import Principal
-from store.service.alerting.destination_file import adopt_webhooks
 from store.service.head import Head
 from store.service.maintenance.opening import TOKEN_FILE, Location, kept_secret, open_store
 from store.service.store import Store
 from store.service.stored.indexing import catch_up
 from store.service.tokens import new_token, token_hash
 from store.settings import Settings
-from store.watch import duty
+from store.watch import background_tasks
 from store.watch.entries import read_entries
 from store.web.app import HANDLERS, make_app
-from store.web.authentication import MAX_HEADER_BYTES
+from store.web.auth.authentication import MAX_HEADER_BYTES
+from store.web.auth.sign_ins import SignIns
 from store.web.bodies import BodyReader
 from store.web.context import Context
 from store.web.prefix import with_prefix
-from store.web.sign_ins import SignIns
 from store.web.tls import Served, load_tls
 
 log = logging.getLogger(__name__)
@@ -110,7 +110,7 @@ async def _serve(
     _tune_interpreter()
     jobs: dict[str, Callable[[], Awaitable[None]]] = {
         "head": head.poll,
-        "silence": lambda: duty.notice_silence(store, settings.checks),
+        "silence": lambda: background_tasks.notice_silence(store, settings.checks),
         "alerts": dispatcher.run,
         "index": lambda: _keep_index_current(store, context.body_reader),
     }
@@ -120,7 +120,7 @@ async def _serve(
         dispatcher.link_to(settings.public_url or url)
         announce(url)
         checks = asyncio.create_task(
-            _supervise("checks", lambda: duty.run_checks(store, settings, url, token, entrance.tls.trust))
+            _supervise("checks", lambda: background_tasks.run_checks(store, settings, url, token, entrance.tls.trust))
         )
         await stop.wait()
         # First, while they can still hand their leases back.
@@ -149,7 +149,7 @@ def _tune_interpreter() -> None:
 def _entrance(settings: Settings) -> _Entrance:
     verify_oidc = None
     if settings.oidc:
-        from store.web.oidc import Issuers
+        from store.web.auth.oidc import Issuers
 
         verify_oidc = Issuers(settings.oidc).verify
     sign_ins = SignIns(settings.limits.failed_sign_ins_per_minute, settings.trusted_proxies)

@@ -1,1 +1,1 @@
-"""Webhook delivery."""
+"""Alerts, from a destination's settings through the outbox to the message that is sent."""

@@ -7,10 +7,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
+from store.alerts.content import Alert
+from store.alerts.destinations import Destination
 from store.alerts.wording import cut, encode, finding_link, fitted, in_words, stack_link, value_text
 from store.drift.severity_levels import level
-from store.service.alerting.alert_content import Alert
-from store.service.alerting.destinations import Destination
 from store.service.fields import Json
 from store.settings import WebhookFormat
 

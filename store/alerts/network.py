@@ -10,7 +10,7 @@ from typing import Any
 import aiohttp
 from aiohttp.abc import AbstractResolver, ResolveResult
 
-from store.service.alerting.link_local import is_link_local
+from store.alerts.link_local import is_link_local
 
 LookUp = Callable[..., Sequence[Any]]
 

@@ -7,12 +7,11 @@ from urllib.parse import quote
 
 import msgspec
 
-from store.drift.certainty import cause_label, certainty_note
-from store.drift.episodes import overwritten_note, returns_note
+from store.alerts.content import CHANGED, DETECTED, RESOLVED, Alert
+from store.alerts.outbox import REMINDER
+from store.drift.labels import cause_label, certainty_note, overwritten_note, returns_note
 from store.drift.severity_levels import SEVERITIES, headline, level, severity_note
 from store.events.envelope import SEVERAL_STACKS
-from store.service.alerting.alert_content import CHANGED, DETECTED, RESOLVED, Alert
-from store.service.alerting.outbox import REMINDER
 from store.service.fields import Json
 from store.service.triage.finding_view import place
 from store.values.redaction import display

@@ -6,16 +6,16 @@ from msgspec.structs import replace
 
 from store.drift.severity_levels import SEVERITIES, Severity
 from store.errors import BadRequestError, DriftlogError
-from store.pipeline import backend, origin
-from store.pipeline.arguments import Arguments
-from store.pipeline.client import Client
-from store.pipeline.convergence import Convergence
 from store.pipeline.outcome import CLEAN, FAILED, NO_VERDICT, UNSETTLED, Outcome, gate, has_open_findings
-from store.pipeline.process import Finished
-from store.pipeline.recorder import RecordedPlan
 from store.pipeline.replies import Judgement
-from store.pipeline.safeguard import Safeguard
+from store.pipeline.safeguard import Convergence, Safeguard
 from store.pipeline.session import Job, RunSession, opened, succeeded
+from store.pipeline.source import origin
+from store.pipeline.tools import backend
+from store.pipeline.tools.arguments import Arguments
+from store.pipeline.tools.process import Finished
+from store.pipeline.uploads.client import Client
+from store.pipeline.uploads.recorder import RecordedPlan
 
 
 def plan(client: Client, job: Job, *, speculative: bool | None = None) -> Outcome:

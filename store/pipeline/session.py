@@ -10,16 +10,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from store.errors import BadRequestError
-from store.pipeline import backend, fingerprint, spool
-from store.pipeline.arguments import Arguments
-from store.pipeline.client import Client
-from store.pipeline.fingerprint import Fingerprint
-from store.pipeline.plan_file import PlanFile
-from store.pipeline.process import Finished, Stop
-from store.pipeline.recorder import Intent, RecordedPlan, Recorder
 from store.pipeline.reporter import Reporter
-from store.pipeline.spool import UploadQueue
-from store.pipeline.tool import Tool, find
+from store.pipeline.source import fingerprint
+from store.pipeline.source.fingerprint import Fingerprint
+from store.pipeline.tools import backend
+from store.pipeline.tools.arguments import Arguments
+from store.pipeline.tools.plan_file import PlanFile
+from store.pipeline.tools.process import Finished, Stop
+from store.pipeline.tools.tool import Tool, find
+from store.pipeline.uploads import spool
+from store.pipeline.uploads.client import Client
+from store.pipeline.uploads.recorder import Intent, RecordedPlan, Recorder
+from store.pipeline.uploads.spool import UploadQueue
 
 _STACK_NAME = re.compile(r"[A-Za-z0-9._-]+(/[A-Za-z0-9._-]+)*")
 _DAEMON_SECRETS = ("DRIFTLOG_TOKEN", "DRIFTLOG_ADMIN_TOKEN", "DRIFTLOG_KEY")

@@ -9,8 +9,8 @@ import sqlalchemy as sa
 from store.drift.severity_levels import level
 from store.events import types
 from store.events.envelope import LogEvent
-from store.events.reconcile import TrackedFinding
 from store.events.stack import StackSummary
+from store.events.tracked_findings import TrackedFinding
 from store.log.columns import micros
 from store.log.database import batches, upsert
 from store.projections.tables import LIVE, RANKS_A_LEVEL, Tables

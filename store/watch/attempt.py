@@ -11,9 +11,9 @@ from pathlib import Path
 
 import msgspec
 
-from store.service.watching.watch_terms import Result
 from store.watch import environment
 from store.watch.check import CheckOrder, CheckResult
+from store.watch.scheduling.watch_terms import Result
 
 _KILL_SECONDS = 10  # Well past the worker's own grace.
 _LOOK_SECONDS = 0.2

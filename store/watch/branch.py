@@ -14,16 +14,16 @@ from pathlib import Path
 import msgspec
 
 from store.errors import DriftlogError
-from store.pipeline.client import Client
-from store.pipeline.process import GRACE_SECONDS, Finished
-from store.pipeline.recorder import RecordedPlan
 from store.pipeline.session import RunSession, succeeded
-from store.pipeline.source_files import module_folders
-from store.pipeline.spool import QueuedUpload
-from store.service.watching.watch_terms import Comparison, Lease
+from store.pipeline.source.files import module_folders
+from store.pipeline.tools.process import GRACE_SECONDS, Finished
+from store.pipeline.uploads.client import Client
+from store.pipeline.uploads.recorder import RecordedPlan
+from store.pipeline.uploads.spool import QueuedUpload
 from store.watch.checkout import Checkout
 from store.watch.entries import Repository
 from store.watch.planned_work import Step, planned_work
+from store.watch.scheduling.watch_terms import Comparison, Lease
 
 MAX_COMMITS_BETWEEN = 5
 _UPLOAD_SECONDS = 15

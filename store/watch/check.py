@@ -7,19 +7,20 @@ from pathlib import Path
 import msgspec
 
 from store.errors import DriftlogError
-from store.pipeline import backend, commands
-from store.pipeline.arguments import Arguments
-from store.pipeline.client import Client
+from store.pipeline import commands
 from store.pipeline.outcome import NO_VERDICT, has_work, open_severities
-from store.pipeline.process import Stop
 from store.pipeline.reporter import Reporter
 from store.pipeline.session import Job
-from store.pipeline.tool import Tool, ToolError, find
-from store.pipeline.trust import Trust
-from store.service.watching.watch_terms import Failure, Lease, Result
+from store.pipeline.tools import backend
+from store.pipeline.tools.arguments import Arguments
+from store.pipeline.tools.process import Stop
+from store.pipeline.tools.tool import Tool, ToolError, find
+from store.pipeline.uploads.client import Client
+from store.pipeline.uploads.trust import Trust
 from store.watch.branch import Branch, HeldPlan
 from store.watch.checkout import Checkout
 from store.watch.entries import CheckSettings, Repository
+from store.watch.scheduling.watch_terms import Failure, Lease, Result
 
 
 class CheckOrder(msgspec.Struct, frozen=True, kw_only=True):

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from store.errors import SetupError
-from store.pipeline import process
-from store.pipeline.process import Finished, Stop
 from store.pipeline.reporter import Reporter
+from store.pipeline.tools import process
+from store.pipeline.tools.process import Finished, Stop
 from store.watch.entries import Repository
 
 _COMMIT_ID = re.compile(r"[0-9a-fA-F]{7,64}")

@@ -13,9 +13,9 @@ import msgspec
 
 from store.errors import BadRequestError, SetupError
 from store.events.envelope import check_stack_name
-from store.service.watching.schedule import Schedule
 from store.settings import Settings, WatchEntry
 from store.watch import environment
+from store.watch.scheduling.schedule import Schedule
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _DURATION = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([smhd])")

@@ -12,15 +12,15 @@ from typing import TypeVar
 import msgspec
 
 from store.errors import DriftlogError, NotFoundError, ThrottledError, UnavailableError
-from store.pipeline.client import Client, convert
 from store.pipeline.private_files import file_name
-from store.pipeline.tool import ToolError
-from store.service.watching.watch_terms import FAILURES, Claim, Lease, Offer, Pace, Receipt, Renewal, Report, Roster
+from store.pipeline.tools.tool import ToolError
+from store.pipeline.uploads.client import Client, convert
 from store.settings import Settings
 from store.watch.attempt import attempt
 from store.watch.check import CheckOrder, CheckResult
 from store.watch.entries import read_entries
 from store.watch.environment import for_log
+from store.watch.scheduling.watch_terms import FAILURES, Claim, Lease, Offer, Pace, Receipt, Renewal, Report, Roster
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")

@@ -17,7 +17,7 @@ from pathlib import Path
 
 import msgspec
 
-from store.pipeline.process import Stop
+from store.pipeline.tools.process import Stop
 from store.watch.check import Check, CheckOrder
 
 GRACE_SECONDS = 3  # A check holds no lock and writes no state, so there is little to wait for.

@@ -7,10 +7,11 @@ from aiohttp.log import server_logger
 
 from store.errors import BadRequestError, UnavailableError
 from store.service.access import SCOPES
-from store.web import admin, api, backend, feed, monitoring, openapi, watches
+from store.web import openapi
 from store.web.context import CONTEXT, ApiRequest, Context
 from store.web.pages.routes import PAGES
 from store.web.replies import json_reply, problems, without_client_faults
+from store.web.routes import admin, api, backend, feed, monitoring, watches
 from store.web.routing import Route
 
 

@@ -14,8 +14,8 @@ from store.service.access import Principal
 from store.service.head import Head
 from store.service.store import Store
 from store.settings import Settings
+from store.web.auth.sign_ins import SignIns
 from store.web.bodies import BodyReader
-from store.web.sign_ins import SignIns
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -11,7 +11,7 @@ from store.errors import BadRequestError
 from store.service.access import NOBODY, Principal, Scope
 from store.service.recording.receipts import Upload
 from store.service.store import Store
-from store.web.authentication import identify
+from store.web.auth.authentication import identify
 from store.web.bodies import SMALL_BODY
 from store.web.context import ACTOR, CONTEXT, IN_CLEAR, ApiRequest
 from store.web.parameters import from_json, from_query

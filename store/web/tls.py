@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from store.errors import SetupError
-from store.pipeline.trust import Trust, read_certificates
+from store.pipeline.uploads.trust import Trust, read_certificates
 from store.settings import Settings
 
 

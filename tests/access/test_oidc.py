@@ -11,10 +11,10 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
 from store.errors import SetupError, ThrottledError, UnauthenticatedError, UnavailableError
-from store.pipeline.client import Client
+from store.pipeline.uploads.client import Client
 from store.settings import Oidc, OidcRule
-from store.web.issuer_keys import FRESH_SECONDS, REFETCH_SECONDS, STALE_SECONDS, IssuerKeys
-from store.web.oidc import Issuers
+from store.web.auth.issuer_keys import FRESH_SECONDS, REFETCH_SECONDS, STALE_SECONDS, IssuerKeys
+from store.web.auth.oidc import Issuers
 from tests.access.support import AUDIENCE, Issuer
 from tests.support.files import state
 from tests.support.programs import require

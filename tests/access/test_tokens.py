@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from store.web.sign_ins import MAX_ADDRESSES, WINDOW_SECONDS, SignIns
+from store.web.auth.sign_ins import MAX_ADDRESSES, WINDOW_SECONDS, SignIns
 
 
 def status(daemon, token, client="192.0.2.1"):

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import pytest
 
 from store.errors import SetupError, UnavailableError
-from store.pipeline import client
-from store.pipeline.trust import Trust, read_certificates
+from store.pipeline.uploads import client
+from store.pipeline.uploads.trust import Trust, read_certificates
 from store.settings import Settings, Tls
 from store.web.prefix import with_prefix
 from store.web.tls import load_tls

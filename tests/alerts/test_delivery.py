@@ -7,11 +7,11 @@ import pytest
 from standardwebhooks import Webhook
 from standardwebhooks.webhooks import WebhookVerificationError
 
+from store.alerts.deliveries import DeliveryQuery, list_deliveries
+from store.alerts.destinations import NewDestination, create_destination, read_destinations
+from store.alerts.outbox import fill_outbox
 from store.alerts.sending import retry_after
 from store.service.access import DAEMON
-from store.service.alerting.deliveries import DeliveryQuery, list_deliveries
-from store.service.alerting.destinations import NewDestination, create_destination, read_destinations
-from store.service.alerting.outbox import fill_outbox
 from store.service.recording.plans import PlanDetails, record_plan
 from store.service.recording.receipts import Upload
 from store.service.triage.muting import Selection, accept

@@ -7,16 +7,16 @@ import threading
 import pytest
 from msgspec.structs import replace
 
-from store.alerts.delivery import WebhookDispatcher
+from store.alerts import outbox
+from store.alerts.deliveries import DeliveryQuery, list_deliveries, send_test
+from store.alerts.destination_file import adopt_webhooks
+from store.alerts.destinations import NewDestination, checked, create_destination, read_destinations
+from store.alerts.dispatcher import WebhookDispatcher
+from store.alerts.link_local import is_link_local
 from store.alerts.network import LinkLocalError, Resolver, failure_words, guarded_socket, open_session
 from store.errors import BadRequestError, SetupError
 from store.log.tables import deliveries
 from store.service.access import DAEMON
-from store.service.alerting import outbox
-from store.service.alerting.deliveries import DeliveryQuery, list_deliveries, send_test
-from store.service.alerting.destination_file import adopt_webhooks
-from store.service.alerting.destinations import NewDestination, checked, create_destination, read_destinations
-from store.service.alerting.link_local import is_link_local
 from store.settings import Delivery, Webhook
 from tests.alerts.helpers import ROUTING_KEY
 from tests.support.daemon import eventually

@@ -3,9 +3,9 @@ import re
 
 import pytest
 
+from store.alerts.content import Alert
+from store.alerts.destinations import Destination, NewDestination, Target
 from store.alerts.formats import FORMATS, MAX_BODY_BYTES
-from store.service.alerting.alert_content import Alert
-from store.service.alerting.destinations import Destination, NewDestination, Target
 from tests.alerts.helpers import ROUTING_KEY, subscribe
 from tests.support.files import send_case
 

@@ -6,14 +6,14 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 import pytest
 
+from store.alerts import destinations
 from store.events import apply_conditions, types
 from store.events.envelope import LogEvent
 from store.events.evolve import evolve
 from store.events.stack import StackSummary as Summary
 from store.log.tables import destinations as table
 from store.service.access import DAEMON
-from store.service.alerting import destinations
-from store.service.watching.watch_plan import decode_watch
+from store.watch.scheduling.watch_plan import decode_watch
 from tests.alerts.helpers import MOVED, V1, settled, subscribe
 from tests.support.daemon import eventually
 from tests.support.files import Stack, state

@@ -7,8 +7,8 @@ from contextlib import closing
 import msgspec
 import pytest
 
-from store.cli.findings_view import verdict_lines, warning_lines
-from store.cli.markdown import outcome_markdown
+from store.cli.findings.view import verdict_lines, warning_lines
+from store.cli.runs.markdown import outcome_markdown
 from store.client import Judgement, Outcome
 from store.service.access import DAEMON
 from store.service.maintenance.opening import Location, open_existing

@@ -5,8 +5,8 @@ import json
 import msgspec
 import pytest
 
-from store.cli.findings_view import verdict_lines
-from store.cli.markdown import outcome_markdown
+from store.cli.findings.view import verdict_lines
+from store.cli.runs.markdown import outcome_markdown
 from store.pipeline.outcome import Outcome
 from store.pipeline.replies import Judgement
 from store.service.access import DAEMON

@@ -1,9 +1,9 @@
 import pytest
 
-from store.cli.markdown import MAX_LENGTH, findings_markdown
-from store.pipeline.convergence import Convergence
-from store.pipeline.recorder import Intent
+from store.cli.runs.markdown import MAX_LENGTH, findings_markdown
 from store.pipeline.replies import Finding, Judgement
+from store.pipeline.safeguard import Convergence
+from store.pipeline.uploads.recorder import Intent
 
 pytestmark = pytest.mark.sqlite_only
 

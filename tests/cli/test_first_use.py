@@ -6,7 +6,7 @@ import click
 import pytest
 
 from store.cli import COMMANDS, driftlog
-from store.cli.terminal import Terminal
+from store.cli.runs.terminal import Terminal
 from tests.support.files import state
 
 pytestmark = pytest.mark.sqlite_only

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from store.drift.offline import Files, judge_files
-from store.pipeline.source_files import read_source
+from store.pipeline.source.files import read_source
 from store.terraform.plan import read_plan
 from tests.support.programs import require
 from tests.support.terraform import Workspace

@@ -17,10 +17,10 @@ from store.service.recording.plans import PlanDetails, record_plan
 from store.service.recording.receipts import Upload
 from store.service.states import backend
 from store.service.triage.muting import Selection, accept
-from store.service.watching.leases import claim
-from store.service.watching.schedule import Schedule
-from store.service.watching.watch_terms import Claim, Pace, Roster
-from store.service.watching.watches import set_roster
+from store.watch.scheduling.leases import claim
+from store.watch.scheduling.schedule import Schedule
+from store.watch.scheduling.watch_terms import Claim, Pace, Roster
+from store.watch.scheduling.watches import set_roster
 from tests.support.daemon import eventually
 from tests.support.files import plan, state
 

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from store.cli.inputs import read_input
+from store.cli.findings.inputs import read_input
 from store.errors import TooLargeError
 from tests.support.files import CASES, plan, state
 

@@ -85,7 +85,7 @@ def test_explain_names_the_keys_at_which_two_secrets_differ(explain):
 
 
 def test_explain_names_the_resource_on_which_a_rule_failed(explain, monkeypatch):
-    monkeypatch.setattr("store.cli.explain.knowledge_with", lambda paths: Faulty("a"))
+    monkeypatch.setattr("store.cli.findings.explain.knowledge_with", lambda paths: Faulty("a"))
     assert json.loads(explain("--json", wanted=WAS))["failures"] == ["acme_thing.a"]
     for text in (explain(wanted=WAS), explain("--markdown", wanted=WAS)):
         assert "No finding there was resolved" in text and Faulty.WORDS not in text

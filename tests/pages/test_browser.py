@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from store.cli.demo import estate
-from store.pipeline.client import Client
+from store.pipeline.uploads.client import Client
 from tests.support.programs import require
 
 pytestmark = pytest.mark.sqlite_only

@@ -10,8 +10,8 @@ import pytest
 
 from store.client import Client
 from store.errors import SetupError, UnauthenticatedError, UnreadableError
-from store.pipeline import client as client_module
-from store.pipeline import local_token
+from store.pipeline.uploads import client as client_module
+from store.pipeline.uploads import credentials
 from tests.support.daemon import DRIFTLOG
 
 pytestmark = pytest.mark.sqlite_only
@@ -86,9 +86,9 @@ def test_a_mistyped_stack_does_not_read_as_clean(daemon, stack, command):
 def test_the_local_token_goes_only_to_its_own_daemon(tmp_path):
     env = {"XDG_STATE_HOME": str(tmp_path)}
     (tmp_path / "token").write_text("secret\n")
-    local_token.remember("http://127.0.0.1:8750", tmp_path / "token", env)
-    assert local_token.find("http://127.0.0.1:8750/", env) == "secret"
-    assert local_token.find("http://127.0.0.1:8751", env) is None
+    credentials.remember("http://127.0.0.1:8750", tmp_path / "token", env)
+    assert credentials.find("http://127.0.0.1:8750/", env) == "secret"
+    assert credentials.find("http://127.0.0.1:8751", env) is None
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from store.client import Client, Job, apply
-from store.pipeline.tool import ToolError
+from store.pipeline.tools.tool import ToolError
 from tests.pipeline.configurations import HELD, STABLE, VOLATILE
 from tests.support.daemon import DRIFTLOG, eventually
 from tests.support.programs import require

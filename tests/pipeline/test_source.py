@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from store.pipeline.source_files import MAX_FILE_BYTES
+from store.pipeline.source.files import MAX_FILE_BYTES
 from tests.support.terraform import LAB
 
 pytestmark = pytest.mark.sqlite_only

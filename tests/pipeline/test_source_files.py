@@ -6,8 +6,8 @@ import pytest
 from store.drift.findings import Diagnosis
 from store.drift.remedies import ProposedRemedy, say
 from store.drift.upstream.source_facts import is_ignored, volatile_calls, with_source
-from store.pipeline import source_files
-from store.pipeline.source_files import read_source
+from store.pipeline.source import files as source_files
+from store.pipeline.source.files import read_source
 from store.terraform.configuration import Configuration
 from store.values.model import UNKNOWN
 from store.values.paths import parse_path

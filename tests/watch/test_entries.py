@@ -7,13 +7,13 @@ from datetime import UTC, datetime
 import pytest
 
 from store.errors import SetupError
-from store.pipeline.process import Stop
 from store.pipeline.reporter import Reporter
-from store.service.watching.schedule import Schedule
+from store.pipeline.tools.process import Stop
 from store.settings import read_settings
 from store.watch.checkout import Checkout
 from store.watch.entries import Repository, read_entries
 from store.watch.environment import for_log
+from store.watch.scheduling.schedule import Schedule
 from tests.support.daemon import DRIFTLOG
 from tests.support.programs import require
 from tests.watch.support import toml

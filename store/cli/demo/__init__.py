@@ -10,11 +10,11 @@ import click
 
 from store.cli.demo import estate, stories
 from store.cli.demo.stage import Receiver, temporary_daemon
-from store.cli.reads import event_line, status_lines
+from store.cli.findings.commands import event_line, status_lines
 from store.cli.text import as_json_text, printable, table
 from store.errors import SetupError
-from store.pipeline import tool
-from store.pipeline.client import Client
+from store.pipeline.tools import tool
+from store.pipeline.uploads.client import Client
 
 
 @click.command()

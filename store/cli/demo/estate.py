@@ -8,7 +8,7 @@ import json
 import tarfile
 from importlib.resources import files
 
-from store.pipeline.client import Client
+from store.pipeline.uploads.client import Client
 
 ROUTES = {"schema": "schemas", "state": "states", "plan": "plans", "apply": "applies"}
 

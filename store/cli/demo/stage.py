@@ -16,7 +16,7 @@ from typing import Any, Self
 from standardwebhooks.webhooks import Webhook
 
 from store.errors import SetupError, UnavailableError
-from store.pipeline.client import Client
+from store.pipeline.uploads.client import Client
 
 PATIENCE_SECONDS = 60
 

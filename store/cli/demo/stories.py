@@ -9,15 +9,16 @@ from textwrap import indent
 import click
 
 from store.cli.demo.estate import ROUTES
-from store.cli.findings_view import verdict_lines
-from store.cli.terminal import Terminal
+from store.cli.findings.view import verdict_lines
+from store.cli.runs.terminal import Terminal
 from store.cli.text import styled
 from store.errors import SetupError
-from store.pipeline import backend, commands
-from store.pipeline.client import Client, convert
+from store.pipeline import commands
 from store.pipeline.outcome import gate
 from store.pipeline.replies import Judgement
 from store.pipeline.session import Job
+from store.pipeline.tools import backend
+from store.pipeline.uploads.client import Client, convert
 
 STACK = "demo/web"
 

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from store.drift.severity_levels import level
 from store.events.envelope import iso
-from store.events.reconcile import TrackedFinding
+from store.events.tracked_findings import TrackedFinding
 from store.events.types import PlanJudged
 from store.projections.findings import open_findings
 from store.projections.tables import LIVE

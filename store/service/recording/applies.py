@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from msgspec import Meta
 
 from store.errors import BadRequestError, ConflictError
-from store.events import apply_conditions, standing, types
+from store.events import apply_conditions, run_order, types
 from store.events.envelope import LogEvent
 from store.events.stack import StackSummary
 from store.log.reading import events_at
@@ -99,13 +99,13 @@ def _described(
     if status == "stale":
         candidates, before = [it for it in candidates if not it.data_as(types.Observed).changed], None
     serials = (lineage, before, None if status == "stale" else details.serial_after)
-    joins = standing.observed_apply(candidates, record.joins or plan.position, serials, span)
+    joins = run_order.observed_apply(candidates, record.joins or plan.position, serials, span)
     return types.ApplyRecorded(
         plan=planned,
         status=status,
         targeted=record.targeted or log.targeted,
         joins=joins,
-        late=joins is None and standing.is_late(stack, planned, *serials),
+        late=joins is None and run_order.is_late(stack, planned, *serials),
         run=details.run or record.run,
         commit=details.commit or record.commit,
         url=details.url or record.url,

@@ -10,8 +10,8 @@ from store.drift.judge import needs_history
 from store.drift.verdicts import Situation
 from store.events import types
 from store.events.evolve import EVERYTHING
-from store.events.reconcile import TrackedFinding
 from store.events.stack import Apply, StackSummary
+from store.events.tracked_findings import TrackedFinding
 from store.projections.findings import stack_findings
 from store.service.recording.neighbours import find_neighbours
 from store.service.recording.sources import load_source

@@ -8,11 +8,11 @@ from msgspec.structs import replace
 from store.drift.findings import Subject
 from store.drift.judge import judge
 from store.drift.verdicts import Situation
-from store.events import standing, types
+from store.events import run_order, types
 from store.events.evolve import MAX_TOUCHED
-from store.events.reconcile import news
 from store.events.repeats import Judgements, shortened
 from store.events.stack import StackSummary
+from store.events.tracked_findings import news
 from store.log.blobs import BlobBatch
 from store.service.recording.comparing import blind_to_locals, incomparable
 from store.service.recording.evidence import gather
@@ -125,14 +125,14 @@ def _situation(
 ) -> Situation:
     return Situation(
         empty=record.empty,
-        follows=standing.follows(stack),
+        follows=run_order.follows(stack),
         errored=record.errored,
         speculative=record.speculative,
         refresh_only=record.mode == "refresh-only",
         destroy=record.mode == "destroy",
         targeted=record.targeted,
         refreshed=record.refresh,
-        outdated=standing.outdated(stack, record, after in (None, stack.last_apply and stack.last_apply.id)),
+        outdated=run_order.outdated(stack, record, after in (None, stack.last_apply and stack.last_apply.id)),
         lists_unapplied=record.check or stack.baseline is None,
         incomparable=incomparable(store, stack, plan, record, after is not None),
     )

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from store.events import types
-from store.events.reconcile import TrackedFinding
 from store.events.stack import StackSummary
+from store.events.tracked_findings import TrackedFinding
 from store.projections.findings import findings_by_id
 from store.service.recording.evidence import load_log
 from store.service.store import Store

@@ -7,7 +7,7 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from store.errors import PrunedError, UnreadableError
-from store.events import standing, types
+from store.events import run_order, types
 from store.events.envelope import LogEvent, iso, plan_record
 from store.events.stack import UNKNOWN_VERSION, StackSummary
 from store.service.access import Principal
@@ -78,7 +78,7 @@ def _record(store: Store, upload: Upload, details: PlanDetails, plan: Plan) -> J
         secrets = learn_secrets(store, batch, name, plan_secrets(plan, schemas))
         body = add_plan(batch, plan) | add_source(store, batch, details.source)
         record = replace(_described(plan, details, body), receipt=receipt, secrets=secrets)
-        record = replace(record, joins=standing.observed_plan(unjoined(store, name, "plan"), record, now()))
+        record = replace(record, joins=run_order.observed_plan(unjoined(store, name, "plan"), record, now()))
         judged = JudgedPlan(store, batch, stack, plan, record, after)
         batch.prepare()
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from store.drift.plan_warnings import AcceptedValues, leftovers
 from store.drift.verdicts import DRIFT_VERDICTS
 from store.events.envelope import LogEvent
-from store.events.reconcile import TrackedFinding
+from store.events.tracked_findings import TrackedFinding
 from store.events.types import FindingRecord, PlanJudged
 from store.projections.findings import stack_findings
 from store.service.access import Principal

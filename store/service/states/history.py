@@ -12,10 +12,10 @@ from store.log.manifests import ManifestEntry
 from store.projections.tables import LIVE
 from store.service.access import Principal
 from store.service.fields import MAX_INTEGER, MAX_PAGE, Json, Line, Listing, filled_page
+from store.service.states.address_history import Step, trail
 from store.service.states.differences import shown_differences
 from store.service.states.last_refresh import last_refresh
 from store.service.states.search import SearchQuery, search
-from store.service.states.trails import Step, trail
 from store.service.states.versions import show_versions
 from store.service.store import Store, again_if_pruned
 from store.service.stored.indexing import catch_up

@@ -5,8 +5,8 @@ import msgspec
 from store.events.envelope import iso
 from store.events.stack import StackSummary
 from store.service.fields import Json
+from store.service.states.address_history import Step
 from store.service.states.differences import shown_differences
-from store.service.states.trails import Step
 from store.service.store import Store
 from store.service.stored.plans import record_of
 from store.service.stored.secrets import Redactors

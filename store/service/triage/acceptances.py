@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from store.drift.causes import CAUSES
 from store.events import types
 from store.events.envelope import SEVERAL_STACKS, LogEvent
-from store.events.reconcile import TrackedFinding, news
+from store.events.tracked_findings import TrackedFinding, news
 from store.log.reading import of_types, scan_back
 from store.projections.tables import LIVE
 from store.service.store import Store

@@ -9,7 +9,7 @@ from store.drift.causes import Cause
 from store.drift.severity_levels import Severity, reaches
 from store.errors import NotFoundError
 from store.events.envelope import LogEvent, iso, plan_record
-from store.events.reconcile import TrackedFinding
+from store.events.tracked_findings import TrackedFinding
 from store.log.reading import events_at
 from store.projections.findings import decode_finding, findings_by_id, stack_findings
 from store.projections.tables import LIVE, RANKS_A_LEVEL

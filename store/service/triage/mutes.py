@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from store.events import types
 from store.events.envelope import SEVERAL_STACKS, LogEvent, iso
-from store.events.reconcile import news
+from store.events.tracked_findings import news
 from store.log.columns import matches
 from store.log.reading import events_at
 from store.projections.tables import LIVE

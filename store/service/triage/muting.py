@@ -12,7 +12,7 @@ from store.drift.causes import Cause
 from store.errors import BadRequestError, ForbiddenError, NotFoundError
 from store.events import types
 from store.events.envelope import SEVERAL_STACKS, LogEvent, iso
-from store.events.reconcile import TrackedFinding, news
+from store.events.tracked_findings import TrackedFinding, news
 from store.log.columns import is_glob, matches, matching
 from store.projections.findings import open_findings
 from store.projections.tables import LIVE

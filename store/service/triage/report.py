@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from store.drift.certainty import cause_label, certainty_note
+from store.drift.labels import cause_label, certainty_note
 from store.events.types import PlanRecorded
 from store.service.access import Principal
 from store.service.fields import Json

@@ -5,12 +5,12 @@ import asyncio
 from aiohttp import web
 from msgspec.structs import replace
 
-from store.service.alerting import deliveries as outbox
-from store.service.alerting.destinations import list_destinations
+from store.alerts import deliveries as outbox
+from store.alerts.destinations import list_destinations
 from store.service.overview.feed import FeedQuery, read_feed, read_newest
 from store.service.states import search as searching
-from store.web.feed import open_stream
-from store.web.pages.visit import PAGE_SIZE, PageRequest
+from store.web.pages.page_request import PAGE_SIZE, PageRequest
+from store.web.routes.feed import open_stream
 
 WAIT_SECONDS = 20
 

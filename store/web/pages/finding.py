@@ -13,7 +13,7 @@ from store.service.overview.fleet import sightings
 from store.service.triage import muting
 from store.service.triage.findings import family_of, find_finding, show_findings
 from store.service.triage.report import bug_report
-from store.web.pages.visit import PageRequest
+from store.web.pages.page_request import PageRequest
 
 STEPS = dict(zip(TRAIL, ("Before", "Planned", "Applied", "Refreshed", "Replanned"), strict=True))
 ROUNDS = 6

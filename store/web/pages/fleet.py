@@ -7,14 +7,14 @@ from typing import Annotated, Literal
 from aiohttp import web
 from msgspec import Meta
 
-from store.drift.certainty import is_guess
+from store.drift.labels import is_guess
 from store.drift.severity_levels import worst
-from store.events.reconcile import TrackedFinding
+from store.events.tracked_findings import TrackedFinding
 from store.log.columns import is_glob
 from store.service.fields import Json, Line, Name, Request
 from store.service.overview import fleet
 from store.service.triage.findings import show_findings
-from store.web.pages.visit import PAGE_SIZE, PageRequest
+from store.web.pages.page_request import PAGE_SIZE, PageRequest
 
 TOP_PROBLEMS = 5
 Filter = Literal["all", "drifted", "silent", "locked", "pending", "converged"]

@@ -7,7 +7,7 @@ from typing import Any
 import jinja2
 
 from store.drift.causes import CAUSES
-from store.drift.certainty import cause_label, certainty_note, is_guess
+from store.drift.labels import cause_label, certainty_note, is_guess
 from store.drift.severity_levels import headline, severity_note
 from store.service.clock import now
 from store.service.triage.finding_view import place

@@ -6,10 +6,10 @@ from importlib.resources import files
 from aiohttp import web
 
 from store.errors import ForbiddenError, NotFoundError, ThrottledError, UnauthenticatedError
-from store.web.authentication import principal_of
+from store.web.auth.authentication import principal_of
 from store.web.pages import activity, finding, fleet, stack
+from store.web.pages.page_request import Handler, PageRequest, serving, showing, submitting
 from store.web.pages.session import begin_session, end_session
-from store.web.pages.visit import Handler, PageRequest, serving, showing, submitting
 
 _STATIC = {"style.css": "text/css", "pages.js": "text/javascript", "icon.svg": "image/svg+xml"}
 

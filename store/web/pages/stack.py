@@ -18,7 +18,7 @@ from store.service.states.versions import VersionQuery, list_versions
 from store.service.triage.findings import FindingQuery, list_findings
 from store.service.triage.suppressed import SuppressedQuery, list_suppressed
 from store.service.triage.unapplied import unapplied_now
-from store.web.pages.visit import PAGE_SIZE, PageRequest
+from store.web.pages.page_request import PAGE_SIZE, PageRequest
 
 FINDINGS_ON_TIMELINE = 20
 RESOURCES_IN_A_DIFF = 300

@@ -1,0 +1,117 @@
+"""Listing deliveries, sending one again, the test message, and forgetting old ones."""
+
+from typing import Any
+
+import msgspec
+import sqlalchemy as sa
+from msgspec.structs import replace
+
+from store.alerts import destinations
+from store.alerts.claims import Status
+from store.alerts.destinations import Destination
+from store.alerts.outbox import TEST, Subject, new_delivery
+from store.errors import ConflictError, NotFoundError
+from store.events.conditions import CLEARED
+from store.events.envelope import iso
+from store.log.columns import from_micros
+from store.log.tables import deliveries
+from store.service.access import Principal
+from store.service.clock import now_micros
+from store.service.fields import Json, Listing, Name, Number, page
+from store.service.store import Store
+from store.settings import Delivery
+
+_FORGOTTEN_AT_ONCE = 5000
+_deliveries = deliveries.c
+
+
+class DeliveryQuery(Listing, frozen=True, kw_only=True):
+    status: tuple[Status, ...] = ("pending", "delivered", "failed")
+    webhook: Name | None = None
+    id: Name | None = None
+    after: Number | None = None
+
+
+def list_deliveries(store: Store, by: Principal, wanted: DeliveryQuery) -> Json:
+    """Newest first."""
+    by.require("admin")
+    query = sa.select(deliveries).where(
+        _deliveries.status.in_(wanted.status), by.within(_deliveries.stack, wanted.stack)
+    )
+    if wanted.webhook:
+        query = query.where(_deliveries.destination == wanted.webhook)
+    if wanted.id:
+        query = query.where(_deliveries.id == wanted.id)
+    if wanted.after is not None:
+        query = query.where(_deliveries.number < wanted.after)
+    with store.database.read() as connection:
+        rows = connection.execute(query.order_by(_deliveries.number.desc()).limit(wanted.limit + 1)).all()
+    kept, following = page(rows, wanted.limit, lambda row: row.number)
+    return {"deliveries": [_shown(row._mapping) for row in kept], "next": following}
+
+
+def resend(store: Store, by: Principal, delivery_id: str) -> Json:
+    """It keeps its ID, joins the end of its stack's queue, and has the whole time for retries again."""
+    by.require("admin")
+    finding = sa.select(deliveries).where(_deliveries.id == delivery_id)
+    with store.database.write() as connection:
+        if (row := connection.execute(finding).first()) is None:
+            raise NotFoundError(f"there is no delivery with the ID {delivery_id!r}")
+        by.require_sight(row.stack)
+        destination = _enabled(store, connection, row.destination)
+        settled = (_deliveries.number == row.number, _deliveries.status != "pending")
+        if not connection.execute(deliveries.delete().where(*settled)).rowcount:
+            raise ConflictError("this delivery is still being tried")
+        subject = replace(msgspec.msgpack.decode(row.subject, type=Subject), resent=True)
+        again = new_delivery(destination, row.stack, row.type)
+        again |= {"id": row.id, "subject": msgspec.msgpack.encode(subject)}
+        connection.execute(deliveries.insert(), [again, *_closing(destination, row.type)])
+    return _shown(again)
+
+
+def send_test(store: Store, by: Principal, destination_id: str) -> Json:
+    """It belongs to no stack, so it waits behind no alert."""
+    with store.database.write() as connection:
+        destination = _enabled(store, connection, destination_id)
+        test = new_delivery(destination, "", TEST)
+        connection.execute(deliveries.insert(), [test, *_closing(destination, TEST)])
+    return _shown(test)
+
+
+def forget_old(store: Store, destination: Destination, settings: Delivery) -> None:
+    # Reminders are timed from the last delivery, so that is kept for at least their interval.
+    sent = max(settings.keep_delivered_seconds, destination.wanted.remind_seconds or 0)
+    for statuses, seconds in ((("delivered", "skipped"), sent), (("failed",), settings.keep_failed_seconds)):
+        old = sa.select(_deliveries.number).where(
+            _deliveries.status.in_(statuses),
+            _deliveries.destination == destination.id,
+            _deliveries.due < now_micros(-seconds),
+        )
+        with store.database.read() as connection:
+            numbers = connection.scalars(old.limit(_FORGOTTEN_AT_ONCE)).all()
+        if numbers:
+            with store.database.write() as connection:
+                connection.execute(deliveries.delete().where(_deliveries.number.in_(numbers)))
+
+
+def _closing(destination: Destination, kind: str) -> list[Json]:
+    """A test page is resolved right behind its trigger."""
+    paged = kind == TEST and destination.wanted.format == "pagerduty"
+    return [new_delivery(destination, "", TEST + CLEARED)] if paged else []
+
+
+def _enabled(store: Store, connection: sa.Connection, destination_id: str) -> Destination:
+    destination = destinations.locked(store, connection, destination_id)
+    if destination.disabled:
+        raise ConflictError(f"the webhook {destination_id} is disabled ({destination.disabled}): enable it first")
+    return destination
+
+
+def _shown(row: Any) -> Json:
+    return {
+        **{name: row[name] for name in ("id", "type", "status", "attempts", "outcome")},
+        "webhook": row["destination"],
+        "stack": row["stack"] or None,
+        "created": iso(from_micros(row["created"])),
+        "next_attempt": iso(from_micros(row["due"])) if row["status"] == "pending" else None,
+    }

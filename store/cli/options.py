@@ -1,0 +1,79 @@
+"""The options that several commands share: stacks, lengths of time, and severities."""
+
+import os
+import re
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import click
+
+from store.drift.severity_levels import SEVERITIES
+from store.errors import NotFoundError
+from store.events.envelope import check_stack_name
+from store.pipeline.tools import backend
+from store.pipeline.uploads.client import Client, daemon_url
+
+
+def _named_or_hosted(_: click.Context, __: click.Parameter, name: str | None) -> str:
+    if name is None:
+        name = backend.stack_in(daemon_url(os.environ), Path(), os.environ)
+    if name is None:
+        raise click.UsageError("Name the stack with --stack. `driftlog status` lists them.")
+    return check_stack_name(name)
+
+
+stack_filter = click.option("--stack", metavar="GLOB", help="Only the stacks that match.")
+stack_option = click.option(
+    "--stack",
+    metavar="NAME",
+    envvar="DRIFTLOG_STACK",
+    callback=_named_or_hosted,
+    help="The stack. Default: DRIFTLOG_STACK, or else the one in this folder's backend address.",
+)
+
+
+def no_match(glob: str) -> NotFoundError:
+    return NotFoundError(f"No stack matches {glob!r}.")
+
+
+def require_match(client: Client, glob: str | None) -> None:
+    """A mistyped name must not read as a clean or empty stack."""
+    if glob and next(client.stacks(glob), None) is None:
+        raise no_match(glob)
+
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+_DURATION = re.compile(r"([0-9]{1,5})\s*([smhdw])")
+
+
+def duration(_: click.Context, __: click.Parameter, text: str | None) -> timedelta | None:
+    if text is None:
+        return None
+    if not (found := _DURATION.fullmatch(text.strip())):
+        raise click.BadParameter("give a number and a unit (s, m, h, d or w), such as 90d")
+    return timedelta(seconds=int(found[1]) * _SECONDS[found[2]])
+
+
+def future_moment(context: click.Context, parameter: click.Parameter, text: str | None) -> str | None:
+    """A length of time from now, or an ISO 8601 date or time, which is UTC unless it says otherwise."""
+    if text is None:
+        return None
+    if _DURATION.fullmatch(text.strip()):
+        return (datetime.now(UTC) + (duration(context, parameter, text) or timedelta())).isoformat()
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        raise click.BadParameter("give a length of time such as 7d, or a date such as 2030-01-31") from None
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).isoformat()
+
+
+fail_on_option = click.option(
+    "--fail-on",
+    type=click.Choice(SEVERITIES),
+    default="low",
+    show_default=True,
+    help="Exit 2 only for findings that are at least this severe. Pending work and failures still count.",
+)
+min_severity_option = click.option(
+    "--min-severity", type=click.Choice(SEVERITIES), help="Only findings that are at least this severe."
+)

@@ -1,0 +1,1 @@
+"""Running `terraform` or `tofu`, and reading what it leaves in a folder."""

@@ -1,0 +1,152 @@
+"""A binary plan and its JSON, read for the little that the client needs. The daemon reads the rest."""
+
+import hashlib
+import io
+import zipfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import msgspec
+from msgspec import Raw, Struct
+
+from store.pipeline.tools.tool import StateSerial, Tool, ToolError
+
+# Fields of the `tfplan` protobuf message, which alone records how a plan was made.
+_MODE_FIELD = 17
+_TARGET_FIELD = 5
+_EXCLUDE_FIELD = 6
+_MODES = {0: "normal", 1: "destroy", 2: "refresh-only"}
+
+
+class ModuleCall(Struct):
+    source: str = ""
+    module: "Module | None" = None
+
+
+class Module(Struct):
+    module_calls: dict[str, ModuleCall] = {}
+    variables: dict[str, Raw] = {}
+
+
+class _Provider(Struct):
+    full_name: str = ""
+
+
+class _Configuration(Struct):
+    provider_config: dict[str, _Provider] = {}
+    root_module: Module = msgspec.field(default_factory=Module)
+
+
+class _Variable(Struct):
+    value: Raw = Raw(b"null")
+
+
+class _Actions(Struct):
+    actions: list[str] = []
+
+
+class _Change(Struct):
+    address: str = ""
+    provider_name: str = ""
+    action_reason: str | None = None
+    change: _Actions = msgspec.field(default_factory=_Actions)
+
+
+class _Outline(Struct):
+    variables: dict[str, _Variable] = {}
+    configuration: _Configuration = msgspec.field(default_factory=_Configuration)
+    resource_changes: list[_Change] = []
+    resource_drift: list[Raw] = []
+    complete: bool = True
+
+
+@dataclass(frozen=True)
+class PlanFile:
+    path: Path
+    digest: str
+    json: bytes
+    outline: _Outline
+    members: dict[str, bytes]  # Empty for an encrypted plan, which is no zip.
+
+    @classmethod
+    def read(cls, path: Path, tool: Tool) -> Self:
+        content, document = path.read_bytes(), tool.plan_json(path)
+        try:
+            outline = msgspec.json.decode(document, type=_Outline)
+        except msgspec.DecodeError as error:
+            raise ToolError(f"The JSON of the plan cannot be read: {error}.") from error
+        return cls(path, hashlib.sha256(content).hexdigest(), document, outline, _unzip(content))
+
+    @property
+    def state_version(self) -> StateSerial | None:
+        """The state that the plan read, if the file tells."""
+        return msgspec.json.decode(self.members["tfstate"], type=StateSerial) if "tfstate" in self.members else None
+
+    @property
+    def providers(self) -> set[str]:
+        configured = {provider.full_name for provider in self.outline.configuration.provider_config.values()}
+        return configured | {change.provider_name for change in self.outline.resource_changes}
+
+    @property
+    def destructive(self) -> set[tuple[str, bool]]:
+        """The addresses that it deletes, and for each whether it is made again."""
+        deleting = (each for each in self.outline.resource_changes if "delete" in each.change.actions)
+        return {(each.address, "create" in each.change.actions) for each in deleting}
+
+    @property
+    def variable_file(self) -> bytes:
+        """The plan's variables as a `.tfvars.json` file."""
+        values = {name: variable.value for name, variable in self.outline.variables.items()}
+        return msgspec.json.encode(values)
+
+    @property
+    def has_ephemeral_variables(self) -> bool:
+        return bool(self.outline.configuration.root_module.variables.keys() - self.outline.variables.keys())
+
+    def sources(self, module_key: str) -> dict[str, bytes]:
+        """The files of a module as they were when the plan was made."""
+        prefix = f"tfconfig/m-{module_key}/"
+        return {name.removeprefix(prefix): text for name, text in self.members.items() if name.startswith(prefix)}
+
+    def how_made(self, tool: Tool) -> tuple[str, bool]:
+        """The mode, and whether the plan was targeted."""
+        try:
+            fields = dict(_protobuf_fields(self.members["tfplan"]))
+            mode = _MODES[fields.get(_MODE_FIELD, 0)]
+        except (KeyError, IndexError):
+            return self._apparent_mode(), not self.outline.complete
+        return mode, _TARGET_FIELD in fields or (_EXCLUDE_FIELD in fields and tool.is_opentofu(since=(1, 9)))
+
+    def _apparent_mode(self) -> str:
+        changes = self.outline.resource_changes
+        if changes and all(each.change.actions == ["delete"] and not each.action_reason for each in changes):
+            return "destroy"
+        return "refresh-only" if self.outline.resource_drift and not changes else "normal"
+
+
+def _unzip(content: bytes) -> dict[str, bytes]:
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            return {name: archive.read(name) for name in archive.namelist() if name != "tfstate-prev"}
+    except zipfile.BadZipFile:
+        return {}
+
+
+def _protobuf_fields(message: bytes) -> Iterator[tuple[int, int]]:
+    """Each top-level field's number, with its value if that is an integer and else its length."""
+    offset = 0
+    while offset < len(message):
+        key, offset = _varint(message, offset)
+        value, offset = _varint(message, offset)
+        offset += {0: 0, 2: value}[key & 7]
+        yield key >> 3, value
+
+
+def _varint(message: bytes, offset: int) -> tuple[int, int]:
+    value = shift = 0
+    while message[offset] & 0x80:
+        value |= (message[offset] & 0x7F) << shift
+        offset, shift = offset + 1, shift + 7
+    return value | message[offset] << shift, offset + 1

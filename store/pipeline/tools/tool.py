@@ -1,0 +1,173 @@
+"""`terraform` or `tofu` in one folder: finding it, running it, and asking it questions."""
+
+import re
+import shutil
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+
+from store.errors import DriftlogError, SetupError
+from store.pipeline.reporter import Reporter
+from store.pipeline.tools import process
+from store.pipeline.tools.arguments import Arguments
+from store.pipeline.tools.process import Finished, Stop
+
+BUILTIN_PROVIDER = "terraform.io/builtin/terraform"
+_OLDEST = (0, 15, 3)
+_ERROR_TAIL = 1000  # Characters of the tool's own words in an error.
+_REFUSED_TOKEN = re.compile(rb"remote state endpoint (requires|invalid)")
+_LOCK_IS_HELD = b"HTTP remote state already locked"
+_DECORATION = re.compile(r"\x1b\[[0-9;]*m|[╷│╵]")
+
+
+class ToolError(DriftlogError):
+    """The tool failed, or was stopped, before it gave what was asked of it."""
+
+
+class StateSerial(msgspec.Struct, frozen=True):
+    lineage: str = ""
+    serial: int = 0
+
+
+@dataclass(frozen=True)
+class State:
+    version: StateSerial
+    body: bytes
+
+
+def find(env: Mapping[str, str], folder: Path, named: str | None = None) -> str:
+    """The named binary, else DRIFTLOG_TERRAFORM, else the one on PATH that the folder was written for."""
+    named = named or env.get("DRIFTLOG_TERRAFORM")
+    names = [named] if named else ["tofu", "terraform"] if _is_for_opentofu(folder) else ["terraform", "tofu"]
+    for name in names:
+        if found := shutil.which(name, path=env.get("PATH")):
+            return str(_unwrapped(Path(found).absolute(), env))
+    if named:
+        raise SetupError(f"Cannot find the program {named!r}. Check DRIFTLOG_TERRAFORM.")
+    raise SetupError("Neither terraform nor tofu is on PATH. Install one, or name it in DRIFTLOG_TERRAFORM.")
+
+
+def _is_for_opentofu(folder: Path) -> bool:
+    lock_file = folder / ".terraform.lock.hcl"
+    return any(folder.glob("*.tofu")) or (lock_file.is_file() and b"registry.opentofu.org" in lock_file.read_bytes())
+
+
+def _unwrapped(binary: Path, env: Mapping[str, str]) -> Path:
+    """The wrappers of the GitHub setup actions turn exit 2 into 0, and publish all output, secrets included."""
+    real = binary.with_name(f"{binary.name}-bin")
+    return real if env.get(f"{binary.name.upper()}_CLI_PATH") and real.is_file() else binary
+
+
+@dataclass
+class Tool:
+    binary: str
+    start_folder: Path
+    arguments: Arguments
+    env: Mapping[str, str]
+    reporter: Reporter
+    stop: Stop
+    deadline: float | None = None
+
+    @property
+    def folder(self) -> Path:
+        return self.start_folder / (self.arguments.value("chdir") or ".")
+
+    def show(
+        self, words: Sequence[str], *, as_messages: bool, interactive: bool = False, env: Mapping[str, str] = {}
+    ) -> Finished:
+        """Run a plan or an apply in view. `env` holds defaults, which the user's environment overrides."""
+        if self.stop.requests:
+            raise ToolError("Interrupted.")
+        return process.run(
+            self._command(words),
+            self.start_folder,
+            {**env, **self.env},
+            self.stop,
+            deadline=self.deadline,
+            interactive=interactive,
+            on_output=process.by_line(self.reporter.message) if as_messages else self.reporter.output,
+            on_errors=self.reporter.error_output,
+        )
+
+    def plan_json(self, plan_file: Path) -> bytes:
+        return _json_in(self._ask("show", "-json", *self._early_variables(), str(plan_file)))
+
+    def schemas(self) -> bytes:
+        return _json_in(self._ask("providers", "schema", "-json", *self._early_variables()))
+
+    def state(self) -> State | None:
+        """The stored state, or None if there is none yet."""
+        if name := self.arguments.value("state"):
+            body = (self.folder / name).read_bytes() if (self.folder / name).is_file() else b""
+        else:
+            body = _json_in(self._ask("state", "pull", *self._early_variables()))
+        try:
+            version = msgspec.json.decode(body or b"{}", type=StateSerial)
+        except msgspec.DecodeError as error:
+            raise ToolError(f"The state cannot be read: {error}.") from error
+        return State(version, body) if version.lineage else None
+
+    @cached_property
+    def provider_versions(self) -> dict[str, str]:
+        versions = dict(re.findall(r"^\+ provider (\S+) v(\S+)", self._about, re.MULTILINE))
+        if own := re.search(r"^(?:Terraform|OpenTofu) v(\S+)", self._about, re.MULTILINE):
+            versions[BUILTIN_PROVIDER] = own[1]
+        return versions
+
+    def is_opentofu(self, since: tuple[int, int]) -> bool:
+        found = re.search(r"^OpenTofu v(\d+)\.(\d+)", self._about, re.MULTILINE)
+        return found is not None and (int(found[1]), int(found[2])) >= since
+
+    def refuse_if_too_old(self) -> None:
+        """Older ones have no `-json` stream, and 0.12 does not name the providers whose schemas mark secrets."""
+        version = self.provider_versions.get(BUILTIN_PROVIDER, "")
+        if version and tuple(map(int, re.findall(r"\d+", version)[:3])) < _OLDEST:
+            raise SetupError(
+                f"Terraform {version} is too old: this command needs 0.15.3 or later."
+                " `driftlog explain` and the upload routes read its plans."
+            )
+
+    def failure(self, command: str, finished: Finished) -> str:
+        name = f"{Path(self.binary).name} {command}"
+        if finished.timed_out:
+            return f"{name} ran out of time."
+        if finished.interrupted:
+            return f"{name} was interrupted."
+        if _LOCK_IS_HELD in finished.errors or _LOCK_IS_HELD in finished.output:
+            # Before 1.15, Terraform prints the refused run as the holder, which invites a force-unlock of a live run.
+            return f"{name} failed. The state is locked. If driftlog keeps it, `driftlog status` names its holder."
+        refused = _REFUSED_TOKEN.search(finished.errors)
+        advice = " The backend refused the token. Check TF_HTTP_PASSWORD, or else DRIFTLOG_TOKEN." if refused else ""
+        return f"{name} failed.{advice}"
+
+    @cached_property
+    def _about(self) -> str:
+        return self._ask("version").decode(errors="replace")
+
+    def _early_variables(self) -> list[str]:
+        """OpenTofu can need variables for its backend, module sources and encryption, whatever the command."""
+        return self.arguments.variables() if self.is_opentofu(since=(1, 8)) else []
+
+    def _command(self, words: Sequence[str]) -> list[str]:
+        if self.deadline is not None and time.monotonic() > self.deadline:
+            raise ToolError("The run ran out of time.")
+        chdir = self.arguments.value("chdir")
+        return [self.binary, *([f"-chdir={chdir}"] if chdir else []), *words]
+
+    def _ask(self, *words: str) -> bytes:
+        env = {**self.env, "CHECKPOINT_DISABLE": "1"}
+        finished = process.run(self._command(words), self.start_folder, env, self.stop, deadline=self.deadline)
+        if finished.code != 0:
+            said = " ".join(_DECORATION.sub("", finished.errors.decode(errors="replace")).split())
+            raise ToolError(f"{self.failure(words[0], finished)} {said[-_ERROR_TAIL:]}".strip())
+        return finished.output
+
+
+def _json_in(output: bytes) -> bytes:
+    """Some versions print warnings before the document."""
+    start = re.search(rb"^\{", output, re.MULTILINE)
+    return output[start.start() :] if start else b""

@@ -1,1 +1,0 @@
-"""Destinations and the outbox."""

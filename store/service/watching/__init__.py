@@ -1,1 +1,0 @@
-"""Watched stacks, leases on their checks, and silence."""

@@ -1,0 +1,1 @@
+"""The daemon's side of watching: which stacks are due, who holds each check, and noticing silence."""

@@ -1,0 +1,1 @@
+"""Finding out who sent a request."""

@@ -1,0 +1,105 @@
+"""An OIDC issuer's signing keys: found by discovery, cached, and fetched again at a bounded rate."""
+
+import asyncio
+import logging
+import math
+import time
+from collections.abc import Callable
+from typing import Any
+
+import httpx
+import msgspec
+
+from store.errors import ThrottledError, UnauthenticatedError, UnavailableError
+from store.pipeline.uploads.client import LOOPBACK
+
+log = logging.getLogger(__name__)
+
+FRESH_SECONDS = 600
+# How long known keys still serve while the issuer is away.
+STALE_SECONDS = 86400
+# Shorter than Terraform's retries, so that a token under a new key gets in.
+REFETCH_SECONDS = 3
+FETCH_SECONDS = 5
+MAX_DOCUMENT_BYTES = 2**20
+
+Key = dict[str, Any]
+
+
+class _Discovery(msgspec.Struct):
+    issuer: str
+    jwks_uri: str
+
+
+class _KeySet(msgspec.Struct):
+    keys: list[Key]
+
+
+def is_protected(url: str) -> bool:
+    try:
+        parsed = httpx.URL(url)
+    except httpx.InvalidURL:
+        return False
+    return bool(parsed.host) and (parsed.scheme == "https" or (parsed.scheme == "http" and parsed.host in LOOPBACK))
+
+
+class IssuerKeys:
+    def __init__(self, issuer: str, clock: Callable[[], float] = time.monotonic) -> None:
+        self._issuer, self._clock = issuer, clock
+        self._keys: list[Key] = []
+        self._fetched = self._tried = -math.inf
+        self._fetching = asyncio.Lock()
+
+    async def find(self, key_id: str | None) -> list[Key]:
+        asked = self._clock()
+        known = self._known(key_id)
+        if known and (asked - self._fetched < FRESH_SECONDS or self._fetching.locked()):
+            return known
+        async with self._fetching:
+            if self._clock() - self._tried >= REFETCH_SECONDS:
+                await self._refresh()
+        if known := self._known(key_id):
+            return known
+        if self._tried > self._fetched:
+            raise UnavailableError(
+                f"the keys of the issuer {self._issuer} cannot be fetched. The daemon's log says why"
+            )
+        if self._fetched < asked:
+            raise ThrottledError("this OIDC token's key is not known, and the issuer was asked a moment ago. Try again")
+        raise UnauthenticatedError("this OIDC token is signed with a key that its issuer does not list")
+
+    def _known(self, key_id: str | None) -> list[Key]:
+        if self._clock() - self._fetched > STALE_SECONDS:
+            return []
+        return [key for key in self._keys if key_id in (None, key.get("kid")) and key.get("use", "sig") == "sig"]
+
+    async def _refresh(self) -> None:
+        try:
+            async with asyncio.timeout(FETCH_SECONDS):
+                self._keys = await self._fetch()
+            self._fetched = self._tried = self._clock()
+        except (httpx.HTTPError, OSError, ValueError, RecursionError, msgspec.DecodeError) as error:
+            log.warning("cannot fetch the keys of %s: %s", self._issuer, str(error) or type(error).__name__)
+            self._tried = self._clock()
+
+    async def _fetch(self) -> list[Key]:
+        is_local = httpx.URL(self._issuer).host in LOOPBACK
+        async with httpx.AsyncClient(trust_env=not is_local, headers={"Accept-Encoding": "identity"}) as http:
+            body = await _read(http, f"{self._issuer.rstrip('/')}/.well-known/openid-configuration")
+            found = msgspec.json.decode(body, type=_Discovery)
+            if found.issuer != self._issuer:
+                raise ValueError(f"it calls itself {found.issuer!r}")
+            if not is_protected(found.jwks_uri) or not (is_local or found.jwks_uri.startswith("https://")):
+                raise ValueError("its jwks_uri is not an https URL")
+            return msgspec.json.decode(await _read(http, found.jwks_uri), type=_KeySet).keys
+
+
+async def _read(http: httpx.AsyncClient, url: str) -> bytes:
+    body = b""
+    async with http.stream("GET", url) as reply:
+        if not reply.is_success:
+            raise ValueError(f"{url} answered {reply.status_code}")
+        async for chunk in reply.aiter_raw():
+            if len(body := body + chunk) > MAX_DOCUMENT_BYTES:
+                raise ValueError(f"{url} is larger than the limit of {MAX_DOCUMENT_BYTES // 2**20} MB")
+    return body
