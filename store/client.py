@@ -1,9 +1,11 @@
 """The public Python API. docs/python.md describes it."""
 
+from store.contract.feed import Event
+from store.contract.findings import Finding, Judgement, PlanWarning, Remedy, Suppressed, Unapplied
+from store.contract.stacks import Run, Stack
 from store.errors import DriftlogError, ThrottledError, UnavailableError
 from store.pipeline.commands import apply, check, plan, refresh
 from store.pipeline.outcome import Outcome
-from store.pipeline.replies import Event, Finding, Judgement, PlanWarning, Remedy, Run, Stack, Suppressed, Unapplied
 from store.pipeline.reporter import Reporter
 from store.pipeline.session import Job
 from store.pipeline.tools.process import Stop

@@ -4,10 +4,10 @@ from contextlib import AbstractContextManager
 
 from msgspec.structs import replace
 
+from store.contract.findings import Judgement
 from store.drift.severity_levels import SEVERITIES, Severity
 from store.errors import BadRequestError, DriftlogError
 from store.pipeline.outcome import CLEAN, FAILED, NO_VERDICT, UNSETTLED, Outcome, gate, has_open_findings
-from store.pipeline.replies import Judgement
 from store.pipeline.safeguard import Convergence, Safeguard
 from store.pipeline.session import Job, RunSession, opened, succeeded
 from store.pipeline.source import origin

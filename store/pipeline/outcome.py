@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
+from store.contract.findings import Judgement, PlanWarning
 from store.drift.severity_levels import Severity, reaches
-from store.pipeline.replies import Judgement, PlanWarning
 
 CLEAN, FAILED, UNSETTLED = 0, 1, 2
 NO_VERDICT = "There is no verdict, because the daemon is away."

@@ -1,6 +1,6 @@
 """How a run speaks to whoever started it."""
 
-from store.pipeline.replies import Judgement
+from store.contract.findings import Judgement
 
 
 class Reporter:

@@ -1,7 +1,7 @@
 """Whether to go on with an apply: the plan's warnings, and the rules of `--keep-accepted` and `--converge`."""
 
+from store.contract.findings import Judgement, PlanWarning
 from store.errors import DriftlogError
-from store.pipeline.replies import Judgement, PlanWarning
 from store.pipeline.session import RunSession
 from store.pipeline.uploads.recorder import RecordedPlan
 from store.values.paths import place_of

@@ -3,7 +3,8 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from types import NoneType
+from typing import Generic, TypeVar, TypeVarTuple, get_type_hints
 
 from aiohttp import web
 
@@ -18,6 +19,7 @@ from store.web.parameters import from_json, from_query
 from store.web.replies import json_reply
 
 Q = TypeVar("Q")
+Ts = TypeVarTuple("Ts")
 Handler = Callable[[ApiRequest], Awaitable[web.StreamResponse]]
 
 MAX_IDEMPOTENCY_KEY = 255
@@ -37,6 +39,10 @@ class Route:
     status: int = 200
     # It concerns the whole daemon, so a token for some stacks will not do.
     every_stack: bool = False
+    # Its ID in the OpenAPI document.
+    name: str = ""
+    # The type of a JSON reply, what any other reply is, or None for one with no body.
+    reply: object = None
 
     async def serve(self, request: web.Request) -> web.StreamResponse:
         context, by = request.app[CONTEXT], NOBODY
@@ -50,21 +56,78 @@ class Route:
         return await self.handler(ApiRequest(request, context, by))
 
 
+@dataclass(frozen=True)
+class Inputs(Generic[*Ts]):
+    """What a handler takes from the request, after the store and the caller. mypy holds the handler to these types."""
+
+    read: Callable[[ApiRequest], Awaitable[tuple[*Ts]]]
+    query_type: type | None = None
+    body_type: type | None = None
+
+    def query(self, shape: type[Q]) -> "Inputs[*Ts, Q]":
+        async def read(call: ApiRequest) -> tuple[*Ts, Q]:
+            return (*await self.read(call), from_query(call.request, shape))
+
+        return Inputs(read, shape, self.body_type)
+
+    def body(self, shape: type[Q], limit: int = SMALL_BODY) -> "Inputs[*Ts, Q]":
+        async def read(call: ApiRequest) -> tuple[*Ts, Q]:
+            before = await self.read(call)
+            return (*before, from_json(await call.context.body_reader.small(call.request, limit) or b"{}", shape))
+
+        return Inputs(read, self.query_type, shape)
+
+
+async def _nothing(_: ApiRequest) -> tuple[()]:
+    return ()
+
+
+async def _path_parameter(call: ApiRequest) -> tuple[str]:
+    [value] = call.request.match_info.values()
+    return (value,)
+
+
+TAKES = Inputs(_nothing)
+TAKES_ID = Inputs(_path_parameter)
+
+
+def endpoint(
+    method: str,
+    path: str,
+    summary: str,
+    act: Callable[[Store, Principal, *Ts], object],
+    inputs: Inputs[*Ts],
+    scopes: tuple[Scope, ...] = ("admin",),
+    *,
+    status: int = 200,
+    every_stack: bool = False,
+) -> Route:
+    """`act` runs in a worker thread. Its name is the operation's ID, and its return type describes the reply."""
+
+    def reply(call: ApiRequest, arguments: tuple[*Ts]) -> web.Response:
+        result = act(call.store, call.by, *arguments)
+        return web.Response(status=status) if result is None else json_reply(result, status)
+
+    async def handler(call: ApiRequest) -> web.Response:
+        return await asyncio.to_thread(reply, call, await inputs.read(call))
+
+    described = inputs.query_type, inputs.body_type, status, every_stack, act.__name__, _reply_type(act)
+    return Route(method, path, scopes, summary, handler, *described)
+
+
 def reading(
     path: str,
     summary: str,
-    read: Callable[[Store, Principal, Q], Any],
+    read: Callable[[Store, Principal, Q], object],
     query: type[Q],
     scopes: tuple[Scope, ...] = ("read",),
 ) -> Route:
-    async def handler(call: ApiRequest) -> web.Response:
-        wanted = from_query(call.request, query)
-        return await asyncio.to_thread(lambda: json_reply(read(call.store, call.by, wanted)))
-
-    return Route("GET", path, scopes, summary, handler, query)
+    return endpoint("GET", path, summary, read, TAKES.query(query), scopes)
 
 
-def uploading(path: str, summary: str, record: Callable[[Store, Upload, Q], Any], query: type[Q], file: str) -> Route:
+def uploading(
+    path: str, summary: str, record: Callable[[Store, Upload, Q], object], query: type[Q], file: str
+) -> Route:
     async def handler(call: ApiRequest) -> web.Response:
         details, key = from_query(call.request, query), call.request.headers.get("Idempotency-Key") or None
         call.by.stack(call.request.query["stack"])
@@ -73,31 +136,11 @@ def uploading(path: str, summary: str, record: Callable[[Store, Upload, Q], Any]
         async with call.context.body_reader.upload(call.request) as body:
             return json_reply(await call.heavy(len(body), record, call.store, Upload(call.by, body, key), details), 201)
 
-    return Route("POST", path, ("record",), summary, handler, query, file, 201)
+    return Route(
+        "POST", path, ("record",), summary, handler, query, file, 201, False, record.__name__, _reply_type(record)
+    )
 
 
-def acting(
-    method: str,
-    path: str,
-    summary: str,
-    act: Callable[..., Any],
-    *,
-    scopes: tuple[Scope, ...] = ("admin",),
-    query: type | None = None,
-    body: type | None = None,
-    body_limit: int = SMALL_BODY,
-    status: int = 200,
-    every_stack: bool = False,
-) -> Route:
-    """`act` takes the store, the caller, the ID in the path, the query and the body."""
-
-    async def handler(call: ApiRequest) -> web.Response:
-        arguments: list[Any] = [call.store, call.by, *call.request.match_info.values()]
-        if query:
-            arguments.append(from_query(call.request, query))
-        if body:
-            arguments.append(from_json(await call.context.body_reader.small(call.request, body_limit) or b"{}", body))
-        result = await asyncio.to_thread(act, *arguments)
-        return web.Response(status=status) if result is None else json_reply(result, status)
-
-    return Route(method, path, scopes, summary, handler, query, body, status, every_stack)
+def _reply_type(handler: object) -> object:
+    reply = get_type_hints(handler)["return"]
+    return None if reply is NoneType else reply

@@ -7,8 +7,8 @@ import pytest
 
 from store.cli.findings.view import verdict_lines
 from store.cli.runs.markdown import outcome_markdown
+from store.contract.findings import Judgement
 from store.pipeline.outcome import Outcome
-from store.pipeline.replies import Judgement
 from store.service.access import DAEMON
 from store.service.recording.plans import PlanDetails, record_plan
 from store.service.recording.receipts import Upload

@@ -1,7 +1,7 @@
 import pytest
 
 from store.cli.runs.markdown import MAX_LENGTH, findings_markdown
-from store.pipeline.replies import Finding, Judgement
+from store.contract.findings import Finding, Judgement
 from store.pipeline.safeguard import Convergence
 from store.pipeline.uploads.recorder import Intent
 

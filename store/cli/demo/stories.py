@@ -12,10 +12,10 @@ from store.cli.demo.estate import ROUTES
 from store.cli.findings.view import verdict_lines
 from store.cli.runs.terminal import Terminal
 from store.cli.text import styled
+from store.contract.findings import Judgement
 from store.errors import SetupError
 from store.pipeline import commands
 from store.pipeline.outcome import gate
-from store.pipeline.replies import Judgement
 from store.pipeline.session import Job
 from store.pipeline.tools import backend
 from store.pipeline.uploads.client import Client, convert

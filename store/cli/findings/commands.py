@@ -13,9 +13,11 @@ from store.cli.options import min_severity_option, no_match, require_match, stac
 from store.cli.runs.markdown import findings_markdown
 from store.cli.states.view import lock_text
 from store.cli.text import as_json_text, counted, json_option, printable, short_time, styled, table
+from store.contract.feed import Event
+from store.contract.findings import Finding
+from store.contract.stacks import Stack
 from store.drift.severity_levels import headline, level
 from store.errors import DriftlogError
-from store.pipeline.replies import Event, Finding, Stack
 from store.pipeline.uploads import spool
 from store.pipeline.uploads.client import Client
 

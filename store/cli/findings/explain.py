@@ -16,13 +16,13 @@ from store.cli.findings.inputs import STANDARD_INPUT, read_input
 from store.cli.findings.view import failure_note, finding_lines, suppressed_lines, suppressed_note
 from store.cli.runs.markdown import findings_markdown
 from store.cli.text import as_json_text, counted, json_option, printable, styled
+from store.contract.findings import Finding, Remedy, Suppressed
 from store.drift.evidence import State
 from store.drift.findings import Diagnosis, Subject
 from store.drift.judge import PlanJudgement
 from store.drift.offline import Files, caveats, judge_files
 from store.drift.showing import shown_checks, shown_suppressed, shown_values
 from store.errors import UnreadableError
-from store.pipeline.replies import Finding, Remedy, Suppressed
 from store.provider_files import knowledge_with
 from store.terraform.instance import read_instance, read_outputs
 from store.terraform.plan import Plan, read_plan

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from store.cli.text import counted, printable, short_time, styled
+from store.contract.findings import Finding, Judgement, Suppressed, Unapplied
 from store.drift.labels import cause_label, certainty_note, overwritten_note, returns_note
 from store.drift.severity_levels import headline, severity_note
 from store.pipeline.outcome import open_severities
-from store.pipeline.replies import Finding, Judgement, Suppressed, Unapplied
 from store.values.paths import place_of
 from store.values.redaction import display
 

@@ -16,10 +16,10 @@ from store.cli.findings.view import (
     value_text,
 )
 from store.cli.text import counted
+from store.contract.findings import Finding, Judgement, PlanWarning
 from store.drift.labels import certainty_note, overwritten_note
 from store.drift.severity_levels import headline, severity_note
 from store.pipeline.outcome import Outcome, open_severities
-from store.pipeline.replies import Finding, Judgement, PlanWarning
 from store.values.markdown import code, code_block, prose
 from store.values.paths import place_of
 

@@ -12,7 +12,7 @@ import msgspec
 
 from store.cli.findings.view import warning_lines
 from store.cli.text import as_json_text, printable, styled
-from store.pipeline.replies import Judgement
+from store.contract.findings import Judgement
 from store.pipeline.reporter import Reporter
 from store.pipeline.tools.process import Stop
 

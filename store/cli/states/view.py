@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from store.cli.text import printable, short_time, styled, table
-from store.pipeline.replies import Lock
+from store.contract.stacks import Lock
 from store.values.redaction import display
 
 Json = dict[str, Any]

@@ -14,8 +14,10 @@ from typing import Any, Self, TypeVar
 import httpx
 import msgspec
 
+from store.contract.feed import Event
+from store.contract.findings import Finding, Suppressed
+from store.contract.stacks import Run, Stack
 from store.errors import DriftlogError, SetupError, ThrottledError, UnavailableError
-from store.pipeline.replies import Event, Finding, Run, Stack, Suppressed
 from store.pipeline.uploads import credentials
 from store.pipeline.uploads.credentials import Identity, in_github_actions, is_jwt
 from store.pipeline.uploads.trust import Trust, read_certificates

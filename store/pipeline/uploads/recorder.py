@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import msgspec
 
+from store.contract.findings import Judgement
+from store.contract.stacks import Run
 from store.errors import ForbiddenError, UnavailableError
-from store.pipeline.replies import Judgement, Run
 from store.pipeline.source import origin
 from store.pipeline.source.files import read_source
 from store.pipeline.source.fingerprint import Fingerprint

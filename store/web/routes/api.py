@@ -11,7 +11,7 @@ from store.service.states import history, outputs, resources, rollback, search, 
 from store.service.triage import findings, muting, report, suppressed
 from store.web.context import ApiRequest
 from store.web.parameters import from_query
-from store.web.routing import Route, acting, reading, uploading
+from store.web.routing import TAKES, TAKES_ID, Route, endpoint, reading, uploading
 
 _PLAN = "The output of `terraform show -json PLANFILE`."
 
@@ -24,13 +24,13 @@ async def _pull(call: ApiRequest) -> web.Response:
 
 ROUTES = [
     uploading("/v1/plans", "Record a plan and judge it.", plans.record_plan, plans.PlanDetails, _PLAN),
-    acting(
+    endpoint(
         "GET",
         "/v1/plans/{id}",
         "A plan's reply, with its warnings as of now.",
         plans.get_plan,
-        scopes=("read", "record"),
-        query=OneStack,
+        TAKES_ID.query(OneStack),
+        ("read", "record"),
     ),
     uploading("/v1/refreshes", "Record a refresh-only plan.", plans.record_refresh, plans.PlanDetails, _PLAN),
     uploading(
@@ -63,69 +63,71 @@ ROUTES = [
     ),
     reading("/v1/schemas", "The provider versions that need no upload.", schemas.list_schemas, OneStack, ("record",)),
     reading("/v1/stacks", "How each stack stands.", stacks.list_stacks, stacks.StackQuery),
-    acting(
+    endpoint(
         "PUT",
         "/v1/stacks",
         "Change a stack's settings.",
         stacks.configure_stack,
-        scopes=("record",),
-        query=OneStack,
-        body=stacks.StackSettings,
+        TAKES.query(OneStack).body(stacks.StackSettings),
+        ("record",),
     ),
     reading(
         "/v1/runs", "Refreshes, plans and applies, newest first.", runs.list_runs, runs.RunQuery, ("read", "record")
     ),
     reading("/v1/findings", "Findings, open ones by default.", findings.list_findings, findings.FindingQuery),
-    acting("GET", "/v1/findings/{id}", "One finding.", findings.get_finding, scopes=("read",)),
-    acting("GET", "/v1/findings/{id}/report", "A finding as a bug report.", report.bug_report, scopes=("read",)),
+    endpoint("GET", "/v1/findings/{id}", "One finding.", findings.get_finding, TAKES_ID, ("read",)),
+    endpoint("GET", "/v1/findings/{id}/report", "A finding as a bug report.", report.bug_report, TAKES_ID, ("read",)),
     reading(
         "/v1/suppressed",
         "What each stack's last examined plan left out as noise.",
         suppressed.list_suppressed,
         suppressed.SuppressedQuery,
     ),
-    acting("POST", "/v1/mutes", "Mute findings.", muting.mute, scopes=("record",), body=muting.Selection, status=201),
-    acting(
+    endpoint("POST", "/v1/mutes", "Mute findings.", muting.mute, TAKES.body(muting.Selection), ("record",), status=201),
+    endpoint(
         "POST",
         "/v1/accepts",
         "Accept findings as they are.",
         muting.accept,
-        scopes=("record",),
-        body=muting.Selection,
+        TAKES.body(muting.Selection),
+        ("record",),
         status=201,
     ),
     reading("/v1/mutes", "The mutes and acceptances in force.", muting.list_mutes, muting.MuteQuery),
-    acting("DELETE", "/v1/mutes/{id}", "Lift a mute or an acceptance.", muting.unmute, scopes=("record",), status=204),
+    endpoint(
+        "DELETE", "/v1/mutes/{id}", "Lift a mute or an acceptance.", muting.unmute, TAKES_ID, ("record",), status=204
+    ),
     reading("/v1/resources", "Resources, redacted.", resources.list_resources, resources.ResourceQuery),
     reading("/v1/outputs", "Outputs, redacted.", resources.list_outputs, resources.MomentQuery, ("read", "outputs")),
     reading(
         "/v1/history", "Each change to one resource, newest first.", history.resource_history, history.HistoryQuery
     ),
     reading("/v1/search", "Current resources of every stack, by what they hold.", search.search, search.SearchQuery),
-    acting(
+    endpoint(
         "GET",
         "/outputs/{stack:(?s:.*)}",
         "A state with the real outputs and no resources, for `terraform_remote_state`.",
         outputs.outputs_state,
-        scopes=("outputs", "state:read"),
+        TAKES_ID,
+        ("outputs", "state:read"),
     ),
     reading("/v1/versions", "State versions, newest first.", versions.list_versions, versions.VersionQuery),
-    acting(
+    endpoint(
         "GET",
         "/v1/versions/{id}",
         "One version, redacted.",
         version_contents.get_version,
-        scopes=("read",),
-        query=OneStack,
+        TAKES_ID.query(OneStack),
+        ("read",),
     ),
     Route("GET", "/v1/versions/{id}/state", ("state:read",), "One version, byte for byte.", _pull, OneStack),
     reading("/v1/diff", "How two versions differ, redacted.", version_diff.diff_versions, version_diff.DiffQuery),
-    acting(
+    endpoint(
         "POST",
         "/v1/rollbacks",
         "Make an earlier version the state again.",
         rollback.roll_back,
-        scopes=("state:write",),
-        query=rollback.Rollback,
+        TAKES.query(rollback.Rollback),
+        ("state:write",),
     ),
 ]
