@@ -5,6 +5,7 @@ import asyncio
 from aiohttp import web
 from aiohttp.log import server_logger
 
+from store.contract.service import Health
 from store.errors import BadRequestError, UnavailableError
 from store.service.access import SCOPES
 from store.web import openapi
@@ -12,11 +13,11 @@ from store.web.context import CONTEXT, ApiRequest, Context
 from store.web.pages.routes import PAGES
 from store.web.replies import json_reply, problems, without_client_faults
 from store.web.routes import admin, api, backend, feed, monitoring, watches
-from store.web.routing import Route
+from store.web.routing import Document, Route
 
 
 async def alive(call: ApiRequest) -> web.Response:
-    return json_reply({"status": "ok"})
+    return json_reply(Health())
 
 
 async def ready(call: ApiRequest) -> web.Response:
@@ -25,7 +26,7 @@ async def ready(call: ApiRequest) -> web.Response:
     except UnavailableError:
         # No token is needed here, so the database's own words stay in the log.
         raise UnavailableError("the database is not available") from None
-    return json_reply({"status": "ok"})
+    return json_reply(Health())
 
 
 async def describe(call: ApiRequest) -> web.Response:
@@ -40,9 +41,16 @@ ROUTES: list[Route] = [
     *watches.ROUTES,
     *admin.ROUTES,
     *monitoring.ROUTES,
-    Route("GET", "/healthz", None, "The process is up.", alive),
-    Route("GET", "/readyz", None, "The database answers.", ready),
-    Route("GET", "/openapi.json", SCOPES, "This document.", describe),
+    Route("GET", "/healthz", None, "The process is up.", alive, reply=Health),
+    Route("GET", "/readyz", None, "The database answers.", ready, reply=Health),
+    Route(
+        "GET",
+        "/openapi.json",
+        SCOPES,
+        "This document.",
+        describe,
+        reply=Document("application/json", "An OpenAPI 3.1 document."),
+    ),
 ]
 HANDLERS = [*((it.method, it.path, it.serve) for it in ROUTES), *PAGES]
 

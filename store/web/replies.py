@@ -11,6 +11,7 @@ from aiohttp import web
 from aiohttp.http_exceptions import HttpProcessingError
 from aiohttp.typedefs import Handler
 
+from store.contract.service import Problem
 from store.errors import DriftlogError
 from store.web.context import ApiRequest
 
@@ -25,9 +26,10 @@ def json_reply(content: Any, status: int = 200) -> web.Response:
 
 
 def problem(status: int, detail: str) -> web.Response:
-    content = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status}
     # Bytes that were no text in the request must not break the reply that quotes them.
-    body = json_encoder.encode(content | {"detail": detail.encode(errors="replace").decode()})
+    body = json_encoder.encode(
+        Problem(title=HTTPStatus(status).phrase, status=status, detail=detail.encode(errors="replace").decode())
+    )
     reply = web.Response(body=body, status=status, content_type="application/problem+json")
     if status == HTTPStatus.UNAUTHORIZED:
         reply.headers["WWW-Authenticate"] = 'Bearer realm="driftlog"'

@@ -26,6 +26,17 @@ MAX_IDEMPOTENCY_KEY = 255
 
 
 @dataclass(frozen=True)
+class Document:
+    """A reply in a format that another program defines."""
+
+    media_type: str
+    description: str
+
+
+STATE_FILE = Document("application/json", "A state file, byte for byte as it was written.")
+
+
+@dataclass(frozen=True)
 class Route:
     method: str
     path: str
@@ -39,9 +50,9 @@ class Route:
     status: int = 200
     # It concerns the whole daemon, so a token for some stacks will not do.
     every_stack: bool = False
-    # Its ID in the OpenAPI document.
+    # Its ID in the OpenAPI document, where that is not the handler's name.
     name: str = ""
-    # The type of a JSON reply, what any other reply is, or None for one with no body.
+    # The type of a JSON reply, a `Document`, or None for a reply with no body.
     reply: object = None
 
     async def serve(self, request: web.Request) -> web.StreamResponse:

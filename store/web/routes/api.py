@@ -11,12 +11,12 @@ from store.service.states import history, outputs, resources, rollback, search, 
 from store.service.triage import findings, muting, report, suppressed
 from store.web.context import ApiRequest
 from store.web.parameters import from_query
-from store.web.routing import TAKES, TAKES_ID, Route, endpoint, reading, uploading
+from store.web.routing import STATE_FILE, TAKES, TAKES_ID, Route, endpoint, reading, uploading
 
 _PLAN = "The output of `terraform show -json PLANFILE`."
 
 
-async def _pull(call: ApiRequest) -> web.Response:
+async def pull_version(call: ApiRequest) -> web.Response:
     reference, wanted = call.request.match_info["id"], from_query(call.request, OneStack)
     body = await asyncio.to_thread(version_contents.pull_version, call.store, call.by, reference, wanted)
     return web.Response(body=body, content_type="application/json")
@@ -120,7 +120,15 @@ ROUTES = [
         TAKES_ID.query(OneStack),
         ("read",),
     ),
-    Route("GET", "/v1/versions/{id}/state", ("state:read",), "One version, byte for byte.", _pull, OneStack),
+    Route(
+        "GET",
+        "/v1/versions/{id}/state",
+        ("state:read",),
+        "One version, byte for byte.",
+        pull_version,
+        OneStack,
+        reply=STATE_FILE,
+    ),
     reading("/v1/diff", "How two versions differ, redacted.", version_diff.diff_versions, version_diff.DiffQuery),
     endpoint(
         "POST",

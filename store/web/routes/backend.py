@@ -5,6 +5,7 @@ import re
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import datetime
+from functools import wraps
 from typing import Annotated
 
 import msgspec
@@ -22,7 +23,7 @@ from store.service.states import backend
 from store.web.context import ApiRequest
 from store.web.parameters import from_json, from_query
 from store.web.replies import json_reply, large_reply
-from store.web.routing import Handler, Route
+from store.web.routing import STATE_FILE, Handler, Route
 
 _Text = Annotated[str, Meta(max_length=4000)]
 _RFC_3339 = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)", re.ASCII)
@@ -49,6 +50,7 @@ class UnlockQuery(Request, frozen=True, kw_only=True):
 
 
 def _on_stack(handler: Callable[[ApiRequest, str], Awaitable[web.StreamResponse]]) -> Handler:
+    @wraps(handler)
     async def checked(call: ApiRequest) -> web.StreamResponse:
         return await handler(call, call.by.stack(call.request.match_info["stack"]))
 
@@ -58,6 +60,7 @@ def _on_stack(handler: Callable[[ApiRequest, str], Awaitable[web.StreamResponse]
 def _keeping_refusals(handler: Callable[[ApiRequest, str], Awaitable[web.StreamResponse]]) -> Handler:
     """Terraform shows no error body, so the reason is kept for `driftlog status`."""
 
+    @wraps(handler)
     async def keeping(call: ApiRequest, stack: str) -> web.StreamResponse:
         try:
             return await handler(call, stack)
@@ -70,26 +73,26 @@ def _keeping_refusals(handler: Callable[[ApiRequest, str], Awaitable[web.StreamR
     return _on_stack(keeping)
 
 
-async def read(call: ApiRequest, stack: str) -> web.StreamResponse:
+async def read_state(call: ApiRequest, stack: str) -> web.StreamResponse:
     state = await asyncio.to_thread(backend.read_state, call.store, stack)
     if state is None:
         raise NotFoundError(f"{stack} has no state here yet")
     return await large_reply(call, state, {"Content-Type": "application/json"})
 
 
-async def write(call: ApiRequest, stack: str) -> web.Response:
+async def write_state(call: ApiRequest, stack: str) -> web.Response:
     lock_id = from_query(call.request, UnderLock).id
     async with call.context.body_reader.upload(call.request) as body:
         await call.heavy(len(body), backend.write_state, call.store, call.by, stack, body, lock_id)
     return web.Response()
 
 
-async def delete(call: ApiRequest, stack: str) -> web.Response:
+async def delete_state(call: ApiRequest, stack: str) -> web.Response:
     await asyncio.to_thread(backend.delete_state, call.store, call.by, stack, from_query(call.request, UnderLock).id)
     return web.Response()
 
 
-async def lock(call: ApiRequest, stack: str) -> web.Response:
+async def lock_state(call: ApiRequest, stack: str) -> web.Response:
     wanted = from_json(await call.context.body_reader.small(call.request), LockBody)
     try:
         await asyncio.to_thread(
@@ -100,7 +103,7 @@ async def lock(call: ApiRequest, stack: str) -> web.Response:
     return web.Response()
 
 
-async def unlock(call: ApiRequest, stack: str) -> web.Response:
+async def unlock_state(call: ApiRequest, stack: str) -> web.Response:
     """Terraform's force-unlock sends no body. OpenTofu's sends the ID that was typed, and no time."""
     body, query = await call.context.body_reader.small(call.request), from_query(call.request, UnlockQuery)
     held = from_json(body, LockBody) if body.strip() else None
@@ -123,17 +126,34 @@ _STATE, _LOCK = "/state/{stack:(?s:.*)}", "/lock/{stack:(?s:.*)}"
 _WRITE: tuple[Scope, ...] = ("state:write",)
 
 ROUTES = [
-    Route("GET", _STATE, ("state:read",), "The current state, byte for byte.", _on_stack(read)),
-    Route("POST", _STATE, _WRITE, "Store a state.", _keeping_refusals(write), UnderLock, "A state file."),
-    Route("DELETE", _STATE, _WRITE, "Delete the state. Its history stays.", _keeping_refusals(delete), UnderLock),
-    Route("LOCK", _STATE, _WRITE, "Take the lock.", _keeping_refusals(lock), body=LockBody),
+    Route("GET", _STATE, ("state:read",), "The current state, byte for byte.", _on_stack(read_state), reply=STATE_FILE),
+    Route("POST", _STATE, _WRITE, "Store a state.", _keeping_refusals(write_state), UnderLock, "A state file."),
+    Route("DELETE", _STATE, _WRITE, "Delete the state. Its history stays.", _keeping_refusals(delete_state), UnderLock),
+    Route("LOCK", _STATE, _WRITE, "Take the lock.", _keeping_refusals(lock_state), body=LockBody),
     Route(
-        "UNLOCK", _STATE, _WRITE, "Release the lock, or with no body force it.", _keeping_refusals(unlock), UnlockQuery
+        "UNLOCK",
+        _STATE,
+        _WRITE,
+        "Release the lock, or with no body force it.",
+        _keeping_refusals(unlock_state),
+        UnlockQuery,
     ),
     Route(
-        "POST", _LOCK, _WRITE, "Take the lock, through a proxy that drops LOCK.", _keeping_refusals(lock), body=LockBody
+        "POST",
+        _LOCK,
+        _WRITE,
+        "Take the lock, through a proxy that drops LOCK.",
+        _keeping_refusals(lock_state),
+        body=LockBody,
+        name="lock_state_by_post",
     ),
     Route(
-        "DELETE", _LOCK, _WRITE, "Release the lock, or with no body force it.", _keeping_refusals(unlock), UnlockQuery
+        "DELETE",
+        _LOCK,
+        _WRITE,
+        "Release the lock, or with no body force it.",
+        _keeping_refusals(unlock_state),
+        UnlockQuery,
+        name="unlock_state_by_delete",
     ),
 ]

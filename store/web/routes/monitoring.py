@@ -14,11 +14,12 @@ from prometheus_client.core import CounterMetricFamily, Metric
 
 from store.web.context import ACTOR, CONTEXT, IN_CLEAR, ApiRequest
 from store.web.metrics import gauge, store_metrics
-from store.web.routing import Route
+from store.web.routing import Document, Route
 
 log = logging.getLogger("store.requests")
 
 _EXPOSITION = "text/plain; version=0.0.4; charset=utf-8"
+_REPLY = Document("text/plain", "Metrics in the text format of Prometheus.")
 
 
 @web.middleware
@@ -64,4 +65,13 @@ async def metrics(call: ApiRequest) -> web.Response:
     return web.Response(body=body, headers={"Content-Type": _EXPOSITION})
 
 
-ROUTES = [Route("GET", "/metrics", ("read",), "Prometheus metrics, for the stacks that the token may see.", metrics)]
+ROUTES = [
+    Route(
+        "GET",
+        "/metrics",
+        ("read",),
+        "Prometheus metrics, for the stacks that the token may see.",
+        metrics,
+        reply=_REPLY,
+    )
+]
