@@ -1,4 +1,4 @@
-# Save as .github/workflows/terraform.yml. The job signs in by OIDC: see docs/access.md.
+# Save as .github/workflows/terraform.yml. The job signs in by OIDC: see docs/security.md.
 name: terraform
 
 on:

@@ -1,4 +1,4 @@
-# Save as .gitlab-ci.yml. The jobs sign in by OIDC: see docs/access.md.
+# Save as .gitlab-ci.yml. The jobs sign in by OIDC: see docs/security.md.
 # Set DRIFTLOG_URL as a CI/CD variable, and TOOLS_IMAGE to an image that has terraform and driftlog.
 variables:
   DRIFTLOG_STACK: $CI_PROJECT_PATH/main # With driftlog as the backend, the name in its address.

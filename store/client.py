@@ -1,4 +1,4 @@
-"""The public Python API. docs/python.md describes it."""
+"""The public Python API. docs/api.md describes it."""
 
 from store.contract.feed import Event
 from store.contract.findings import Finding, Judgement, PlanWarning, Remedy, Suppressed, Unapplied

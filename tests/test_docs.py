@@ -1,6 +1,7 @@
 """The manual names every route, event type, setting, cause, verdict and command, and its links lead somewhere."""
 
 import re
+from collections import Counter
 from pathlib import Path
 from typing import get_args
 
@@ -22,19 +23,25 @@ def spans(text):
     return set(re.findall(r"`([^`\n]+)`", text))
 
 
-def rows(page):
-    """The cells of each table row."""
-    lines = (ROOT / "docs" / page).read_text().splitlines()
-    return [line.strip("| ").split(" | ") for line in lines if line.startswith("| ")]
+def prose(page):
+    return re.sub(r"^ *```.*?^ *```", "", page.read_text(), flags=re.M | re.S)
 
 
-def first_column(page):
-    return {name for row in rows(page) for name in spans(row[0])}
+def rows(page, heading=None):
+    """The cells of each table row on a page, or in one of its sections."""
+    text = prose(ROOT / "docs" / page)
+    if heading:
+        text = text.split(f"\n## {heading}\n")[1].split("\n## ")[0]
+    return [line.strip("| ").split(" | ") for line in text.splitlines() if line.startswith("| ")]
+
+
+def first_column(page, heading=None):
+    return {name for row in rows(page, heading) for name in spans(row[0])}
 
 
 def test_the_api_page_lists_exactly_the_routes():
     listed = set()
-    for row in rows("api.md"):
+    for row in rows("api.md", "HTTP API"):
         methods, waiting = [], []
         for word in " ".join(re.findall(r"`([^`]+)`", row[0])).split():
             if word.startswith("/"):
@@ -46,12 +53,14 @@ def test_the_api_page_lists_exactly_the_routes():
 
 
 def test_the_events_page_lists_exactly_the_types():
-    assert first_column("events.md") == set(TYPES)
+    assert first_column("api.md", "Events") == set(TYPES)
 
 
 def test_the_settings_page_leads_to_every_setting():
     """A table's row links to the page that has its keys."""
-    explained = {name: row for row in rows("settings.md") for name in (it.strip("[]") for it in spans(row[0]))}
+    explained = {
+        name: row for row in rows("operations.md", "Settings") for name in (it.strip("[]") for it in spans(row[0]))
+    }
     missing = []
     for setting in setting_names():
         table, *keys = setting.split(".")
@@ -63,9 +72,9 @@ def test_the_settings_page_leads_to_every_setting():
     assert missing == []
 
 
-@pytest.mark.parametrize(("page", "names"), [("causes.md", Cause), ("verdicts.md", Verdict)])
-def test_every_cause_and_verdict_has_a_row(page, names):
-    assert set(get_args(names)) - {name for row in rows(page) for cell in row for name in spans(cell)} == set()
+@pytest.mark.parametrize(("heading", "names"), [("Causes", Cause), ("Verdicts", Verdict)])
+def test_every_cause_and_verdict_has_a_row(heading, names):
+    assert set(get_args(names)) - first_column("causes.md", heading) == set()
 
 
 def test_every_command_is_in_the_manual():
@@ -79,8 +88,12 @@ def test_the_readme_lists_every_page():
 
 
 def anchors(page):
-    headings = re.findall(r"^#+ (.+)", page.read_text(), re.M)
-    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+    headings = re.findall(r"^#+ (.+)", prose(page), re.M)
+    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+def test_no_page_has_two_headings_with_one_anchor():
+    assert [(page.name, it) for page in PAGES for it, count in Counter(anchors(page)).items() if count > 1] == []
 
 
 def test_links_lead_to_a_file_and_a_heading():
@@ -91,3 +104,10 @@ def test_links_lead_to_a_file_and_a_heading():
             if not target.exists() or (anchor and anchor not in anchors(target)):
                 broken.append(f"{page.name}: {name}#{anchor}")
     assert broken == []
+
+
+def test_code_and_examples_name_only_pages_that_exist():
+    sources = [*ROOT.glob("examples/*.*"), *(it for top in ("store", "fuzz") for it in ROOT.glob(f"{top}/**/*.py"))]
+    named = {name for source in sources for name in re.findall(r"\bdocs/([\w-]+\.md)", source.read_text())}
+    assert named
+    assert named - {page.name for page in PAGES} == set()

@@ -160,7 +160,7 @@ def test_a_rule_that_lets_a_strangers_job_write_is_warned_of(caplog, claims, sco
 
 
 def test_the_documented_rules_raise_no_warning(caplog):
-    page = (Path(__file__).parents[2] / "docs" / "access.md").read_text()
+    page = (Path(__file__).parents[2] / "docs" / "security.md").read_text()
     [sample] = re.findall(r"```toml\n(\[\[oidc\]\].*?)```", page, re.DOTALL)
     [entry] = msgspec.convert(tomllib.loads(sample)["oidc"], list[Oidc])
     Issuers([entry])

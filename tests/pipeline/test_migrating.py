@@ -1,4 +1,4 @@
-"""The steps of docs/migrating.md."""
+"""The steps of "Moving a stack in and out" in docs/state.md."""
 
 import json
 
