@@ -5,11 +5,15 @@ import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import partial
+
+import msgspec
 
 from store.alerts.content import Alert
 from store.alerts.destinations import Destination
 from store.alerts.wording import cut, encode, finding_link, fitted, in_words, stack_link, value_text
+from store.contract.findings import EventFinding
 from store.drift.severity_levels import level
 from store.service.fields import Json
 from store.settings import WebhookFormat
@@ -34,7 +38,7 @@ def standard(alert: Alert, _: Destination, base_url: str) -> bytes:
     items = [(key, item) for key in lists for item in data[key]]
     if alert.findings:
         # What does not fit is the least severe, whether it is new or changed.
-        items.sort(key=lambda it: (it[0] == "resolved", level(it[1]["severity"])))
+        items.sort(key=lambda it: (it[0] == "resolved", level(it[1].severity)))
     del items[_MAX_LISTED:]
     items = [(key, _compact(it, base_url) if alert.findings or key == "findings" else it) for key, it in items]
 
@@ -45,13 +49,14 @@ def standard(alert: Alert, _: Destination, base_url: str) -> bytes:
     return fitted(body, len(items), MAX_BODY_BYTES)
 
 
-def _compact(finding: Json, base_url: str) -> Json:
+def _compact(finding: EventFinding, base_url: str) -> Json:
     """One huge value must not crowd out the root cause, or the other findings."""
+    fields: Json = msgspec.to_builtins(finding, builtin_types=[Decimal])
     if len(encode(finding)) > MAX_FINDING_BYTES:
-        texts = {key: cut(value, 600) for key, value in finding.items() if isinstance(value, str)}
-        values = {key: value_text(finding[key]) for key in ("before", "after")}
-        finding = finding | texts | values | {"trail": {}, "route": [], "remedies": [], "evidence": [], "cut": True}
-    return finding | {"link": finding_link(base_url, finding)}
+        fields |= {key: cut(value, 600) for key, value in fields.items() if isinstance(value, str)}
+        fields |= {"before": value_text(finding.before), "after": value_text(finding.after)}
+        fields |= {"trail": {}, "route": [], "remedies": [], "evidence": [], "cut": True}
+    return fields | {"link": finding_link(base_url, finding)}
 
 
 def slack(alert: Alert, _: Destination, base_url: str) -> bytes:

@@ -9,10 +9,10 @@ import msgspec
 
 from store.alerts.content import CHANGED, DETECTED, RESOLVED, Alert
 from store.alerts.outbox import REMINDER
+from store.contract.findings import EventFinding, Finding
 from store.drift.labels import cause_label, certainty_note, overwritten_note, returns_note
 from store.drift.severity_levels import SEVERITIES, headline, level, severity_note
 from store.events.envelope import SEVERAL_STACKS
-from store.service.fields import Json
 from store.service.triage.finding_view import place
 from store.values.redaction import display
 
@@ -67,7 +67,7 @@ class AlertText:
 
 def in_words(alert: Alert, base_url: str) -> AlertText:
     listed = [(kind, finding) for kind, findings in alert.findings.items() for finding in findings]
-    listed.sort(key=lambda it: (it[0] == RESOLVED, level(it[1]["severity"])))
+    listed.sort(key=lambda it: (it[0] == RESOLVED, level(it[1].severity)))
     counts = ", ".join(f"{len(findings)} {_STATES[kind]}" for kind, findings in alert.findings.items())
     what = f"{counts} finding{'s' * (len(listed) > 1)}" if listed else _HEADLINES.get(alert.type, alert.type)
     what += f" ({alert.severity})" if alert.severity in SEVERITIES else ""
@@ -96,8 +96,8 @@ def stack_link(base_url: str, stack: str) -> str:
     return f"{base_url}/ui/stacks/{quote(stack)}" if _is_one(stack) else f"{base_url}/ui/"
 
 
-def finding_link(base_url: str, finding: Json) -> str:
-    return f"{base_url}/ui/findings/{finding['id']}"
+def finding_link(base_url: str, finding: EventFinding) -> str:
+    return f"{base_url}/ui/findings/{finding.id}"
 
 
 def cut(text: str, limit: int, escape: Callable[[str], str] = str) -> str:
@@ -122,22 +122,24 @@ def value_text(value: object) -> str:
     return cut(display(value, fingerprints=True), MAX_VALUE_LENGTH)
 
 
-def _entry(kind: str, finding: Json, base_url: str) -> FindingText:
-    cause, certainty = finding["cause"], finding["certainty"]
+def _entry(kind: str, finding: Finding, base_url: str) -> FindingText:
+    cause, certainty = finding.cause, finding.certainty
     notes = [cause_label(cause, certainty), _STATES[kind]]
     if kind == RESOLVED:
-        notes.append("overwritten" if finding["overwritten_by"] else finding["resolution"])
-        lines = [overwritten_note(finding["overwritten_by"])]
+        notes.append("overwritten" if finding.overwritten_by else finding.resolution or "")
+        lines: list[str | None] = [overwritten_note(finding.overwritten_by)]
     else:
-        notes += ["forces replacement"] * finding["replaces"]
+        notes += ["forces replacement"] * finding.replaces
         lines = [
-            f"{value_text(finding['before'])} → {value_text(finding['after'])}" if finding["path"] else "",
-            finding["explanation"],
-            cut(severity_note(finding["severity"], finding["severity_reason"]), 200),
-            certainty_note(cause, certainty, finding["rule"]),
-            finding["returns"] and f"{returns_note(finding['returns'])} Open since {finding['open_since'][:19]}Z.",
-            finding["fix"] and f"Fix: {finding['fix']}",
-            finding["location"] and f"At: {finding['location']}",
+            f"{value_text(finding.before)} → {value_text(finding.after)}" if finding.path else "",
+            finding.explanation,
+            cut(severity_note(finding.severity, finding.severity_reason), 200),
+            certainty_note(cause, certainty, finding.rule),
+            f"{returns_note(finding.returns)} Open since {finding.open_since[:19]}Z."
+            if finding.returns and finding.open_since
+            else "",
+            finding.fix and f"Fix: {finding.fix}",
+            finding.location and f"At: {finding.location}",
         ]
     heading = _line(f"{cut(place(finding), 300)} ({', '.join(notes)})")
     return FindingText(heading, [_line(line) for line in lines if line], finding_link(base_url, finding))

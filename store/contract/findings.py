@@ -1,12 +1,12 @@
 """Findings, and the judgement of a plan."""
 
-from typing import Any
+from typing import Any, TypedDict
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 
 class Remedy(Struct, frozen=True, kw_only=True):
-    """One thing to try. `value` is redacted as the finding's other values are."""
+    """One thing to try against a finding. `value` is redacted as the finding's other values are."""
 
     action: str
     address: str = ""
@@ -17,7 +17,49 @@ class Remedy(Struct, frozen=True, kw_only=True):
     adopts: bool = False
 
 
-class Finding(Struct, frozen=True, kw_only=True):
+# Programs read the next three by subscript, so they are dictionaries.
+class PlanOrigin(TypedDict, total=False):
+    """The plan that showed a finding, the CI run that it came from, and the provider's version in that run."""
+
+    plan: str
+    run: str | None
+    commit: str | None
+    url: str | None
+    provider_version: str | None
+
+
+class MuteSummary(TypedDict):
+    """Who muted or accepted a finding, and why. `kind` is `mute` or `accept`, and a null `until` means no end."""
+
+    id: str
+    kind: str
+    reason: str
+    until: str | None
+    actor: str
+    time: str
+
+
+class OverwritingApply(TypedDict):
+    """The apply that wrote over a change made outside Terraform. `apply` is its ID."""
+
+    apply: str
+    actor: str
+    time: str
+    run: str | None
+    commit: str | None
+    url: str | None
+
+
+class EventFinding(Struct, frozen=True, kw_only=True):
+    """A finding as one event recorded it: an attribute or a resource that differs, with the cause and the fix.
+
+    `before` is the value that the plan found and `after` the one that it wants. If `planned` is false, the plan
+    changes nothing here: `before` is what the state held and `after` what the refresh found. Both are redacted.
+    `root` is the ID of the finding that this one follows from, and `route` lists the references that lead from
+    `source` to the attribute. `trail` holds the value at each step from before the last apply to the replan.
+    `evidence` lists positions in the log. `confirmed` is false while the stack waits for a second plan to show it.
+    """
+
     id: str
     stack: str
     address: str
@@ -38,8 +80,6 @@ class Finding(Struct, frozen=True, kw_only=True):
     explanation: str | None = None
     fix: str | None = None
     remedies: list[Remedy] = []
-    first_seen: str | None = None
-    last_seen: str | None = None
     evidence: list[int] = []
     root: str | None = None
     location: str | None = None
@@ -47,16 +87,36 @@ class Finding(Struct, frozen=True, kw_only=True):
     provider: str = ""
     trail: dict[str, Any] = {}
     route: list[str] = []
-    since: dict[str, str | None] = {}
-    resolution: str | None = None
     confirmed: bool = True
-    mute: dict[str, str | None] | None = None
-    # How often it has opened again, and when and by which run it last opened.
+    muted: bool = False
+    mute: MuteSummary | None = None
+    # Among events, only `drift.resolved` has it.
+    overwritten_by: OverwritingApply | UnsetType | None = UNSET
+
+
+class Finding(EventFinding, frozen=True, kw_only=True):
+    """A finding with its history. It has every field of `EventFinding`, and its `status` is open, muted or resolved.
+
+    `since` is the plan that first showed it. `returns` counts how often it opened again after it was resolved, and
+    `open_since` and `opened_by` say when and by which plan it last opened.
+    """
+
+    first_seen: str | None = None
+    last_seen: str | None = None
+    since: PlanOrigin = {}
     returns: int = 0
     open_since: str | None = None
-    opened_by: dict[str, str | None] = {}
-    # The apply that wrote over it, if that is how it was resolved.
-    overwritten_by: dict[str, str | None] | None = None
+    opened_by: PlanOrigin = {}
+    resolution: str | None = None
+    resolved_at: str | None = None
+    overwritten_by: OverwritingApply | None = None
+
+
+class FindingPage(Struct, frozen=True, kw_only=True):
+    """One page of findings, the worst first. Send `next` as `after` for the next page; it is null on the last."""
+
+    findings: list[Finding]
+    next: str | None = None
 
 
 class Suppressed(Struct, frozen=True, kw_only=True):
@@ -84,7 +144,7 @@ class PlanWarning(Struct, frozen=True, kw_only=True):
     finding: str | None = None
     cause: str | None = None
     # The `id`, `actor`, `reason`, `time` and `until` of the acceptance, if someone accepted that drift.
-    accepted: dict[str, str | None] | None = None
+    accepted: MuteSummary | None = None
 
 
 class Unapplied(Struct, frozen=True, kw_only=True):

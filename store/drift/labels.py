@@ -1,6 +1,6 @@
 """The words that commands, alerts and pages share for a finding's certainty, its returns and its end."""
 
-from collections.abc import Mapping
+from store.contract.findings import OverwritingApply
 
 _BASES = {
     "shown": "the history, the schema or the source shows it",
@@ -29,7 +29,7 @@ def returns_note(returns: int) -> str:
     return f"It has returned {'once' if returns == 1 else f'{returns} times'}." if returns else ""
 
 
-def overwritten_note(apply: Mapping[str, str | None] | None) -> str:
+def overwritten_note(apply: OverwritingApply | None) -> str:
     if apply is None:
         return ""
     commit = f" of commit {commit[:8]}" if (commit := apply["commit"]) else ""

@@ -1,8 +1,9 @@
 """A finding's fields as they may be shown. The API and `driftlog explain` both redact here."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any, Protocol, TypedDict
 
+from store.contract.findings import Remedy
 from store.drift.findings import SuppressedChange
 from store.drift.remedies import ProposedRemedy
 from store.terraform.checks import FailedCheck
@@ -38,7 +39,19 @@ class Quoting(Protocol):
     def secret_keys(self) -> Sequence[str]: ...
 
 
-def shown_values(detail: Quoting, redactor: Redactor, *, may_read_state: bool) -> dict[str, Any]:
+class ShownValues(TypedDict):
+    """The fields of a `Finding` that hold values or quote them."""
+
+    before: Redacted
+    after: Redacted
+    explanation: str
+    fix: str
+    remedies: list[Remedy]
+    trail: dict[str, Redacted]
+    route: list[str]
+
+
+def shown_values(detail: Quoting, redactor: Redactor, *, may_read_state: bool) -> ShownValues:
     """The keys inside a secret are part of it, so they are named only to one who could read it anyway."""
     secret = redactor.hides_together([detail.before, detail.after, *detail.trail.values()])
 
@@ -57,16 +70,16 @@ def shown_values(detail: Quoting, redactor: Redactor, *, may_read_state: bool) -
     }
 
 
-def _remedy(remedy: ProposedRemedy, value: Redacted, redactor: Redactor) -> dict[str, Any]:
-    return {
-        "action": remedy.action,
-        "address": redactor.text((remedy.address,)),
-        "path": redactor.address(remedy.path),
-        "value": value,
-        "target": redactor.address(remedy.target),
-        "blocks": remedy.blocks,
-        "adopts": remedy.adopts,
-    }
+def _remedy(remedy: ProposedRemedy, value: Redacted, redactor: Redactor) -> Remedy:
+    return Remedy(
+        action=remedy.action,
+        address=redactor.text((remedy.address,)),
+        path=redactor.address(remedy.path),
+        value=value,
+        target=redactor.address(remedy.target),
+        blocks=remedy.blocks,
+        adopts=remedy.adopts,
+    )
 
 
 def _secret_keys(keys: Sequence[str], redactor: Redactor) -> str:

@@ -211,7 +211,7 @@ def test_pruning_keeps_the_baseline_and_an_open_findings_evidence(store):
     before = judge(store, drifted)["findings"]
     judge(store, plan(V1, MOVED), speculative=True)
     assert prune(store, DAEMON, "s", Policy())[0].runs == 2
-    assert list_findings(store, DAEMON, FindingQuery())["findings"] == before
+    assert list_findings(store, DAEMON, FindingQuery()).findings == before
     assert judge(store, drifted)["verdict"] == "external-drift"
 
 

@@ -16,7 +16,7 @@ from store.cli.findings.inputs import STANDARD_INPUT, read_input
 from store.cli.findings.view import failure_note, finding_lines, suppressed_lines, suppressed_note
 from store.cli.runs.markdown import findings_markdown
 from store.cli.text import as_json_text, counted, json_option, printable, styled
-from store.contract.findings import Finding, Remedy, Suppressed
+from store.contract.findings import Finding, Suppressed
 from store.drift.evidence import State
 from store.drift.findings import Diagnosis, Subject
 from store.drift.judge import PlanJudgement
@@ -169,7 +169,6 @@ def _state(schemas: Schemas, known: set[str], body: bytes) -> State:
 def _shown(found: Diagnosis, plan: Plan, redactor: Redactor) -> Finding:
     seen = plan.timestamp.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ") if plan.timestamp else None
     values = shown_values(found, redactor, may_read_state=True)
-    values["remedies"] = [Remedy(**it) for it in values["remedies"]]
     return Finding(
         id=_id(found.subject, redactor),
         stack="",

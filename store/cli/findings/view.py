@@ -1,10 +1,9 @@
 """Verdicts and findings as text."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 from store.cli.text import counted, printable, short_time, styled
-from store.contract.findings import Finding, Judgement, Suppressed, Unapplied
+from store.contract.findings import Finding, Judgement, MuteSummary, Suppressed, Unapplied
 from store.drift.labels import cause_label, certainty_note, overwritten_note, returns_note
 from store.drift.severity_levels import headline, severity_note
 from store.pipeline.outcome import open_severities
@@ -152,7 +151,7 @@ def survival_of(finding: Finding) -> str:
     return f"It has survived {counted(survived, 'apply', 'applies')}." if survived else ""
 
 
-def _until(mute: Mapping[str, Any]) -> str:
+def _until(mute: MuteSummary) -> str:
     return f" until {short_time(mute['until'])}" if mute.get("until") else ""
 
 

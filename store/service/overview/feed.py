@@ -138,16 +138,18 @@ def _filled(store: Store, by: Principal, redactors: Redactors, event: LogEvent) 
     payload = event.data
     data = _scrubbed(msgspec.to_builtins(payload), redactors, event.stack)
     if isinstance(payload, types.PlanJudged | types.DriftEvent):
-        status = {"status": "resolved"} if isinstance(payload, types.DriftResolved) else {}
-        findings = show_records(store, by, [(event.stack, record) for record in payload.findings])
-        data["findings"] = [finding | status for finding in findings]
+        data["findings"] = show_records(store, by, [(event.stack, record) for record in payload.findings])
     if isinstance(payload, types.PlanJudged):
         del data["layout"], data["evidence"]
         data["unopened"] = show_records(store, by, [(event.stack, record) for record in payload.unopened])
     if isinstance(payload, types.DriftResolved):
         applies = overwriting_applies(store, payload.overwritten.values())
-        for finding in data["findings"]:
-            finding["overwritten_by"] = applies.get(payload.overwritten.get(finding["id"], 0))
+        data["findings"] = [
+            msgspec.structs.replace(
+                it, status="resolved", overwritten_by=applies.get(payload.overwritten.get(it.id, 0))
+            )
+            for it in data["findings"]
+        ]
     return data
 
 

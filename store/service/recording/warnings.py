@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from store.contract.findings import EventFinding
 from store.drift.plan_warnings import AcceptedValues, leftovers
 from store.drift.verdicts import DRIFT_VERDICTS
 from store.events.envelope import LogEvent
@@ -38,7 +39,7 @@ def warnings_for(store: Store, by: Principal, stack: str, plan: Plan, judged: Pl
     undone = {record.id: record for record, _ in accepted.values()}
     undone |= {it.id: it for it in judged.undone() if it.id not in accepted or not undone[it.id].planned}
     shown = show_records(store, by, [(stack, record) for record in undone.values()])
-    undoing = [_undoing(it, accepted[it["id"]][1] if it["id"] in accepted else None) for it in shown]
+    undoing = [_undoing(it, accepted[it.id][1] if it.id in accepted else None) for it in shown]
     return [*undoing, *_leftovers(store, stack, plan, judged, known)]
 
 
@@ -58,23 +59,23 @@ def _accepted(
     }
 
 
-def _undoing(finding: Json, acceptance: LogEvent | None) -> Json:
-    message = f"Applying this plan would undo {_CHANGES.get(finding['cause'], 'this drift')}"
-    found = finding["before"] if finding["planned"] else finding["after"]
-    if finding["path"] and finding["planned"]:
-        message += f": {_quoted(found)} -> {_quoted(finding['after'])}"
-    elif finding["path"]:
+def _undoing(finding: EventFinding, acceptance: LogEvent | None) -> Json:
+    message = f"Applying this plan would undo {_CHANGES.get(finding.cause, 'this drift')}"
+    found = finding.before if finding.planned else finding.after
+    if finding.path and finding.planned:
+        message += f": {_quoted(found)} -> {_quoted(finding.after)}"
+    elif finding.path:
         message += f", which left {_quoted(found)}"
-    accepted = acceptance and mute_summary(acceptance)
+    accepted = mute_summary(acceptance) if acceptance else None
     if accepted:
         message += f". It was accepted by {accepted['actor']} on {accepted['time'][:10]}: {accepted['reason']}"
     return {
         "kind": "undoes",
-        "address": finding["address"],
-        "path": finding["path"],
+        "address": finding.address,
+        "path": finding.path,
         "message": message if message.endswith(".") else f"{message}.",
-        "finding": finding["id"],
-        "cause": finding["cause"],
+        "finding": finding.id,
+        "cause": finding.cause,
         "accepted": accepted,
     }
 

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 
-from store.drift.showing import shown_values
+from msgspec.structs import replace
+
+from store.contract.findings import EventFinding, MuteSummary, OverwritingApply
+from store.drift.showing import ShownValues, shown_values
 from store.events.envelope import iso
 from store.events.types import ApplyRecorded, FindingRecord
 from store.log.reading import events_at
 from store.service.access import Principal
-from store.service.fields import Json
 from store.service.store import Store
 from store.service.stored.finding_details import Detail, load_details, owner_of
 from store.service.stored.secrets import Redactors
@@ -20,7 +22,7 @@ from store.values.text import ForeignName
 
 def show_records(
     store: Store, by: Principal, records: list[tuple[str, FindingRecord]], details: dict[str, Detail] | None = None
-) -> list[Json]:
+) -> list[EventFinding]:
     """Each record comes with its stack. `details` are for records whose values are in no blob of their own."""
     if not records:
         return []
@@ -32,58 +34,67 @@ def show_records(
         other = record.owner[0] if record.owner else ""
         redactor = redactors.of(stack, *sorted((detail.other_stacks() | {other}) - {""}))
         values = shown_values(detail, redactor, may_read_state=by.has("state:read"))
-        finding = _plain(record, redactor) | values | {"stack": stack}
         mute = mutes.covering(stack, record)
-        finding |= {"status": "muted" if mute else "open", "muted": bool(mute), "mute": mute and mute_summary(mute)}
-        shown.append(finding | _without_owner(finding) if other and not by.sees(other) else finding)
+        finding = _event_finding(stack, record, values, mute_summary(mute) if mute else None, redactor)
+        shown.append(_without_owner(finding) if other and not by.sees(other) else finding)
     return shown
 
 
-def overwriting_applies(store: Store, positions: Iterable[int | None]) -> dict[int, Json]:
-    """A finding's `overwritten_by`, by the position of the apply's record."""
+def overwriting_applies(store: Store, positions: Iterable[int | None]) -> dict[int, OverwritingApply]:
+    """Returns each finding's `overwritten_by`, by the position of the apply's record."""
     with store.database.read() as connection:
         events = events_at(connection, positions)
-    return {
-        position: {"apply": event.id, "actor": event.actor, "time": iso(event.time)}
-        | {name: getattr(event.data_as(ApplyRecorded), name) for name in ("run", "commit", "url")}
-        for position, event in events.items()
-    }
+    applies = {}
+    for position, event in events.items():
+        it = event.data_as(ApplyRecorded)
+        applies[position] = OverwritingApply(
+            apply=event.id, actor=event.actor, time=iso(event.time), run=it.run, commit=it.commit, url=it.url
+        )
+    return applies
 
 
-def place(finding: Json) -> str:
-    return place_of(finding["address"], finding["path"])
+def place(finding: EventFinding) -> str:
+    return place_of(finding.address, finding.path)
 
 
-def _plain(record: FindingRecord, redactor: Redactor) -> Json:
+def _event_finding(
+    stack: str, record: FindingRecord, values: ShownValues, mute: MuteSummary | None, redactor: Redactor
+) -> EventFinding:
     source = owner if isinstance(owner := owner_of(record), ForeignName) else record.source
-    return {
-        "id": record.id,
-        "address": redactor.address(record.address),
-        "path": redactor.address(record.path),
-        "cause": record.cause,
-        "certainty": record.certainty,
-        "rule": record.rule or None,
-        "severity": record.severity,
-        "severity_reason": redactor.address(record.severity_reason) or None,
-        "planned": record.planned,
-        "confirmed": record.confirmed,
-        "replaces": record.replaces,
-        "applies_survived": record.applies_survived,
-        "apply_again_helps": record.apply_again_helps,
-        "source": source and redactor.text((source,)),
-        "root": record.root,
-        "location": record.location,
-        "resource_type": record.resource_type,
-        "provider": record.provider,
-        "evidence": list(record.evidence),
-    }
+    return EventFinding(
+        id=record.id,
+        stack=stack,
+        address=redactor.address(record.address),
+        path=redactor.address(record.path),
+        cause=record.cause,
+        status="muted" if mute else "open",
+        certainty=record.certainty,
+        rule=record.rule or None,
+        severity=record.severity,
+        severity_reason=redactor.address(record.severity_reason) or None,
+        planned=record.planned,
+        confirmed=record.confirmed,
+        replaces=record.replaces,
+        applies_survived=record.applies_survived,
+        apply_again_helps=record.apply_again_helps,
+        source=source and redactor.text((source,)),
+        root=record.root,
+        location=record.location,
+        resource_type=record.resource_type,
+        provider=record.provider,
+        evidence=list(record.evidence),
+        muted=mute is not None,
+        mute=mute,
+        **values,
+    )
 
 
-def _without_owner(finding: Json) -> Json:
+def _without_owner(finding: EventFinding) -> EventFinding:
     """A conflict's words also tell what the other owner sets, and those of release 0.1 name it in plain text."""
-    return {
-        "route": [],
-        "remedies": [],
-        "explanation": f"{finding['address']} is also managed by {ELSEWHERE}, and each apply undoes the other's.",
-        "fix": "Give the object one owner. Someone who may read both stacks can see which is the other.",
-    }
+    return replace(
+        finding,
+        route=[],
+        remedies=[],
+        explanation=f"{finding.address} is also managed by {ELSEWHERE}, and each apply undoes the other's.",
+        fix="Give the object one owner. Someone who may read both stacks can see which is the other.",
+    )

@@ -4,7 +4,9 @@ from typing import Annotated, Literal
 
 import sqlalchemy as sa
 from msgspec import Meta
+from msgspec.structs import asdict, replace
 
+from store.contract.findings import EventFinding, Finding, FindingPage, PlanOrigin
 from store.drift.causes import Cause
 from store.drift.severity_levels import Severity, reaches
 from store.errors import NotFoundError
@@ -14,7 +16,7 @@ from store.log.reading import events_at
 from store.projections.findings import decode_finding, findings_by_id, stack_findings
 from store.projections.tables import LIVE, RANKS_A_LEVEL
 from store.service.access import Principal
-from store.service.fields import Json, Listing, filled_page
+from store.service.fields import Listing, filled_page
 from store.service.store import Store
 from store.service.triage.finding_view import overwriting_applies, show_records
 from store.service.triage.mutes import Mutes
@@ -31,7 +33,7 @@ class FindingQuery(Listing, frozen=True, kw_only=True):
     after: Annotated[str, Meta(pattern=r"^[\w./-]{1,200}:[0-9]{1,9}:[0-9a-f]{16}\Z")] | None = None
 
 
-def list_findings(store: Store, by: Principal, wanted: FindingQuery) -> Json:
+def list_findings(store: Store, by: Principal, wanted: FindingQuery) -> FindingPage:
     statuses = {"open", "muted", "resolved"} if "all" in wanted.status else set(wanted.status)
     order = (_findings.level, _findings.stack, _findings.rank, _findings.id)
     query = sa.select(*order, _findings.finding).where(
@@ -57,7 +59,7 @@ def list_findings(store: Store, by: Principal, wanted: FindingQuery) -> Json:
         cursor=lambda it: ":".join(map(str, it[0][1:])),
         show=lambda some: show_findings(store, by, [finding for _, finding in some]),
     )
-    return {"findings": shown, "next": following}
+    return FindingPage(findings=shown, next=following)
 
 
 def find_finding(store: Store, by: Principal, finding_id: str) -> TrackedFinding:
@@ -77,11 +79,11 @@ def family_of(store: Store, finding: TrackedFinding) -> tuple[TrackedFinding, li
     return root, [it for it in known if it.record.root == root.record.id and it.last_plan == finding.last_plan]
 
 
-def get_finding(store: Store, by: Principal, finding_id: str) -> Json:
+def get_finding(store: Store, by: Principal, finding_id: str) -> Finding:
     return show_findings(store, by, [find_finding(store, by, finding_id)])[0]
 
 
-def unresolved_findings(store: Store, by: Principal, stack: str) -> list[Json]:
+def unresolved_findings(store: Store, by: Principal, stack: str) -> list[Finding]:
     with store.database.read() as connection:
         findings = stack_findings(connection, stack, open_only=True)
     return show_findings(store, by, findings)
@@ -93,36 +95,41 @@ def status_of(finding: TrackedFinding, mutes: Mutes) -> Status:
     return "muted" if mutes.covering(finding.stack, finding.record) else "open"
 
 
-def show_findings(store: Store, by: Principal, findings: list[TrackedFinding]) -> list[Json]:
-    with store.database.read() as connection:
-        plans = events_at(connection, (at for it in findings for at in (it.first_plan, it.returned_plan)))
+def show_findings(store: Store, by: Principal, findings: list[TrackedFinding]) -> list[Finding]:
     applies = overwriting_applies(store, (it.overwritten_by for it in findings))
-    shown = show_records(store, by, [(finding.stack, finding.record) for finding in findings])
-    for finding, view in zip(findings, shown, strict=True):
-        view |= {
-            "status": view["status"] if finding.open else "resolved",
-            "resolution": finding.resolution,
-            "first_seen": iso(finding.first_seen),
-            "last_seen": iso(finding.last_seen),
-            "resolved_at": finding.resolved_at and iso(finding.resolved_at),
-            "since": _run_of(plans[finding.first_plan], finding),
-            "overwritten_by": applies.get(finding.overwritten_by or 0),
-            **episode_of(finding, plans),
-        }
-    return shown
+    shown = with_history(store, show_records(store, by, [(it.stack, it.record) for it in findings]), findings)
+    return [
+        replace(
+            view,
+            status=view.status if finding.open else "resolved",
+            resolution=finding.resolution,
+            resolved_at=finding.resolved_at and iso(finding.resolved_at),
+            overwritten_by=applies.get(finding.overwritten_by or 0),
+        )
+        for finding, view in zip(findings, shown, strict=True)
+    ]
 
 
-def episode_of(finding: TrackedFinding, plans: dict[int, LogEvent]) -> Json:
-    """How often it has returned, and when and by which of the `plans` it last opened."""
-    return {
-        "returns": finding.returns,
-        "open_since": iso(finding.returned_at or finding.first_seen),
-        "opened_by": _run_of(plans[finding.returned_plan or finding.first_plan], finding),
-    }
+def with_history(store: Store, shown: list[EventFinding], tracked: list[TrackedFinding]) -> list[Finding]:
+    """Adds to each finding when it was seen and how often it has returned. The two lists are in the same order."""
+    with store.database.read() as connection:
+        plans = events_at(connection, (at for it in tracked for at in (it.first_plan, it.returned_plan)))
+    return [
+        Finding(
+            **asdict(view) | {"overwritten_by": view.overwritten_by or None},
+            first_seen=iso(finding.first_seen),
+            last_seen=iso(finding.last_seen),
+            since=_origin(plans[finding.first_plan], finding),
+            returns=finding.returns,
+            open_since=iso(finding.returned_at or finding.first_seen),
+            opened_by=_origin(plans[finding.returned_plan or finding.first_plan], finding),
+        )
+        for view, finding in zip(shown, tracked, strict=True)
+    ]
 
 
-def _run_of(plan: LogEvent, finding: TrackedFinding) -> Json:
+def _origin(plan: LogEvent, finding: TrackedFinding) -> PlanOrigin:
     record = plan_record(plan)
     assert record is not None
     version = record.providers.get(finding.record.provider)
-    return {"plan": plan.id, "run": record.run, "commit": record.commit, "url": record.url, "provider_version": version}
+    return PlanOrigin(plan=plan.id, run=record.run, commit=record.commit, url=record.url, provider_version=version)

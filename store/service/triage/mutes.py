@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 import sqlalchemy as sa
 
+from store.contract.findings import MuteSummary
 from store.events import types
 from store.events.envelope import SEVERAL_STACKS, LogEvent, iso
 from store.events.tracked_findings import news
@@ -12,7 +13,6 @@ from store.log.columns import matches
 from store.log.reading import events_at
 from store.projections.tables import LIVE
 from store.service.clock import now_micros
-from store.service.fields import Json
 from store.service.store import Store
 from store.terraform.addresses import without_keys
 
@@ -56,7 +56,7 @@ def selects(mute: types.FindingMuted, stack: str, record: types.FindingRecord) -
     )
 
 
-def mute_summary(event: LogEvent) -> Json:
+def mute_summary(event: LogEvent) -> MuteSummary:
     mute = event.data_as(types.FindingMuted)
     kind = "accept" if isinstance(mute, types.FindingAccepted) else "mute"
     return {

@@ -149,4 +149,4 @@ def _resolution(append: Append, findings: list[TrackedFinding]) -> types.DriftRe
 def _shown(event: LogEvent, redactors: Redactors) -> Json:
     muted, scrub = event.data_as(types.FindingMuted), redactors.of(event.stack).address
     selected = {"stack": muted.stacks, "address": scrub(muted.address), "path": scrub(muted.path), "cause": muted.cause}
-    return mute_summary(event) | selected | {"finding": muted.finding}
+    return {**mute_summary(event), **selected, "finding": muted.finding}

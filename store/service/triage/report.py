@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from store.contract.findings import Finding
 from store.drift.labels import cause_label, certainty_note
 from store.events.types import PlanRecorded
 from store.service.access import Principal
@@ -29,43 +30,43 @@ def bug_report(store: Store, by: Principal, finding_id: str) -> Json:
     return {"markdown": "\n\n".join(_sections(shown, plan)) + "\n"}
 
 
-def _sections(finding: Json, plan: PlanRecorded) -> Iterator[str]:
-    subject = ".".join(filter(None, [finding["resource_type"] or finding["address"], finding["path"]]))
-    yield f"# {code(subject)}: {cause_label(finding['cause'], finding['certainty'])}"
+def _sections(finding: Finding, plan: PlanRecorded) -> Iterator[str]:
+    subject = ".".join(filter(None, [finding.resource_type or finding.address, finding.path]))
+    yield f"# {code(subject)}: {cause_label(finding.cause, finding.certainty)}"
     yield "## Versions"
     yield "\n".join(_versions(finding, plan))
     yield "## What happens"
-    yield prose(finding["explanation"])
-    if note := certainty_note(finding["cause"], finding["certainty"], finding["rule"]):
+    yield prose(finding.explanation or "")
+    if note := certainty_note(finding.cause, finding.certainty, finding.rule):
         yield prose(note)
-    if finding["route"]:
-        yield "The value travels: " + " → ".join(map(code, finding["route"]))
+    if finding.route:
+        yield "The value travels: " + " → ".join(map(code, finding.route))
     yield "## Steps"
     yield "\n".join(_steps(finding))
     yield f"## The value of {code(place(finding))} at each step"
     yield from _values(finding)
-    if finding["fix"]:
+    if finding.fix:
         yield "## Suggested fix"
-        yield prose(finding["fix"])
+        yield prose(finding.fix)
     yield "Written by driftlog, with sensitive values redacted. Equal fingerprints mean equal values."
 
 
-def _versions(finding: Json, plan: PlanRecorded) -> Iterator[str]:
+def _versions(finding: Finding, plan: PlanRecorded) -> Iterator[str]:
     yield f"- Terraform or OpenTofu: {code(plan.terraform_version or 'not recorded')}"
-    if provider := finding["provider"]:
-        now, first = plan.providers.get(provider), finding["since"]["provider_version"]
+    if provider := finding.provider:
+        now, first = plan.providers.get(provider), finding.since["provider_version"]
         since = f", first seen with {code(first)}" if first and first != now else ""
         yield f"- Provider {code(provider)}: {code(now) if now else 'version not recorded'}{since}"
 
 
-def _steps(finding: Json) -> Iterator[str]:
-    action = "replaces the resource" if finding["replaces"] else "changes the attribute"
-    survived = finding["applies_survived"]
-    yield f"1. Apply a configuration with {code(finding['address'])}."
+def _steps(finding: Finding) -> Iterator[str]:
+    action = "replaces the resource" if finding.replaces else "changes the attribute"
+    survived = finding.applies_survived
+    yield f"1. Apply a configuration with {code(finding.address)}."
     yield "2. Plan again, with the same configuration and variables."
-    if finding["cause"] == "plan-mismatch":
+    if finding.cause == "plan-mismatch":
         yield "3. Expected: the apply does what was planned. Actual: it fails, for the two disagree."
-    elif finding["planned"]:
+    elif finding.planned:
         yield f"3. Expected: no changes. Actual: the plan {action}."
     else:
         yield "3. Expected: the refresh finds what was applied. Actual: it finds another value, and plans nothing."
@@ -73,8 +74,8 @@ def _steps(finding: Json) -> Iterator[str]:
         yield f"4. Applying again does not settle it: it has come back after {survived} applies."
 
 
-def _values(finding: Json) -> Iterator[str]:
-    trail = finding["trail"] or {"refreshed": finding["before"], "replanned": finding["after"]}
+def _values(finding: Finding) -> Iterator[str]:
+    trail = finding.trail or {"refreshed": finding.before, "replanned": finding.after}
     for number, (step, title) in enumerate(STEPS.items(), 1):
         if step in trail:
             text = display(trail[step], fingerprints=True)

@@ -20,8 +20,8 @@ def unapplied_in(store: Store, by: Principal, stack: str, judged: PlanJudged) ->
     shown = show_records(store, by, [(stack, it.record) for it in changes], details)
     listed = [
         {"kind": "perpetual" if change.perpetual else "unapplied"}
-        | {name: view[name] for name in _FIELDS}
-        | {name: view[name] if change.perpetual else None for name in _DIAGNOSIS}
+        | {name: getattr(view, name) for name in _FIELDS}
+        | {name: getattr(view, name) if change.perpetual else None for name in _DIAGNOSIS}
         for change, view in zip(changes, shown, strict=True)
     ]
     return {"unapplied": listed, "unapplied_total": judged.unapplied}

@@ -34,7 +34,7 @@ def show(visit: PageRequest) -> web.Response:
         followers=shown_followers,
         more_followers=len(followers) - len(shown_followers),
         owner_stack=(owner[0] or finding.stack) if owner and by.sees(owner[0] or finding.stack) else None,
-        steps=_steps(shown["trail"]),
+        steps=_steps(shown.trail),
         rounds=sightings(store, by, finding, ROUNDS),
         report=bug_report(store, by, finding.record.id)["markdown"],
         lengths=LENGTHS,

@@ -46,8 +46,8 @@ def _timeline(visit: PageRequest, name: str) -> Json:
         "unapplied_total": work["unapplied_total"],
         "rows": _grouped(runs["runs"]),
         "next": runs["next"],
-        "findings": findings["findings"],
-        "more": findings["next"],
+        "findings": findings.findings,
+        "more": findings.next,
     }
 
 
@@ -68,7 +68,8 @@ def _grouped(runs: list[Json]) -> list[Json]:
 def _findings(visit: PageRequest, name: str) -> Json:
     wanted = replace(visit.query(FindingQuery), stack=name, limit=PAGE_SIZE)
     noise = list_suppressed(visit.store, visit.by, SuppressedQuery(stack=name, limit=PAGE_SIZE))["suppressed"]
-    return list_findings(visit.store, visit.by, wanted) | {"shown_status": wanted.status[0], "suppressed": noise}
+    found = list_findings(visit.store, visit.by, wanted)
+    return {"findings": found.findings, "next": found.next, "shown_status": wanted.status[0], "suppressed": noise}
 
 
 def _resources(visit: PageRequest, name: str) -> Json:
