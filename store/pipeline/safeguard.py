@@ -55,8 +55,8 @@ class Safeguard:
 
 
 def _described(warning: PlanWarning) -> str:
-    accepted = warning.accepted or {}
-    return f"{place_of(warning.address, warning.path)} (accepted by {accepted['actor']}: {accepted['reason']})"
+    place, accepted = place_of(warning.address, warning.path), warning.accepted
+    return f"{place} (accepted by {accepted['actor']}: {accepted['reason']})" if accepted else place
 
 
 MAX_ROUNDS = 10

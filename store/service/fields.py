@@ -7,6 +7,7 @@ from typing import Annotated, Any, TypeAlias, TypeVar
 from msgspec import Meta, Struct, json
 
 T = TypeVar("T")
+Item = TypeVar("Item")
 
 MAX_PAGE = 10_000
 MAX_PAGE_BYTES = 16 * 2**20
@@ -55,7 +56,7 @@ def within_bytes(items: Iterable[T]) -> tuple[list[T], bool]:
     return taken, False
 
 
-def filled_in(rows: Sequence[T], show: Callable[[list[T]], Iterable[Json]]) -> Iterator[Json]:
+def filled_in(rows: Sequence[T], show: Callable[[list[T]], Iterable[Item]]) -> Iterator[Item]:
     """A few at a time, and fewer at first, so that little is read past the end of a page of large values."""
     start = 0
     while start < len(rows):
@@ -65,14 +66,14 @@ def filled_in(rows: Sequence[T], show: Callable[[list[T]], Iterable[Json]]) -> I
 
 
 def filled_page(
-    rows: Sequence[T], limit: int, cursor: Callable[[T], Any], show: Callable[[list[T]], Iterable[Json]]
-) -> tuple[list[Json], Any]:
+    rows: Sequence[T], limit: int, cursor: Callable[[T], Any], show: Callable[[list[T]], Iterable[Item]]
+) -> tuple[list[Item], Any]:
     """As `page`, for rows whose size is known only once their values are filled in."""
     shown, _ = within_bytes(filled_in(rows[:limit], show))
     return shown, page(rows, len(shown), cursor)[1]
 
 
-def first_page(items: Iterable[tuple[str, Json]], limit: int) -> tuple[list[Json], str | None]:
+def first_page(items: Iterable[tuple[str, Item]], limit: int) -> tuple[list[Item], str | None]:
     """As `page`, for items that are made as they are asked for. Each comes with the cursor that leads past it."""
     taken, is_cut = within_bytes(islice(items, limit + 1))
     has_more, taken = is_cut or len(taken) > limit, taken[:limit]

@@ -6,6 +6,7 @@ import pytest
 from store.alerts.content import Alert
 from store.alerts.destinations import Destination, NewDestination, Target
 from store.alerts.formats import FORMATS, MAX_BODY_BYTES
+from store.contract.findings import Finding
 from tests.alerts.helpers import ROUTING_KEY, subscribe
 from tests.support.files import send_case
 
@@ -17,7 +18,7 @@ def body(kind, text, count, stack="prod/app"):
     finding = dict.fromkeys(("address", "path", "before", "after", "explanation", "fix", "location"), text)
     finding |= {"certainty": "likely", "rule": "a-rule", "severity": "high", "severity_reason": text, "returns": 0}
     finding |= {"cause": "changed-outside", "replaces": True, "trail": {"state": text}, "root": None}
-    findings = [finding | {"id": f"{number:016x}"} for number in range(count)]
+    findings = [Finding(id=f"{number:016x}", stack=stack, status="open", **finding) for number in range(count)]
     alert = Alert("drift.detected", stack, "2030-01-01T00:00:00Z", {"verdict": "x"}, {"drift.detected": findings})
     destination = Destination("wh_" + "0" * 16, Target(NewDestination(routing_key=ROUTING_KEY), ""), 0, 0, None, 0)
     return FORMATS[kind].body(alert, destination, BASE)

@@ -1,7 +1,7 @@
 """A page is bounded once its values are filled in, and paging still reaches everything."""
 
 import pytest
-from msgspec import json
+from msgspec import json, to_builtins
 
 from store.service import fields
 from store.service.access import DAEMON
@@ -49,10 +49,10 @@ def newest_pages(store):
 
 
 def list_pages(store, name, read, query, given):
-    page = read(store, DAEMON, query(**given))
+    page = to_builtins(read(store, DAEMON, query(**given)))
     yield page[name]
     while page["next"]:
-        page = read(store, DAEMON, query(**given, after=page["next"]))
+        page = to_builtins(read(store, DAEMON, query(**given, after=page["next"])))
         yield page[name]
 
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 import sqlalchemy as sa
+from msgspec.structs import asdict
 
 from store.drift.severity_levels import level
 from store.events.envelope import iso
@@ -89,7 +90,7 @@ def sightings(store: Store, by: Principal, finding: TrackedFinding, limit: int) 
         if record and (record.detail, record.applies_survived) != seen:
             seen = (record.detail, record.applies_survived)
             rounds.append(
-                show_records(store, by, [(finding.stack, record)])[0]
+                asdict(show_records(store, by, [(finding.stack, record)])[0])
                 | {"time": iso(event.time), "verdict": judged.verdict}
             )
         if len(rounds) == limit:

@@ -77,7 +77,7 @@ def _event_finding(
         replaces=record.replaces,
         applies_survived=record.applies_survived,
         apply_again_helps=record.apply_again_helps,
-        source=source and redactor.text((source,)),
+        source=redactor.text((source,)) if source else None,
         root=record.root,
         location=record.location,
         resource_type=record.resource_type,

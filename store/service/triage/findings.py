@@ -116,7 +116,7 @@ def with_history(store: Store, shown: list[EventFinding], tracked: list[TrackedF
         plans = events_at(connection, (at for it in tracked for at in (it.first_plan, it.returned_plan)))
     return [
         Finding(
-            **asdict(view) | {"overwritten_by": view.overwritten_by or None},
+            **asdict(replace(view, overwritten_by=view.overwritten_by or None)),
             first_seen=iso(finding.first_seen),
             last_seen=iso(finding.last_seen),
             since=_origin(plans[finding.first_plan], finding),

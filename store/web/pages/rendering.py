@@ -10,7 +10,7 @@ from store.drift.causes import CAUSES
 from store.drift.labels import cause_label, certainty_note, is_guess
 from store.drift.severity_levels import headline, severity_note
 from store.service.clock import now
-from store.service.triage.finding_view import place
+from store.values.paths import place_of
 from store.values.redaction import display
 from store.web.pages.marking import laid_out, marked
 
@@ -52,7 +52,7 @@ def _environment() -> jinja2.Environment:
     environment.filters |= {
         "ago": _ago,
         "counted": _counted,
-        "place": place,
+        "place": lambda it: place_of(environment.getattr(it, "address"), environment.getattr(it, "path")),
         "laid_out": laid_out,
         "marked": marked,
         "one_line": partial(display, fingerprints=True),
