@@ -1,6 +1,5 @@
 """The daemon's TOML file. Every setting is a field here, with its default."""
 
-import codecs
 import difflib
 import re
 import tomllib
@@ -11,6 +10,7 @@ import msgspec
 from msgspec import Meta, Struct, inspect
 
 from store.errors import SetupError
+from store.text import decode_text
 
 Count = Annotated[int, Meta(gt=0)]
 Seconds = Annotated[float, Meta(gt=0, le=366 * 86400)]
@@ -170,8 +170,7 @@ def read_text_file(path: Path, limit: int) -> str:
             content = file.read(limit + 1)
         if len(content) > limit:
             raise SetupError(f"{path} is larger than the limit of {limit // 2**20} MB")
-        wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        return re.sub(r"\r\n?", "\n", content.decode("utf-16" if wide else "utf-8-sig"))
+        return re.sub(r"\r\n?", "\n", decode_text(content))
     except OSError as error:
         raise SetupError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeError:

@@ -17,7 +17,7 @@ from store.errors import BadRequestError, NotFoundError, SetupError
 from store.service.access import DAEMON
 from store.service.store import Append, Store
 from store.settings import Webhook
-from store.terraform.files import as_utf8
+from store.text import decode_text
 
 log = logging.getLogger(__name__)
 
@@ -94,7 +94,7 @@ def _value(webhook: Webhook, name: str, env: Mapping[str, str], folder: Path) ->
 def _read(folder: Path, path: str, name: str) -> str:
     try:
         with (folder / Path(path).expanduser()).open("rb") as file:
-            return bytes(as_utf8(file.read(MAX_SECRET_FILE_BYTES))).decode()
+            return decode_text(file.read(MAX_SECRET_FILE_BYTES))
     except (OSError, ValueError, RuntimeError) as error:
         cause = error.strerror if isinstance(error, OSError) else "it is not a text file"
         raise BadRequestError(f"cannot read the file that `{name}_file` names: {cause}") from None

@@ -1,7 +1,6 @@
 """The options that several commands share: stacks, lengths of time, and severities."""
 
 import os
-import re
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from store.errors import NotFoundError
 from store.events.envelope import check_stack_name
 from store.pipeline.tools import backend
 from store.pipeline.uploads.client import Client, daemon_url
+from store.text import parse_duration
 
 
 def _named_or_hosted(_: click.Context, __: click.Parameter, name: str | None) -> str:
@@ -42,24 +42,20 @@ def require_match(client: Client, glob: str | None) -> None:
         raise no_match(glob)
 
 
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
-_DURATION = re.compile(r"([0-9]{1,5})\s*([smhdw])")
-
-
 def duration(_: click.Context, __: click.Parameter, text: str | None) -> timedelta | None:
     if text is None:
         return None
-    if not (found := _DURATION.fullmatch(text.strip())):
+    if (length := parse_duration(text)) is None:
         raise click.BadParameter("give a number and a unit (s, m, h, d or w), such as 90d")
-    return timedelta(seconds=int(found[1]) * _SECONDS[found[2]])
+    return length
 
 
-def future_moment(context: click.Context, parameter: click.Parameter, text: str | None) -> str | None:
+def future_moment(_: click.Context, __: click.Parameter, text: str | None) -> str | None:
     """A length of time from now, or an ISO 8601 date or time, which is UTC unless it says otherwise."""
     if text is None:
         return None
-    if _DURATION.fullmatch(text.strip()):
-        return (datetime.now(UTC) + (duration(context, parameter, text) or timedelta())).isoformat()
+    if (length := parse_duration(text)) is not None:
+        return (datetime.now(UTC) + length).isoformat()
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:

@@ -1,9 +1,11 @@
 """A cache for immutable things, bounded by their weight, and emptied when the database goes back."""
 
 import threading
-from collections import OrderedDict
 from collections.abc import Hashable
+from operator import itemgetter
 from typing import Generic, TypeVar
+
+import cachetools
 
 from store.log.timeline import Timeline
 
@@ -11,39 +13,34 @@ V = TypeVar("V")
 
 
 class Cache(Generic[V]):
+    """Threads may share it. When it is full, the entries that were used least recently go first."""
+
     def __init__(self, timeline: Timeline, capacity: int) -> None:
-        self._capacity, self._weight = capacity, 0
-        self._entries: OrderedDict[Hashable, tuple[V, int]] = OrderedDict()
-        self._lock = threading.RLock()
+        self._entries = cachetools.LRUCache[Hashable, tuple[V, int]](capacity, getsizeof=itemgetter(1))
+        self._lock = threading.Lock()
         timeline.on_rewind(self.clear)
 
     def clear(self) -> None:
         with self._lock:
             self._entries.clear()
-            self._weight = 0
 
     def items(self) -> list[tuple[Hashable, V]]:
         with self._lock:
-            return [(key, value) for key, (value, _) in self._entries.items()]
+            # The base class reads an entry without counting that as a use of it.
+            return [(key, cachetools.Cache.__getitem__(self._entries, key)[0]) for key in self._entries]
 
     def get(self, key: Hashable) -> V | None:
         with self._lock:
-            if key not in self._entries:
-                return None
-            self._entries.move_to_end(key)
-            return self._entries[key][0]
+            return self._entries[key][0] if key in self._entries else None
 
     def drop(self, key: Hashable) -> None:
         with self._lock:
-            if key in self._entries:
-                self._weight -= self._entries.pop(key)[1]
+            self._entries.pop(key, None)
 
     def put(self, key: Hashable, value: V, weight: int = 1) -> V:
+        """Returns the value. One that outweighs the whole cache is not kept, and neither is the key's older value."""
         with self._lock:
-            self.drop(key)
-            if weight <= self._capacity:
+            self._entries.pop(key, None)
+            if weight <= self._entries.maxsize:
                 self._entries[key] = (value, weight)
-                self._weight += weight
-            while self._weight > self._capacity:
-                self._weight -= self._entries.popitem(last=False)[1][1]
         return value

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from store.errors import BadRequestError
+from store.events.envelope import check_stack_name
 from store.pipeline.reporter import Reporter
 from store.pipeline.source import fingerprint
 from store.pipeline.source.fingerprint import Fingerprint
@@ -23,7 +24,6 @@ from store.pipeline.uploads.client import Client
 from store.pipeline.uploads.recorder import Intent, RecordedPlan, Recorder
 from store.pipeline.uploads.spool import UploadQueue
 
-_STACK_NAME = re.compile(r"[A-Za-z0-9._-]+(/[A-Za-z0-9._-]+)*")
 _DAEMON_SECRETS = ("DRIFTLOG_TOKEN", "DRIFTLOG_ADMIN_TOKEN", "DRIFTLOG_KEY")
 # Keeps the tool from suggesting `apply` on a file that is about to be deleted.
 _NO_HINTS = {"TF_IN_AUTOMATION": "1"}
@@ -165,6 +165,4 @@ def _stack_name(given: str | None, hosted: str | None) -> str:
         )
     if hosted and name != hosted:
         raise BadRequestError(f"This folder's backend is the stack {hosted!r}, not {name!r}.")
-    if not _STACK_NAME.fullmatch(name):
-        raise BadRequestError(f"{name!r} is no stack name: use letters, digits, '.', '_' and '-', joined by '/'.")
-    return name
+    return check_stack_name(name)

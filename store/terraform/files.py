@@ -1,6 +1,7 @@
 """Files as people save them, and what to say when one is not what it was sent as."""
 
 import codecs
+import json
 import re
 from collections.abc import Callable
 from datetime import MAXYEAR, MINYEAR, datetime
@@ -10,6 +11,7 @@ from typing import TypeVar
 import msgspec
 
 from store.errors import TooLargeError, UnreadableError
+from store.text import decode_text
 from store.values.codec import MAX_ELEMENTS, holds_more
 
 T = TypeVar("T")
@@ -42,17 +44,11 @@ class Yielding(msgspec.Struct, gc=False):
 
 
 def as_utf8(body: bytes) -> bytes:
-    """Undo what PowerShell does to redirected output."""
-    if body.startswith(codecs.BOM_UTF8):
-        return body[len(codecs.BOM_UTF8) :]
-    if body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    elif len(body) > 3 and (body[1] == body[3] == 0) != (body[0] == body[2] == 0):
-        encoding = "utf-16-le" if body[0] else "utf-16-be"
-    else:
-        return body
+    """Undoes what PowerShell does to redirected output. UTF-8 is not decoded, for a file may be very large."""
+    if not json.detect_encoding(body).startswith("utf-16"):
+        return body.removeprefix(codecs.BOM_UTF8)
     try:
-        return body.decode(encoding).encode()
+        return decode_text(body).encode()
     except UnicodeError:
         raise UnreadableError("this file starts as UTF-16 but is cut off or damaged") from None
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from store.errors import UnreadableError
 from store.terraform.source import Node
 from store.terraform.source_expressions import Bound, Tree, branches, expression, parse, template, word
+from store.text import decode_text
 from store.values.paths import parse_path, render_path
 
 MAX_DEPTH = 50  # Of blocks and objects.
@@ -20,7 +21,7 @@ _Block = tuple[str, list[str], Node]
 
 
 def read_file(name: str, content: bytes) -> dict[str, Node]:
-    text = content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+    text = decode_text(content, errors="replace").replace("\r\n", "\n")
     try:
         blocks = list(_json_blocks(text) if name.endswith(".json") else _native_blocks(text))
     except (ValueError, RecursionError):

@@ -14,11 +14,10 @@ import msgspec
 from store.errors import BadRequestError, SetupError
 from store.events.envelope import check_stack_name
 from store.settings import Settings, WatchEntry
+from store.text import parse_duration
 from store.watch import environment
 from store.watch.scheduling.schedule import Schedule
 
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
-_DURATION = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([smhd])")
 _LONGEST = 366 * 86400
 _REF = re.compile(r"(?!.*(\.\.|@\{))[^-+\s~^:?*\[\\\x00][^\s~^:?*\[\\\x00]*")
 # These would move a state, or make `init` do something else than prepare a plan.
@@ -80,8 +79,8 @@ def _schedule(entry: WatchEntry) -> Schedule:
 
 def _seconds(name: str, value: float | str) -> float:
     if isinstance(value, str):
-        match = _DURATION.fullmatch(value)
-        value = float(match[1]) * _UNITS[match[2]] if match else 0
+        length = parse_duration(value)
+        value = length.total_seconds() if length else 0
     if not 0 < value <= _LONGEST:
         raise BadRequestError(f'`{name}` must be seconds, or a time such as "90s", "15m", "6h" or "1d", up to a year')
     return value

@@ -12,9 +12,9 @@ from typing import TypeVar
 import msgspec
 
 from store.errors import DriftlogError, NotFoundError, ThrottledError, UnavailableError
-from store.pipeline.private_files import file_name
 from store.pipeline.tools.tool import ToolError
 from store.pipeline.uploads.client import Client, convert
+from store.private_files import file_name
 from store.settings import Settings
 from store.watch.attempt import attempt
 from store.watch.check import CheckOrder, CheckResult

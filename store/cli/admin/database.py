@@ -18,6 +18,7 @@ from store.cli.admin.location import with_settings
 from store.cli.options import duration, no_match
 from store.cli.text import as_json_text, counted, json_option, printable, table
 from store.errors import BadRequestError, ConflictError, SetupError
+from store.private_files import new_private_file
 from store.service.access import Principal
 from store.service.maintenance import archive, opening, rotation
 from store.service.maintenance import prune as pruning
@@ -66,7 +67,7 @@ def export(settings: Settings, file: Path) -> None:
         if file == Path("-"):
             position = archive.export_archive(store, sys.stdout.buffer, progress)
         else:
-            with opening.new_private_file(file) as target:
+            with new_private_file(file) as target:
                 position = archive.export_archive(store, target, progress)
     click.echo(f"Exported {counted(position, 'event')}. Restoring needs the same encryption key.", err=True)
 

@@ -13,6 +13,7 @@ from store.cli.text import as_json_text, counted, json_option, printable, short_
 from store.errors import NotFoundError, UnavailableError
 from store.pipeline.uploads.client import Client
 from store.settings import WebhookFormat
+from store.text import decode_text
 
 TEST_PATIENCE_SECONDS = 60
 _STATUSES = ("pending", "delivered", "failed", "skipped")
@@ -52,7 +53,7 @@ def add(kind: str, remind: timedelta | None, as_json: bool, **given: Any) -> Non
         raise click.UsageError("Give the URL to send to. Only --format pagerduty has a default.")
     for name in ("url", "routing_key"):
         if given[name] == "-":
-            given[name] = sys.stdin.readline().strip().lstrip("\ufeff")
+            given[name] = decode_text(sys.stdin.buffer.readline(), errors="replace").strip()
     given["remind_seconds"] = None if remind is None else remind.total_seconds()
     wanted = {name: value for name, value in given.items() if value not in (None, ())} | {"format": kind}
     with Client.from_environment() as client:

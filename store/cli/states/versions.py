@@ -7,12 +7,12 @@ from urllib.parse import quote
 
 import click
 
+from store import private_files
 from store.cli.options import stack_option
 from store.cli.states.view import Json, diff_lines, label, lock_text, version_lines, versions_table
 from store.cli.text import as_json_text, json_option, printable, styled
 from store.errors import BadRequestError, ConflictError, NotFoundError
 from store.events.envelope import check_stack_name
-from store.pipeline import private_files
 from store.pipeline.uploads.client import Client
 
 _DIFF_LIMIT = 10_000

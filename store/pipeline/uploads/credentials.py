@@ -7,8 +7,9 @@ from pathlib import Path
 
 import httpx
 
+from store import private_files
 from store.errors import SetupError, UnavailableError
-from store.pipeline import private_files
+from store.text import decode_text
 
 Identity = Callable[[], str]
 
@@ -46,7 +47,7 @@ def remember(url: str, token_file: Path, env: Mapping[str, str] = os.environ) ->
 def find(url: str, env: Mapping[str, str] = os.environ) -> str | None:
     try:
         token_file = Path(os.fsdecode(_pointer(url, env).read_bytes()))
-        return token_file.read_text(encoding="utf-8-sig").strip() or None
+        return decode_text(token_file.read_bytes()).strip() or None
     except (OSError, ValueError):
         return None
 

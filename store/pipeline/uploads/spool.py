@@ -13,6 +13,7 @@ from typing import Any
 import msgspec
 import zstandard
 
+from store import private_files
 from store.errors import (
     ConflictError,
     DriftlogError,
@@ -23,7 +24,6 @@ from store.errors import (
     UnauthenticatedError,
     UnavailableError,
 )
-from store.pipeline import private_files
 from store.pipeline.reporter import Reporter
 from store.pipeline.uploads.client import Client
 

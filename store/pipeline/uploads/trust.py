@@ -1,6 +1,5 @@
 """Which certificates a client accepts from the daemon."""
 
-import codecs
 import re
 import ssl
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 import msgspec
 
 from store.errors import SetupError
+from store.text import decode_text
 
 MAX_FILE_BYTES = 2**20
 _CERTIFICATE = re.compile(f"{ssl.PEM_HEADER}[A-Za-z0-9+/=\\s]+{ssl.PEM_FOOTER}", re.ASCII)
@@ -39,8 +39,7 @@ def read_certificates(path: Path, what: str) -> str:
         raise SetupError(f"cannot read {what} {path}: {error.strerror}") from None
     if len(content) > MAX_FILE_BYTES:
         raise SetupError(f"{what} {path} is larger than the limit of {MAX_FILE_BYTES // 2**20} MB")
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = re.sub(r"\r\n?", "\n", content.decode("utf-16" if wide else "utf-8", errors="replace"))
+    text = re.sub(r"\r\n?", "\n", decode_text(content, errors="replace"))
     found = "".join(f"{it}\n" for it in _CERTIFICATE.findall(text))
     try:
         ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=found)

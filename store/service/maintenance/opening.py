@@ -1,21 +1,21 @@
 """Finding the database and its key, for the daemon and for the commands that work on the database."""
 
 import os
-import tempfile
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
 
 from store.errors import SetupError
 from store.log.database import Database, sqlite_url
 from store.log.keys import MasterKeys, has_keys, load_keys, new_key, parse_keys
 from store.log.migrate import migrate
+from store.private_files import new_private_file
 from store.projections.setup import refuse_newer_projections
 from store.service.maintenance.rebuild import rebuild_if_outdated
 from store.service.store import Store
 from store.settings import Settings
+from store.text import decode_text
 
 KEY_FILE, TOKEN_FILE, DATABASE_FILE = "encryption.key", "admin.token", "driftlog.db"
 
@@ -99,25 +99,6 @@ def kept_secret(file: Path, make: Callable[[], str]) -> str:
             file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with suppress(FileExistsError), new_private_file(file) as content:
                 content.write(f"{make()}\n".encode())
-        return file.read_text(encoding="utf-8-sig").strip()
+        return decode_text(file.read_bytes()).strip()
     except (OSError, UnicodeError) as error:
         raise SetupError(f"cannot use {file}: {getattr(error, 'strerror', 'it is not text')}") from None
-
-
-@contextmanager
-def new_private_file(file: Path, *, replacing: bool = False) -> Iterator[IO[bytes]]:
-    """It appears whole and durable or not at all, and only if asked over another file."""
-    with tempfile.NamedTemporaryFile(dir=file.parent, prefix=".partial-") as partial:
-        yield partial
-        partial.flush()
-        os.fsync(partial.fileno())
-        if replacing:
-            os.link(partial.name, spare := Path(f"{partial.name}.new"))
-            spare.replace(file)
-        else:
-            os.link(partial.name, file)
-    folder = os.open(file.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)

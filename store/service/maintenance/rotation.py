@@ -9,9 +9,10 @@ from store.errors import SetupError
 from store.events.audit import KeyRotated
 from store.events.envelope import SEVERAL_STACKS
 from store.log.keys import MasterKeys, new_key, parse_keys, rewrap_keys
+from store.private_files import new_private_file
 from store.service.access import Principal
 from store.service.clock import now
-from store.service.maintenance.opening import KEY_FILE, Location, kept_secret, new_private_file, open_existing
+from store.service.maintenance.opening import KEY_FILE, Location, kept_secret, open_existing
 from store.service.store import Append, Store
 
 

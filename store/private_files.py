@@ -3,8 +3,10 @@
 import hashlib
 import os
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 
 def state_home(env: Mapping[str, str] = os.environ) -> Path:
@@ -23,14 +25,28 @@ def make_folder(path: Path) -> None:
 
 
 def write(path: Path, content: bytes) -> None:
-    """Write durably, and whole or not at all."""
+    """Writes or replaces a file, and makes its folder if there is none."""
     make_folder(path.parent)
+    with new_private_file(path, replacing=True) as file:
+        file.write(content)
+
+
+@contextmanager
+def new_private_file(path: Path, *, replacing: bool = False) -> Iterator[IO[bytes]]:
+    """The file appears whole and durable, or not at all. Unless `replacing`, an existing one is a FileExistsError."""
     descriptor, partial = tempfile.mkstemp(dir=path.parent, prefix=".partial-")
     try:
-        with os.fdopen(descriptor, "wb") as file:
-            file.write(content)
+        with os.fdopen(descriptor, "w+b") as file:
+            yield file
             file.flush()
             os.fsync(file.fileno())
-        Path(partial).replace(path)
+        (os.replace if replacing else os.link)(partial, path)
     finally:
         Path(partial).unlink(missing_ok=True)
+    # A folder that may be written but not read cannot be synced.
+    with suppress(PermissionError):
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
