@@ -1,5 +1,6 @@
 """Listing deliveries, sending one again, the test message, and forgetting old ones."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
@@ -10,6 +11,7 @@ from store.alerts import destinations
 from store.alerts.claims import Status
 from store.alerts.destinations import Destination
 from store.alerts.outbox import TEST, Subject, new_delivery
+from store.contract.alerts import DeliveryList, WebhookDelivery
 from store.errors import ConflictError, NotFoundError
 from store.events.conditions import CLEARED
 from store.events.envelope import iso
@@ -32,8 +34,7 @@ class DeliveryQuery(Listing, frozen=True, kw_only=True):
     after: Number | None = None
 
 
-def list_deliveries(store: Store, by: Principal, wanted: DeliveryQuery) -> Json:
-    """Newest first."""
+def list_deliveries(store: Store, by: Principal, wanted: DeliveryQuery) -> DeliveryList:
     by.require("admin")
     query = sa.select(deliveries).where(
         _deliveries.status.in_(wanted.status), by.within(_deliveries.stack, wanted.stack)
@@ -47,10 +48,10 @@ def list_deliveries(store: Store, by: Principal, wanted: DeliveryQuery) -> Json:
     with store.database.read() as connection:
         rows = connection.execute(query.order_by(_deliveries.number.desc()).limit(wanted.limit + 1)).all()
     kept, following = page(rows, wanted.limit, lambda row: row.number)
-    return {"deliveries": [_shown(row._mapping) for row in kept], "next": following}
+    return DeliveryList(deliveries=[_delivery_of(row._mapping) for row in kept], next=following)
 
 
-def resend(store: Store, by: Principal, delivery_id: str) -> Json:
+def resend_delivery(store: Store, by: Principal, delivery_id: str) -> WebhookDelivery:
     """It keeps its ID, joins the end of its stack's queue, and has the whole time for retries again."""
     by.require("admin")
     finding = sa.select(deliveries).where(_deliveries.id == delivery_id)
@@ -66,16 +67,16 @@ def resend(store: Store, by: Principal, delivery_id: str) -> Json:
         again = new_delivery(destination, row.stack, row.type)
         again |= {"id": row.id, "subject": msgspec.msgpack.encode(subject)}
         connection.execute(deliveries.insert(), [again, *_closing(destination, row.type)])
-    return _shown(again)
+    return _delivery_of(again)
 
 
-def send_test(store: Store, by: Principal, destination_id: str) -> Json:
+def send_test_message(store: Store, by: Principal, destination_id: str) -> WebhookDelivery:
     """It belongs to no stack, so it waits behind no alert."""
     with store.database.write() as connection:
         destination = _enabled(store, connection, destination_id)
         test = new_delivery(destination, "", TEST)
         connection.execute(deliveries.insert(), [test, *_closing(destination, TEST)])
-    return _shown(test)
+    return _delivery_of(test)
 
 
 def forget_old(store: Store, destination: Destination, settings: Delivery) -> None:
@@ -107,11 +108,15 @@ def _enabled(store: Store, connection: sa.Connection, destination_id: str) -> De
     return destination
 
 
-def _shown(row: Any) -> Json:
-    return {
-        **{name: row[name] for name in ("id", "type", "status", "attempts", "outcome")},
-        "webhook": row["destination"],
-        "stack": row["stack"] or None,
-        "created": iso(from_micros(row["created"])),
-        "next_attempt": iso(from_micros(row["due"])) if row["status"] == "pending" else None,
-    }
+def _delivery_of(row: Mapping[Any, Any]) -> WebhookDelivery:
+    return WebhookDelivery(
+        id=row["id"],
+        type=row["type"],
+        status=row["status"],
+        attempts=row["attempts"],
+        outcome=row["outcome"],
+        webhook=row["destination"],
+        stack=row["stack"] or None,
+        created=iso(from_micros(row["created"])),
+        next_attempt=iso(from_micros(row["due"])) if row["status"] == "pending" else None,
+    )

@@ -13,6 +13,7 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from store.alerts.link_local import is_link_local
+from store.contract.alerts import WebhookList, WebhookSecret, WebhookSummary
 from store.drift.causes import Cause
 from store.drift.severity_levels import Severity
 from store.errors import BadRequestError, ConflictError, NotFoundError
@@ -22,7 +23,7 @@ from store.log.columns import from_micros, matches
 from store.log.tables import deliveries, destinations
 from store.service.access import DAEMON, Principal
 from store.service.clock import now_micros
-from store.service.fields import Globs, Json, Line, Name, Request
+from store.service.fields import Globs, Line, Name, Request
 from store.service.store import Append, Store
 from store.settings import Seconds, WebhookFormat
 
@@ -55,7 +56,7 @@ class Rotation(Request, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 class Target(msgspec.Struct, frozen=True):
-    """What is sealed."""
+    """A destination's settings and signing secrets are stored together, encrypted."""
 
     wanted: NewDestination
     secret: str
@@ -90,7 +91,7 @@ class Destination(msgspec.Struct, frozen=True):
         return self.target.wanted
 
 
-def create_destination(store: Store, by: Principal, wanted: NewDestination) -> Json:
+def create_destination(store: Store, by: Principal, wanted: NewDestination) -> WebhookSecret:
     destination_id, target = f"wh_{secrets.token_hex(8)}", Target(checked(wanted), new_secret())
 
     def command(append: Append) -> None:
@@ -99,7 +100,7 @@ def create_destination(store: Store, by: Principal, wanted: NewDestination) -> J
         add(store, append, by, destination_id, target)
 
     store.writer.run(command)
-    return {"id": destination_id, "secret": target.secret}
+    return WebhookSecret(id=destination_id, secret=target.secret)
 
 
 def add(store: Store, append: Append, by: Principal, destination_id: str, target: Target) -> None:
@@ -116,8 +117,8 @@ def read_destinations(store: Store) -> list[Destination]:
     return [_opened(store, row) for row in rows]
 
 
-def list_destinations(store: Store, by: Principal) -> Json:
-    return {"webhooks": [_shown(destination) for destination in read_destinations(store)], "next": None}
+def list_destinations(store: Store, by: Principal) -> WebhookList:
+    return WebhookList(webhooks=[_webhook_summary(destination) for destination in read_destinations(store)])
 
 
 def delete_destination(store: Store, by: Principal, destination_id: str) -> None:
@@ -132,7 +133,7 @@ def delete_destination(store: Store, by: Principal, destination_id: str) -> None
     store.writer.run(command)
 
 
-def rotate_secret(store: Store, by: Principal, destination_id: str, rotation: Rotation) -> Json:
+def rotate_secret(store: Store, by: Principal, destination_id: str, rotation: Rotation) -> WebhookSecret:
     def command(append: Append) -> str:
         target = locked(store, append.connection, destination_id).target
         if target.secret_in_file:
@@ -142,7 +143,7 @@ def rotate_secret(store: Store, by: Principal, destination_id: str, rotation: Ro
         record_change(append, by, destination_id, "secret")
         return target.secret
 
-    return {"id": destination_id, "secret": store.writer.run(command)}
+    return WebhookSecret(id=destination_id, secret=store.writer.run(command))
 
 
 def enable_destination(store: Store, by: Principal, destination_id: str) -> None:
@@ -232,20 +233,20 @@ def _opened(store: Store, row: Any) -> Destination:
     return Destination(row.id, target, row.cursor, row.created, row.disabled, row.paused_until or 0, added)
 
 
-def _shown(destination: Destination) -> Json:
+def _webhook_summary(destination: Destination) -> WebhookSummary:
     wanted = destination.wanted
-    return {
-        "id": destination.id,
-        "name": wanted.name,
-        "host": urlsplit(wanted.url).hostname,
-        "format": wanted.format,
-        "types": [name for name in wanted.types if name not in destination.added_types],
-        "added_types": destination.added_types,
-        "stacks": wanted.stacks,
-        "causes": wanted.causes,
-        "min_severity": wanted.min_severity,
-        "remind_seconds": wanted.remind_seconds,
-        "in_file": destination.target.in_file,
-        "created": iso(from_micros(destination.created)),
-        "disabled": destination.disabled,
-    }
+    return WebhookSummary(
+        id=destination.id,
+        name=wanted.name,
+        host=urlsplit(wanted.url).hostname,
+        format=wanted.format,
+        types=tuple(name for name in wanted.types if name not in destination.added_types),
+        added_types=destination.added_types,
+        stacks=wanted.stacks,
+        causes=wanted.causes,
+        min_severity=wanted.min_severity,
+        remind_seconds=wanted.remind_seconds,
+        in_file=destination.target.in_file,
+        created=iso(from_micros(destination.created)),
+        disabled=destination.disabled,
+    )

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import sqlalchemy as sa
 from msgspec import Meta
 
+from store.contract.tokens import ExchangedToken, IssuedToken, TokenList, TokenSummary
 from store.errors import BadRequestError, ForbiddenError, NotFoundError, UnauthenticatedError
 from store.events import audit
 from store.events.envelope import SEVERAL_STACKS, iso
@@ -16,7 +17,7 @@ from store.log.columns import from_micros, micros
 from store.log.tables import tokens
 from store.service.access import Principal, Scope, check_stack_pattern
 from store.service.clock import check_future, now_micros
-from store.service.fields import Globs, Json, Name, Request
+from store.service.fields import Globs, Name, Request
 from store.service.store import Append, Store
 
 KEEP_EXCHANGED_SECONDS = 86400  # Past their expiry, so that a late request is told why it fails.
@@ -39,13 +40,15 @@ def token_hash(token: str) -> bytes:
     return hashlib.sha256(token.encode(errors="replace")).digest()
 
 
-def create_token(store: Store, by: Principal, wanted: NewToken) -> Json:
+def create_token(store: Store, by: Principal, wanted: NewToken) -> IssuedToken:
     _check_name(wanted.name)
     for pattern in wanted.stacks:
         check_stack_pattern(pattern)
     token_id, bearer = f"tok_{secrets.token_hex(8)}", Principal(wanted.name, frozenset(wanted.scopes), wanted.stacks)
     expires = micros(check_future(wanted.expires, "expires")) if wanted.expires else None
-    return {"id": token_id, "token": store.writer.run(lambda append: _issue(append, by, token_id, bearer, expires))}
+    return IssuedToken(
+        id=token_id, token=store.writer.run(lambda append: _issue(append, by, token_id, bearer, expires))
+    )
 
 
 def _issue(append: Append, by: Principal, token_id: str, bearer: Principal, expires: int | None) -> str:
@@ -75,7 +78,7 @@ def issue_token(connection: sa.Connection, token_id: str, bearer: Principal, exp
     return token
 
 
-def exchange_token(store: Store, by: Principal) -> Json:
+def exchange_token(store: Store, by: Principal) -> ExchangedToken:
     """An OIDC token may live for minutes, and an apply for an hour. What is given cannot be exchanged again."""
     if by.exchange_seconds is None:
         raise ForbiddenError("only an OIDC token can be exchanged")
@@ -90,13 +93,13 @@ def exchange_token(store: Store, by: Principal) -> Json:
         append.connection.execute(tokens.delete().where(*spent))
         return _issue(append, by, token_id, by, expires)
 
-    return {"id": token_id, "token": store.writer.run(command), "expires_in": by.exchange_seconds}
+    return ExchangedToken(id=token_id, token=store.writer.run(command), expires_in=by.exchange_seconds)
 
 
-def list_tokens(store: Store, by: Principal) -> Json:
+def list_tokens(store: Store, by: Principal) -> TokenList:
     with store.database.read() as connection:
         rows = connection.execute(sa.select(tokens).order_by(tokens.c.created)).all()
-    return {"tokens": [_shown(row) for row in rows], "next": None}
+    return TokenList(tokens=[_token_summary(row) for row in rows])
 
 
 def revoke_token(store: Store, by: Principal, token_id: str) -> None:
@@ -131,7 +134,13 @@ def _check_name(name: str) -> None:
         raise BadRequestError(f"the name {name!r} would pass for an actor that is no token. Choose another")
 
 
-def _shown(row: Any) -> Json:
-    times = {name: getattr(row, name) for name in ("created", "expires", "revoked")}
-    named = {"id": row.id, "name": row.name, "scopes": row.scopes, "stacks": row.stacks}
-    return named | {name: time and iso(from_micros(time)) for name, time in times.items()}
+def _token_summary(row: sa.Row[Any]) -> TokenSummary:
+    return TokenSummary(
+        id=row.id,
+        name=row.name,
+        scopes=tuple(row.scopes),
+        stacks=tuple(row.stacks),
+        created=iso(from_micros(row.created)),
+        expires=row.expires and iso(from_micros(row.expires)),
+        revoked=row.revoked and iso(from_micros(row.revoked)),
+    )

@@ -1,4 +1,4 @@
-"""A check as its watcher sees it: a worker process, a deadline, and a reason to give way."""
+"""A check as its watcher sees it: a worker process, a deadline, and a reason to stop early."""
 
 import contextlib
 import os
@@ -13,7 +13,7 @@ import msgspec
 
 from store.watch import environment
 from store.watch.check import CheckOrder, CheckResult
-from store.watch.scheduling.watch_terms import Result
+from store.watch.requests import Result
 
 _KILL_SECONDS = 10  # Well past the worker's own grace.
 _LOOK_SECONDS = 0.2

@@ -29,10 +29,7 @@ async def notice_silence(store: Store, checks: Checks) -> None:
 
 async def run_checks(store: Store, settings: Settings, url: str, token: str, trust: Trust) -> None:
     """The daemon is a watcher like any other, at `url`. Cancelling this ends the checks that are running."""
-    if (
-        not settings.watch
-        and not (await asyncio.to_thread(list_watches, store, DAEMON, WatchQuery(limit=1)))["watches"]
-    ):
+    if not settings.watch and not (await asyncio.to_thread(list_watches, store, DAEMON, WatchQuery(limit=1))).watches:
         await asyncio.Event().wait()  # Nothing to check, and no earlier list to withdraw.
     with Client(url, token, trust) as client:
         watcher = Watcher(client, settings, name="daemon", work_folder=Location.of(settings).folder / "checks")

@@ -1,4 +1,4 @@
-"""Which commit of its branch a stack stands at, and how many later ones change its source.
+"""Which commit of its branch is applied to a stack, and how many later ones change its source.
 
 The commit last applied is planned first. Where the branch has gone on, its head is planned too, and where the state
 has moved with no record, so are the commits between. The newest one that asks for no work of its own is deployed,
@@ -13,6 +13,7 @@ from pathlib import Path
 
 import msgspec
 
+from store.contract.watches import Lease
 from store.errors import DriftlogError
 from store.pipeline.session import RunSession, succeeded
 from store.pipeline.source.files import module_folders
@@ -23,7 +24,7 @@ from store.pipeline.uploads.spool import QueuedUpload
 from store.watch.checkout import Checkout
 from store.watch.entries import Repository
 from store.watch.planned_work import Step, planned_work
-from store.watch.scheduling.watch_terms import Comparison, Lease
+from store.watch.requests import Comparison
 
 MAX_COMMITS_BETWEEN = 5
 _UPLOAD_SECONDS = 15

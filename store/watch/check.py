@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 
+from store.contract.watches import Lease
 from store.errors import DriftlogError
 from store.pipeline import commands
 from store.pipeline.outcome import NO_VERDICT, has_work, open_severities
@@ -20,7 +21,7 @@ from store.pipeline.uploads.trust import Trust
 from store.watch.branch import Branch, HeldPlan
 from store.watch.checkout import Checkout
 from store.watch.entries import CheckSettings, Repository
-from store.watch.scheduling.watch_terms import Failure, Lease, Result
+from store.watch.requests import Failure, Result
 
 
 class CheckOrder(msgspec.Struct, frozen=True, kw_only=True):

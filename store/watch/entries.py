@@ -16,7 +16,7 @@ from store.events.envelope import check_stack_name
 from store.settings import Settings, WatchEntry
 from store.text import parse_duration
 from store.watch import environment
-from store.watch.scheduling.schedule import Schedule
+from store.watch.requests import Schedule
 
 _LONGEST = 366 * 86400
 _REF = re.compile(r"(?!.*(\.\.|@\{))[^-+\s~^:?*\[\\\x00][^\s~^:?*\[\\\x00]*")

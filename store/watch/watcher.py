@@ -11,6 +11,7 @@ from typing import TypeVar
 
 import msgspec
 
+from store.contract.watches import Lease, LeaseOffer, LeaseReceipt, LeaseRenewal
 from store.errors import DriftlogError, NotFoundError, ThrottledError, UnavailableError
 from store.pipeline.tools.tool import ToolError
 from store.pipeline.uploads.client import Client, convert
@@ -20,7 +21,7 @@ from store.watch.attempt import attempt
 from store.watch.check import CheckOrder, CheckResult
 from store.watch.entries import read_entries
 from store.watch.environment import for_log
-from store.watch.scheduling.watch_terms import FAILURES, Claim, Lease, Offer, Pace, Receipt, Renewal, Report, Roster
+from store.watch.requests import FAILURES, Claim, Pace, Report, Roster
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -111,7 +112,7 @@ class Watcher:
     def _fill(self, pool: ThreadPoolExecutor, stacks: set[str], *, now: bool = False) -> set[str]:
         started = set()
         while len(self._running) < self._checks.at_once and (idle := stacks - set(self._running)):
-            offer = self._ask(Offer, "POST", "/v1/leases", Claim(watcher=self._name, stacks=tuple(idle), now=now))
+            offer = self._ask(LeaseOffer, "POST", "/v1/leases", Claim(watcher=self._name, stacks=tuple(idle), now=now))
             if lease := offer.lease:
                 started.add(lease.stack)
                 self._running[lease.stack] = pool.submit(self._check, lease)
@@ -140,7 +141,11 @@ class Watcher:
             ending = attempt(order, must_give_way)
         except OSError as error:
             ending = CheckResult("setup", said=str(error))
-        summary = FAILURES.get(ending.result) or ending.verdict or "The check gave way."
+        summary = (
+            FAILURES.get(ending.result)
+            or ending.verdict
+            or "The check was skipped, because an apply began or the watcher stopped."
+        )
         said = for_log(ending.said, [lease.token, *recipe.secrets])
         level = logging.WARNING if ending.result in FAILURES else logging.INFO
         log.log(level, "check of %s: %s", lease.stack, f"{summary} {said}".strip())
@@ -148,7 +153,7 @@ class Watcher:
 
     def _keep(self, lease: Lease) -> bool:
         try:
-            return not self._ask(Renewal, "PUT", f"/v1/leases/{lease.id}", None, lease.stack).give_way
+            return not self._ask(LeaseRenewal, "PUT", f"/v1/leases/{lease.id}", None, lease.stack).give_way
         except DriftlogError as error:
             return isinstance(error, _AWAY)
 
@@ -157,7 +162,7 @@ class Watcher:
         for wait in _REPORT_WAITS:
             try:
                 return self._ask(
-                    Receipt, "POST", f"/v1/leases/{lease.id}", Report(result=ending.result), lease.stack
+                    LeaseReceipt, "POST", f"/v1/leases/{lease.id}", Report(result=ending.result), lease.stack
                 ).again
             except NotFoundError:
                 return False

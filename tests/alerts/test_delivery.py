@@ -209,5 +209,5 @@ def test_an_acceptance_is_a_message_apart_from_its_plans(store):
     (silent,) = record(plan(MOVED, MOVED, stored=V1, written=V1))["findings"]
     accept(store, DAEMON, Selection(finding=silent["id"], reason="on purpose"))
     fill_outbox(store, *read_destinations(store), store.timeline.epoch)
-    queued = list_deliveries(store, DAEMON, DeliveryQuery())["deliveries"]
-    assert [it["type"] for it in queued] == ["drift.resolved", "drift.detected"]
+    queued = list_deliveries(store, DAEMON, DeliveryQuery()).deliveries
+    assert [it.type for it in queued] == ["drift.resolved", "drift.detected"]

@@ -8,7 +8,7 @@ import pytest
 from msgspec.structs import replace
 
 from store.alerts import outbox
-from store.alerts.deliveries import DeliveryQuery, list_deliveries, send_test
+from store.alerts.deliveries import DeliveryQuery, list_deliveries, send_test_message
 from store.alerts.destination_file import adopt_webhooks
 from store.alerts.destinations import NewDestination, checked, create_destination, read_destinations
 from store.alerts.dispatcher import WebhookDispatcher
@@ -141,7 +141,7 @@ def test_a_message_that_cannot_be_made_fails_alone(store, receiver):
     with store.database.write() as connection:
         connection.execute(deliveries.insert(), outbox.new_delivery(destination, "main", "lock.stale", (404,)))
         connection.execute(deliveries.insert(), outbox.new_delivery(destination, "main", outbox.REMINDER))
-    send_test(store, DAEMON, destination.id)
+    send_test_message(store, DAEMON, destination.id)
     assert outbox.backlog(store)[:2] == (3, 0)
 
     async def deliver():
@@ -152,5 +152,5 @@ def test_a_message_that_cannot_be_made_fails_alone(store, receiver):
         running.cancel()
 
     asyncio.run(deliver())
-    [failed] = list_deliveries(store, DAEMON, DeliveryQuery(status=("failed",)))["deliveries"]
-    assert (failed["outcome"].startswith("the message cannot be made"), len(receiver.messages)) == (True, 1)
+    [failed] = list_deliveries(store, DAEMON, DeliveryQuery(status=("failed",))).deliveries
+    assert (failed.outcome.startswith("the message cannot be made"), len(receiver.messages)) == (True, 1)

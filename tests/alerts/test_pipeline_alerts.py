@@ -182,8 +182,8 @@ def test_a_destination_with_the_first_releases_default_types_gets_the_new_ones(s
     )
     assert destinations.read_destinations(store)[0].wanted.types == first
 
-    stored = msgspec.msgpack.encode({"wanted": {"url": "http://127.0.0.1:9", "types": first}, "secret": made["secret"]})
+    stored = msgspec.msgpack.encode({"wanted": {"url": "http://127.0.0.1:9", "types": first}, "secret": made.secret})
     with store.database.write() as connection:
-        connection.execute(table.update().values(sealed=store.keys.seal(stored, made["id"].encode())))
+        connection.execute(table.update().values(sealed=store.keys.seal(stored, made.id.encode())))
 
     assert {"apply.failed", "source.unapplied.cleared"} < set(destinations.read_destinations(store)[0].wanted.types)

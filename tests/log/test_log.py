@@ -17,9 +17,8 @@ from store.service.recording.plans import PlanDetails, record_plan
 from store.service.recording.receipts import Upload
 from store.service.states import backend
 from store.service.triage.muting import Selection, accept
-from store.watch.scheduling.leases import claim
-from store.watch.scheduling.schedule import Schedule
-from store.watch.scheduling.watch_terms import Claim, Pace, Roster
+from store.watch.requests import Claim, Pace, Roster, Schedule
+from store.watch.scheduling.leases import claim_lease
 from store.watch.scheduling.watches import set_roster
 from tests.support.daemon import eventually
 from tests.support.files import plan, state
@@ -88,7 +87,7 @@ def test_a_command_finds_a_plan_that_shares_its_commit(store):
     pace = Pace(replan_delay_seconds=0, confirm_seconds=0, retry_seconds=0, lease_seconds=60)
     set_roster(store, DAEMON, Roster(watcher="w", pace=pace, stacks={"a": Schedule(interval=3600)}))
     _, offer = sharing_a_commit(
-        store, recording(plan(closed, closed)), lambda: claim(store, DAEMON, Claim(watcher="w", stacks=("a",)))
+        store, recording(plan(closed, closed)), lambda: claim_lease(store, DAEMON, Claim(watcher="w", stacks=("a",)))
     )
     assert offer.lease.commits == ("abc1234",)
     _, accepted = sharing_a_commit(

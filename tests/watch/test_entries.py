@@ -13,7 +13,7 @@ from store.settings import read_settings
 from store.watch.checkout import Checkout
 from store.watch.entries import Repository, read_entries
 from store.watch.environment import for_log
-from store.watch.scheduling.schedule import Schedule
+from store.watch.requests import Schedule
 from tests.support.daemon import DRIFTLOG
 from tests.support.programs import require
 from tests.watch.support import toml

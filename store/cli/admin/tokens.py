@@ -1,15 +1,15 @@
 """`driftlog token`: who may do what."""
 
 from datetime import UTC, datetime
-from typing import Any
 from urllib.parse import quote
 
 import click
 
 from store.cli.options import future_moment
 from store.cli.text import as_json_text, json_option, printable, short_time, table
+from store.contract.tokens import IssuedToken, TokenList, TokenSummary
 from store.errors import NotFoundError, SetupError
-from store.pipeline.uploads.client import Client
+from store.pipeline.uploads.client import Client, convert
 
 
 @click.group()
@@ -34,10 +34,10 @@ def create(name: str, scopes: tuple[str, ...], stacks: tuple[str, ...], expires:
     """Make a token, and print it this once. NAME is the actor in the events that it causes."""
     wanted = {"name": name, "scopes": _members(scopes), "stacks": _members(stacks or ("*",)), "expires": expires}
     with Client.from_environment() as client:
-        made = client.request("POST", "/v1/tokens", json=wanted).json()
+        made = convert(client.request("POST", "/v1/tokens", json=wanted).json(), IssuedToken)
     if not as_json:
-        click.echo(f"Made {made['id']}. The token is shown only now.", err=True)
-    click.echo(as_json_text(made) if as_json else made["token"])
+        click.echo(f"Made {made.id}. The token is shown only now.", err=True)
+    click.echo(as_json_text(made) if as_json else made.token)
 
 
 @token.command("list")
@@ -46,13 +46,14 @@ def create(name: str, scopes: tuple[str, ...], stacks: tuple[str, ...], expires:
 def list_(everything: bool, as_json: bool) -> None:
     """List the tokens, without their secrets."""
     with Client.from_environment() as client:
-        found = [it for it in client.get("/v1/tokens")["tokens"] if everything or _state(it) == "active"]
+        found = [it for it in _tokens(client) if everything or _state(it) == "active"]
     if as_json or not found:
-        click.echo(as_json_text({"tokens": found}) if as_json else "No tokens. Make one with `driftlog token create`.")
+        click.echo(
+            as_json_text(TokenList(tokens=found)) if as_json else "No tokens. Make one with `driftlog token create`."
+        )
         return
     rows = [
-        (it["id"], it["name"], ",".join(it["scopes"]), ",".join(it["stacks"]), short_time(it["expires"]), _state(it))
-        for it in found
+        (it.id, it.name, ",".join(it.scopes), ",".join(it.stacks), short_time(it.expires), _state(it)) for it in found
     ]
     click.echo(table(("ID", "NAME", "SCOPES", "STACKS", "EXPIRES", "STATE"), rows))
 
@@ -62,9 +63,9 @@ def list_(everything: bool, as_json: bool) -> None:
 def revoke(name: str) -> None:
     """Revoke a token, at once and on every replica."""
     with Client.from_environment() as client:
-        known = client.get("/v1/tokens")["tokens"]
-        found = [it["id"] for it in known if it["id"] == name]
-        found = found or [it["id"] for it in known if it["name"] == name and _state(it) == "active"]
+        known = _tokens(client)
+        found = [it.id for it in known if it.id == name]
+        found = found or [it.id for it in known if it.name == name and _state(it) == "active"]
         if len(found) != 1:
             problem = f"Several tokens have that name: use {' or '.join(found)}" if found else "There is no such token"
             raise NotFoundError(f"{problem}. See `driftlog token list`.")
@@ -88,7 +89,11 @@ def _members(options: tuple[str, ...]) -> list[str]:
     return [member.strip() for option in options for member in option.split(",")]
 
 
-def _state(shown: dict[str, Any]) -> str:
-    if shown["revoked"]:
+def _tokens(client: Client) -> list[TokenSummary]:
+    return convert(client.get("/v1/tokens"), TokenList).tokens
+
+
+def _state(known: TokenSummary) -> str:
+    if known.revoked:
         return "revoked"
-    return "expired" if shown["expires"] and datetime.fromisoformat(shown["expires"]) <= datetime.now(UTC) else "active"
+    return "expired" if known.expires and datetime.fromisoformat(known.expires) <= datetime.now(UTC) else "active"

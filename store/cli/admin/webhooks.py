@@ -10,8 +10,9 @@ import click
 
 from store.cli.options import duration, min_severity_option, stack_filter
 from store.cli.text import as_json_text, counted, json_option, printable, short_time, table
+from store.contract.alerts import DeliveryList, WebhookDelivery, WebhookList, WebhookSecret, WebhookSummary
 from store.errors import NotFoundError, UnavailableError
-from store.pipeline.uploads.client import Client
+from store.pipeline.uploads.client import Client, convert
 from store.settings import WebhookFormat
 from store.text import decode_text
 
@@ -57,10 +58,10 @@ def add(kind: str, remind: timedelta | None, as_json: bool, **given: Any) -> Non
     given["remind_seconds"] = None if remind is None else remind.total_seconds()
     wanted = {name: value for name, value in given.items() if value not in (None, ())} | {"format": kind}
     with Client.from_environment() as client:
-        made = client.request("POST", "/v1/webhooks", json=wanted).json()
-    click.echo(as_json_text(made) if as_json else f"Added {made['id']}. Try it: driftlog webhook test {made['id']}")
+        made = convert(client.request("POST", "/v1/webhooks", json=wanted).json(), WebhookSecret)
+    click.echo(as_json_text(made) if as_json else f"Added {made.id}. Try it: driftlog webhook test {made.id}")
     if kind == "standard" and not as_json:
-        click.echo(f"Its signing secret, shown only now: {made['secret']}")
+        click.echo(f"Its signing secret, shown only now: {made.secret}")
 
 
 @webhook.command("list")
@@ -68,17 +69,22 @@ def add(kind: str, remind: timedelta | None, as_json: bool, **given: Any) -> Non
 def list_(as_json: bool) -> None:
     """List the destinations, without their URLs."""
     with Client.from_environment() as client:
-        found = client.get("/v1/webhooks")["webhooks"]
+        found = _webhooks(client)
     if as_json or not found:
-        click.echo(as_json_text({"webhooks": found}) if as_json else "No webhooks. Add one: driftlog webhook add URL")
+        click.echo(
+            as_json_text(WebhookList(webhooks=found)) if as_json else "No webhooks. Add one: driftlog webhook add URL"
+        )
         return
     rows = [
         (
-            *(it[name] for name in ("id", "name", "format", "host")),
-            ",".join(it["stacks"]),
-            ",".join(it["causes"]) or "*",
-            it.get("min_severity") or "*",
-            f"disabled: {it['disabled']}" if it["disabled"] else "enabled",
+            it.id,
+            it.name,
+            it.format,
+            it.host,
+            ",".join(it.stacks),
+            ",".join(it.causes) or "*",
+            it.min_severity or "*",
+            f"disabled: {it.disabled}" if it.disabled else "enabled",
         )
         for it in found
     ]
@@ -99,14 +105,14 @@ def remove(name: str) -> None:
 def test_(name: str) -> None:
     """Send a test message, and say how it went."""
     with Client.from_environment() as client:
-        sent = client.request("POST", f"/v1/webhooks/{_id_of(client, name)}/test").json()
+        sent = convert(client.request("POST", f"/v1/webhooks/{_id_of(client, name)}/test").json(), WebhookDelivery)
         deadline = time.monotonic() + TEST_PATIENCE_SECONDS
-        while sent["status"] == "pending" and time.monotonic() < deadline:
+        while sent.status == "pending" and time.monotonic() < deadline:
             time.sleep(0.2)
-            sent = next(iter(client.get("/v1/deliveries", {"id": sent["id"]})["deliveries"]), sent)
-    if sent["status"] != "delivered":
-        raise UnavailableError(f"The test message was not delivered: {sent['outcome'] or 'it is still waiting'}.")
-    click.echo(f"The test message was delivered: {printable(sent['outcome'])}.")
+            sent = next(iter(convert(client.get("/v1/deliveries", {"id": sent.id}), DeliveryList).deliveries), sent)
+    if sent.status != "delivered":
+        raise UnavailableError(f"The test message was not delivered: {sent.outcome or 'it is still waiting'}.")
+    click.echo(f"The test message was delivered: {printable(sent.outcome or '')}.")
 
 
 @webhook.command(epilog=_WHICH)
@@ -117,8 +123,10 @@ def rotate(name: str, overlap: timedelta, as_json: bool) -> None:
     """Make a new signing secret. The old one signs too, for a day by default."""
     with Client.from_environment() as client:
         path = f"/v1/webhooks/{_id_of(client, name)}/rotate"
-        made = client.request("POST", path, json={"overlap_seconds": overlap.total_seconds()}).json()
-    click.echo(as_json_text(made) if as_json else f"The new signing secret, shown only now: {made['secret']}")
+        made = convert(
+            client.request("POST", path, json={"overlap_seconds": overlap.total_seconds()}).json(), WebhookSecret
+        )
+    click.echo(as_json_text(made) if as_json else f"The new signing secret, shown only now: {made.secret}")
 
 
 @webhook.command(epilog=_WHICH)
@@ -145,14 +153,16 @@ def deliveries(name: str | None, status: tuple[str, ...], stack: str | None, lim
     """List deliveries, newest first."""
     with Client.from_environment() as client:
         query = {"webhook": name and _id_of(client, name), "status": ",".join(status), "stack": stack}
-        page = client.get("/v1/deliveries", {**query, "limit": limit})
-    if as_json or not page["deliveries"]:
+        page = convert(client.get("/v1/deliveries", {**query, "limit": limit}), DeliveryList)
+    if as_json or not page.deliveries:
         click.echo(as_json_text(page) if as_json else "No deliveries.")
         return
-    columns = ("id", "webhook", "stack", "type", "status", "attempts", "outcome")
-    rows = [(short_time(it["created"]), *(it[column] for column in columns)) for it in page["deliveries"]]
-    click.echo(table(("CREATED", *map(str.upper, columns)), rows))
-    if page["next"]:
+    rows = [
+        (short_time(it.created), it.id, it.webhook, it.stack, it.type, it.status, it.attempts, it.outcome)
+        for it in page.deliveries
+    ]
+    click.echo(table(("CREATED", "ID", "WEBHOOK", "STACK", "TYPE", "STATUS", "ATTEMPTS", "OUTCOME"), rows))
+    if page.next:
         click.echo("There are older ones: raise --limit.", err=True)
 
 
@@ -166,16 +176,20 @@ def resend(ids: tuple[str, ...], failed: str | None) -> None:
     with Client.from_environment() as client:
         if failed:
             query = {"webhook": _id_of(client, failed), "status": "failed"}
-            found = client.pages("/v1/deliveries", "deliveries", dict[str, Any], query)
-            ids = tuple(it["id"] for it in found if it["stack"])[::-1]
+            found = client.pages("/v1/deliveries", "deliveries", WebhookDelivery, query)
+            ids = tuple(it.id for it in found if it.stack)[::-1]
         for delivery in ids:
             client.request("POST", f"/v1/deliveries/{quote(delivery, safe='')}/resend")
     click.echo(f"Queued {counted(len(ids), 'delivery', 'deliveries')}.")
 
 
+def _webhooks(client: Client) -> list[WebhookSummary]:
+    return convert(client.get("/v1/webhooks"), WebhookList).webhooks
+
+
 def _id_of(client: Client, name: str) -> str:
-    found = [it["id"] for it in client.get("/v1/webhooks")["webhooks"] if name in (it["id"], it["name"])]
+    found = [it.id for it in _webhooks(client) if name in (it.id, it.name)]
     if len(found) != 1:
         problem = f"Several webhooks have that name: use {' or '.join(found)}" if found else "There is no such webhook"
         raise NotFoundError(f"{problem}. See `driftlog webhook list`.")
-    return str(found[0])
+    return found[0]

@@ -16,7 +16,7 @@ from store.pipeline.outcome import CLEAN, FAILED, UNSETTLED
 from store.pipeline.uploads.client import Client
 from store.settings import read_settings
 from store.watch.check import CheckResult
-from store.watch.scheduling.watch_terms import FAILURES
+from store.watch.requests import FAILURES
 from store.watch.watcher import Watcher
 
 

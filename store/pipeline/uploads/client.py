@@ -17,6 +17,7 @@ import msgspec
 from store.contract.feed import Event
 from store.contract.findings import Finding, Suppressed
 from store.contract.stacks import Run, Stack
+from store.contract.tokens import ExchangedToken
 from store.errors import DriftlogError, SetupError, ThrottledError, UnavailableError
 from store.pipeline.uploads import credentials
 from store.pipeline.uploads.credentials import Identity, in_github_actions, is_jwt
@@ -36,11 +37,6 @@ RECONNECT_SECONDS = 1
 
 _REFUSALS = {kind.status: kind for kind in DriftlogError.__subclasses__()}
 _DECODER = msgspec.json.Decoder(dict[str, Any], float_hook=Decimal)  # Terraform's numbers are exact.
-
-
-class _Exchanged(msgspec.Struct):
-    token: str
-    expires_in: float
 
 
 class Client:
@@ -90,7 +86,7 @@ class Client:
             return
         headers = {"Authorization": f"Bearer {self._identity() if self._identity else self._token}"}
         reply = self._answer(self._http.build_request("POST", "/v1/tokens/exchange", headers=headers), repeatable=True)
-        given = convert(self._document(reply), _Exchanged)
+        given = convert(self._document(reply), ExchangedToken)
         self._token = given.token
         self._exchange_at = time.time() + given.expires_in / 2 if self._identity else math.inf
 

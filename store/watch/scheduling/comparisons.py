@@ -12,9 +12,9 @@ from store.service.access import Principal
 from store.service.fields import OneStack
 from store.service.store import Append, Store
 from store.service.stored.plans import load_plan, record_of
+from store.watch.requests import Comparison
 from store.watch.scheduling.leases import is_overtaken, leased
 from store.watch.scheduling.watch_plan import save_watches
-from store.watch.scheduling.watch_terms import Comparison
 
 
 def record_comparison(store: Store, by: Principal, lease_id: str, which: OneStack, told: Comparison) -> None:

@@ -93,7 +93,7 @@ def _replan(stack: StackSummary, watch: Watch | None, limits: Checks, now: datet
     if apply and stack.last_conclusive_at > apply.order:
         yield conditions.ReplanOverdueCleared(reason="A plan has followed the last apply.")
     elif apply is None or (watch is None and stack.last_plan is None):
-        yield conditions.ReplanOverdueCleared(reason="The stack no longer owes a replan.")
+        yield conditions.ReplanOverdueCleared(reason="The stack no longer needs a replan.")
     elif stack.lock is None and not (watch and watch.is_running(now)):
         allowed = limits.replan_overdue_seconds + (watch.pace.replan_delay_seconds if watch else 0)
         if _is_past(apply.time, allowed, now):
@@ -121,7 +121,7 @@ def _source(stack: StackSummary, limits: Checks, now: datetime) -> Iterator[Cond
     ):
         count = "1 later commit changes" if waiting.commits == 1 else f"{waiting.commits} later commits change"
         yield conditions.SourceUnapplied(
-            reason=f"The stack stands at commit {(stack.commit or '')[:7]}, and {count} its source."
+            reason=f"The stack is at commit {(stack.commit or '')[:7]}, and {count} its source."
             f" That has been so for more than {_span(limits.unapplied_source_seconds)}.",
             commit=stack.commit,
             commits=waiting.commits,

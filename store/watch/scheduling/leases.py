@@ -6,6 +6,7 @@ from functools import partial
 
 import sqlalchemy as sa
 
+from store.contract.watches import KnownState, Lease, LeaseOffer, LeaseReceipt, LeaseRenewal
 from store.errors import NotFoundError
 from store.events import conditions, types
 from store.events.envelope import plan_record
@@ -20,6 +21,7 @@ from store.service.access import Principal, Scope
 from store.service.fields import OneStack
 from store.service.store import Append, Store
 from store.service.tokens import issue_token
+from store.watch.requests import FAILURES, Claim, Report
 from store.watch.scheduling.conditions import announce, comparability, stop_counting
 from store.watch.scheduling.watch_plan import (
     Running,
@@ -31,14 +33,13 @@ from store.watch.scheduling.watch_plan import (
     read_watch,
     save_watches,
 )
-from store.watch.scheduling.watch_terms import FAILURES, Claim, KnownState, Lease, Offer, Receipt, Renewal, Report
 from store.watch.scheduling.watches import end_lease, watcher_name
 
 CHECK_SCOPES: tuple[Scope, ...] = ("read", "record", "state:read")
 ATTEMPTS = 2  # One failure is as likely the network's as the stack's.
 
 
-def claim(store: Store, by: Principal, wanted: Claim) -> Offer:
+def claim_lease(store: Store, by: Principal, wanted: Claim) -> LeaseOffer:
     """Lease the check that has waited longest, if any is due. An idle call writes nothing."""
     names, now = {by.stack(name) for name in wanted.stacks}, clock.now()
     query = sa.select(watches, LIVE.stacks.c.summary).outerjoin(LIVE.stacks, LIVE.stacks.c.name == watches.c.stack)
@@ -51,11 +52,11 @@ def claim(store: Store, by: Principal, wanted: Claim) -> Offer:
     ready = [pair for pair in pairs if may_start(*pair, now, forced=wanted.now)]
     for watch, _ in sorted(ready, key=lambda pair: next_start(*pair)):
         if lease := store.writer.run(partial(_take, watch.stack, by, wanted)):
-            return Offer(lease=lease, unknown=unknown)
-    return Offer(unknown=unknown)
+            return LeaseOffer(lease=lease, unknown=unknown)
+    return LeaseOffer(unknown=unknown)
 
 
-def renew(store: Store, by: Principal, lease_id: str, which: OneStack) -> Renewal:
+def renew_lease(store: Store, by: Principal, lease_id: str, which: OneStack) -> LeaseRenewal:
     name = by.stack(which.stack)
 
     def extend(append: Append) -> None:
@@ -68,27 +69,27 @@ def renew(store: Store, by: Principal, lease_id: str, which: OneStack) -> Renewa
         (watch, running), stack = leased(connection, name, lease_id), read_stack(connection, name)
     if (running.until - clock.now()).total_seconds() < watch.pace.lease_seconds * 0.75:
         store.writer.run(extend)
-    return Renewal(give_way=is_overtaken(stack, running))
+    return LeaseRenewal(give_way=is_overtaken(stack, running))
 
 
-def finish(store: Store, by: Principal, lease_id: str, which: OneStack, report: Report) -> Receipt:
+def finish_lease(store: Store, by: Principal, lease_id: str, which: OneStack, report: Report) -> LeaseReceipt:
     name = by.stack(which.stack)
 
-    def command(append: Append) -> Receipt:
+    def command(append: Append) -> LeaseReceipt:
         (watch, running), stack = leased(append.connection, name, lease_id), append.fold.stack(name)
         end_lease(append, watch)
         if report.result == "checked" and not running.compared and not is_overtaken(stack, running):
             stop_counting(append, stack)
         # A plan that an apply ran over may fail for that reason alone.
-        gave_way = report.result == "yielded" or (report.result != "checked" and is_overtaken(stack, running))
-        if not gave_way:
+        was_skipped = report.result == "yielded" or (report.result != "checked" and is_overtaken(stack, running))
+        if not was_skipped:
             watch.failures = 0 if report.result == "checked" else watch.failures + 1
-        if gave_way or 0 < watch.failures < ATTEMPTS:
+        if was_skipped or 0 < watch.failures < ATTEMPTS:
             watch.retry = append.now + timedelta(seconds=watch.pace.retry_seconds)
         else:
             _conclude(append, watch, running, FAILURES.get(report.result))
         save_watches(append.connection, watch)
-        return Receipt(again=not gave_way and bool(watch.retry or confirmation_due(watch, stack)))
+        return LeaseReceipt(again=not was_skipped and bool(watch.retry or confirmation_due(watch, stack)))
 
     return store.writer.run(command)
 

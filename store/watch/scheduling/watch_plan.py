@@ -8,14 +8,13 @@ import sqlalchemy as sa
 from store.events.stack import Apply, StackSummary
 from store.log.database import upsert
 from store.log.tables import watches
-from store.watch.scheduling.schedule import Schedule
-from store.watch.scheduling.watch_terms import Pace
+from store.watch.requests import Pace, Schedule
 
 
 class Running(msgspec.Struct, kw_only=True):
     id: str
     until: datetime
-    # Where the stack's log stood when the check began.
+    # The stack's position in the log when the check began.
     position: int
     confirms: bool
     # The watcher has said how the stack's commit compares with its branch.
@@ -29,12 +28,12 @@ class Watch(msgspec.Struct, kw_only=True):
     pace: Pace
     due: datetime
     running: Running | None = None
-    # Set by a check that failed or gave way: nothing starts before it, and another check starts then.
+    # After a check failed or was skipped for an apply, the next starts at this time and no sooner.
     retry: datetime | None = None
     failures: int = 0
     # What the last finished check had seen of the log. An apply before that has had its replan.
     covered: int = 0
-    # Where the log stood after the last confirming check, which is not confirmed in its turn.
+    # The stack's position in the log after the last confirming check, which is not confirmed in its turn.
     confirmed: int = 0
     # It was stored by a release that counted no commits, and none have been counted since.
     has_backlog: bool = True

@@ -1,16 +1,21 @@
 """Which stacks are watched. The daemon keeps the list, so that it notices a watcher that has died."""
 
+from datetime import datetime
+
+from msgspec.structs import asdict
+
+from store.contract.watches import WatchedStack, WatchList, WatchSchedule
 from store.errors import NotFoundError
 from store.events import conditions
 from store.events.envelope import iso
 from store.log.tables import tokens, watches
 from store.service import clock
 from store.service.access import Principal
-from store.service.fields import Json, Listing, Name, OneStack, page
+from store.service.fields import Listing, Name, OneStack, page
 from store.service.store import Append, Store
+from store.watch.requests import Roster
 from store.watch.scheduling.conditions import UNWATCHED, announce, stop_counting
 from store.watch.scheduling.watch_plan import Watch, decode_watch, read_watch, read_watches, save_watches
-from store.watch.scheduling.watch_terms import Roster
 
 
 class WatchQuery(Listing, frozen=True, kw_only=True):
@@ -57,18 +62,24 @@ def forget_watch(store: Store, by: Principal, which: OneStack) -> None:
     store.writer.run(command)
 
 
-def list_watches(store: Store, by: Principal, wanted: WatchQuery) -> Json:
+def list_watches(store: Store, by: Principal, wanted: WatchQuery) -> WatchList:
     query = watches.select().where(by.within(watches.c.stack, wanted.stack), watches.c.stack > (wanted.after or ""))
     with store.database.read() as connection:
         rows = connection.execute(query.order_by(watches.c.stack).limit(wanted.limit + 1)).all()
     found, following = page([decode_watch(row.watch) for row in rows], wanted.limit, lambda it: it.stack)
     now = clock.now()
-    shown = [
-        {"stack": it.stack, "watcher": it.watcher, "schedule": it.schedule}
-        | {"due": iso(it.due), "running": it.is_running(now), "failures": it.failures}
-        for it in found
-    ]
-    return {"watches": shown, "next": following}
+    return WatchList(watches=[_watched_stack(it, now) for it in found], next=following)
+
+
+def _watched_stack(watch: Watch, now: datetime) -> WatchedStack:
+    return WatchedStack(
+        stack=watch.stack,
+        watcher=watch.watcher,
+        schedule=WatchSchedule(**asdict(watch.schedule)),
+        due=iso(watch.due),
+        running=watch.is_running(now),
+        failures=watch.failures,
+    )
 
 
 def end_lease(append: Append, watch: Watch) -> None:

@@ -43,10 +43,12 @@ async def next_events(visit: PageRequest) -> web.Response:
 
 def deliveries(visit: PageRequest) -> web.Response:
     listing = outbox.list_deliveries(visit.store, visit.by, replace(visit.query(outbox.DeliveryQuery), limit=PAGE_SIZE))
-    webhooks = list_destinations(visit.store, visit.by)["webhooks"] if "*" in visit.by.stacks else []
-    return visit.page("deliveries", **listing, webhooks={webhook["id"]: webhook for webhook in webhooks})
+    webhooks = list_destinations(visit.store, visit.by).webhooks if "*" in visit.by.stacks else []
+    return visit.page(
+        "deliveries", deliveries=listing.deliveries, next=listing.next, webhooks={it.id: it for it in webhooks}
+    )
 
 
 def resend(visit: PageRequest, form: dict[str, str]) -> web.Response:
-    outbox.resend(visit.store, visit.by, visit.request.match_info["id"])
+    outbox.resend_delivery(visit.store, visit.by, visit.request.match_info["id"])
     return visit.go_to(visit.link("deliveries"))

@@ -58,7 +58,7 @@ ROUTES = [
         "POST",
         "/v1/webhooks/{id}/test",
         "Queue a test message.",
-        deliveries.send_test,
+        deliveries.send_test_message,
         TAKES_ID,
         status=202,
         every_stack=True,
@@ -83,5 +83,7 @@ ROUTES = [
     reading(
         "/v1/deliveries", "Deliveries, newest first.", deliveries.list_deliveries, deliveries.DeliveryQuery, ("admin",)
     ),
-    endpoint("POST", "/v1/deliveries/{id}/resend", "Send a delivery again.", deliveries.resend, TAKES_ID, status=202),
+    endpoint(
+        "POST", "/v1/deliveries/{id}/resend", "Send a delivery again.", deliveries.resend_delivery, TAKES_ID, status=202
+    ),
 ]

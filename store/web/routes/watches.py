@@ -1,8 +1,8 @@
 """The routes by which watchers share out checks."""
 
 from store.service.fields import OneStack
+from store.watch.requests import Claim, Comparison, Report, Roster
 from store.watch.scheduling import comparisons, leases, watches
-from store.watch.scheduling.watch_terms import Claim, Comparison, Report, Roster
 from store.web.bodies import MEGABYTE
 from store.web.routing import TAKES, TAKES_ID, endpoint, reading
 
@@ -30,13 +30,20 @@ ROUTES = [
         status=204,
     ),
     endpoint(
-        "POST", "/v1/leases", "Claim a check that is due.", leases.claim, TAKES.body(Claim, _EVERY_WATCH), ("record",)
+        "POST",
+        "/v1/leases",
+        "Claim a check that is due.",
+        leases.claim_lease,
+        TAKES.body(Claim, _EVERY_WATCH),
+        ("record",),
     ),
-    endpoint("PUT", "/v1/leases/{id}", "Keep a check's lease.", leases.renew, TAKES_ID.query(OneStack), ("record",)),
+    endpoint(
+        "PUT", "/v1/leases/{id}", "Keep a check's lease.", leases.renew_lease, TAKES_ID.query(OneStack), ("record",)
+    ),
     endpoint(
         "PUT",
         "/v1/leases/{id}/source",
-        "Say which commit the stack stands at, and how many later ones change its source.",
+        "Say which commit is applied to the stack, and how many later ones change its source.",
         comparisons.record_comparison,
         TAKES_ID.query(OneStack).body(Comparison),
         ("record",),
@@ -46,7 +53,7 @@ ROUTES = [
         "POST",
         "/v1/leases/{id}",
         "End a check's lease, and say how it went.",
-        leases.finish,
+        leases.finish_lease,
         TAKES_ID.query(OneStack).body(Report),
         ("record",),
     ),
