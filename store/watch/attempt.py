@@ -19,7 +19,7 @@ _KILL_SECONDS = 10  # Well past the worker's own grace.
 _LOOK_SECONDS = 0.2
 
 
-def attempt(order: CheckOrder, must_give_way: Callable[[], bool]) -> CheckResult:
+def attempt(order: CheckOrder, must_stop: Callable[[], bool]) -> CheckResult:
     work = Path(order.work_folder)
     work.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     work.mkdir(mode=0o700, exist_ok=True)
@@ -32,7 +32,7 @@ def attempt(order: CheckOrder, must_give_way: Callable[[], bool]) -> CheckResult
             stderr=errors,
             start_new_session=True,  # A signal to the watcher's group must leave it alive to clean up.
         )
-        cut_short = _attend(worker, order, must_give_way)
+        cut_short = _attend(worker, order, must_stop)
         output.seek(0)
         errors.seek(0)
         try:
@@ -42,7 +42,7 @@ def attempt(order: CheckOrder, must_give_way: Callable[[], bool]) -> CheckResult
     return CheckResult(cut_short) if cut_short and ending.result != "checked" else ending
 
 
-def _attend(worker: subprocess.Popen[bytes], order: CheckOrder, must_give_way: Callable[[], bool]) -> Result | None:
+def _attend(worker: subprocess.Popen[bytes], order: CheckOrder, must_stop: Callable[[], bool]) -> Result | None:
     """Wait for the worker's end, and say why if it had to be stopped."""
     deadline = time.monotonic() + order.recipe.timeout
     assert worker.stdin
@@ -53,7 +53,7 @@ def _attend(worker: subprocess.Popen[bytes], order: CheckOrder, must_give_way: C
             while not _ends_within(worker, _LOOK_SECONDS):
                 if time.monotonic() > deadline:
                     return "timeout"
-                if must_give_way():
+                if must_stop():
                     return "yielded"
         return None
     finally:

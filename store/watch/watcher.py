@@ -126,7 +126,7 @@ class Watcher:
     def _check(self, lease: Lease) -> tuple[CheckResult, bool]:
         recipe, next_renewal = self._entries[lease.stack].recipe, 0.0
 
-        def must_give_way() -> bool:
+        def must_stop() -> bool:
             nonlocal next_renewal
             if self._stopping.is_set() or time.monotonic() < next_renewal:
                 return self._stopping.is_set()
@@ -138,14 +138,10 @@ class Watcher:
             order = CheckOrder(
                 recipe=recipe, lease=lease, urls=self._urls, trust=self._client.trust, work_folder=str(folder)
             )
-            ending = attempt(order, must_give_way)
+            ending = attempt(order, must_stop)
         except OSError as error:
             ending = CheckResult("setup", said=str(error))
-        summary = (
-            FAILURES.get(ending.result)
-            or ending.verdict
-            or "The check was skipped, because an apply began or the watcher stopped."
-        )
+        summary = FAILURES.get(ending.result) or ending.verdict or "The check was stopped or inconclusive."
         said = for_log(ending.said, [lease.token, *recipe.secrets])
         level = logging.WARNING if ending.result in FAILURES else logging.INFO
         log.log(level, "check of %s: %s", lease.stack, f"{summary} {said}".strip())
