@@ -1,1 +1,1 @@
-"""Fuzzers. `make fuzz` runs them all; docs/architecture.md says what each checks."""
+"""Fuzzers. `make fuzz` runs them all; docs/contributing.md says what each checks."""

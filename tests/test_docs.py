@@ -111,3 +111,18 @@ def test_code_and_examples_name_only_pages_that_exist():
     named = {name for source in sources for name in re.findall(r"\bdocs/([\w-]+\.md)", source.read_text())}
     assert named
     assert named - {page.name for page in PAGES} == set()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_paths_in_the_repository_exist(page):
+    """The architecture page names paths from `store/`, or from the folder in a table's heading."""
+    missing = []
+    for block in prose(page).split("\n\n"):
+        table = re.match(r"\| in `([\w/]+)` \|", block)
+        folders = [ROOT, ROOT / (table[1] if table else "store")]
+        for name in spans(block):
+            is_rooted = re.fullmatch(r"(store|tests|migrations|benchmarks|examples|fuzz|\.ci)/[\w./-]*", name)
+            is_relative = page.name == "architecture.md" and re.fullmatch(r"\w[\w/]*(/|\.py)", name)
+            if (is_rooted or is_relative) and not any((folder / name).exists() for folder in folders):
+                missing.append(name)
+    assert missing == []
