@@ -123,7 +123,7 @@ def checks(bench: Bench) -> tuple[bool, str]:
     def check(day: int) -> None:
         plan = estate.plan(timestamp=f"{2025 + day}-01-31T09:00:00Z")
         reply = record_plan(bench.store, Upload(DAEMON, plan, os.urandom(16).hex()), details)
-        assert reply["verdict"] == "converged", reply
+        assert reply.verdict == "converged", reply
         bench.settle()
 
     check(0)

@@ -1,12 +1,12 @@
-"""Findings, and the judgement of a plan."""
+"""Findings, their mutes, and the judgement of a plan."""
 
-from typing import Any, TypedDict
+from typing import Any, Self, TypedDict
 
 from msgspec import UNSET, Struct, UnsetType
 
 
 class Remedy(Struct, frozen=True, kw_only=True):
-    """One thing to try against a finding. `value` is redacted as the finding's other values are."""
+    """This is one thing to try against a finding. `value` is redacted as the finding's other values are."""
 
     action: str
     address: str = ""
@@ -19,7 +19,7 @@ class Remedy(Struct, frozen=True, kw_only=True):
 
 # Programs read the next three by subscript, so they are dictionaries.
 class PlanOrigin(TypedDict, total=False):
-    """The plan that showed a finding, the CI run that it came from, and the provider's version in that run."""
+    """This plan showed the finding. `run`, `commit` and `url` tell which CI job made it."""
 
     plan: str
     run: str | None
@@ -29,7 +29,7 @@ class PlanOrigin(TypedDict, total=False):
 
 
 class MuteSummary(TypedDict):
-    """Who muted or accepted a finding, and why. `kind` is `mute` or `accept`, and a null `until` means no end."""
+    """Someone muted or accepted the finding. `kind` is `mute` or `accept`, and a null `until` means no end."""
 
     id: str
     kind: str
@@ -40,7 +40,7 @@ class MuteSummary(TypedDict):
 
 
 class OverwritingApply(TypedDict):
-    """The apply that wrote over a change made outside Terraform. `apply` is its ID."""
+    """This apply wrote over a change made outside Terraform. `apply` is its ID."""
 
     apply: str
     actor: str
@@ -51,7 +51,7 @@ class OverwritingApply(TypedDict):
 
 
 class EventFinding(Struct, frozen=True, kw_only=True):
-    """A finding as one event recorded it: an attribute or a resource that differs, with the cause and the fix.
+    """An attribute or a resource differs, as one event recorded it. The finding gives the cause and the fix.
 
     `before` is the value that the plan found and `after` the one that it wants. If `planned` is false, the plan
     changes nothing here: `before` is what the state held and `after` what the refresh found. Both are redacted.
@@ -95,7 +95,7 @@ class EventFinding(Struct, frozen=True, kw_only=True):
 
 
 class Finding(EventFinding, frozen=True, kw_only=True):
-    """A finding with its history. It has every field of `EventFinding`, and its `status` is open, muted or resolved.
+    """This is a finding with its history. Its `status` is open, muted or resolved. See also `EventFinding`.
 
     `since` is the plan that first showed it. `returns` counts how often it opened again after it was resolved, and
     `open_since` and `opened_by` say when and by which plan it last opened.
@@ -113,18 +113,27 @@ class Finding(EventFinding, frozen=True, kw_only=True):
 
 
 class FindingPage(Struct, frozen=True, kw_only=True):
-    """One page of findings, the worst first. Send `next` as `after` for the next page; it is null on the last."""
+    """This is one page of findings, the worst first. Send `next` as `after` for the next; it is null on the last."""
 
     findings: list[Finding]
     next: str | None = None
 
 
+class BugReport(Struct, frozen=True, kw_only=True):
+    """The finding is written as a bug report for its provider's maintainers."""
+
+    markdown: str
+
+
 class Suppressed(Struct, frozen=True, kw_only=True):
-    """A change that a plan's refresh found, and that a rule left out as noise."""
+    """A plan's refresh found this change, and `rule` left it out as noise.
+
+    `before` is what the state held and `after` what the refresh found. `total` counts all that the plan left out,
+    which may be more than are listed.
+    """
 
     stack: str = ""
     plan: str = ""
-    # How many that plan left out in all, which may be more than are listed.
     total: int = 0
     address: str
     path: str
@@ -134,21 +143,70 @@ class Suppressed(Struct, frozen=True, kw_only=True):
     after: Any = None
 
 
+class SuppressedPage(Struct, frozen=True, kw_only=True):
+    """This is one page of what was left out as noise. Send `next` as `after` for the next; it is null on the last."""
+
+    suppressed: list[Suppressed]
+    next: str | None = None
+
+
+class Mute(Struct, frozen=True, kw_only=True):
+    """This mute or acceptance is in force. `kind` is `mute` or `accept`, and a null `until` means no end.
+
+    It covers one `finding`, or else all that match the globs `stack`, `address`, `path` and `cause`.
+    """
+
+    id: str
+    kind: str
+    reason: str
+    until: str | None = None
+    actor: str
+    time: str
+    stack: str
+    address: str = "*"
+    path: str = "*"
+    cause: str = "*"
+    finding: str | None = None
+
+
+class MutePage(Struct, frozen=True, kw_only=True):
+    """This is one page of mutes, the oldest first. Send `next` as `after` for the next; it is null on the last."""
+
+    mutes: list[Mute]
+    next: int | None = None
+
+
+class MuteReceipt(Struct, frozen=True, kw_only=True):
+    """A mute or an acceptance was recorded under this `id`. `findings` are the IDs of the open ones that it covers."""
+
+    id: str
+    findings: list[str]
+
+
 class PlanWarning(Struct, frozen=True, kw_only=True):
+    """Someone should read this before applying the plan.
+
+    `kind` is `undoes` for drift that the apply would undo, `leftover` for a diff that will come back after it, and
+    `check` for a `check` block that fails. Only `undoes` has `finding`, `cause` and `accepted`, which is null unless
+    someone accepted that drift.
+    """
+
     address: str
     path: str
     message: str
-    # `undoes` for drift that applying the plan would undo, which `finding` and `cause` then name.
-    # `check` for a `check` block that fails.
     kind: str = "leftover"
-    finding: str | None = None
-    cause: str | None = None
-    # The `id`, `actor`, `reason`, `time` and `until` of the acceptance, if someone accepted that drift.
-    accepted: MuteSummary | None = None
+    # The daemon leaves these out of the other kinds, and a client then reads None.
+    finding: str | UnsetType | None = None
+    cause: str | UnsetType | None = None
+    accepted: MuteSummary | UnsetType | None = None
+
+    @classmethod
+    def without_finding(cls, kind: str, address: str, path: str, message: str) -> Self:
+        return cls(kind=kind, address=address, path=path, message=message, finding=UNSET, cause=UNSET, accepted=UNSET)
 
 
 class Unapplied(Struct, frozen=True, kw_only=True):
-    """A planned change that no drift explains. Its `kind` is `unapplied`, or `perpetual` if it has a cause."""
+    """No drift explains this planned change. Its `kind` is `unapplied`, or `perpetual` if it has a cause."""
 
     kind: str
     address: str
@@ -165,7 +223,12 @@ class Unapplied(Struct, frozen=True, kw_only=True):
 
 
 class Judgement(Struct, frozen=True, kw_only=True):
-    """The reply to a plan. `findings` are all that the stack has unresolved, the worst first."""
+    """A plan was recorded and judged. `findings` are all that the stack has unresolved, the worst first.
+
+    `pending` says that the plan holds ordinary work that is not applied yet, and `changes` counts its changes by
+    action. `suppressed` counts the changes left out as noise. `failures` lists the resources that driftlog failed
+    to analyse, where the empty address means the plan as a whole. `unapplied_total` may be more than are listed.
+    """
 
     id: str
     position: int
@@ -176,10 +239,18 @@ class Judgement(Struct, frozen=True, kw_only=True):
     changes: dict[str, int] = {}
     findings: list[Finding] = []
     warnings: list[PlanWarning] = []
-    # How many changes were left out as noise.
     suppressed: int = 0
-    # The resources on which a rule raised. The empty address stands for the plan as a whole.
     failures: list[str] = []
     unapplied: list[Unapplied] = []
-    # How many there are in all, which may be more than are listed.
     unapplied_total: int = 0
+
+
+class PlanExplanation(Struct, frozen=True, kw_only=True):
+    """`driftlog explain --json` prints this. `notes` say what the given files leave open."""
+
+    findings: list[Finding]
+    empty: bool
+    changes: dict[str, int]
+    notes: list[str]
+    suppressed: list[Suppressed]
+    failures: list[str]

@@ -1,9 +1,13 @@
 """A finding's fields as they may be shown. The API and `driftlog explain` both redact here."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, Protocol, TypedDict
+from typing import Protocol, TypedDict
 
-from store.contract.findings import Remedy
+from store.contract.findings import (
+    PlanWarning,
+    Remedy,
+    Suppressed,
+)
 from store.drift.findings import SuppressedChange
 from store.drift.remedies import ProposedRemedy
 from store.terraform.checks import FailedCheck
@@ -88,7 +92,7 @@ def _secret_keys(keys: Sequence[str], redactor: Redactor) -> str:
     return f" Inside the secret, the two differ at {named}{more}." if keys else ""
 
 
-def shown_checks(checks: Iterable[FailedCheck], redactor: Redactor) -> list[dict[str, Any]]:
+def shown_checks(checks: Iterable[FailedCheck], redactor: Redactor) -> list[PlanWarning]:
     """Each as a plan's warning. A message that holds a known secret is hidden whole."""
     shown = []
     for check in checks:
@@ -96,13 +100,13 @@ def shown_checks(checks: Iterable[FailedCheck], redactor: Redactor) -> list[dict
         said = said if len(said) <= MAX_CHECK_TEXT else said[: MAX_CHECK_TEXT - 1] + "…"
         what = "The check failed" if check.status == "fail" else "The check could not be evaluated"
         message = f"{what}: {said}" if said else f"{what}, and the plan holds no message."
-        shown.append({"kind": "check", "address": redactor.address(check.address), "path": "", "message": message})
+        shown.append(PlanWarning.without_finding("check", redactor.address(check.address), "", message))
     return shown
 
 
 def shown_suppressed(
     suppressed: Iterable[SuppressedChange], plan: Plan, schemas: Schemas, redactor: Redactor
-) -> Iterator[dict[str, Any]]:
+) -> Iterator[Suppressed]:
     """`before` is what the state held, and `after` what the plan's refresh found."""
     drift = {entry.address: entry for entry in plan.drift if not entry.deposed}
     resources: dict[str, list[Value]] = {}
@@ -113,5 +117,5 @@ def shown_suppressed(
         sides = [value_at(resource, parse_path(it.path)) for resource in resources[it.address]]
         secret = redactor.hides_together(sides)
         before, after = (redactor.value(mark(side) if secret else side) for side in sides)
-        words = {name: redactor.address(getattr(it, name)) for name in ("address", "path", "rule", "reason")}
-        yield words | {"before": before, "after": after}
+        address, path, rule, reason = map(redactor.address, (it.address, it.path, it.rule, it.reason))
+        yield Suppressed(address=address, path=path, rule=rule, reason=reason, before=before, after=after)

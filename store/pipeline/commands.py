@@ -4,7 +4,10 @@ from contextlib import AbstractContextManager
 
 from msgspec.structs import replace
 
-from store.contract.findings import Judgement
+from store.contract.findings import (
+    Judgement,
+)
+from store.contract.uploads import ApplyReceipt
 from store.drift.severity_levels import SEVERITIES, Severity
 from store.errors import BadRequestError, DriftlogError
 from store.pipeline.outcome import CLEAN, FAILED, NO_VERDICT, UNSETTLED, Outcome, gate, has_open_findings
@@ -148,7 +151,8 @@ def _apply_and_replan(
     session.reporter.step("Applying.")
     applied, key = session.apply(planned)
     before = _judge(session, planned, keep=True)
-    was_stale = (session.uploads.reply_to(key) or {}).get("status") == "stale"
+    receipt = session.uploads.reply_to(key, ApplyReceipt)
+    was_stale = receipt is not None and receipt.status == "stale"
     if applied.code != 0 and (applied.interrupted or was_stale or planned.intent.mode == "refresh-only"):
         return _failure(session, "apply", applied, None, key), None
     if planned.intent.mode == "refresh-only":  # It proves no convergence, so there is nothing to plan again.

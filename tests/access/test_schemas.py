@@ -112,7 +112,7 @@ def test_a_schema_whose_uploader_is_unknown_is_asked_for_again_and_mended(store,
     for serial in range(1, 4):
         record_copy(store, Upload(DAEMON, state(serial, {"a": THING | {"n": serial}})), OneStack(stack="prod"))
     assert THING["host"] in known_secrets(store, "prod").secrets
-    assert list_schemas(store, DAEMON, OneStack(stack="prod"))["schemas"] == []
+    assert list_schemas(store, DAEMON, OneStack(stack="prod")).schemas == []
     if is_pruned:
         assert prune(store, DAEMON, "prod", Policy(keep=1))[0].versions
     record_schemas(store, Upload(DAEMON, RIGHT), WithProviders(stack="prod", provider=(f"{PROVIDER}=1",)))

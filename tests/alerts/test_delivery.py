@@ -14,7 +14,7 @@ from store.alerts.sending import retry_after
 from store.service.access import DAEMON
 from store.service.recording.plans import PlanDetails, record_plan
 from store.service.recording.receipts import Upload
-from store.service.triage.muting import Selection, accept
+from store.service.triage.muting import Selection, accept_findings
 from tests.alerts.helpers import MOVED, V1, deliveries, drift, settled, subscribe, survive_an_apply
 from tests.support.daemon import eventually
 from tests.support.files import Stack, plan
@@ -206,8 +206,8 @@ def test_an_acceptance_is_a_message_apart_from_its_plans(store):
 
     create_destination(store, DAEMON, NewDestination(url="http://127.0.0.1:1/never-sent"))
     record(plan(V1, V1))
-    (silent,) = record(plan(MOVED, MOVED, stored=V1, written=V1))["findings"]
-    accept(store, DAEMON, Selection(finding=silent["id"], reason="on purpose"))
+    (silent,) = record(plan(MOVED, MOVED, stored=V1, written=V1)).findings
+    accept_findings(store, DAEMON, Selection(finding=silent.id, reason="on purpose"))
     fill_outbox(store, *read_destinations(store), store.timeline.epoch)
     queued = list_deliveries(store, DAEMON, DeliveryQuery()).deliveries
     assert [it.type for it in queued] == ["drift.resolved", "drift.detected"]

@@ -96,7 +96,7 @@ def test_the_list_is_stored_once_and_outlives_a_prune_and_a_backup(daemon, wire,
     copy.cli("import", tmp_path / "archive", *copy.location)
     with closing(open_existing(Location.of(Settings(data=str(copy.data))), {"DRIFTLOG_KEY": copy.key})) as store:
         assert store.blobs.find(older) is None
-        assert [it["after"] for it in list_suppressed(store, DAEMON, SuppressedQuery())["suppressed"]] == [6, 6, 6]
+        assert [it.after for it in list_suppressed(store, DAEMON, SuppressedQuery()).suppressed] == [6, 6, 6]
 
 
 def send(store, before, after, stored=None):
@@ -108,20 +108,19 @@ def test_past_the_limit_the_rest_are_still_counted(store, monkeypatch):
     monkeypatch.setattr(stored, "MAX_LISTED", 2)
     store.knowledge = knowledge_of(SCALED)
     send(store, WAS, WAS)
-    assert send(store, NOW, NOW, WAS)["suppressed"] == 3
-    assert [it["total"] for it in list_suppressed(store, DAEMON, SuppressedQuery())["suppressed"]] == [3, 3]
+    assert send(store, NOW, NOW, WAS).suppressed == 3
+    assert [it.total for it in list_suppressed(store, DAEMON, SuppressedQuery()).suppressed] == [3, 3]
 
 
 @pytest.mark.sqlite_only
 def test_a_rule_that_raises_is_reported_by_address_and_resolves_nothing(store):
     send(store, WAS, WAS)
-    opened = send(store, NOW, WAS, WAS)["findings"]
+    opened = send(store, NOW, WAS, WAS).findings
     store.knowledge = Faulty("b")
-    reply = send(store, NOW, WAS, WAS)
-    assert reply["failures"] == ["acme_thing.b"]
-    assert {it["id"] for it in opened} <= {it["id"] for it in reply["findings"]}
-    assert Faulty.WORDS not in repr([store.event(at) for at in range(1, store.head() + 1)]) + repr(reply)
-    judgement = msgspec.convert(reply, Judgement)
+    judgement = send(store, NOW, WAS, WAS)
+    assert judgement.failures == ["acme_thing.b"]
+    assert {it.id for it in opened} <= {it.id for it in judgement.findings}
+    assert Faulty.WORDS not in repr([store.event(at) for at in range(1, store.head() + 1)]) + repr(judgement)
     for text in (
         "\n".join(warning_lines(judgement)),
         outcome_markdown(Outcome(stack="s", exit_code=2, judgement=judgement)),

@@ -60,4 +60,4 @@ def test_the_list_is_stored_once_and_the_newest_outlives_a_prune(wire):
 def test_past_the_limit_the_rest_are_still_counted(store, monkeypatch):
     monkeypatch.setattr(stored, "MAX_LISTED", 1)
     reply = record_plan(store, Upload(DAEMON, plan(FOUND, WANTED)), PlanDetails(stack="s", check=True))
-    assert ([it["kind"] for it in reply["unapplied"]], reply["unapplied_total"]) == (["perpetual"], 3)
+    assert ([it.kind for it in reply.unapplied], reply.unapplied_total) == (["perpetual"], 3)

@@ -73,9 +73,7 @@ def live_history(store, chance, steps):
                     found = things()
                     flags = {flag: chance.random() < 0.2 for flag in ("check", "speculative", "targeted")}
                     planned.append(
-                        judge(store, plan(found, chance.choice([found, things()]), stored=things()), name, **flags)[
-                            "id"
-                        ]
+                        judge(store, plan(found, chance.choice([found, things()]), stored=things()), name, **flags).id
                     )
                 case 9 | 10:
                     status, which = (
@@ -208,11 +206,11 @@ def test_pruning_keeps_the_baseline_and_an_open_findings_evidence(store):
     judge(store, plan({}, V1, variables={"n": 1}), config="0")
     judge(store, plan(V1, V1, variables={"n": 5}))
     drifted = plan(MOVED, V1, stored=V1, variables={"n": "5"})
-    before = judge(store, drifted)["findings"]
+    before = judge(store, drifted).findings
     judge(store, plan(V1, MOVED), speculative=True)
     assert prune(store, DAEMON, "s", Policy())[0].runs == 2
     assert list_findings(store, DAEMON, FindingQuery()).findings == before
-    assert judge(store, drifted)["verdict"] == "external-drift"
+    assert judge(store, drifted).verdict == "external-drift"
 
 
 def test_a_backup_restores_into_the_other_database(start_daemon, cluster, tmp_path):

@@ -60,7 +60,7 @@ def test_a_check_costs_the_same_however_many_findings_stay_open(store):
         found |= {name: {"size": 3} for name in list(wanted)[::2]}
         check(store, wanted, found, stack)
         check(store, wanted, {}, stack, speculative=True, check=False)
-        assert len(check(store, wanted, found, stack)["findings"]) == len(wanted)
+        assert len(check(store, wanted, found, stack).findings) == len(wanted)
         sizes.append(last_verdict_bytes(store))
     assert sizes[0] == sizes[1]
 

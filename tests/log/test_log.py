@@ -16,7 +16,7 @@ from store.service.access import DAEMON
 from store.service.recording.plans import PlanDetails, record_plan
 from store.service.recording.receipts import Upload
 from store.service.states import backend
-from store.service.triage.muting import Selection, accept
+from store.service.triage.muting import Selection, accept_findings
 from store.watch.requests import Claim, Pace, Roster, Schedule
 from store.watch.scheduling.leases import claim_lease
 from store.watch.scheduling.watches import set_roster
@@ -93,9 +93,9 @@ def test_a_command_finds_a_plan_that_shares_its_commit(store):
     _, accepted = sharing_a_commit(
         store,
         recording(plan(opened, opened, stored=closed, written=closed)),
-        lambda: accept(store, DAEMON, Selection(stack="a", reason="on purpose")),
+        lambda: accept_findings(store, DAEMON, Selection(stack="a", reason="on purpose")),
     )
-    assert len(accepted["findings"]) == 1
+    assert len(accepted.findings) == 1
 
 
 @pytest.mark.parametrize("compact", [False, True])

@@ -113,6 +113,6 @@ def test_a_usage_error_exits_1_and_names_its_cause(tmp_path, monkeypatch, daemon
 
 
 def test_client_commands_import_none_of_the_server():
-    script = "import sys, store.cli.runs.commands, store.cli.findings.commands; print(*sys.modules)"
+    script = "import sys, store.cli.runs.commands, store.cli.findings.commands, store.cli.status; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert not {"aiohttp", "alembic", "sqlalchemy", "cryptography"} & set(loaded)

@@ -10,7 +10,8 @@ import click
 
 from store.cli.demo import estate, stories
 from store.cli.demo.stage import Receiver, temporary_daemon
-from store.cli.findings.commands import event_line, status_lines
+from store.cli.events import event_line
+from store.cli.status import status_lines
 from store.cli.text import as_json_text, printable, table
 from store.errors import SetupError
 from store.pipeline.tools import tool

@@ -16,7 +16,10 @@ from store.cli.findings.inputs import STANDARD_INPUT, read_input
 from store.cli.findings.view import failure_note, finding_lines, suppressed_lines, suppressed_note
 from store.cli.runs.markdown import findings_markdown
 from store.cli.text import as_json_text, counted, json_option, printable, styled
-from store.contract.findings import Finding, Suppressed
+from store.contract.findings import (
+    Finding,
+    PlanExplanation,
+)
 from store.drift.evidence import State
 from store.drift.findings import Diagnosis, Subject
 from store.drift.judge import PlanJudgement
@@ -36,15 +39,6 @@ from store.values.redaction import Redactor
 from store.values.secrets import SecretMatcher, secrets_in
 
 T = TypeVar("T")
-
-
-class _Answer(msgspec.Struct, kw_only=True):
-    findings: list[Finding]
-    empty: bool
-    changes: dict[str, int]
-    notes: list[str]
-    suppressed: list[Suppressed]
-    failures: list[str]
 
 
 @click.command()
@@ -105,17 +99,17 @@ def explain(
     )
     judgement = judge_files(files)
     redactor = Redactor(secrets.token_bytes(32), SecretMatcher(known))
-    findings = [_shown(found, files.plan, redactor) for found in judgement.findings.shown]
+    findings = [_offline_finding(found, files.plan, redactor) for found in judgement.findings.shown]
     left_out = shown_suppressed(judgement.suppressed, files.plan, schemas, redactor)
-    answer = _Answer(
+    answer = PlanExplanation(
         findings=findings,
         empty=files.plan.empty,
         changes=files.plan.counts(),
         notes=[
-            *(f"{it['address']}: {it['message']}" for it in shown_checks(files.plan.failed_checks, redactor)),
+            *(f"{it.address}: {it.message}" for it in shown_checks(files.plan.failed_checks, redactor)),
             *caveats(files),
         ],
-        suppressed=[Suppressed(total=len(judgement.suppressed), **it) for it in left_out],
+        suppressed=[msgspec.structs.replace(it, total=len(judgement.suppressed)) for it in left_out],
         failures=_failures(judgement, redactor),
     )
     if as_json:
@@ -166,7 +160,7 @@ def _state(schemas: Schemas, known: set[str], body: bytes) -> State:
     return state
 
 
-def _shown(found: Diagnosis, plan: Plan, redactor: Redactor) -> Finding:
+def _offline_finding(found: Diagnosis, plan: Plan, redactor: Redactor) -> Finding:
     seen = plan.timestamp.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ") if plan.timestamp else None
     values = shown_values(found, redactor, may_read_state=True)
     return Finding(
@@ -210,7 +204,7 @@ def _title(plan: Plan, findings: list[Finding]) -> str:
     return f"The plan {work}: {counted(len(findings), 'finding')}"
 
 
-def _lines(plan: Plan, answer: _Answer, with_suppressed: bool) -> Iterator[str]:
+def _lines(plan: Plan, answer: PlanExplanation, with_suppressed: bool) -> Iterator[str]:
     yield styled(f"{_title(plan, answer.findings)}.", bold=True)
     yield from finding_lines(answer.findings)
     if with_suppressed:

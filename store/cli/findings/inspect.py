@@ -27,6 +27,8 @@ _NAMED = "as in 1700000000000_PlanResourceChange_Request_Config.msgpack"
 
 
 class ShownCall(Struct):
+    """This is one call to a provider, with the paths at which the values of its stages differ."""
+
     rpc: str
     started: int
     types: list[str]
@@ -37,6 +39,14 @@ class ShownCall(Struct):
     files: dict[str, str]
     differences: list[Row]
     unknowns: list[UnknownAt]
+
+
+class Inspection(Struct):
+    """`driftlog inspect --json` prints this. `errors` name the files that could not be read."""
+
+    calls: list[ShownCall]
+    notes: list[str]
+    errors: list[str]
 
 
 @click.command()
@@ -58,11 +68,11 @@ def inspect(paths: tuple[Path, ...], schema: str | None, everything: bool, show_
     withheld = [] if show_secrets else [dump for dump in dumps if is_withheld(dump)]
     calls = pair_calls(dump for dump in dumps if show_secrets or not is_withheld(dump))
     paired = [call for call in calls if len(call.dumps) > 1 or call.missing]
-    shown = [_shown(call, index, redactor, show_secrets) for call in (calls if everything else paired or calls)]
+    shown = [_compared_call(call, index, redactor, show_secrets) for call in (calls if everything else paired or calls)]
     notes = list(_notes(shown, len(calls) - len(shown), withheld, show_secrets))
     notes += [_UNREAD] if errors else []
     if as_json:
-        click.echo(as_json_text({"calls": shown, "notes": notes, "errors": errors}))
+        click.echo(as_json_text(Inspection(shown, notes, errors)))
     else:
         click.echo("\n".join([*(line for call in shown for line in _lines(call)), *map(printable, notes)]))
     for error in errors:
@@ -101,7 +111,7 @@ def _files(path: Path) -> list[Path]:
         )
 
 
-def _shown(call: ProviderCall, index: TypeIndex, redactor: Redactor, reveal: bool) -> ShownCall:
+def _compared_call(call: ProviderCall, index: TypeIndex, redactor: Redactor, reveal: bool) -> ShownCall:
     types = next(filter(None, map(index.types_of, call.dumps.values())), [])
     view = CallView(call, types[0].shape if types else None, redactor, reveal=reveal)
     files = {stage: dump.name.text for stage, dump in call.dumps.items()}

@@ -2,15 +2,18 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
 from urllib.parse import quote
 
 import click
 
 from store.cli.options import future_moment, stack_filter
 from store.cli.text import as_json_text, counted, json_option, printable, short_time, table
+from store.contract.findings import (
+    Mute,
+    MuteReceipt,
+)
 from store.errors import ForbiddenError, NotFoundError
-from store.pipeline.uploads.client import Client
+from store.pipeline.uploads.client import Client, convert
 
 
 def _selecting(function: Callable[..., None]) -> click.Command:
@@ -49,12 +52,12 @@ def _send(path: str, done: str, selection: dict[str, str | None], as_json: bool)
     given = {key: it for key, it in selection.items() if it is not None}
     with Client.from_environment() as client:
         try:
-            reply = client.request("POST", path, json=given).json()
+            reply = convert(client.request("POST", path, json=given).json(), MuteReceipt)
         except NotFoundError as error:
             raise NotFoundError(f"{error}. `driftlog findings` shows the open ones, with their IDs.") from error
-    text = f"{done} {counted(len(reply['findings']), 'open finding')}. To lift it: driftlog unmute {reply['id']}"
+    text = f"{done} {counted(len(reply.findings), 'open finding')}. To lift it: driftlog unmute {reply.id}"
     click.echo(as_json_text(reply) if as_json else printable(text))
-    if not reply["findings"] and not as_json:
+    if not reply.findings and not as_json:
         click.echo("It will cover later ones. If you meant one that is open now, check the pattern.", err=True)
 
 
@@ -65,23 +68,18 @@ def mutes(stack: str | None, as_json: bool) -> None:
     """List the mutes and acceptances in force."""
     with Client.from_environment() as client:
         found = _in_force(client, stack)
-    rows = [
-        (it["id"], it["kind"], it["stack"], _covers(it), short_time(it["until"]), it["actor"], it["reason"])
-        for it in found
-    ]
+    rows = [(it.id, it.kind, it.stack, _covers(it), short_time(it.until), it.actor, it.reason) for it in found]
     listing = table(("ID", "KIND", "STACK", "COVERS", "UNTIL", "BY", "REASON"), rows) if rows else "Nothing is muted."
     click.echo(as_json_text({"mutes": found}) if as_json else listing)
 
 
-def _in_force(client: Client, stack: str | None = None) -> list[dict[str, Any]]:
-    return list(client.pages("/v1/mutes", "mutes", dict[str, Any], {"stack": stack}))
+def _in_force(client: Client, stack: str | None = None) -> list[Mute]:
+    return list(client.pages("/v1/mutes", "mutes", Mute, {"stack": stack}))
 
 
-def _covers(mute: dict[str, Any]) -> str:
-    narrowed = (
-        f"{name}={mute[name]}" for name in ("finding", "address", "path", "cause") if mute[name] not in (None, "*")
-    )
-    return " ".join(narrowed) or "everything"
+def _covers(mute: Mute) -> str:
+    globs = {"finding": mute.finding, "address": mute.address, "path": mute.path, "cause": mute.cause}
+    return " ".join(f"{name}={glob}" for name, glob in globs.items() if glob not in (None, "*")) or "everything"
 
 
 @click.command()
@@ -94,7 +92,7 @@ def unmute(mute_id: str) -> None:
     with Client.from_environment() as client:
         ids = []
         with suppress(ForbiddenError):  # A token may lift a mute without being able to list them.
-            ids = [it["id"] for it in _in_force(client) if it["finding"] == mute_id]
+            ids = [it.id for it in _in_force(client) if it.finding == mute_id]
         try:
             for each in ids or [mute_id]:
                 client.request("DELETE", f"/v1/mutes/{quote(each, safe='')}")

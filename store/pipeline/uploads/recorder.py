@@ -6,8 +6,11 @@ from dataclasses import dataclass
 
 import msgspec
 
-from store.contract.findings import Judgement
+from store.contract.findings import (
+    Judgement,
+)
 from store.contract.stacks import Run
+from store.contract.uploads import SchemaPage
 from store.errors import ForbiddenError, UnavailableError
 from store.pipeline.source import origin
 from store.pipeline.source.files import read_source
@@ -110,8 +113,7 @@ class Recorder:
         return key
 
     def judgement(self, plan: RecordedPlan) -> Judgement | None:
-        reply = self._uploads.reply_to(plan.key)
-        return None if reply is None else convert(reply, Judgement)
+        return self._uploads.reply_to(plan.key, Judgement)
 
     def judgement_now(self, plan: RecordedPlan) -> Judgement:
         """Asks the daemon again, since someone may have accepted drift after the plan was made."""
@@ -168,6 +170,6 @@ class Recorder:
     def _known_schemas(self) -> set[str]:
         """None if the daemon cannot say: the schema marks secrets, so it must arrive before the plan."""
         with contextlib.suppress(*AWAY, ForbiddenError):
-            known = self._client.get("/v1/schemas", {"stack": self._stack})["schemas"]
-            return {f"{schema['provider']}={schema['version']}" for schema in known}
+            known = convert(self._client.get("/v1/schemas", {"stack": self._stack}), SchemaPage).schemas
+            return {f"{schema.provider}={schema.version}" for schema in known}
         return set()

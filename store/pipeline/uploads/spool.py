@@ -8,7 +8,7 @@ import time
 import uuid
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 import zstandard
@@ -25,7 +25,9 @@ from store.errors import (
     UnavailableError,
 )
 from store.pipeline.reporter import Reporter
-from store.pipeline.uploads.client import Client
+from store.pipeline.uploads.client import Client, convert
+
+T = TypeVar("T")
 
 AWAY = (UnavailableError, ThrottledError, StalledError)
 _NOT_THE_RECORDS_FAULT = (*AWAY, UnauthenticatedError, ForbiddenError, SetupError)
@@ -122,8 +124,8 @@ class UploadQueue:
     def id_of(self, key: str) -> str | None:
         return self._batch.ids.get(key)
 
-    def reply_to(self, key: str) -> dict[str, Any] | None:
-        return self._replies.get(key)
+    def reply_to(self, key: str, kind: type[T]) -> T | None:
+        return convert(self._replies[key], kind) if key in self._replies else None
 
     def deliver(self, *, keep: bool) -> None:
         """Send what waits. If the daemon is away, note it in `outage`, and with `keep` spool what is left."""

@@ -7,6 +7,7 @@ import msgspec
 import sqlalchemy as sa
 from msgspec import Meta
 
+from store.contract.uploads import ApplyReceipt
 from store.errors import BadRequestError, ConflictError
 from store.events import apply_conditions, run_order, types
 from store.events.envelope import LogEvent
@@ -14,7 +15,7 @@ from store.events.stack import StackSummary
 from store.log.reading import events_at
 from store.projections.tables import LIVE
 from store.service.access import DAEMON
-from store.service.fields import Json, Line, Name, Number, OneStack
+from store.service.fields import Line, Name, Number, OneStack
 from store.service.recording.earlier_runs import find_run, unjoined
 from store.service.recording.overwrites import AppliedDrift
 from store.service.recording.plans import reference
@@ -39,7 +40,7 @@ class ApplyDetails(OneStack, frozen=True, kw_only=True):
     serial_after: Number | None = None
 
 
-def record_apply(store: Store, upload: Upload, details: ApplyDetails) -> Json:
+def record_apply(store: Store, upload: Upload, details: ApplyDetails) -> ApplyReceipt:
     name = upload.by.stack(details.stack)
     log = _read_log(upload.body, details.status)
     receipt = receipt_for(store, "apply", upload, details)
@@ -72,7 +73,7 @@ def record_apply(store: Store, upload: Upload, details: ApplyDetails) -> Json:
     with store.turn(name):
         event = store.commit(name, prepare)
     recorded = event.data_as(types.ApplyRecorded)
-    return {"id": event.id, "position": event.position, "plan": recorded.plan.id, "status": recorded.status}
+    return ApplyReceipt(id=event.id, position=event.position, plan=recorded.plan.id, status=recorded.status)
 
 
 def _read_log(body: bytes, status: str | None) -> ApplyLog | None:

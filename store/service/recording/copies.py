@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 
+from store.contract.uploads import StateCopyReceipt
 from store.errors import ConflictError
 from store.events import types
 from store.events.envelope import LogEvent
 from store.events.evolve import apply_awaiting_copy
 from store.events.stack import StackSummary
-from store.service.fields import Json, OneStack
+from store.service.fields import OneStack
 from store.service.recording.receipts import Upload, already_recorded, receipt_for
 from store.service.store import Append, Store
 from store.service.stored.states import NewVersion, addresses_of, instance_or_blank, new_version
@@ -16,7 +17,7 @@ from store.terraform.schema import Schemas
 from store.terraform.state import StateFile, read_state_copy
 
 
-def record_copy(store: Store, upload: Upload, details: OneStack) -> Json:
+def record_copy(store: Store, upload: Upload, details: OneStack) -> StateCopyReceipt:
     name = upload.by.stack(details.stack)
     body, state = read_state_copy(upload.body)
     receipt = receipt_for(store, "state", upload, details)
@@ -43,7 +44,7 @@ def record_copy(store: Store, upload: Upload, details: OneStack) -> Json:
 
     with store.turn(name):
         event = store.commit(name, prepare)
-    return {"id": event.id, "position": event.position, "serial": state.serial, "lineage": state.lineage}
+    return StateCopyReceipt(id=event.id, position=event.position, serial=state.serial, lineage=state.lineage)
 
 
 def _is_behind(stack: StackSummary, state: StateFile) -> bool:

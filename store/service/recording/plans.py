@@ -6,13 +6,16 @@ from typing import Annotated
 from msgspec import Meta
 from msgspec.structs import replace
 
+from store.contract.findings import (
+    Judgement,
+)
 from store.errors import PrunedError, UnreadableError
 from store.events import run_order, types
 from store.events.envelope import LogEvent, iso, plan_record
 from store.events.stack import UNKNOWN_VERSION, StackSummary
 from store.service.access import Principal
 from store.service.clock import now
-from store.service.fields import Json, Line, Name, Number, OneStack
+from store.service.fields import Line, Name, Number, OneStack
 from store.service.recording.earlier_runs import find_run, unjoined
 from store.service.recording.judging import JudgedPlan
 from store.service.recording.receipts import Upload, already_recorded, receipt_for
@@ -46,7 +49,7 @@ class PlanDetails(WithProviders, frozen=True, kw_only=True):
     check: bool = False
 
 
-def record_refresh(store: Store, upload: Upload, details: PlanDetails) -> Json:
+def record_refresh(store: Store, upload: Upload, details: PlanDetails) -> Judgement:
     plan = read_plan(upload.body)
     if plan.changes:
         raise UnreadableError(
@@ -56,11 +59,11 @@ def record_refresh(store: Store, upload: Upload, details: PlanDetails) -> Json:
     return _record(store, upload, replace(details, mode="refresh-only"), plan)
 
 
-def record_plan(store: Store, upload: Upload, details: PlanDetails) -> Json:
+def record_plan(store: Store, upload: Upload, details: PlanDetails) -> Judgement:
     return _record(store, upload, details, read_plan(upload.body))
 
 
-def _record(store: Store, upload: Upload, details: PlanDetails, plan: Plan) -> Json:
+def _record(store: Store, upload: Upload, details: PlanDetails, plan: Plan) -> Judgement:
     name, providers = upload.by.stack(details.stack), details.provider_versions()
     plan.mode, plan.targeted = details.mode or plan.mode, plan.targeted or details.targeted
     receipt = receipt_for(store, "plan", upload, details)
@@ -93,16 +96,16 @@ def _record(store: Store, upload: Upload, details: PlanDetails, plan: Plan) -> J
 
     with store.turn(name):
         event = store.commit(name, prepare)
-    return _reply(store, upload.by, event, plan)
+    return _judgement(store, upload.by, event, plan)
 
 
-def get_plan(store: Store, by: Principal, plan_id: str, wanted: OneStack) -> Json:
+def get_plan(store: Store, by: Principal, plan_id: str, wanted: OneStack) -> Judgement:
     """The reply that its upload got, with the findings and acceptances of now."""
     event = find_run(store, by.stack(wanted.stack), plan_id, "plan", "refresh")
     plan = load_plan(store, record_of(store, event.position))
     if plan is None:
         raise PrunedError(f"the plan {plan_id} was pruned, so what it would change is no longer known")
-    return _reply(store, by, event, plan)
+    return _judgement(store, by, event, plan)
 
 
 def reference(event: LogEvent) -> types.PlanRef:
@@ -164,23 +167,24 @@ def _append_record(append: Append, by: Principal, stack: str, record: types.Plan
     return append.append(stack, record, by.name)
 
 
-def _reply(store: Store, by: Principal, event: LogEvent, plan: Plan) -> Json:
+def _judgement(store: Store, by: Principal, event: LogEvent, plan: Plan) -> Judgement:
     record = plan_record(event)
     assert record is not None
     judged = judgement_of(store, event.position)
     redactors = Redactors(store)
-    return {
-        "id": event.id,
-        "position": event.position,
-        "empty": record.empty,
-        "verdict": judged.verdict,
-        "reason": judged.reason,
-        "pending": judged.pending,
-        "changes": record.changes,
-        "findings": unresolved_findings(store, by, event.stack),
-        "suppressed": judged.suppressed,
-        "failures": [redactors.of(event.stack).address(address) for address in judged.failures],
-        "warnings": warnings_for(store, by, event.stack, plan, judged)
+    return Judgement(
+        id=event.id,
+        position=event.position,
+        empty=record.empty,
+        verdict=judged.verdict,
+        reason=judged.reason,
+        pending=judged.pending,
+        changes=record.changes,
+        findings=unresolved_findings(store, by, event.stack),
+        suppressed=judged.suppressed,
+        failures=[redactors.of(event.stack).address(address) for address in judged.failures],
+        warnings=warnings_for(store, by, event.stack, plan, judged)
         + check_warnings(store, redactors, event.stack, record),
-        **unapplied_in(store, by, event.stack, judged),
-    }
+        unapplied=unapplied_in(store, by, event.stack, judged),
+        unapplied_total=judged.unapplied,
+    )

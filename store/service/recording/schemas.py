@@ -7,6 +7,7 @@ import msgspec
 import sqlalchemy as sa
 from msgspec import Meta
 
+from store.contract.uploads import KnownSchema, SchemaPage, SchemaReceipt
 from store.errors import BadRequestError
 from store.events import types
 from store.events.envelope import LogEvent
@@ -15,7 +16,7 @@ from store.log.blobs import SHARED
 from store.log.columns import matches, matching
 from store.projections.tables import LIVE
 from store.service.access import Principal
-from store.service.fields import Json, Name, OneStack
+from store.service.fields import Name, OneStack
 from store.service.recording.receipts import Upload
 from store.service.recording.schema_mending import mended_secrets, wrong_schemas
 from store.service.store import Append, Store
@@ -34,7 +35,7 @@ class WithProviders(OneStack, frozen=True, kw_only=True):
         return {address: version for address, _, version in pairs}
 
 
-def record_schemas(store: Store, upload: Upload, details: WithProviders) -> Json:
+def record_schemas(store: Store, upload: Upload, details: WithProviders) -> SchemaReceipt:
     """Sending the same schemas again records nothing, so no Idempotency-Key is needed."""
     name, versions = upload.by.stack(details.stack), details.provider_versions()
     batch = store.blobs.batch(SHARED)
@@ -48,7 +49,9 @@ def record_schemas(store: Store, upload: Upload, details: WithProviders) -> Json
     with store.database.write() as connection:
         batch.write(connection)
     event = _attach(store, upload.by, name, schemas)
-    return {"id": event and event.id, "position": event and event.position, "providers": sorted(schemas)}
+    return SchemaReceipt(
+        id=event.id if event else None, position=event.position if event else None, providers=sorted(schemas)
+    )
 
 
 def borrow_schemas(store: Store, by: Principal, name: str, versions: dict[str, str]) -> None:
@@ -59,9 +62,9 @@ def borrow_schemas(store: Store, by: Principal, name: str, versions: dict[str, s
         _attach(store, by, name, borrowed)
 
 
-def list_schemas(store: Store, by: Principal, wanted: OneStack) -> Json:
+def list_schemas(store: Store, by: Principal, wanted: OneStack) -> SchemaPage:
     offered = _offered(store, by, by.stack(wanted.stack))
-    return {"schemas": [{"provider": it, "version": version} for it, version in sorted(offered)], "next": None}
+    return SchemaPage(schemas=[KnownSchema(provider=it, version=version) for it, version in sorted(offered)])
 
 
 def _offered(store: Store, by: Principal, name: str) -> dict[tuple[str, str], types.SchemaRef]:

@@ -4,10 +4,11 @@ import re
 
 import msgspec
 
+from store.contract.uploads import SourceReceipt
 from store.errors import UnreadableError
 from store.events.types import PlanRecorded
 from store.log.blobs import NAME_BYTES, BlobBatch
-from store.service.fields import Json, OneStack
+from store.service.fields import OneStack
 from store.service.recording.receipts import Upload
 from store.service.store import Store
 from store.terraform.files import check_elements
@@ -16,7 +17,7 @@ from store.terraform.source import SourceFacts
 _ID = re.compile(f"[0-9a-f]{{{2 * NAME_BYTES}}}")
 
 
-def record_source(store: Store, upload: Upload, details: OneStack) -> Json:
+def record_source(store: Store, upload: Upload, details: OneStack) -> SourceReceipt:
     """Sending the same facts again stores nothing, so no Idempotency-Key is needed."""
     check_elements(upload.body)
     batch = store.blobs.batch(upload.by.stack(details.stack))
@@ -24,7 +25,7 @@ def record_source(store: Store, upload: Upload, details: OneStack) -> Json:
     batch.prepare()
     with store.database.write() as connection:
         batch.write(connection)
-    return {"id": name.hex()}
+    return SourceReceipt(id=name.hex())
 
 
 def add_source(store: Store, batch: BlobBatch, source_id: str | None) -> dict[str, str]:

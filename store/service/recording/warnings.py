@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator
 
-from store.contract.findings import EventFinding
+from store.contract.findings import (
+    EventFinding,
+    PlanWarning,
+)
 from store.drift.plan_warnings import AcceptedValues, leftovers
 from store.drift.verdicts import DRIFT_VERDICTS
 from store.events.envelope import LogEvent
@@ -10,7 +13,6 @@ from store.events.tracked_findings import TrackedFinding
 from store.events.types import FindingRecord, PlanJudged
 from store.projections.findings import stack_findings
 from store.service.access import Principal
-from store.service.fields import Json
 from store.service.recording.evidence import prior_findings
 from store.service.store import Store
 from store.service.stored.finding_details import load_details
@@ -29,7 +31,7 @@ _CHANGES = {
 }
 
 
-def warnings_for(store: Store, by: Principal, stack: str, plan: Plan, judged: PlanJudged) -> list[Json]:
+def warnings_for(store: Store, by: Principal, stack: str, plan: Plan, judged: PlanJudged) -> list[PlanWarning]:
     """They go by the acceptances in force now, which may be newer than the plan. What was accepted comes first."""
     if not plan.changes:
         return []
@@ -59,7 +61,7 @@ def _accepted(
     }
 
 
-def _undoing(finding: EventFinding, acceptance: LogEvent | None) -> Json:
+def _undoing(finding: EventFinding, acceptance: LogEvent | None) -> PlanWarning:
     message = f"Applying this plan would undo {_CHANGES.get(finding.cause, 'this drift')}"
     found = finding.before if finding.planned else finding.after
     if finding.path and finding.planned:
@@ -69,15 +71,15 @@ def _undoing(finding: EventFinding, acceptance: LogEvent | None) -> Json:
     accepted = mute_summary(acceptance) if acceptance else None
     if accepted:
         message += f". It was accepted by {accepted['actor']} on {accepted['time'][:10]}: {accepted['reason']}"
-    return {
-        "kind": "undoes",
-        "address": finding.address,
-        "path": finding.path,
-        "message": message if message.endswith(".") else f"{message}.",
-        "finding": finding.id,
-        "cause": finding.cause,
-        "accepted": accepted,
-    }
+    return PlanWarning(
+        kind="undoes",
+        address=finding.address,
+        path=finding.path,
+        message=message if message.endswith(".") else f"{message}.",
+        finding=finding.id,
+        cause=finding.cause,
+        accepted=accepted,
+    )
 
 
 def _quoted(shown: object) -> str:
@@ -85,7 +87,9 @@ def _quoted(shown: object) -> str:
     return text if len(text) <= MAX_QUOTE_LENGTH else text[: MAX_QUOTE_LENGTH - 1] + "…"
 
 
-def _leftovers(store: Store, stack: str, plan: Plan, judged: PlanJudged, known: list[TrackedFinding]) -> Iterator[Json]:
+def _leftovers(
+    store: Store, stack: str, plan: Plan, judged: PlanJudged, known: list[TrackedFinding]
+) -> Iterator[PlanWarning]:
     # Where the verdict is about these very findings, they say it better.
     told = {it.id for it in judged.findings} if judged.verdict in DRIFT_VERDICTS else set()
     addresses = set(plan.addresses())
@@ -95,4 +99,4 @@ def _leftovers(store: Store, stack: str, plan: Plan, judged: PlanJudged, known: 
     scrub = Redactors(store).of(stack).address
     summary = store.stack(stack)
     for it in leftovers(plan, store.schemas(summary), prior_findings(store, summary, relevant)):
-        yield {"kind": "leftover", "address": scrub(it.address), "path": scrub(it.path), "message": scrub(it.message)}
+        yield PlanWarning.without_finding("leftover", scrub(it.address), scrub(it.path), scrub(it.message))

@@ -8,6 +8,11 @@ import msgspec
 import sqlalchemy as sa
 from msgspec import Meta
 
+from store.contract.findings import (
+    Mute,
+    MutePage,
+    MuteReceipt,
+)
 from store.drift.causes import Cause
 from store.errors import BadRequestError, ForbiddenError, NotFoundError
 from store.events import types
@@ -18,7 +23,7 @@ from store.projections.findings import open_findings
 from store.projections.tables import LIVE
 from store.service.access import Principal
 from store.service.clock import check_future
-from store.service.fields import Json, Line, Listing, Name, Number, Request, page
+from store.service.fields import Line, Listing, Name, Number, Request, page
 from store.service.store import Append, Store
 from store.service.stored.secrets import Redactors
 from store.service.triage.findings import find_finding
@@ -41,24 +46,24 @@ class MuteQuery(Listing, frozen=True, kw_only=True):
     after: Number = 0
 
 
-def mute(store: Store, by: Principal, selection: Selection) -> Json:
+def mute_findings(store: Store, by: Principal, selection: Selection) -> MuteReceipt:
     stack, muted = _described(store, by, selection)
     if stack != SEVERAL_STACKS and not store.stack(stack).position:
         # The event would make a mistyped name a stack for ever.
         raise NotFoundError(f"there is no stack {stack}. To mute one that is yet to come, give a glob")
 
-    def command(append: Append) -> Json:
+    def command(append: Append) -> MuteReceipt:
         covered = _selected(append.connection, muted)
-        return {"id": append.append(stack, muted, by.name).id, "findings": [it.record.id for it in covered]}
+        return MuteReceipt(id=append.append(stack, muted, by.name).id, findings=[it.record.id for it in covered])
 
     return store.writer.run(command)
 
 
-def accept(store: Store, by: Principal, selection: Selection) -> Json:
+def accept_findings(store: Store, by: Principal, selection: Selection) -> MuteReceipt:
     """With no end, silent drift is resolved: what was found is now what is expected. The rest is muted as it is."""
     stack, muted = _described(store, by, selection)
 
-    def command(append: Append) -> Json:
+    def command(append: Append) -> MuteReceipt:
         covered = _selected(append.connection, muted)
         if not covered:
             raise NotFoundError("no open finding matches, so there is nothing to accept")
@@ -73,12 +78,12 @@ def accept(store: Store, by: Principal, selection: Selection) -> Json:
         event = append.append(stack, types.FindingAccepted(**msgspec.structs.asdict(muted), accepted=kept), by.name)
         for name, resolved in resolutions.items():
             append.append(name, resolved, by.name)
-        return {"id": event.id, "findings": [finding.record.id for finding in covered]}
+        return MuteReceipt(id=event.id, findings=[finding.record.id for finding in covered])
 
     return store.writer.run(command)
 
 
-def unmute(store: Store, by: Principal, mute_id: str) -> None:
+def lift_mute(store: Store, by: Principal, mute_id: str) -> None:
     event = next(iter(in_force(store, LIVE.mutes.c.id == mute_id)), None)
     if event is None:
         raise NotFoundError(f"no mute or acceptance with the ID {mute_id!r} is in force")
@@ -87,7 +92,7 @@ def unmute(store: Store, by: Principal, mute_id: str) -> None:
     store.writer.run(lambda append: append.append(event.stack, types.FindingUnmuted(mute=mute_id), by.name))
 
 
-def list_mutes(store: Store, by: Principal, wanted: MuteQuery) -> Json:
+def list_mutes(store: Store, by: Principal, wanted: MuteQuery) -> MutePage:
     columns = LIVE.mutes.c
     events = in_force(
         store,
@@ -97,7 +102,7 @@ def list_mutes(store: Store, by: Principal, wanted: MuteQuery) -> Json:
     visible = [event for event in events if event.stack != SEVERAL_STACKS or _bears_on(by, event, wanted.stack)]
     kept, following = page(visible, wanted.limit, lambda event: event.position)
     redactors = Redactors(store)
-    return {"mutes": [_shown(event, redactors) for event in kept], "next": following}
+    return MutePage(mutes=[_listed_mute(event, redactors) for event in kept], next=following)
 
 
 def _described(store: Store, by: Principal, selection: Selection) -> tuple[str, types.FindingMuted]:
@@ -146,7 +151,13 @@ def _resolution(append: Append, findings: list[TrackedFinding]) -> types.DriftRe
     return types.DriftResolved(plan=plan.id, verdict=verdict, findings=records, resolution="accepted")
 
 
-def _shown(event: LogEvent, redactors: Redactors) -> Json:
+def _listed_mute(event: LogEvent, redactors: Redactors) -> Mute:
     muted, scrub = event.data_as(types.FindingMuted), redactors.of(event.stack).address
-    selected = {"stack": muted.stacks, "address": scrub(muted.address), "path": scrub(muted.path), "cause": muted.cause}
-    return {**mute_summary(event), **selected, "finding": muted.finding}
+    return Mute(
+        **mute_summary(event),
+        stack=muted.stacks,
+        address=scrub(muted.address),
+        path=scrub(muted.path),
+        cause=muted.cause,
+        finding=muted.finding,
+    )

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 
-from store.contract.findings import Finding
+from store.contract.findings import (
+    BugReport,
+    Finding,
+)
 from store.drift.labels import cause_label, certainty_note
 from store.events.types import PlanRecorded
 from store.service.access import Principal
-from store.service.fields import Json
 from store.service.store import Store
 from store.service.stored.plans import record_of
 from store.service.triage.finding_view import place
@@ -24,10 +26,10 @@ STEPS = {
 _MAX_VALUE_LENGTH = 8000
 
 
-def bug_report(store: Store, by: Principal, finding_id: str) -> Json:
+def get_bug_report(store: Store, by: Principal, finding_id: str) -> BugReport:
     finding = find_finding(store, by, finding_id)
     shown, plan = show_findings(store, by.publishing(), [finding])[0], record_of(store, finding.last_plan)
-    return {"markdown": "\n\n".join(_sections(shown, plan)) + "\n"}
+    return BugReport(markdown="\n\n".join(_sections(shown, plan)) + "\n")
 
 
 def _sections(finding: Finding, plan: PlanRecorded) -> Iterator[str]:

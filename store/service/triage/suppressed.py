@@ -5,13 +5,18 @@ from typing import Annotated
 
 import sqlalchemy as sa
 from msgspec import Meta
+from msgspec.structs import replace
 
+from store.contract.findings import (
+    Suppressed,
+    SuppressedPage,
+)
 from store.drift.showing import shown_suppressed
 from store.errors import PrunedError
 from store.events.stack import StackSummary
 from store.projections.tables import LIVE
 from store.service.access import Principal
-from store.service.fields import Json, Listing, first_page
+from store.service.fields import Listing, first_page
 from store.service.store import Store, again_if_pruned
 from store.service.stored.plans import judgement_of, load_plan, record_of
 from store.service.stored.secrets import Redactors
@@ -23,7 +28,7 @@ class SuppressedQuery(Listing, frozen=True, kw_only=True):
 
 
 @again_if_pruned
-def list_suppressed(store: Store, by: Principal, wanted: SuppressedQuery) -> Json:
+def list_suppressed(store: Store, by: Principal, wanted: SuppressedQuery) -> SuppressedPage:
     first, seen = (wanted.after or ":0").split(":")
     name = LIVE.stacks.c.name
     with store.database.read() as connection:
@@ -31,10 +36,10 @@ def list_suppressed(store: Store, by: Principal, wanted: SuppressedQuery) -> Jso
         starts = {stack: int(seen) if stack == first else 0 for stack in names}
     every = (it for stack, start in starts.items() for it in _left_out(store, store.stack(stack), start))
     shown, following = first_page(every, wanted.limit)
-    return {"suppressed": shown, "next": following}
+    return SuppressedPage(suppressed=shown, next=following)
 
 
-def _left_out(store: Store, stack: StackSummary, start: int) -> Iterator[tuple[str, Json]]:
+def _left_out(store: Store, stack: StackSummary, start: int) -> Iterator[tuple[str, Suppressed]]:
     """Each comes with the cursor that leads past it. Pruning keeps the last examined plan."""
     if (examined := stack.last_examined) is None:
         return
@@ -43,7 +48,6 @@ def _left_out(store: Store, stack: StackSummary, start: int) -> Iterator[tuple[s
         return
     if (plan := load_plan(store, record_of(store, examined), "drift")) is None:
         raise PrunedError(f"the plan {examined.id} was pruned while it was being read: ask again")
-    shared = {"stack": stack.name, "plan": examined.id, "total": judged.suppressed}
     shown = shown_suppressed(listed, plan, store.schemas(stack), Redactors(store).of(stack.name))
     for number, change in enumerate(shown, start + 1):
-        yield f"{stack.name}:{number}", shared | change
+        yield f"{stack.name}:{number}", replace(change, stack=stack.name, plan=examined.id, total=judged.suppressed)

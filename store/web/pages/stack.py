@@ -40,10 +40,10 @@ def _timeline(visit: PageRequest, name: str) -> Json:
     runs = list_runs(visit.store, visit.by, replace(visit.query(RunQuery), stack=name, limit=PAGE_SIZE))
     unresolved = FindingQuery(stack=name, status=("open", "muted"), limit=FINDINGS_ON_TIMELINE)
     findings = list_findings(visit.store, visit.by, unresolved)
-    work = unapplied_now(visit.store, visit.by, visit.store.stack(name))
+    unapplied, unapplied_total = unapplied_now(visit.store, visit.by, visit.store.stack(name))
     return {
-        "unapplied": work["unapplied"][:FINDINGS_ON_TIMELINE],
-        "unapplied_total": work["unapplied_total"],
+        "unapplied": unapplied[:FINDINGS_ON_TIMELINE],
+        "unapplied_total": unapplied_total,
         "rows": _grouped(runs["runs"]),
         "next": runs["next"],
         "findings": findings.findings,
@@ -67,7 +67,7 @@ def _grouped(runs: list[Json]) -> list[Json]:
 
 def _findings(visit: PageRequest, name: str) -> Json:
     wanted = replace(visit.query(FindingQuery), stack=name, limit=PAGE_SIZE)
-    noise = list_suppressed(visit.store, visit.by, SuppressedQuery(stack=name, limit=PAGE_SIZE))["suppressed"]
+    noise = list_suppressed(visit.store, visit.by, SuppressedQuery(stack=name, limit=PAGE_SIZE)).suppressed
     found = list_findings(visit.store, visit.by, wanted)
     return {"findings": found.findings, "next": found.next, "shown_status": wanted.status[0], "suppressed": noise}
 

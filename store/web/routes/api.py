@@ -76,26 +76,36 @@ ROUTES = [
     ),
     reading("/v1/findings", "Findings, open ones by default.", findings.list_findings, findings.FindingQuery),
     endpoint("GET", "/v1/findings/{id}", "One finding.", findings.get_finding, TAKES_ID, ("read",)),
-    endpoint("GET", "/v1/findings/{id}/report", "A finding as a bug report.", report.bug_report, TAKES_ID, ("read",)),
+    endpoint(
+        "GET", "/v1/findings/{id}/report", "A finding as a bug report.", report.get_bug_report, TAKES_ID, ("read",)
+    ),
     reading(
         "/v1/suppressed",
         "What each stack's last examined plan left out as noise.",
         suppressed.list_suppressed,
         suppressed.SuppressedQuery,
     ),
-    endpoint("POST", "/v1/mutes", "Mute findings.", muting.mute, TAKES.body(muting.Selection), ("record",), status=201),
+    endpoint(
+        "POST",
+        "/v1/mutes",
+        "Mute findings.",
+        muting.mute_findings,
+        TAKES.body(muting.Selection),
+        ("record",),
+        status=201,
+    ),
     endpoint(
         "POST",
         "/v1/accepts",
         "Accept findings as they are.",
-        muting.accept,
+        muting.accept_findings,
         TAKES.body(muting.Selection),
         ("record",),
         status=201,
     ),
     reading("/v1/mutes", "The mutes and acceptances in force.", muting.list_mutes, muting.MuteQuery),
     endpoint(
-        "DELETE", "/v1/mutes/{id}", "Lift a mute or an acceptance.", muting.unmute, TAKES_ID, ("record",), status=204
+        "DELETE", "/v1/mutes/{id}", "Lift a mute or an acceptance.", muting.lift_mute, TAKES_ID, ("record",), status=204
     ),
     reading("/v1/resources", "Resources, redacted.", resources.list_resources, resources.ResourceQuery),
     reading("/v1/outputs", "Outputs, redacted.", resources.list_outputs, resources.MomentQuery, ("read", "outputs")),
