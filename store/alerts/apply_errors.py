@@ -9,6 +9,7 @@ from decimal import Decimal
 
 import msgspec
 
+from store.contract.alerts import WebhookApplyError
 from store.events.types import ApplyRecorded
 from store.service.fields import Json
 from store.service.store import Store
@@ -37,11 +38,11 @@ def apply_errors(store: Store, recorded_at: int) -> Json:
     errors = msgspec.msgpack.decode(stored, type=ApplyLog).errors[:MAX_ERRORS] if stored else []
     plan = load_plan(store, record_of(store, apply.plan), "work") if errors else None
     schemas, redactor = store.schemas(store.stack(event.stack)), Redactors(store).of(event.stack)
-    shown = [_shown(error, plan, schemas, redactor) for error in errors]
+    shown = [_redacted_error(error, plan, schemas, redactor) for error in errors]
     return {"errors": shown, "error_count": apply.errors, "url": apply.url}
 
 
-def _shown(error: Diagnostic, plan: Plan | None, schemas: Schemas, redactor: Redactor) -> Json:
+def _redacted_error(error: Diagnostic, plan: Plan | None, schemas: Schemas, redactor: Redactor) -> WebhookApplyError:
     changes = plan.changes if plan else []
     own = [it for it in changes if it.address == error.address]
     values = [side for it in own or changes for side in (it.before(schemas), it.after(schemas))]

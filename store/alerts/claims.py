@@ -8,7 +8,7 @@ import msgspec
 import sqlalchemy as sa
 
 from store.alerts import destinations
-from store.alerts.outbox import Subject
+from store.alerts.model import DeliveryClaim, Subject
 from store.log.tables import deliveries
 from store.service.clock import now_micros
 from store.service.store import Store
@@ -17,18 +17,6 @@ from store.service.store import Store
 Status = Literal["pending", "delivered", "failed", "skipped"]
 
 _deliveries = deliveries.c
-
-
-@dataclass(frozen=True)
-class DeliveryClaim:
-    number: int
-    id: str
-    destination: str
-    stack: str
-    type: str
-    subject: Subject
-    created: int
-    attempts: int
 
 
 @dataclass(frozen=True)

@@ -8,18 +8,17 @@ import msgspec
 import sqlalchemy as sa
 
 from store.alerts.apply_errors import apply_errors
-from store.alerts.claims import DeliveryClaim
-from store.alerts.destinations import DRIFT_TYPES, NewDestination
-from store.alerts.outbox import REMINDER, REVIEW
+from store.alerts.model import CHANGED, DETECTED, DRIFT_TYPES, REMINDER, RESOLVED, DeliveryClaim, NewDestination
 from store.contract.findings import EventFinding, Finding
 from store.drift.severity_levels import level, reaches, worst
 from store.events.conditions import CLEARED, ApplyFailed
 from store.events.envelope import NAMES, iso
 from store.events.types import DriftEvent
-from store.log.columns import from_micros, matches
+from store.log.columns import from_micros, matches, matching
 from store.log.reading import decoded, of_types, scan_back
 from store.log.tables import events
 from store.projections.findings import findings_by_id
+from store.projections.tables import LIVE
 from store.service.access import DAEMON, Principal
 from store.service.fields import Json
 from store.service.overview.feed import FeedEvent, events_shown
@@ -28,7 +27,6 @@ from store.service.triage.findings import unresolved_findings, with_history
 
 F = TypeVar("F", bound=EventFinding)
 
-DETECTED, CHANGED, RESOLVED = DRIFT_TYPES
 _TEST_REASON = "This is a test message from driftlog. Nothing is wrong."
 
 
@@ -51,32 +49,22 @@ class Alert:
 
     @property
     def severity(self) -> str | None:
-        """The worst of the open findings that it tells of."""
+        """An alert is as severe as the worst open finding in it."""
         return worst(it.severity for it in self.still_open)
 
-    @property
-    def topic(self) -> str:
-        """What an alert and its all-clear share."""
-        return "drift" if self.type.startswith("drift.") else self.type.removesuffix(CLEARED)
 
+def news(store: Store, wanted: NewDestination, claim: DeliveryClaim, *, only_matching: bool = False) -> Alert | None:
+    """None means that nothing is left to say.
 
-def alert_for(store: Store, wanted: NewDestination, claim: DeliveryClaim) -> Alert | None:
-    """None if there is nothing left to say."""
+    A destination that heard of a finding also hears of its changes and its end, even if it no longer matches the
+    filters. `only_matching` leaves those out.
+    """
     if not claim.stack:
-        return Alert(claim.type, "", _created(claim), {"reason": _TEST_REASON})
-    alert = None if claim.type == REVIEW else _news(store, wanted, claim)
-    if wanted.format != "pagerduty":
-        return alert
-    if claim.type in (*DRIFT_TYPES, REMINDER, REVIEW):
-        return _drift_page(store, wanted, claim, alert)
-    return None if alert and claim.subject.resent and _is_overtaken(store, alert, claim) else alert
-
-
-def _news(store: Store, wanted: NewDestination, claim: DeliveryClaim) -> Alert | None:
+        return Alert(claim.type, "", created_at(claim), {"reason": _TEST_REASON})
     if claim.type == REMINDER:
-        still_open = _open_findings(store, wanted, claim.stack)
+        still_open = open_findings(store, wanted, claim.stack)
         data = {"verdict": store.stack(claim.stack).verdict}
-        return Alert(REMINDER, claim.stack, _created(claim), data, {REMINDER: still_open}) if still_open else None
+        return Alert(REMINDER, claim.stack, created_at(claim), data, {REMINDER: still_open}) if still_open else None
     shown = events_shown(store, _reader(wanted), claim.subject.positions)
     if claim.type not in DRIFT_TYPES:
         alert = _alert(shown[0], {})
@@ -87,7 +75,8 @@ def _news(store: Store, wanted: NewDestination, claim: DeliveryClaim) -> Alert |
     for event in shown:
         if not matches(event.type, wanted.types):
             continue
-        if worth := _worth_telling(event.data["findings"], wanted, _once_chosen(store, wanted, event)):
+        also = () if only_matching else _matched_earlier(store, wanted, event)
+        if worth := _worth_telling(event.data["findings"], wanted, also):
             findings.setdefault(event.type, []).extend(_with_history(store, event, worth))
             lead = lead or event
     return _alert(lead, findings) if lead else None
@@ -107,32 +96,13 @@ def _with_history(store: Store, event: FeedEvent, findings: list[EventFinding]) 
     ]
 
 
-def _drift_page(store: Store, wanted: NewDestination, claim: DeliveryClaim, news: Alert | None) -> Alert | None:
-    """A stack has one page. Only what is open now decides that it ends, so no order of retries can end it early."""
-    trigger = None
-    if news and not news.is_all_clear:
-        trigger = replace(news, findings={kind: found for kind, found in news.findings.items() if kind != RESOLVED})
-    # In its turn a trigger is safe, for the delivery that ends it is behind it. Sent again, it is not.
-    if trigger and not claim.subject.resent:
-        return trigger
-    if _open_findings(store, wanted, claim.stack):
-        return trigger
-    if claim.type == REMINDER or (claim.type == DETECTED and len(claim.subject.positions) == 1):
-        return None
-    return Alert(RESOLVED, claim.stack, _created(claim), {})
+def drifting_stacks(connection: sa.Connection, wanted: NewDestination) -> set[str]:
+    findings = LIVE.findings.c
+    query = sa.select(findings.stack).where(findings.open, matching(findings.stack, wanted.stacks))
+    return set(connection.scalars(query.distinct()))
 
 
-def _is_overtaken(store: Store, alert: Alert, claim: DeliveryClaim) -> bool:
-    later = sa.select(events.c.position).where(
-        events.c.stack == claim.stack,
-        events.c.position > claim.subject.positions[-1],
-        events.c.type.in_((alert.topic, alert.topic + CLEARED)),
-    )
-    with store.database.read() as connection:
-        return connection.scalar(later.limit(1)) is not None
-
-
-def _open_findings(store: Store, wanted: NewDestination, stack: str) -> list[Finding]:
+def open_findings(store: Store, wanted: NewDestination, stack: str) -> list[Finding]:
     return _worth_telling(unresolved_findings(store, _reader(wanted), stack), wanted)
 
 
@@ -149,10 +119,10 @@ def _loud(findings: list[F]) -> list[F]:
     return [it for it in findings if not it.muted and it.confirmed]
 
 
-def _once_chosen(store: Store, wanted: NewDestination, event: FeedEvent) -> set[str]:
-    """Findings that have left the destination's filters since they opened. Whoever heard of one is owed its end."""
-    if not (wanted.causes or wanted.min_severity) or event.type == DETECTED or wanted.format == "pagerduty":
-        return set()  # A page ends by what is open.
+def _matched_earlier(store: Store, wanted: NewDestination, event: FeedEvent) -> set[str]:
+    """Find the event's findings that no longer match the destination's filters, but have done since they opened."""
+    if not (wanted.causes or wanted.min_severity) or event.type == DETECTED:
+        return set()
     sought = {it.id for it in _loud(event.data["findings"]) if not _fits(wanted, it.cause, it.severity)}
     found = set[str]()
     with store.database.read() as connection:
@@ -169,5 +139,5 @@ def _alert(event: FeedEvent, findings: dict[str, list[Finding]]) -> Alert:
     return Alert(event.type, event.stack, event.time, data, findings)
 
 
-def _created(claim: DeliveryClaim) -> str:
+def created_at(claim: DeliveryClaim) -> str:
     return iso(from_micros(claim.created))

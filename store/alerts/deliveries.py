@@ -9,17 +9,17 @@ from msgspec.structs import replace
 
 from store.alerts import destinations
 from store.alerts.claims import Status
-from store.alerts.destinations import Destination
-from store.alerts.outbox import TEST, Subject, new_delivery
+from store.alerts.formats import FORMATS
+from store.alerts.model import TEST, Destination, Subject
+from store.alerts.outbox import new_delivery
 from store.contract.alerts import DeliveryList, WebhookDelivery
 from store.errors import ConflictError, NotFoundError
-from store.events.conditions import CLEARED
 from store.events.envelope import iso
 from store.log.columns import from_micros
 from store.log.tables import deliveries
 from store.service.access import Principal
 from store.service.clock import now_micros
-from store.service.fields import Json, Listing, Name, Number, page
+from store.service.fields import Listing, Name, Number, page
 from store.service.store import Store
 from store.settings import Delivery
 
@@ -64,9 +64,8 @@ def resend_delivery(store: Store, by: Principal, delivery_id: str) -> WebhookDel
         if not connection.execute(deliveries.delete().where(*settled)).rowcount:
             raise ConflictError("this delivery is still being tried")
         subject = replace(msgspec.msgpack.decode(row.subject, type=Subject), resent=True)
-        again = new_delivery(destination, row.stack, row.type)
-        again |= {"id": row.id, "subject": msgspec.msgpack.encode(subject)}
-        connection.execute(deliveries.insert(), [again, *_closing(destination, row.type)])
+        again = new_delivery(destination, row.stack, row.type, subject) | {"id": row.id}
+        connection.execute(deliveries.insert(), [again, *_after_test(destination, row.type)])
     return _delivery_of(again)
 
 
@@ -75,7 +74,7 @@ def send_test_message(store: Store, by: Principal, destination_id: str) -> Webho
     with store.database.write() as connection:
         destination = _enabled(store, connection, destination_id)
         test = new_delivery(destination, "", TEST)
-        connection.execute(deliveries.insert(), [test, *_closing(destination, TEST)])
+        connection.execute(deliveries.insert(), [test, *_after_test(destination, TEST)])
     return _delivery_of(test)
 
 
@@ -95,10 +94,9 @@ def forget_old(store: Store, destination: Destination, settings: Delivery) -> No
                 connection.execute(deliveries.delete().where(_deliveries.number.in_(numbers)))
 
 
-def _closing(destination: Destination, kind: str) -> list[Json]:
-    """A test page is resolved right behind its trigger."""
-    paged = kind == TEST and destination.wanted.format == "pagerduty"
-    return [new_delivery(destination, "", TEST + CLEARED)] if paged else []
+def _after_test(destination: Destination, kind: str) -> list[dict[str, object]]:
+    following = FORMATS[destination.wanted.format].after_test if kind == TEST else ()
+    return [new_delivery(destination, "", it) for it in following]
 
 
 def _enabled(store: Store, connection: sa.Connection, destination_id: str) -> Destination:

@@ -12,7 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from store.alerts import destinations
-from store.alerts.destinations import NewDestination, Target
+from store.alerts.model import NewDestination, Target
 from store.errors import BadRequestError, NotFoundError, SetupError
 from store.service.access import DAEMON
 from store.service.store import Append, Store

@@ -12,83 +12,29 @@ import sqlalchemy as sa
 from msgspec import Meta
 from msgspec.structs import replace
 
+from store.alerts.formats import FORMATS
 from store.alerts.link_local import is_link_local
+from store.alerts.model import ALERT_TYPES, Destination, NewDestination, Target
 from store.contract.alerts import WebhookList, WebhookSecret, WebhookSummary
-from store.drift.causes import Cause
-from store.drift.severity_levels import Severity
 from store.errors import BadRequestError, ConflictError, NotFoundError
 from store.events import audit, conditions
-from store.events.envelope import SEVERAL_STACKS, TYPES, iso
+from store.events.envelope import SEVERAL_STACKS, iso
 from store.log.columns import from_micros, matches
 from store.log.tables import deliveries, destinations
 from store.service.access import DAEMON, Principal
 from store.service.clock import now_micros
-from store.service.fields import Globs, Line, Name, Request
+from store.service.fields import Request
 from store.service.store import Append, Store
-from store.settings import Seconds, WebhookFormat
 
-DRIFT_TYPES = ("drift.detected", "drift.changed", "drift.resolved")
-SILENCE_TYPES = tuple(name for name, kind in conditions.TYPES.items() if issubclass(kind, conditions.Raised))
-ALERT_TYPES = ("drift.*", *conditions.TYPES)
 # A destination is stored with its types written out. These were the default of release 0.1.
 _FIRST_SILENCES = ("replan.overdue", "check.failed", "check.overdue", "check.incomparable", "lock.stale")
 _FIRST_ALERT_TYPES = ("drift.*", *(name + end for name in _FIRST_SILENCES for end in ("", conditions.CLEARED)))
-PAGERDUTY_URL = "https://events.pagerduty.com/v2/enqueue"
 MAX_DESTINATIONS = 200
-MAX_OLD_SECRETS = 4
 OVERLAP_SECONDS = 86400
-
-
-class NewDestination(Request, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    url: Annotated[Line, Meta(description="PagerDuty has a default.")] = ""
-    format: WebhookFormat = "standard"
-    name: Name | None = None
-    routing_key: Annotated[Name, Meta(description="PagerDuty's integration key.")] | None = None
-    types: Annotated[Globs, Meta(min_length=1)] = ALERT_TYPES
-    stacks: Annotated[Globs, Meta(min_length=1)] = ("*",)
-    causes: Annotated[tuple[Cause, ...], Meta(max_length=100, description="Empty for every cause.")] = ()
-    min_severity: Annotated[Severity, Meta(description="Only findings that are at least this severe.")] | None = None
-    remind_seconds: Seconds | None = None
 
 
 class Rotation(Request, frozen=True, kw_only=True, forbid_unknown_fields=True):
     overlap_seconds: Annotated[float, Meta(ge=0, le=30 * 86400)] = OVERLAP_SECONDS
-
-
-class Target(msgspec.Struct, frozen=True):
-    """A destination's settings and signing secrets are stored together, encrypted."""
-
-    wanted: NewDestination
-    secret: str
-    # Earlier secrets, each with the time until which it still signs.
-    old_secrets: tuple[tuple[str, int], ...] = ()
-    in_file: bool = False
-    secret_in_file: bool = False
-    # Its types are as it was given them, even where they are the default of an earlier release.
-    chose_types: bool = False
-
-    def signing_secrets(self) -> list[str]:
-        return [self.secret, *(secret for secret, until in self.old_secrets if until > now_micros())]
-
-    def rotated(self, secret: str, overlap_seconds: float) -> "Target":
-        end = now_micros(overlap_seconds)
-        old = [(it, min(until, end)) for it, until in ((self.secret, end), *self.old_secrets) if until > now_micros()]
-        return replace(self, secret=secret, old_secrets=tuple(old[:MAX_OLD_SECRETS]))
-
-
-class Destination(msgspec.Struct, frozen=True):
-    id: str
-    target: Target
-    cursor: int
-    created: int
-    disabled: str | None
-    paused_until: int
-    # Those of its types that became defaults after it was stored.
-    added_types: tuple[str, ...] = ()
-
-    @property
-    def wanted(self) -> NewDestination:
-        return self.target.wanted
 
 
 def create_destination(store: Store, by: Principal, wanted: NewDestination) -> WebhookSecret:
@@ -195,15 +141,11 @@ def sealed(store: Store, destination_id: str, target: Target) -> bytes:
 
 def checked(wanted: NewDestination) -> NewDestination:
     """No refusal quotes the URL or the routing key."""
-    pages = wanted.format == "pagerduty"
-    wanted = replace(wanted, url=wanted.url.strip() or (PAGERDUTY_URL if pages else ""))
+    kind = FORMATS[wanted.format]
+    wanted = replace(wanted, url=wanted.url.strip() or kind.default_url)
     _check_url(wanted.url)
-    if pages and not re.fullmatch(r"[!-~]{32}", wanted.routing_key or ""):
-        raise BadRequestError("PagerDuty needs a `routing_key`: the 32 characters of an Events API v2 integration key")
-    if wanted.routing_key and not pages:
-        raise BadRequestError("`routing_key` is only for the format pagerduty")
-    # A page needs an event that ends it.
-    known = [*DRIFT_TYPES, *conditions.TYPES] if pages else list(TYPES)
+    kind.check(wanted)
+    known = kind.event_types
     for glob in wanted.types:
         if not any(matches(name, [glob]) for name in known):
             raise BadRequestError(f"{glob!r} matches no event type. The types for {wanted.format}: {', '.join(known)}")

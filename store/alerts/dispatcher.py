@@ -11,11 +11,11 @@ from dataclasses import dataclass, field
 import aiohttp
 
 from store.alerts import claims, outbox
-from store.alerts.claims import DeliveryClaim, DeliveryResult
-from store.alerts.content import alert_for
+from store.alerts.claims import DeliveryResult
 from store.alerts.deliveries import forget_old
-from store.alerts.destinations import Destination, read_destinations
+from store.alerts.destinations import read_destinations
 from store.alerts.formats import FORMATS
+from store.alerts.model import DeliveryClaim, Destination
 from store.alerts.network import open_session
 from store.alerts.sending import post, scheduled
 from store.errors import DriftlogError, NotFoundError, UnavailableError
@@ -189,10 +189,11 @@ class WebhookDispatcher:
 
     def _render(self, destination: Destination, claim: DeliveryClaim, started: float) -> bytes | DeliveryResult:
         try:
-            alert = alert_for(self._store, destination.wanted, claim)
+            kind = FORMATS[destination.wanted.format]
+            alert = kind.alert(self._store, destination.wanted, claim)
             if alert is None:
                 return DeliveryResult("skipped", "nothing to say")
-            body = FORMATS[destination.wanted.format].body(alert, destination, self._base_url)
+            body = kind.body(alert, destination, self._base_url)
         except UnavailableError:
             raise
         except Exception as error:

@@ -1,40 +1,26 @@
 """The durable outbox. Each destination follows the log by a cursor, which moves in one commit with its deliveries."""
 
 import secrets
-from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 import msgspec
 import sqlalchemy as sa
 
 from store.alerts import destinations
-from store.alerts.destinations import DRIFT_TYPES, SILENCE_TYPES, Destination, NewDestination
+from store.alerts.content import drifting_stacks
+from store.alerts.formats import FORMATS
+from store.alerts.model import DRIFT_TYPES, REMINDER, Destination, Subject
 from store.events import types
-from store.events.conditions import CLEARED
 from store.events.envelope import LogEvent
-from store.log.columns import matches, matching
-from store.log.reading import decoded, of_types, read_rows
+from store.log.reading import decoded, read_rows
 from store.log.tables import deliveries, events
-from store.projections.tables import LIVE
 from store.service.clock import now_micros
-from store.service.fields import Json
 from store.service.store import Store
-
-# Deliveries that tell of no event.
-REMINDER, REVIEW, TEST = "drift.reminder", "page.review", "webhook.test"
 
 _PAGE = 500
 _CURSOR_SLACK = 1000  # A cursor that found nothing is worth a commit only this far behind.
-_MUTINGS = ("finding.muted", "finding.accepted")
+_NO_EVENTS = Subject()
 _deliveries = deliveries.c
-
-
-class Subject(msgspec.Struct, frozen=True):
-    """The events that one message tells of."""
-
-    positions: tuple[int, ...] = ()
-    # It was sent again by hand, so later messages may have gone before it.
-    resent: bool = False
 
 
 def fill_outbox(store: Store, destination: Destination, epoch: int, scanned: int = 0) -> int:
@@ -42,10 +28,7 @@ def fill_outbox(store: Store, destination: Destination, epoch: int, scanned: int
 
     Both the destination and `scanned` are as of `epoch`.
     """
-    wanted = destination.wanted
-    concerned: sa.ColumnElement[bool] = sa.and_(of_types(_followed(wanted)), matching(events.c.stack, wanted.stacks))
-    if wanted.format == "pagerduty":
-        concerned |= events.c.type.in_(_MUTINGS)
+    concerned = FORMATS[destination.wanted.format].follows(destination.wanted)
     with store.database.read() as connection:
         reached = store.timeline.require(connection, epoch).position
         rows = read_rows(connection, max(destination.cursor, scanned), _PAGE, events.c.position <= reached, concerned)
@@ -60,7 +43,12 @@ def fill_outbox(store: Store, destination: Destination, epoch: int, scanned: int
         if current.cursor != destination.cursor:
             return current.cursor
         destinations.change(connection, destination.id, cursor=reached)
-        if made := [row for message in messages for row in _deliveries_of(connection, current, message)]:
+        queued = (
+            it
+            for message in messages
+            for it in FORMATS[current.wanted.format].deliveries(connection, current.wanted, message)
+        )
+        if made := [new_delivery(current, *it) for it in queued]:
             connection.execute(deliveries.insert(), made)
     return reached
 
@@ -86,18 +74,19 @@ def queue_reminders(store: Store, destination_id: str) -> None:
             events.c.type.in_(DRIFT_TYPES),
             events.c.time > now_micros(-interval),
         )
-        quiet = _drifting(connection, destination) - {*connection.scalars(told), *connection.scalars(news)}
+        quiet = drifting_stacks(connection, destination.wanted) - {*connection.scalars(told), *connection.scalars(news)}
         if quiet:
             connection.execute(deliveries.insert(), [new_delivery(destination, it, REMINDER) for it in sorted(quiet)])
 
 
-def new_delivery(destination: Destination, stack: str, kind: str, positions: tuple[int, ...] = ()) -> Json:
+def new_delivery(destination: Destination, stack: str, kind: str, subject: Subject = _NO_EVENTS) -> dict[str, object]:
+    """Make the row to insert into the table of deliveries."""
     return {
         "id": f"msg_{secrets.token_hex(12)}",
         "destination": destination.id,
         "stack": stack,
         "type": kind,
-        "subject": msgspec.msgpack.encode(Subject(positions)),
+        "subject": msgspec.msgpack.encode(subject),
         "status": "failed" if destination.disabled else "pending",
         "outcome": destination.disabled and f"disabled: {destination.disabled}",
         "created": now_micros(),
@@ -116,33 +105,9 @@ def backlog(store: Store) -> tuple[int, int, float]:
     return pending, found.get("failed", (0, 0))[0], max(0.0, (now_micros() - oldest) / 1e6) if pending else 0.0
 
 
-def _followed(wanted: NewDestination) -> Sequence[str]:
-    """Whatever its filter says, PagerDuty gets the events that end the pages that it gets."""
-    if wanted.format != "pagerduty":
-        return wanted.types
-    drift = wanted.remind_seconds or any(matches(name, wanted.types) for name in DRIFT_TYPES)
-    silences = [name for name in SILENCE_TYPES if matches(name, wanted.types)]
-    return [*(DRIFT_TYPES if drift else ()), *silences, *(name + CLEARED for name in silences)]
-
-
 def _message_key(event: LogEvent) -> str:
     """A plan's findings make one message, however many of them opened, changed and closed."""
     data = event.data
     if isinstance(data, types.DriftResolved) and data.resolution == "accepted":
         return event.id  # It names the plan that last showed the finding, but is not that plan's news.
     return f"{event.stack} {data.plan}" if isinstance(data, types.DriftEvent) else event.id
-
-
-def _deliveries_of(connection: sa.Connection, destination: Destination, message: Sequence[LogEvent]) -> Iterator[Json]:
-    first = message[0]
-    if destination.wanted.format != "pagerduty" or first.type not in _MUTINGS:
-        yield new_delivery(destination, first.stack, first.type, tuple(event.position for event in message))
-    elif DRIFT_TYPES[0] in _followed(destination.wanted):
-        # A mute's pattern may have silenced the last finding of any stack's page.
-        yield from (new_delivery(destination, stack, REVIEW) for stack in sorted(_drifting(connection, destination)))
-
-
-def _drifting(connection: sa.Connection, destination: Destination) -> set[str]:
-    findings = LIVE.findings.c
-    query = sa.select(findings.stack).where(findings.open, matching(findings.stack, destination.wanted.stacks))
-    return set(connection.scalars(query.distinct()))

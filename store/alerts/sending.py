@@ -10,11 +10,10 @@ import aiohttp
 from standardwebhooks import Webhook
 from yarl import URL
 
-from store.alerts.claims import DeliveryClaim, DeliveryResult
-from store.alerts.destinations import Destination
+from store.alerts.claims import DeliveryResult
 from store.alerts.formats import FORMATS
+from store.alerts.model import TEST, DeliveryClaim, Destination
 from store.alerts.network import failure_words
-from store.alerts.outbox import TEST
 from store.service.clock import now, now_micros
 from store.settings import Delivery
 

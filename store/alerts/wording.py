@@ -7,8 +7,8 @@ from urllib.parse import quote
 
 import msgspec
 
-from store.alerts.content import CHANGED, DETECTED, RESOLVED, Alert
-from store.alerts.outbox import REMINDER
+from store.alerts.content import Alert
+from store.alerts.model import CHANGED, DETECTED, REMINDER, RESOLVED
 from store.contract.findings import EventFinding, Finding
 from store.drift.labels import cause_label, certainty_note, overwritten_note, returns_note
 from store.drift.severity_levels import SEVERITIES, headline, level, severity_note

@@ -1,6 +1,10 @@
 """Webhooks, their deliveries, and the message that a standard webhook receives."""
 
-from msgspec import Struct
+from typing import NotRequired, TypedDict
+
+from msgspec import UNSET, Struct, UnsetType
+
+from store.contract.findings import EventFinding, PlanOrigin
 
 
 class WebhookSecret(Struct, frozen=True, kw_only=True):
@@ -63,3 +67,64 @@ class DeliveryList(Struct, frozen=True, kw_only=True):
 
     deliveries: list[WebhookDelivery]
     next: int | None = None
+
+
+class WebhookFinding(EventFinding, frozen=True, kw_only=True):
+    """A finding in a message has the fields of `EventFinding`, and a `link` to its page.
+
+    In a message about drift it also has the history that `Finding` describes. `cut` is there, and true, if it was too
+    large: its values are then shortened text, and it has no trail, route, remedies or evidence.
+    """
+
+    first_seen: str | UnsetType | None = UNSET
+    last_seen: str | UnsetType | None = UNSET
+    since: PlanOrigin | UnsetType = UNSET
+    returns: int | UnsetType = UNSET
+    open_since: str | UnsetType | None = UNSET
+    opened_by: PlanOrigin | UnsetType = UNSET
+    resolution: str | UnsetType | None = UNSET
+    resolved_at: str | UnsetType | None = UNSET
+    cut: bool | UnsetType = UNSET
+    link: str
+
+
+class WebhookApplyError(TypedDict):
+    """An apply failed with this error. If `redacted` is true, the rest of it may quote a secret and was left out."""
+
+    address: str | None
+    message: str
+    redacted: bool
+
+
+class WebhookData(TypedDict):
+    """A message has the fields of its event's data, as the feed shows them, and these as well.
+
+    `stack` is null in a test message, and `link` leads to the stack's page. `position` and `actor` are the event's.
+    One plan makes one message: `findings` has those of the message's own type, and `changed` and `resolved` have the
+    others. `severity` is that of the worst open one. `omitted` counts the items of all lists that did not fit.
+    `apply.failed` lists its first `errors` and counts all in `error_count`.
+    Some other events have a field of their own by these names: there `errors` is a count, and `changed` a boolean.
+    """
+
+    stack: str | None
+    link: str
+    omitted: int
+    position: NotRequired[int]
+    actor: NotRequired[str | None]
+    severity: NotRequired[str | None]
+    findings: NotRequired[list[WebhookFinding]]
+    changed: NotRequired[list[WebhookFinding] | bool]
+    resolved: NotRequired[list[WebhookFinding]]
+    errors: NotRequired[list[WebhookApplyError] | int]
+    error_count: NotRequired[int]
+
+
+class WebhookMessage(Struct, frozen=True, kw_only=True):
+    """A webhook of the format `standard` receives this body, signed as Standard Webhooks describes.
+
+    `type` is an event's type, `drift.reminder` or `webhook.test`. `timestamp` is when that happened.
+    """
+
+    type: str
+    timestamp: str
+    data: WebhookData

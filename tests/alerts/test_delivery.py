@@ -8,7 +8,8 @@ from standardwebhooks import Webhook
 from standardwebhooks.webhooks import WebhookVerificationError
 
 from store.alerts.deliveries import DeliveryQuery, list_deliveries
-from store.alerts.destinations import NewDestination, create_destination, read_destinations
+from store.alerts.destinations import create_destination, read_destinations
+from store.alerts.model import NewDestination
 from store.alerts.outbox import fill_outbox
 from store.alerts.sending import retry_after
 from store.service.access import DAEMON

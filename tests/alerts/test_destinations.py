@@ -10,9 +10,10 @@ from msgspec.structs import replace
 from store.alerts import outbox
 from store.alerts.deliveries import DeliveryQuery, list_deliveries, send_test_message
 from store.alerts.destination_file import adopt_webhooks
-from store.alerts.destinations import NewDestination, checked, create_destination, read_destinations
+from store.alerts.destinations import checked, create_destination, read_destinations
 from store.alerts.dispatcher import WebhookDispatcher
 from store.alerts.link_local import is_link_local
+from store.alerts.model import NewDestination
 from store.alerts.network import LinkLocalError, Resolver, failure_words, guarded_socket, open_session
 from store.errors import BadRequestError, SetupError
 from store.log.tables import deliveries

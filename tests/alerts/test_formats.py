@@ -1,13 +1,17 @@
 import json
 import re
 
+import msgspec
 import pytest
 
 from store.alerts.content import Alert
-from store.alerts.destinations import Destination, NewDestination, Target
-from store.alerts.formats import FORMATS, MAX_BODY_BYTES
+from store.alerts.formats import FORMATS
+from store.alerts.formats.base import MAX_BODY_BYTES
+from store.alerts.model import Destination, NewDestination, Target
+from store.contract.alerts import WebhookMessage
 from store.contract.findings import Finding
-from tests.alerts.helpers import ROUTING_KEY, subscribe
+from tests.alerts.helpers import ROUTING_KEY, V1, drift, subscribe
+from tests.support.daemon import eventually
 from tests.support.files import send_case
 
 BASE = "https://driftlog.example"
@@ -60,3 +64,16 @@ def test_a_real_plan_leads_with_its_root_cause_and_its_fix(wire, receiver, kind)
     text = receiver.wait(1)[0].body.decode().replace("\\", "")
     assert re.findall(r"/ui/findings/(\w+)", text)[0] == root["id"]
     assert max(re.findall(r"[A-Za-z ]+", root["fix"]), key=len) in text
+
+
+def test_the_messages_from_detected_to_resolved_fit_the_contract(wire, receiver):
+    subscribe(wire, receiver, types=["*"])
+    drift(wire)
+    wire.plan(V1, V1)
+    eventually(lambda: any(b'"type":"drift.resolved"' in it.body for it in receiver.messages))
+
+    messages = [msgspec.json.decode(it.body, type=WebhookMessage) for it in receiver.messages]
+    found = {it.type: finding for it in messages for finding in it.data.get("findings", ())}
+    assert {"plan.recorded", "apply.recorded"} < {it.type for it in messages}
+    assert [found[kind].returns for kind in ("plan.judged", "drift.detected")] == [msgspec.UNSET, 0]
+    assert found["drift.resolved"].resolution and found["drift.resolved"].link.endswith(found["drift.detected"].id)

@@ -7,6 +7,7 @@ import msgspec
 import pytest
 
 from store.alerts import destinations
+from store.alerts.model import NewDestination
 from store.events import apply_conditions, types
 from store.events.envelope import LogEvent
 from store.events.evolve import evolve
@@ -177,9 +178,7 @@ def test_commits_that_waited_before_the_upgrade_raise_nothing_until_another_come
 def test_a_destination_with_the_first_releases_default_types_gets_the_new_ones(store):
     silences = ("replan.overdue", "check.failed", "check.overdue", "check.incomparable", "lock.stale")
     first = ("drift.*", *(name + end for name in silences for end in ("", ".cleared")))
-    made = destinations.create_destination(
-        store, DAEMON, destinations.NewDestination(url="http://127.0.0.1:9", types=first)
-    )
+    made = destinations.create_destination(store, DAEMON, NewDestination(url="http://127.0.0.1:9", types=first))
     assert destinations.read_destinations(store)[0].wanted.types == first
 
     stored = msgspec.msgpack.encode({"wanted": {"url": "http://127.0.0.1:9", "types": first}, "secret": made.secret})

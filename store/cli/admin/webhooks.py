@@ -50,8 +50,8 @@ def webhook() -> None:
 @json_option
 def add(kind: str, remind: timedelta | None, as_json: bool, **given: Any) -> None:
     """Add a destination. A URL of - is read from standard input, which keeps it out of the shell's history."""
-    if given["url"] is None and kind != "pagerduty":
-        raise click.UsageError("Give the URL to send to. Only --format pagerduty has a default.")
+    if given["url"] is None and given["routing_key"] is None:
+        raise click.UsageError("Give the URL to send to, or --routing-key for a format that pages.")
     for name in ("url", "routing_key"):
         if given[name] == "-":
             given[name] = decode_text(sys.stdin.buffer.readline(), errors="replace").strip()

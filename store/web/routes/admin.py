@@ -1,6 +1,7 @@
 """The routes that manage tokens and webhooks."""
 
 from store.alerts import deliveries, destinations
+from store.alerts.model import NewDestination
 from store.service import tokens
 from store.service.access import SCOPES
 from store.web.routing import TAKES, TAKES_ID, endpoint, reading
@@ -33,7 +34,7 @@ ROUTES = [
         "/v1/webhooks",
         "Add a destination for alerts.",
         destinations.create_destination,
-        TAKES.body(destinations.NewDestination),
+        TAKES.body(NewDestination),
         status=201,
         every_stack=True,
     ),
