@@ -32,7 +32,7 @@ class Format(ABC):
     def check(self, wanted: NewDestination) -> None:
         """Refuse the settings that this format cannot use, without quoting a secret."""
         if wanted.routing_key:
-            raise BadRequestError(f"the format {wanted.format} takes no `routing_key`")
+            raise BadRequestError(f"`routing_key` is only for a format that pages, and {wanted.format} does not")
 
     def follows(self, wanted: NewDestination) -> sa.ColumnElement[bool]:
         """Select the events of the log that the destination acts on."""
