@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from store.errors import UnreadableError
+from store.terraform import hcl
 from store.terraform.source import Node
-from store.terraform.source_expressions import Bound, Tree, branches, expression, parse, template, word
+from store.terraform.source_expressions import Bound, expression, json_template
 from store.text import decode_text
 from store.values.paths import parse_path, render_path
 
@@ -17,11 +18,11 @@ _LABELS = {"resource": 2, "data": 2, "module": 1, "output": 1, "locals": 0}
 _ASIDE = ("lifecycle", "provisioner", "connection", "depends_on", "provider", "providers", "//")
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"|[{}\[\]]|[^\s,:{}\[\]]+')
 
-_Block = tuple[str, list[str], Node]
+_TopLevelBlock = tuple[str, list[str], Node]
 
 
 def read_file(name: str, content: bytes) -> dict[str, Node]:
-    text = decode_text(content, errors="replace").replace("\r\n", "\n")
+    text = decode_text(content, errors="replace")
     try:
         blocks = list(_json_blocks(text) if name.endswith(".json") else _native_blocks(text))
     except (ValueError, RecursionError):
@@ -74,42 +75,32 @@ def _ignored(text: str) -> str:
     return "" if text in ("all", "*") else render_path(parse_path(text))
 
 
-def _native_blocks(text: str) -> Iterator[_Block]:
-    for block in branches(branches(parse(text))[0], "block"):
-        kind, *labels = map(word, branches(block)[:-1])
-        if _LABELS.get(kind) == len(labels):
+def _native_blocks(text: str) -> Iterator[_TopLevelBlock]:
+    for block in hcl.blocks(hcl.parse(text.encode()), *_LABELS):
+        if _LABELS[block.type] == len(block.labels):
             body = _native_body(block, frozenset())
             body.ignored = list(_native_ignored(block))
-            yield kind, labels, body
+            yield block.type, block.labels, body
 
 
-def _native_body(block: Tree, bound: Bound) -> Node:
-    node = Node(block.meta.line)
-    for item in branches(branches(block)[-1]):
-        name, *labels = map(word, branches(item)[:-1])
-        if item.data == "attribute":
-            node.add(name, expression(branches(item)[-1], bound))
-        elif name == "dynamic" and labels:
-            iterators = {labels[0], *map(word, _arguments(item, "iterator"))}
-            node.add(labels[0], _dynamic(_native_body(item, bound | iterators)))
+def _native_body(block: hcl.Block, bound: Bound) -> Node:
+    node = Node(hcl.line(block.syntax))
+    for item in hcl.contents(block.body):
+        if isinstance(item, hcl.Attribute):
+            node.add(item.name, expression(item.value, bound))
+        elif item.type == "dynamic" and item.labels:
+            iterators = {item.labels[0], *(hcl.unquoted(it.value) for it in hcl.attributes(item.body, "iterator"))}
+            node.add(item.labels[0], _dynamic(_native_body(item, bound | iterators)))
         else:
-            node.add(name, _native_body(item, bound))
+            node.add(item.type, _native_body(item, bound))
     return node
 
 
-def _arguments(block: Tree, name: str) -> list[Tree]:
-    """The expressions or nested blocks of that name."""
-    items = [it for it in branches(branches(block)[-1]) if word(branches(it)[0]) == name]
-    return [branches(it)[-1] if it.data == "attribute" else it for it in items]
-
-
-def _native_ignored(resource: Tree) -> Iterator[str]:
-    for lifecycle in _arguments(resource, "lifecycle"):
-        for listed in _arguments(lifecycle, "ignore_changes") if lifecycle.data == "block" else ():
-            tuples = branches(listed, "tuple")
-            for path in branches(tuples[0]) if tuples else [listed]:
-                text = "".join(path.scan_values(lambda token: token.type != "NL_OR_COMMENT"))
-                yield _ignored(text[1:-1] if text.startswith('"') else text)
+def _native_ignored(resource: hcl.Block) -> Iterator[str]:
+    for lifecycle in hcl.blocks(resource.body, "lifecycle"):
+        for listed in hcl.attributes(lifecycle.body, "ignore_changes"):
+            paths = hcl.tuple_items(listed.value)
+            yield from (_ignored(hcl.unquoted(path)) for path in ([listed.value] if paths is None else paths))
 
 
 @dataclass
@@ -151,7 +142,7 @@ def _json_value(token: str, line: int, rest: Iterator[tuple[str, int]]) -> _Json
     return value
 
 
-def _json_blocks(text: str) -> Iterator[_Block]:
+def _json_blocks(text: str) -> Iterator[_TopLevelBlock]:
     json.loads(text)  # What follows relies on its being well formed.
     tokens = _json_tokens(text)
     for kind, value in _json_value(*next(tokens), tokens).members():
@@ -183,5 +174,5 @@ def _json_expression(value: _Json, bound: Bound) -> Node:
     node = Node(value.line)
     for string in value.strings():
         if "{" in string.text:
-            node.absorb(template(string.text, string.line, bound, one_line=True))
+            node.absorb(json_template(string.text, string.line, bound))
     return node

@@ -98,6 +98,7 @@ def test_the_local_token_goes_only_to_its_own_daemon(tmp_path):
         (["events", "--after=x"], "--after"),
         (["plan"], "--stack"),
         (["plan", "--stack=a b"], "not a stack name"),
+        (["plan", "--stack=a/../b"], "not a stack name"),
         (["plan", "--stack=a", "-var"], "-var needs a value"),
         (["plan", "--stack=a", "-chdir=missing"], "no folder"),
         (["plan", "--stack=a"], "Neither terraform nor tofu"),

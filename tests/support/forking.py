@@ -14,7 +14,7 @@ from store.cli import COMMANDS, main
 
 _FORKS = multiprocessing.get_context("forkserver")
 _COMMAND_MODULES = sorted({target.partition(":")[0] for target, _ in COMMANDS.values()})
-_LOADED_ON_USE = ["hcl2.parser", "httpcore", "sqlalchemy.dialects.postgresql.psycopg", "psycopg", "alembic.command"]
+_LOADED_ON_USE = ["httpcore", "sqlalchemy.dialects.postgresql.psycopg", "psycopg", "alembic.command"]
 
 
 def preload(*modules):

@@ -26,6 +26,7 @@ from store.drift.judge import PlanJudgement
 from store.drift.offline import Files, caveats, judge_files
 from store.drift.showing import shown_checks, shown_suppressed, shown_values
 from store.errors import UnreadableError
+from store.pipeline.source.files import read_source
 from store.provider_files import knowledge_with
 from store.terraform.instance import read_instance, read_outputs
 from store.terraform.plan import Plan, read_plan
@@ -126,9 +127,6 @@ def _optional(name: str | None, parse: Callable[[bytes], T]) -> T | None:
 
 
 def _source(folder: Path) -> SourceFacts:
-    # The HCL parser is slow to load.
-    from store.pipeline.source.files import read_source
-
     if not any(file.name.endswith((".tf", ".tf.json", ".tofu", ".tofu.json")) for file in folder.iterdir()):
         raise UnreadableError(f"{folder}: this folder holds no Terraform files")
     return read_source(folder, os.environ.get("TF_DATA_DIR") or ".terraform")
