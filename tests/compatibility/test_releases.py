@@ -2,13 +2,20 @@
 
 import gzip
 import json
+from contextlib import closing
 
 import pytest
+import sqlalchemy as sa
+from alembic import command
+from alembic.script import ScriptDirectory
 
+from store.log.database import Database
+from store.log.migrate import alembic_config
 from tests.compatibility.snapshot import KEY, RELEASES, own_states, surface
 from tests.support.daemon import Daemon
 
 pytestmark = pytest.mark.parametrize("release", sorted(RELEASES.iterdir()), ids=lambda folder: folder.name)
+SCHEMAS = {"0.1": "0001"}
 
 
 def cut_to(new, old):
@@ -28,16 +35,47 @@ def assert_serves(daemon, release):
         assert cut_to(daemon.events("*")[: len(recorded["events"])], recorded["events"]) == recorded["events"]
         for path, reply in recorded["replies"].items():
             assert cut_to(daemon.http.get(path).json(), reply) == reply, path
+        # Signing in needs the table that migration 0002 adds.
+        browser = daemon.client(None)
+        assert browser.post("/ui/sign-in", data={"token": daemon.token}, follow_redirects=True).url.path == "/ui/"
         daemon.cli("verify", *daemon.location)
     finally:
         daemon.stop()
 
 
-def test_its_database_opens(release, tmp_path):
-    daemon = Daemon(tmp_path, key=KEY)
+def schema_revision(url):
+    with closing(Database(url)) as database, database.read() as connection:
+        return connection.scalar(sa.text("SELECT version_num FROM alembic_version"))
+
+
+def copy_database(source_url, target_url):
+    """A release's fixture is a SQLite file, so PostgreSQL gets its rows under the schema of that release."""
+    config, tables = alembic_config(), sa.MetaData()
+    with closing(Database(source_url)) as source, closing(Database(target_url)) as target:
+        with target.write() as writing, source.read() as reading:
+            config.attributes["connection"] = writing
+            command.upgrade(config, schema_revision(source_url))
+            tables.reflect(writing)
+            for table in tables.sorted_tables:
+                if writing.execute(table.select()).first():
+                    writing.execute(table.delete())
+                if rows := reading.execute(table.select()).mappings().all():
+                    writing.execute(table.insert(), [dict(row) for row in rows])
+
+
+def test_its_database_is_migrated_and_serves_what_it_did(release, tmp_path, new_database):
+    daemon = Daemon(tmp_path, new_database(), key=KEY)
     daemon.data.mkdir()
-    (daemon.data / "driftlog.db").write_bytes(gzip.decompress((release / "driftlog.db.gz").read_bytes()))
+    file = (tmp_path if daemon.database else daemon.data) / "driftlog.db"
+    file.write_bytes(gzip.decompress((release / "driftlog.db.gz").read_bytes()))
+    url = daemon.database or f"sqlite:///{file}"
+    if daemon.database:
+        copy_database(f"sqlite:///{file}", url)
+    assert schema_revision(url) == SCHEMAS[release.name]
+
     assert_serves(daemon, release)
+
+    assert schema_revision(url) == ScriptDirectory.from_config(alembic_config()).get_current_head()
 
 
 @pytest.mark.postgres_only
