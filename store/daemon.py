@@ -56,7 +56,7 @@ class Started:
 
 @dataclass(frozen=True)
 class _Entrance:
-    """Where callers come in, and how they are known."""
+    """These settings say where callers connect, and how they are authenticated."""
 
     address: tuple[str, int]
     tls: Served
@@ -179,7 +179,7 @@ async def _keep_index_current(store: Store, body_reader: BodyReader) -> None:
 
 
 async def _supervise(name: str, job: Callable[[], Awaitable[None]]) -> None:
-    """A background task that fails starts again, so the daemon outlives a database that was away."""
+    """Start a background task again whenever it fails, so that the daemon outlives a database outage."""
     clock, pause = asyncio.get_running_loop().time, 0.25
     while True:
         started = clock()
@@ -194,7 +194,10 @@ async def _supervise(name: str, job: Callable[[], Awaitable[None]]) -> None:
 
 
 def _stop_on_signal() -> asyncio.Event:
-    """The first signal lets writes finish. A second does not wait, which is safe, for every commit is whole."""
+    """Return an event that the first signal sets, so that writes finish.
+
+    A second signal exits at once, which is safe because every commit is whole.
+    """
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, lambda: os._exit(1) if stop.is_set() else stop.set())

@@ -33,7 +33,10 @@ class UnknownAt(Struct):
 
 
 def dump_secrets(value: Value) -> Iterator[str]:
-    """The known start of a secret that is still unknown is a secret too."""
+    """Yield the secrets in a value from a provider dump.
+
+    The known start of a secret that is still unknown is a secret too.
+    """
     yield from secrets_in(value)
     for _, unknown, secret in _unknowns(value, None, ()):
         if secret and isinstance(unknown, Refined):
@@ -41,7 +44,7 @@ def dump_secrets(value: Value) -> Iterator[str]:
 
 
 class CallView:
-    """`reveal` takes the marks off."""
+    """The differences within one provider call are redacted for display, unless `reveal` is set."""
 
     def __init__(self, call: ProviderCall, shape: Shape | None, redactor: Redactor, *, reveal: bool) -> None:
         stages = sorted(call.dumps, key=lambda stage: _ORDER.index(stage) if stage in _ORDER else 0)
@@ -105,19 +108,22 @@ class CallView:
         return {name: self._redactor.value(mark(it) if secret and name != "null" else it) for name, it in facts}
 
     def _path(self, path: Path) -> str:
-        """Without a schema, what looks like an attribute may be a map's key, and so a secret."""
+        """Render a path with its secrets hidden.
+
+        Without a schema, what looks like an attribute may be a map's key, and so a secret.
+        """
         found_in = self._redactor.secrets.found_in
         steps = (Key(step) if isinstance(step, str) and found_in(step) else step for step in path)
         return self._redactor.address(render_path(tuple(steps)))
 
 
 def _blank(value: Value, other: Value) -> Value:
-    """An object that does not exist is compared attribute by attribute all the same."""
+    """Give a null object the other side's attributes, so that the two can be compared attribute by attribute."""
     return dict.fromkeys(other) if value is None and isinstance(other, dict) else value
 
 
 def _honoured(configured: Value, actual: Value) -> bool:
-    """Whether `actual` has all that the configuration sets."""
+    """Tell whether `actual` has everything that the configuration sets."""
     configured, actual = bare(configured), bare(actual)
     if configured is None or configured is ABSENT or isinstance(configured, Unknown) or same(configured, actual):
         return True
@@ -140,7 +146,10 @@ def _nulls_unknown(value: Value) -> Value:
 
 
 def _unknowns(value: Value, shape: Shape | None, path: Path) -> Iterator[tuple[Path, Unknown, bool]]:
-    """A path ends at a mark, because the keys below it are secret."""
+    """Yield each unknown with its path, and whether it is sensitive.
+
+    A path ends at a mark, because the keys below it are secret.
+    """
     if isinstance(value, Sensitive):
         yield from ((path, part, True) for part in walk(value) if isinstance(part, Unknown))
     elif isinstance(value, Unknown):

@@ -33,7 +33,7 @@ _DATA = re.compile(r"(?:^|\.)data\.[^.]+\.")
 
 @dataclass(frozen=True)
 class Write:
-    """What one apply did to one resource. What the history does not show is unknown."""
+    """This records what one apply did to one resource. What the history does not show is unknown."""
 
     apply: ApplyRecord
     fresh: bool
@@ -66,7 +66,10 @@ class PlanContext:
         self._facts: dict[str, ResourceFacts] = {}
 
     def guarded(self, address: str, examine: Callable[[], Iterable[T]]) -> list[T]:
-        """A rule that raises costs one resource its explanation, and never the record of a plan or its verdict."""
+        """Run `examine`, and note any error that it raises.
+
+        A rule that raises costs one resource its explanation, and never the record of a plan or its verdict.
+        """
         try:
             return list(examine())
         except Exception as error:
@@ -136,7 +139,7 @@ class PlanContext:
         return {resource.address: resource for resource in self.plan.prior}
 
     def is_ignored(self, address: str, path: Path) -> bool:
-        """Whether `ignore_changes` covers any of the attribute. Only the source shows that."""
+        """Tell whether `ignore_changes` covers any part of the attribute. Only the source shows that."""
         names, source = names_of(path), self.evidence.source
         ignored = map(names_of, source.ignored(address) if source else ())
         return any(it[: len(names)] == names[: len(it)] for it in ignored)
@@ -147,12 +150,12 @@ class PlanContext:
 
     @cached_property
     def last_applied_terms(self) -> set[str]:
-        """Every string and number that the last apply wrote."""
+        """Return every string and number that the last apply wrote."""
         return set(terms([side for write in self._last_writes for side in (write.planned, write.result)]))
 
     @cached_property
     def last_applied_names(self) -> set[str]:
-        """What the objects that the last apply changed or deleted are called."""
+        """Return the names and IDs of the objects that the last apply changed or deleted."""
         sides = [side for write in self._last_writes for side in (write.before, write.planned, write.result)]
         sides += [self.before(entry) for entry in self.last_applied_resources.values() if entry.mode == "managed"]
         return {name.lower() for side in sides for name in identifiers(side)}
@@ -168,7 +171,7 @@ class PlanContext:
 
     @cached_property
     def last_applied_resources(self) -> dict[str, ResourceChange]:
-        """An instance of each resource in the last applied plan, by its address without keys."""
+        """Return one instance of each resource in the last applied plan, by its address without instance keys."""
         applied = self.last_apply.plan if self.last_apply else None
         return {without_keys(entry.address): entry for entry in reversed(applied.changes if applied else [])}
 
@@ -177,7 +180,7 @@ class PlanContext:
         return SecretMatcher(plan_secrets(self.plan, self.schemas))
 
     def copies_secret(self, value: Value) -> bool:
-        """Whether it holds, perhaps unmarked, something that this plan marks elsewhere."""
+        """Tell whether a value holds, perhaps unmarked, something that this plan marks as sensitive elsewhere."""
         return any(isinstance(part, str) and self._secrets.found_in(part) for part in walk(value))
 
     def before(self, entry: ResourceChange) -> Value:
@@ -211,7 +214,7 @@ class PlanContext:
         return bool(diff(value_at(self.before(entry), path), value_at(self.after(entry), path)))
 
     def is_missing(self, address: str) -> bool:
-        """The state had it, and the refresh did not find it."""
+        """Tell whether the state had the resource and the refresh did not find it."""
         drift = self.drift.get(address)
         if (drift and drift.change.action == "delete") or self.unlisted_before(address):
             return True
@@ -220,17 +223,20 @@ class PlanContext:
         return earlier is not None and earlier.open and earlier.cause == "deleted-outside"
 
     def stored(self, entry: ResourceChange) -> Value:
-        """The resource as the state held it before this plan's refresh."""
+        """Return the resource as the state held it before this plan's refresh."""
         return self.unlisted_before(entry.address) or self.before(self.drift.get(entry.address, entry))
 
     def unlisted_before(self, address: str) -> Value:
-        """For a plan that lists no drift, what the stack's state holds."""
+        """Return the resource from the stack's state, for a plan whose format lists no drift."""
         instance = None if self.plan.lists_drift or not self.evidence.state else self.evidence.state.get(address)
         return instance.value if instance else None
 
     @property
     def drift_is_presumed(self) -> bool:
-        """With no list of drift and no state, a change after an empty plan is taken to be the remote side's."""
+        """Tell whether a change must be presumed to be drift.
+
+        That is so after an empty plan, when neither a list of drift nor a state can show it.
+        """
         evidence = self.evidence
         return (
             not self.plan.lists_drift
@@ -245,7 +251,8 @@ class PlanContext:
 
     @property
     def last_apply_was_whole(self) -> bool:
-        """Its plan is known and was carried out in full, so what it did not write was clean."""
+        """Tell whether the last apply carried out a known, untargeted plan, so that what it did not write had no drift.
+        """
         last = self.last_apply
         return bool(last and last.plan and last.succeeded is not False and not last.plan.targeted)
 
@@ -253,11 +260,11 @@ class PlanContext:
         return (_in_state(self.last_apply.state_after, address) if self.last_apply else None) or UNKNOWN
 
     def writes(self, address: str) -> Iterator[Write]:
-        """Newest first."""
+        """Yield what each apply did to the resource, newest first."""
         return (write for apply in self.evidence.applies if (write := self.write_in(apply, address)))
 
     def last_write(self, address: str) -> Write | None:
-        """What the last apply did to the resource, unless an empty plan has followed it."""
+        """Return what the last apply did to the resource, unless an empty plan has followed it."""
         return self.write_in(self.last_apply, address) if self.last_apply and not self.evidence.converged else None
 
     def write_in(self, apply: ApplyRecord, address: str) -> Write | None:
@@ -280,7 +287,7 @@ class PlanContext:
         return Write(apply, entry.change.action != "update", self.before(entry), self.after(entry), result)
 
     def _got_to(self, apply: ApplyRecord, entry: ResourceChange, result: Value) -> bool:
-        """Whether an apply that failed wrote this resource all the same."""
+        """Tell whether an apply that failed still wrote this resource."""
         if apply.log and apply.log.completed.get(entry.address, "delete") != "delete":
             return True
         if result is not UNKNOWN:
@@ -292,7 +299,7 @@ class PlanContext:
         return entry.change.action == "create" and entry.address in self.refreshed
 
     def provider_move(self, provider: str) -> str | None:
-        """The provider's name and both versions, if it is not the one that the baseline ran with."""
+        """Describe the provider's change of version since the baseline plan, if there was one."""
         short = provider.rsplit("/", 1)[-1]
         for name, version in self.evidence.providers.items():
             was = self.evidence.baseline_providers.get(name)

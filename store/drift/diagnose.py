@@ -25,7 +25,10 @@ _Examined = tuple[AttributeChange, Conclusion]
 
 
 def diagnose(context: PlanContext, examines: Callable[[str], bool] = lambda address: True) -> list[Diagnosis]:
-    """Roots come first, each followed by what it causes, and replacements before the rest."""
+    """Explain each change in the plan.
+
+    Root causes come first, each followed by what it causes, and replacements lead.
+    """
     found: list[Rooted] = []
     for entry, path, error in mismatch_errors(context):
         found += [(it, None) for it in context.guarded(entry.address, partial(mismatch, context, entry, path, error))]
@@ -48,7 +51,7 @@ def diagnose(context: PlanContext, examines: Callable[[str], bool] = lambda addr
 
 
 def _lost(context: PlanContext, address: str) -> list[Rooted]:
-    """A rule raised. The findings that the resource has stay as they are, and if it has none it gets this one."""
+    """Make a placeholder finding for a resource on which a rule raised, unless it has open findings already."""
     if address in context.addresses_with_open_findings:
         return []
     why = ("driftlog could not analyse this change, through a fault of its own. The daemon's log has the details.",)

@@ -27,7 +27,7 @@ State = Mapping[str, Instance]
 
 @dataclass(frozen=True)
 class ApplyRecord:
-    """One apply. One that was only observed has no plan and no log, and its outcome is unknown."""
+    """This is one apply in a stack's history. One that was only observed has no plan, no log and no known outcome."""
 
     position: int
     plan: Plan | None = None
@@ -56,7 +56,7 @@ class UnrecordedApply:
 
 @dataclass(frozen=True)
 class Neighbour:
-    """Another stack's managed resource that shares an ID, ARN or name with one that the plan changes or saw drift."""
+    """A neighbour is another stack's resource that shares an ID, ARN or name with one that changed or drifted here."""
 
     name: ForeignName
     type: str
@@ -70,7 +70,7 @@ class Neighbour:
 
 @dataclass(frozen=True)
 class PriorFinding:
-    """A finding of this stack from an earlier plan, which may have been resolved since."""
+    """An earlier plan of this stack showed this finding, which may have been resolved since."""
 
     address: str
     path: str
@@ -105,7 +105,7 @@ class PriorFinding:
 
 @dataclass(frozen=True)
 class RivalStack:
-    """Another stack, one of whose resources is named in an open ownership conflict."""
+    """This other stack has a resource that an open ownership conflict names."""
 
     has_state: bool
     # What its last complete plan had work for, if that came after the last apply of both stacks and is still kept.
@@ -115,7 +115,7 @@ class RivalStack:
 
 @dataclass(frozen=True)
 class Evidence:
-    """A plan and what came before it. Stored plans have no `unchanged` and no `prior`."""
+    """The judge is given a plan and what came before it. Stored plans have no `unchanged` and no `prior`."""
 
     plan: Plan
     schemas: Schemas = field(default_factory=Schemas)

@@ -52,7 +52,10 @@ class PlanJudgement:
 
 
 def needs_history(situation: Situation, plan: Plan, open_findings: Sequence[bool], *, unrecorded: bool) -> bool:
-    """Most plans are clean, and gathering history for them would only cost time. Each flag is a finding's `planned`."""
+    """Tell whether judging the plan needs the stack's history.
+
+    Most plans are clean, and gathering it would only cost time. `open_findings` holds each finding's `planned`.
+    """
     verdict = verdict_of(situation)[0]
     has_work = not plan.empty and (bool(open_findings) or unrecorded or situation.lists_unapplied)
     return situation.is_current and (
@@ -117,7 +120,7 @@ def _find(
 
 
 def _is_stale(finding: PriorFinding) -> bool:
-    """Work with no known cause may be done by now, so what a refresh finds says more than the finding does."""
+    """Tell whether an unexplained finding predates an apply, which may have done its work by now."""
     return finding.cause == "unexplained" and finding.applies_since > 0
 
 

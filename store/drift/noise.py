@@ -47,7 +47,7 @@ def _moves_by_itself(change: AttributeChange) -> str | None:
 
 
 def _gained_a_stranger(change: AttributeChange) -> bool:
-    """Where attached resources give out the access, they are what moves it, and they answer for nobody else."""
+    """Tell whether access was granted that none of the attached resources accounts for."""
     if not (change.stated("grants") and change.context.documented.children(change.holder, change.path)):
         return False
     return bool(strays_in(change).gained)
@@ -75,7 +75,10 @@ def _same_meaning(change: AttributeChange) -> str | None:
 
 
 def _provider_accepts(change: AttributeChange) -> bool:
-    """It is configured and the plan leaves it, so either the provider takes the two for one or it is ignored."""
+    """Tell whether the provider takes the two values as equal.
+
+    If the plan leaves a configured value alone, either that is so or `ignore_changes` covers it.
+    """
     if not change.origin.written or not _plan_leaves(change):
         return _is_first_read(change)
     if change.context.evidence.source is not None:
@@ -130,7 +133,9 @@ def _owned(change: AttributeChange) -> str | None:
 
 
 def _mirrored(change: AttributeChange) -> str | None:
-    """A block such as `versioning`, whose flags say too little to be matched by value."""
+    """Recognise a block that mirrors another resource, such as `versioning`, whose flags are too common to match by
+    value.
+    """
     if change.origin.written or len(change.path) < 2 or isinstance(change.path[-1], Key):
         return None
     named, own = set(words(str(change.path[0]))), set(words(change.entry.type))
@@ -141,7 +146,10 @@ def _mirrored(change: AttributeChange) -> str | None:
 
 
 def _first_read(change: AttributeChange) -> str | None:
-    """An apply may return before the service has set everything, such as the address that it assigns."""
+    """Recognise a value that the first refresh filled in.
+
+    An apply may return before the service has set everything, such as the address that it assigns.
+    """
     scalar = not isinstance(bare(change.before), list | dict) and not isinstance(change.path[-1], Key)
     fillable = change.shape is None or change.shape.computed or change.after is None
     if not (scalar and fillable and is_blank(change.after)) or change.origin.written or widening(change):
@@ -152,7 +160,10 @@ def _first_read(change: AttributeChange) -> str | None:
 
 
 def _no_schema(change: AttributeChange) -> str | None:
-    """Without a schema, only what is configured, tags, and lists of blocks such as rules are known to be settable."""
+    """Recognise a change that may be to a computed value.
+
+    Without a schema, only what is configured, tags, and lists of blocks such as rules are known to be settable.
+    """
     if change.entry.shape(change.context.schemas) is not None or change.stated("shows_outside_change"):
         return None
     sides = (bare(change.before), bare(change.after))
@@ -165,7 +176,9 @@ def _no_schema(change: AttributeChange) -> str | None:
 
 
 def _is_first_read(change: AttributeChange) -> bool:
-    """No plan has seen it since an apply wrote it or a relative, or the last plan saw just this and let it pass."""
+    """Tell whether no plan has read the value since an apply wrote it or a related resource, or the last plan let this
+    very change pass.
+    """
     context, evidence = change.context, change.context.evidence
     if evidence.previous is None or _was_passed_over(change):
         return True

@@ -19,7 +19,10 @@ from store.values.equality import same
 
 @dataclass(frozen=True)
 class Files:
-    """`applied` is the plan that was applied before `plan`, and `log` and `state` are what that apply wrote."""
+    """These files stand in for a history.
+
+    `applied` is the plan that was applied before `plan`, and `log` and `state` are what that apply wrote.
+    """
 
     plan: Plan
     applied: Plan | None = None
@@ -59,7 +62,10 @@ def _evidence(files: Files) -> Evidence:
 
 
 def judge_files(files: Files) -> PlanJudgement:
-    """Whoever hands over two plans asks for them to be compared, so an edit between them is only a caveat."""
+    """Judge a plan from files alone.
+
+    Whoever hands over two plans asks for them to be compared, so an edit between them is only a caveat.
+    """
     plan, evidence = files.plan, _evidence(files)
     situation = Situation(
         empty=plan.empty,
@@ -73,7 +79,7 @@ def judge_files(files: Files) -> PlanJudgement:
 
 
 def caveats(files: Files) -> Iterator[str]:
-    """What the files leave open, each with the option that would settle it."""
+    """Yield what the files cannot prove, each with the option that would settle it."""
     plan = files.plan
     if plan.errored or plan.mode == "destroy":
         yield "The plan errored, so it proves nothing." if plan.errored else "A destroy plan has nothing to explain."

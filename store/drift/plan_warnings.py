@@ -65,7 +65,10 @@ def _never_converges(finding: PriorFinding, entry: ResourceChange | None, schema
 
 
 class AcceptedValues:
-    """It reads only the plan's changes, because a value that was saved to the state is in no plan's drift."""
+    """This finds the accepted values that a plan would change.
+
+    It reads only the plan's changes, because a value that was saved to the state is in no plan's drift.
+    """
 
     def __init__(self, plan: Plan, schemas: Schemas, *, refreshed: bool) -> None:
         self._plan, self._schemas, self._refreshed = plan, schemas, refreshed
@@ -96,7 +99,10 @@ class AcceptedValues:
 
 
 def _loses(accepted: Value, expected: Value, before: Value, after: Value, *, deleted: bool) -> bool:
-    """In a collection, what was accepted is the elements that came and went. The others may change freely."""
+    """Tell whether the plan undoes an accepted change.
+
+    In a collection, only the elements that came or went were accepted.
+    """
     if isinstance(before, list) and all(
         isinstance(it, list | Unknown) or is_blank(it) for it in (accepted, expected, after)
     ):

@@ -38,7 +38,7 @@ _USER, _SHARED = "example_user.this", "shared"
 
 
 def failing_examples(name: str, provider_file: ProviderFile) -> Iterator[str]:
-    """One line for each example that gets another answer than it expects, or gets it without its entry."""
+    """Yield a line for each example that gets the wrong answer, or gets the right one without its entry."""
     knowledge = Knowledge({name: provider_file})
     for entry in provider_file.entries:
         for number, example in enumerate(entry.examples, 1):
@@ -92,7 +92,7 @@ def _failure(entry: Entry, example: Example, provider_file: ProviderFile, knowle
 
 @dataclass
 class _Scene:
-    """The resource that an example is about, and the second one that it may need."""
+    """An example is about one resource, and may need a second."""
 
     type: str
     names: Names
@@ -147,7 +147,7 @@ def _meeting(entry: AttributeEntry | Attachment, attributes: _Attributes) -> _At
 
 
 def _join(scene: _Scene, pairs: list[tuple[str, str]]) -> None:
-    """Each side takes the other's value for what joins them, unless the example gives its own."""
+    """Give both resources the same value for the attributes that join them, unless the example gives its own."""
     for mine, theirs in pairs:
         ours, other = _get(scene.attributes, mine), _get(scene.other, theirs)
         if ours is None:
@@ -202,7 +202,7 @@ def _inconsistent_result(scene: _Scene) -> ApplyLog:
 
 
 def _history(scene: _Scene, example: Example) -> tuple[Plan, Plan, Plan]:
-    """The plan that was applied, the plan to judge, and a clean plan that may have come between."""
+    """Build the plan that was applied, the plan to judge, and a clean plan that may have come between."""
     old, new = (example.was, example.now) if example.is_silent else (example.configured, example.remote)
     wanted, found, address = scene.holding(old), scene.holding(new) if scene.names else None, scene.address
     others = [(f"{scene.other_type}.other", scene.other)] if scene.other else []
@@ -225,7 +225,7 @@ def _history(scene: _Scene, example: Example) -> tuple[Plan, Plan, Plan]:
 
 
 def _read_again(scene: _Scene, example: Example) -> tuple[Plan, Plan, Plan]:
-    """A resource is set from the data source, which gives another value at its next read."""
+    """Build a history in which a resource is set from a data source that gives another value at its next read."""
     old, new = (example.was, example.now) if example.is_silent else (example.configured, example.remote)
     reference = {"references": [".".join((scene.address, *scene.names)), scene.address]}
 

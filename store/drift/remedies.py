@@ -31,7 +31,7 @@ _SEE = "which `terraform show -json` prints under the plan's `before`"
 
 @dataclass(frozen=True)
 class ProposedRemedy:
-    """One thing to try. A finding lists its remedies in the order in which to try them."""
+    """A remedy is one thing to try. A finding lists its remedies in the order in which to try them."""
 
     action: Action
     address: ResourceName = ""

@@ -11,7 +11,7 @@ Rooted = tuple[Diagnosis, tuple[str, str] | None]
 
 
 def under_roots(found: list[Rooted]) -> list[Diagnosis]:
-    """Unique by subject: the first finding of each stands."""
+    """Order the findings so that each follows its root cause. Of several for one attribute, the first is kept."""
     unique: dict[Subject, Rooted] = {}
     for rooted in found:
         unique.setdefault(rooted[0].subject, rooted)
@@ -50,7 +50,7 @@ def _parents(unique: dict[Subject, Rooted]) -> dict[Subject, Subject]:
 
 
 def _roots(parents: dict[Subject, Subject]) -> dict[Subject, Subject]:
-    """Each chain is walked once. One that closes on itself ends where it closes."""
+    """Map each finding to its root cause, walking each chain once. A chain that loops ends where it closes."""
     roots: dict[Subject, Subject] = {}
     for start in parents:
         chain: dict[Subject, None] = {}

@@ -15,18 +15,23 @@ class Scope:
         self._context, self._verdict, self.touched = context, verdict, touched
 
     def has_no_excuse(self, address: str) -> bool:
-        """The source is the one that was applied, and nothing is known to have left work on this resource."""
+        """Tell whether work on this resource must be drift, because the source is the applied one and nothing left work
+        over.
+        """
         return self._verdict in DRIFT_VERDICTS and address not in self.touched and address not in self._left_over
 
     def examines(self, address: str) -> bool:
-        """Ordinary work is not diagnosed, for there may be very much of it."""
+        """Tell whether to diagnose a resource. Ordinary work is not diagnosed, for there may be very much of it."""
         context = self._context
         if self._verdict in DRIFT_VERDICTS or address in context.drift or context.evidence.unrecorded:
             return True
         return address in context.addresses_with_open_findings or not context.plan.lists_drift
 
     def reportable(self, found: Sequence[Diagnosis]) -> list[Diagnosis]:
-        """What follows from a finding is one too, unless the source has changed and may be behind it."""
+        """Keep the findings to report.
+
+        What follows from a finding is one too, unless a change to the source may explain it.
+        """
         starts = {it.subject for it in found if self._stands_alone(it)}
         if self._verdict not in DRIFT_VERDICTS:
             return [it for it in found if it.subject in starts]
@@ -49,7 +54,7 @@ class Scope:
 
     @cached_property
     def _left_over(self) -> set[str]:
-        """The work that a failed or targeted apply touched or skipped, and what depends on that."""
+        """Return the work that a failed or targeted apply touched or skipped, and what depends on that."""
         context, last = self._context, self._context.last_apply
         if self._verdict not in ("apply-failed", "partial") or last is None:
             return set()

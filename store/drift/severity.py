@@ -52,14 +52,20 @@ def rate(change: AttributeChange, cause: Cause, *, replaces: bool) -> Rating:
 
 
 def is_replaced_for(change: AttributeChange) -> bool:
-    """A plan may name no attribute for a replacement, or one that is only unknown because of it."""
+    """Tell whether this change may be why the resource is replaced.
+
+    A plan may name no attribute for a replacement, or one that is only unknown because of it.
+    """
     planned = change.entry.change
     unnamed = not planned.replace_paths or has_unknown(change.after)
     return change.forces_replacement or (planned.action == "replace" and unnamed)
 
 
 def worst_first(found: Sequence[Diagnosis]) -> list[Diagnosis]:
-    """A root is as severe as its worst follower, and its followers stay behind it."""
+    """Sort the findings by severity.
+
+    A root cause is as severe as the worst that it causes, and those stay behind it.
+    """
     rated = {it.subject: it for it in found}
     for it in found:
         if it.root and (root := rated.get(it.root)) and level(it.severity) < level(root.severity):
@@ -69,7 +75,10 @@ def worst_first(found: Sequence[Diagnosis]) -> list[Diagnosis]:
 
 
 def _stated(change: AttributeChange, cause: Cause) -> Rating | None:
-    """An entry must cover the attribute, or every part of it that differs. Of several parts, the worst counts."""
+    """Return the severity that a provider file gives.
+
+    An entry must cover the attribute, or every part of it that differs. Of several parts, the worst counts.
+    """
 
     def at(names: tuple[str, ...]) -> Rating | None:
         fitting = (it for it in change.facts.stating("severity", names) if cause in (it.causes or (cause,)))

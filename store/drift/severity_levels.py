@@ -11,17 +11,20 @@ _LEVELS: dict[str | None, int] = {"high": 0, "medium": 2, "low": 3}
 
 
 def level(severity: str | None) -> int:
-    """A key that sorts the worst first. A finding with no severity may be high, so it comes before the medium ones."""
+    """Return a key that sorts the worst first.
+
+    A finding with no severity may be high, so it precedes the medium ones.
+    """
     return _LEVELS.get(severity, 1)
 
 
 def reaches(severity: str | None, least: str | None) -> bool:
-    """No filter drops a finding that has no severity."""
+    """Tell whether a severity is at least `least`. No filter drops a finding that has no severity."""
     return least is None or severity not in _LEVELS or level(severity) <= level(least)
 
 
 def worst(severities: Iterable[str | None]) -> str | None:
-    """None if there is no finding."""
+    """Return the worst of the severities, or None if there are none."""
     return min((it or UNRATED for it in severities), key=level, default=None)
 
 
@@ -30,7 +33,10 @@ def severity_note(severity: str | None, reason: str | None) -> str:
 
 
 def headline(verdict: str, open_findings: int) -> str:
-    """An empty plan says nothing of drift that no plan undoes, so `converged` never stands alone above a finding."""
+    """Word a verdict for display.
+
+    An empty plan says nothing of drift that no plan undoes, so `converged` comes with the count of open findings.
+    """
     if verdict != "converged" or not open_findings:
         return verdict
     return f"converged, with {open_findings} open finding{'s' * (open_findings > 1)}"

@@ -29,7 +29,7 @@ _CLOSING = ("moves-by-itself", "as-configured", "owned-elsewhere")
 
 
 class _Told:
-    """What the findings for planned changes already say."""
+    """The findings for planned changes already say these things, so silent drift does not repeat them."""
 
     def __init__(self, context: PlanContext, reported: Sequence[Diagnosis], scope: Scope) -> None:
         self._context, self._scope = context, scope
@@ -67,7 +67,7 @@ class _Told:
 def silent_drift(
     context: PlanContext, reported: Sequence[Diagnosis], scope: Scope
 ) -> list[Diagnosis | SuppressedChange]:
-    """What the refresh found beyond the findings that are reported already, and what was left out as noise.
+    """Return what the refresh found beyond the findings already reported, and what was left out as noise.
 
     Where the plan leaves a change alone, the finding's `before` is the value expected and `after` the one found.
     """
@@ -121,7 +121,10 @@ def _new_in(context: PlanContext, entry: ResourceChange, told: _Told) -> Iterato
 
 
 def _restated(drifted: list[Difference]) -> set[Path]:
-    """A provider keeps tags beside their merged copy, and often an old boolean beside the word that replaced it."""
+    """Return the paths that only repeat another change.
+
+    A provider keeps tags beside their merged copy, and often an old boolean beside the word that replaced it.
+    """
     worded = {(_switch(it.before), _switch(it.after)) for it in drifted}
     switches = (it for it in drifted if isinstance(it.after, bool) and isinstance(it.before, bool | None) and it.path)
     flags = {it.path for it in switches if "enable" in str(it.path[-1]) and (it.before, it.after) in worded}
@@ -138,7 +141,7 @@ def _seen_before(context: PlanContext, entry: ResourceChange) -> ResourceChange 
 
 
 def _expected(context: PlanContext, entry: ResourceChange) -> Value:
-    """What the state holds, unless a rollback or the like put values there that need never have been real."""
+    """Return what the state holds, unless a rollback or the like put values there that may never have been real."""
     if entry.address not in context.evidence.edited_by_hand:
         return context.before(entry)
     seen = _seen_before(context, entry)
@@ -158,7 +161,7 @@ def _is_accepted(earlier: PriorFinding | None) -> bool:
 
 
 def _carried_over(context: PlanContext, earlier: PriorFinding, told: _Told) -> Iterator[Diagnosis]:
-    """An apply saves the drifted value to the state, and that must not end the finding."""
+    """Keep an open finding whose drifted value an apply has saved to the state, for that does not undo the drift."""
     path = parse_path(earlier.path)
     if told.has_finding(earlier.address, path):
         return
@@ -196,7 +199,10 @@ def _is_wanted(context: PlanContext, address: str) -> bool:
 
 
 def _returned(change: AttributeChange, earlier: PriorFinding) -> bool:
-    """In a collection, other elements may have come and gone by apply in the meantime."""
+    """Tell whether the drifted value has gone back.
+
+    In a collection, other elements may have come and gone by apply in the meantime.
+    """
     sides = [bare(without_computed(it, change.shape)) for it in (earlier.before, earlier.after, change.before)]
     if compare(sides[2], sides[0], change.traits(read_back=True)).equivalent:
         return True

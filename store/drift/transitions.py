@@ -45,7 +45,10 @@ def transitions(
 
 
 def _follows_apply(found: Diagnosis, situation: Situation) -> bool:
-    """What came after a clean read, or by another's apply, has not yet met an apply that could settle it."""
+    """Tell whether the finding has survived an apply.
+
+    Drift that came after a clean read, or by another's apply, has not.
+    """
     is_untried = found.clean_since_apply or found.cause == "applied-elsewhere" or situation.incomparable
     return situation.follows != "empty plan" and not is_untried
 
@@ -58,7 +61,10 @@ def _applies_survived(found: Diagnosis, earlier: PriorFinding | None, *, follows
 
 
 def _is_news(found: Diagnosis, was: PriorFinding) -> bool:
-    """A count that grows, a timestamp that moves, or a newer rule's reading of the same values is no news."""
+    """Tell whether a finding changed enough to alert again.
+
+    A growing count, a moving timestamp or a newer rule's reading of the same values does not.
+    """
     unmoved = found.planned == was.planned and same(found.before, was.before) and same(found.after, was.after)
     if unmoved and not (was.rule and was.applies_since):
         return False
@@ -71,7 +77,10 @@ def _is_news(found: Diagnosis, was: PriorFinding) -> bool:
 
 
 def is_over(finding: PriorFinding, work: Container[str], evidence: Evidence, situation: Situation) -> bool:
-    """A complete plan no longer shows it. A fight over an object alternates, so that alone is not enough."""
+    """Tell whether a finding that a complete plan no longer shows is resolved.
+
+    An ownership conflict alternates, so it needs more proof.
+    """
     if finding.cause != "ownership-conflict" or finding.owner is None:
         return True
     stack, address = finding.owner.reveal() if isinstance(finding.owner, ForeignName) else ("", finding.owner)
@@ -84,7 +93,7 @@ def is_over(finding: PriorFinding, work: Container[str], evidence: Evidence, sit
 
 
 def is_still_there(finding: PriorFinding, context: PlanContext) -> bool:
-    """An apply that failed may have saved a change from outside to the state, and not got to the resource."""
+    """Tell whether a change from outside remains. A failed apply may have saved it to the state without undoing it."""
     resource = context.refreshed.get(finding.address)
     if resource is None or not finding.path or finding.cause != "changed-outside":
         return False
@@ -94,7 +103,10 @@ def is_still_there(finding: PriorFinding, context: PlanContext) -> bool:
 
 
 def has_gone_back(finding: PriorFinding, context: PlanContext) -> bool:
-    """The refresh no longer finds what was done outside, which any plan that covers the resource can show."""
+    """Tell whether the refresh no longer finds the change from outside.
+
+    Any plan that covers the resource can show that.
+    """
     plan, address = context.plan, finding.address
     if plan.targeted and address not in context.changes and context.entry_in(plan.unchanged, address) is None:
         return False

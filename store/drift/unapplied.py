@@ -18,7 +18,7 @@ _NOT_APPLIED = (
 
 
 def unapplied_work(evidence: Evidence, findings: Sequence[Diagnosis]) -> Iterator[Diagnosis]:
-    """The history is left out, because it is that of another source."""
+    """Diagnose the work that no drift explains. The history is left out, because it belongs to another source."""
     lone = Evidence(evidence.plan, evidence.schemas, source=evidence.source, knowledge=evidence.knowledge)
     examined, reported = set(evidence.plan.addresses()[:MAX_EXAMINED]), {it.subject for it in findings}
     found = diagnose(PlanContext(lone), examined.__contains__)

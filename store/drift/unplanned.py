@@ -14,7 +14,10 @@ from store.values.paths import render_path
 
 
 def unplanned_changes(apply: ApplyRecord, schemas: Schemas, replan: Plan | None = None) -> list[Subject]:
-    """Without the state that the apply wrote, the replan says what was in it."""
+    """List the attributes that an apply changed although its plan kept them.
+
+    Without the state that it wrote, the replan shows them.
+    """
     if apply.plan is None:
         return []
     stored = _stored(replan) if replan and apply.state_after is None else {}
@@ -69,5 +72,5 @@ def _carried_out(apply: ApplyRecord, entry: ResourceChange) -> bool:
 
 
 def _stored(replan: Plan) -> dict[str, ResourceChange]:
-    """A drift entry comes last, because its `before` is from before the refresh."""
+    """Index the replan's entries by address. A drift entry wins, because its `before` is from before the refresh."""
     return {entry.address: entry for entry in (*replan.unchanged, *replan.changes, *replan.drift) if not entry.deposed}

@@ -13,7 +13,10 @@ _FAILED, _UNRECORDED = NAMES[conditions.ApplyFailed], NAMES[conditions.ApplyUnre
 
 
 def after_record(stack: StackSummary, event: LogEvent) -> Iterator[ConditionEvent]:
-    """Only the arrival of a record raises `apply.failed`, so an upgrade tells of no old failure."""
+    """Yield the conditions that an apply's record raises or clears.
+
+    Only the arrival of a record raises `apply.failed`, so an upgrade tells of no old failure.
+    """
     data, is_last = event.data_as(ApplyRecorded), stack.last_apply and stack.last_apply.id == event.id
     if is_last and data.status != "succeeded" and _FAILED not in stack.conditions and not stack.converged:
         yield conditions.ApplyFailed(
@@ -40,7 +43,10 @@ def recovery(stack: StackSummary) -> Iterator[ConditionEvent]:
 
 
 def unrecorded(stack: StackSummary, now: datetime, grace: float, longest_apply: float) -> Iterator[ConditionEvent]:
-    """A pipeline's own apply is seen before its record arrives, so each move first waits for one."""
+    """Yield the changes to `apply.unrecorded`.
+
+    A pipeline's own apply is seen before its record arrives, so each write first waits for one.
+    """
 
     def is_overdue(move: UnrecordedMove) -> bool:
         planned_at, serial = stack.awaited_apply or (move.position, None)

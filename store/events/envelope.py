@@ -47,7 +47,7 @@ NAMES = {kind: name for name, kind in TYPES.items()}
 
 
 def _add_layout(fields: dict[str, Any]) -> dict[str, Any]:
-    """Version 1 of `plan.judged` wrote each of its lists out in full."""
+    """Upgrade `plan.judged` from version 1, which wrote each of its lists out in full."""
     lists = (name for name in ("findings", "unopened", "undoes") if fields.get(name))
     return fields | {"layout": {name: [(0, 0, len(fields[name]))] for name in lists}}
 
@@ -99,7 +99,7 @@ def decode_data(name: str, version: int, stored: bytes) -> types.Payload:
 
 
 def plan_record(event: LogEvent) -> types.PlanRecorded | None:
-    """The record of a plan or of a refresh-only plan."""
+    """Return the record of a plan or of a refresh-only plan, or None for any other event."""
     if isinstance(event.data, types.RefreshRecorded):
         return event.data.record
     return event.data if isinstance(event.data, types.PlanRecorded) else None

@@ -144,7 +144,7 @@ def _changed_serial(before: Version | None, data: types.StateVersion) -> int | N
 
 
 def apply_awaiting_copy(stack: StackSummary, serial: int | None) -> Apply | None:
-    """The recorded apply that wrote this copy of the state, if one did."""
+    """Return the recorded apply that wrote this copy of the state, if one did."""
     apply = stack.last_apply
     if apply is None or apply.version_after is not None:
         return None
@@ -154,7 +154,10 @@ def apply_awaiting_copy(stack: StackSummary, serial: int | None) -> Apply | None
 
 
 def _unlocked_write(stack: StackSummary, event: LogEvent, before: Version | None) -> None:
-    """With no lock the operation has no name. Taking it for an apply keeps its leftovers from reading as drift."""
+    """Count a write without a lock as an apply.
+
+    Nothing names its operation, and otherwise its leftovers would read as drift.
+    """
     last = stack.last_apply
     if last is None or not last.unlocked or stack.last_judged_at > last.order:
         last = Apply(id=event.id, order=event.position, time=event.time, unlocked=True)
@@ -225,7 +228,9 @@ def _apply_recorded(stack: StackSummary, event: LogEvent, data: types.ApplyRecor
 
 
 def _account_for_moves(stack: StackSummary, data: types.ApplyRecorded) -> None:
-    """A record explains the moves that its own apply made, and a whole apply writes over all the earlier ones."""
+    """Drop the unrecorded writes that this record explains: those of its own apply, and all earlier ones if it was
+    whole.
+    """
 
     def is_own(move: UnrecordedMove) -> bool:
         if data.serial_after is None or move.serial_after is None:

@@ -33,7 +33,10 @@ def acquire(stack: StackSummary, lock: types.LockAcquired) -> list[types.Payload
 def release(
     stack: StackSummary, lock_id: str | None, now: datetime, *, forced: bool, reason: str = ""
 ) -> list[types.Payload]:
-    """Terraform's force-unlock names no ID. An unlock with nothing to unlock succeeds, for it may be a retry."""
+    """Release the lock.
+
+    Terraform's force-unlock names no ID. An unlock with nothing to unlock succeeds, for it may be a retry.
+    """
     held = stack.lock
     if held is None:
         return []
@@ -74,7 +77,7 @@ def _observed(stack: StackSummary, held: HeldLock, now: datetime, forced: bool) 
 
 
 def check_holder(stack: StackSummary, lock_id: str | None, attempt: str) -> None:
-    """A change to the state needs the lock that is held, or that none is held and none is claimed."""
+    """Refuse a change to the state unless it names the lock that is held, or no lock is held and it names none."""
     if stack.lock is not None and stack.lock.lock.id != lock_id:
         how = f"under lock {lock_id}" if lock_id else "without a lock"
         raise LockedError(stack.lock, f"{attempt} {how} was refused")
@@ -86,7 +89,10 @@ def check_holder(stack: StackSummary, lock_id: str | None, attempt: str) -> None
 
 
 def check_serial(stack: StackSummary, serial: int | None, lineage: str | None) -> None:
-    """Under the lock any serial goes, for `state push -force` has no marker. Without it, only moving forward does."""
+    """Refuse a write without a lock that does not move the serial forward.
+
+    Under a lock any serial is accepted, because `state push -force` looks like any other write.
+    """
     current = stack.state
     if stack.lock is not None or not stack.backend or current is None or current.serial is None or serial is None:
         return

@@ -28,13 +28,16 @@ class Written:
 
 
 class Judgements:
-    """For one pass over the log. `stored` gives the event at a position as it is stored."""
+    """This fills in stored verdicts during one pass over the log.
+
+    `stored` gives the event at a position as it is stored.
+    """
 
     def __init__(self, stored: Callable[[int], LogEvent]) -> None:
         self._at = lru_cache(_EVENTS_KEPT)(lambda position: stored(position).data_as(PlanJudged))
 
     def whole(self, event: LogEvent) -> LogEvent:
-        """With all that it repeats filled in. Any other type of event is whole already."""
+        """Fill in all that a verdict repeats from earlier ones. Any other type of event is whole already."""
         judged = event.data
         if not isinstance(judged, PlanJudged):
             return event
@@ -43,7 +46,7 @@ class Judgements:
         return replace(event, data=replace(judged, **lists, layout=layout))
 
     def written_by(self, positions: Iterable[int]) -> dict[str, Written]:
-        """By the name of the list, what the verdicts at these positions hold."""
+        """Return what the verdicts at these positions hold, by the name of the list."""
         found = {name: Written() for name in _LISTS}
         for position in sorted(positions):
             for name in self._at(position).layout:
@@ -61,7 +64,7 @@ class Judgements:
             yield from (_citing(item, judged.evidence) for item in items) if at else items
 
     def _home(self, position: int, name: str) -> int:
-        """The position of the event that spells out the spans of this one's list."""
+        """Return the position of the event that spells out the spans of this one's list."""
         layout = self._at(position).layout.get(name)
         return layout if isinstance(layout, int) else position
 
@@ -73,7 +76,7 @@ class Judgements:
 
 
 def shortened(judged: PlanJudged, written: dict[str, Written]) -> PlanJudged:
-    """A whole verdict as it is stored. All of its findings cite the same evidence."""
+    """Shorten a whole verdict to its stored form. All of its findings cite the same evidence."""
     records = (*judged.findings, *judged.unopened)
     lists: dict[str, Any] = {}
     layout: dict[str, tuple[Span, ...] | int] = {}
@@ -89,7 +92,7 @@ def _citing(item: FindingRecord | str, evidence: tuple[int, ...]) -> FindingReco
 
 
 def _against(places: dict[Any, tuple[int, int]], items: Iterable[Any]) -> tuple[tuple[Any, ...], tuple[Span, ...]]:
-    """The items that have no place yet, and the spans that give them all."""
+    """Return the items that no earlier event holds, and the spans from which the whole list can be rebuilt."""
     fresh: list[Any] = []
     spans: list[Span] = []
     for item in items:

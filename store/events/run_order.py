@@ -28,7 +28,7 @@ def follows(stack: StackSummary) -> Follows:
 
 
 def outdated(stack: StackSummary, plan: PlanRecorded, after_is_current: bool) -> str | None:
-    """Why the plan no longer describes the stack, if it does not."""
+    """Say why the plan no longer describes the stack, or return None if it still does."""
     if stack.lock and stack.lock.lock.operation == APPLY and not _recorded_under_lock(stack):
         return "An apply holds the lock, so the plan may have seen it half done."
     if not after_is_current:
@@ -44,7 +44,7 @@ def outdated(stack: StackSummary, plan: PlanRecorded, after_is_current: bool) ->
 
 
 def _recorded_under_lock(stack: StackSummary) -> bool:
-    """The apply is over, and only its unlock was lost."""
+    """Tell whether the apply that holds the lock is over, and only its unlock was lost."""
     apply, state = stack.last_apply, stack.state
     return bool(stack.lock and apply and state and apply.order > state.position > stack.lock.position)
 
@@ -64,7 +64,7 @@ def _read_old_state(stack: StackSummary, plan: PlanRecorded) -> bool:
 
 
 def is_late(stack: StackSummary, plan: PlanRef, lineage: str | None, before: int | None, after: int | None) -> bool:
-    """Whether an apply that the backend did not observe ran before something that is already in the log."""
+    """Tell whether an apply that the backend did not observe ran before something that is already in the log."""
     last, converged = stack.last_apply, stack.converged
     if after is None:
         # Terraform refuses a plan that is older than an applied one, so this apply came first.
@@ -78,7 +78,7 @@ def is_late(stack: StackSummary, plan: PlanRef, lineage: str | None, before: int
 
 
 def observed_plan(candidates: Sequence[LogEvent], plan: PlanRecorded, now: datetime) -> int | None:
-    """The observed plan that this record is about. `candidates` are not yet joined, newest first."""
+    """Find the observed plan that this record is about. `candidates` are those with no record yet, newest first."""
     if plan.serial is not None:
         candidates = [event for event in candidates if _wrote(event, plan.lineage, None, plan.serial)]
     if plan.planned_at:
@@ -96,7 +96,7 @@ def observed_apply(
     serials: tuple[str | None, int | None, int | None],
     span: tuple[datetime, datetime] | None,
 ) -> int | None:
-    """The observed apply that a record is about: by lineage and serials, else by time."""
+    """Find the observed apply that a record is about, by lineage and serials or else by time."""
     if serials[1:] != (None, None):
         candidates = [event for event in candidates if _wrote(event, *serials)]
     elif span and (during := [event for event in candidates if _overlaps(event, *span)]):

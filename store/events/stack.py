@@ -33,7 +33,7 @@ class HeldLock(Struct, kw_only=True):
 
 
 class Apply(Struct, kw_only=True):
-    """An apply that counts. Without `plan` it was only observed."""
+    """This apply has a place in the stack's order. Without `plan` it was only observed."""
 
     id: str
     # Its place in the order: where it was observed, or else where it was recorded.
@@ -67,7 +67,7 @@ class UnrecordedMove(Struct, frozen=True, kw_only=True):
 
 
 class UnappliedCommits(Struct, frozen=True, kw_only=True):
-    """The commits on a stack's branch that change its source, and come after the one applied."""
+    """These commits on a stack's branch change its source, and come after the one applied."""
 
     commits: int
     newest: str | None = None
@@ -79,7 +79,7 @@ class UnappliedCommits(Struct, frozen=True, kw_only=True):
 
 
 class RaisedCondition(Struct, frozen=True, kw_only=True):
-    """A condition that is raised."""
+    """This condition has been raised, and has not cleared yet."""
 
     since: datetime
     reason: str
@@ -157,11 +157,11 @@ class StackSummary(Struct, kw_only=True, omit_defaults=True):
 
     @property
     def unapplied_now(self) -> UnappliedCommits | None:
-        """None if no watcher has counted since the stack's commit last moved."""
+        """Return the unapplied commits, or None if no watcher has counted them since the stack's commit last moved."""
         return self.unapplied if self.unapplied and not self.unapplied.outdated_at else None
 
     @property
     def converged(self) -> PlanRef | None:
-        """The baseline, if it is an empty plan with no apply since."""
+        """Return the baseline plan, if it is empty and no apply has followed it."""
         since_apply = self.last_apply is None or self.baseline_order > self.last_apply.order
         return self.baseline if self.baseline_is_empty and since_apply else None

@@ -87,7 +87,7 @@ class StateRestored(StateVersion, frozen=True, kw_only=True):
 
 
 class StateImported(StateVersion, frozen=True, kw_only=True):
-    """An old state file. `modified` is the file's time."""
+    """An old state file was imported. `modified` is the file's time."""
 
     modified: str
 
@@ -97,7 +97,7 @@ class StateDeleted(Payload, frozen=True, kw_only=True):
 
 
 class Observed(Payload, frozen=True, kw_only=True):
-    """What the backend saw between a lock and its release. Versions are positions of state events."""
+    """The backend saw this between a lock and its release. Versions are positions of state events."""
 
     lock: str
     who: str
@@ -157,7 +157,7 @@ class PlanRecorded(Recorded, frozen=True, kw_only=True):
 
 
 class RefreshRecorded(Payload, frozen=True, kw_only=True):
-    """A plan's refresh. For a refresh-only plan, which has no event of its own, it holds the record too."""
+    """A plan refreshed the state. For a refresh-only plan, which has no event of its own, this holds the record too."""
 
     drifted: int
     drift: BlobName | None = None
@@ -227,7 +227,10 @@ Span: TypeAlias = tuple[int, int, int]
 
 
 class PlanJudged(Payload, frozen=True, kw_only=True):
-    """As stored, `findings`, `unopened` and `undoes` hold only what is new. `repeats.py` makes them whole."""
+    """A plan got its verdict.
+
+    As stored, `findings`, `unopened` and `undoes` hold only what is new. `repeats.py` makes them whole.
+    """
 
     plan: PlanRef
     verdict: Verdict
@@ -289,7 +292,7 @@ class DriftResolved(DriftEvent, frozen=True, kw_only=True):
 
 
 class SourceCompared(Payload, frozen=True, kw_only=True):
-    """A watcher compared the commit that the stack stands at with its branch."""
+    """A watcher compared the stack's last applied commit with its branch."""
 
     commit: str | None
     # How many later commits change the stack's source. None when no watcher can tell any more.
@@ -323,7 +326,7 @@ class SchemaRecorded(UploadEvent, frozen=True, kw_only=True):
 
 
 class FindingMuted(Payload, frozen=True, kw_only=True):
-    """One finding, or all that match the globs, now or later."""
+    """Someone muted one finding, or all that match the globs, now or later."""
 
     reason: str
     until: str | None = None
@@ -335,7 +338,10 @@ class FindingMuted(Payload, frozen=True, kw_only=True):
 
 
 class FindingAccepted(FindingMuted, frozen=True, kw_only=True):
-    """It covers only the findings that were open, by ID, and only while each stays as it was."""
+    """Someone accepted findings.
+
+    It covers only the findings that were open, by ID, and only while each stays as it was.
+    """
 
     accepted: dict[str, str] = {}
 
@@ -346,9 +352,9 @@ class FindingUnmuted(Payload, frozen=True, kw_only=True):
 
 
 class HistoryPruned(UploadEvent, frozen=True, kw_only=True):
-    """Positions of the state events, and of the runs' records, whose bodies were erased.
+    """Pruning erased the bodies of the state events and run records at these positions.
 
-    `secrets` keeps those that only the erased bodies told of.
+    `secrets` keeps the secrets that only those bodies revealed.
     """
 
     versions: tuple[int, ...] = ()

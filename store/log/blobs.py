@@ -44,7 +44,7 @@ class Blobs:
         return self.get_all([name])[name]
 
     def find(self, name: str | None) -> bytes | None:
-        """By its name as an event spells it. None for no name, or a blob that pruning has erased."""
+        """Read a blob by its hexadecimal name. Return None if there is no name, or if pruning has erased the blob."""
         return next(iter(self.get_present([bytes.fromhex(name)]).values()), None) if name else None
 
     def get_all(self, names: Iterable[bytes]) -> dict[bytes, bytes]:
@@ -55,7 +55,7 @@ class Blobs:
         return found
 
     def get_present(self, names: Iterable[bytes]) -> dict[bytes, bytes]:
-        """Those that pruning has not erased."""
+        """Read those of the named blobs that pruning has not erased."""
         with self.database.read() as connection:
             return {name: self.open(name, sealed) for name, sealed in sealed_blobs(connection, dict.fromkeys(names))}
 
@@ -70,7 +70,7 @@ class Blobs:
 
 
 class BlobBatch:
-    """Blobs on their way in: `add` them, `prepare` outside the append, and `write` inside it."""
+    """A batch collects blobs to store: `add` them, `prepare` outside the append, and `write` inside it."""
 
     def __init__(self, blobs: Blobs, scope: str) -> None:
         self._blobs = blobs

@@ -12,7 +12,10 @@ from store.log.columns import ByteOrderedText
 def insert_rows(
     connection: sa.Connection, table: sa.Table, rows: Sequence[tuple[Any, ...]], skip_existing: bool = False
 ) -> None:
-    """Each row has every column, in the table's order, as a number, text, bytes, a boolean or None."""
+    """Insert many rows at once.
+
+    Each row has every column, in the table's order, as a number, text, bytes, a boolean or None.
+    """
     if not rows:
         return
     columns: list[Sequence[Any]] = list(zip(*rows, strict=True))
@@ -27,7 +30,7 @@ def insert_rows(
 
 
 def plain_rows(connection: sa.Connection, query: sa.Executable) -> list[Any]:
-    """The driver's own tuples, for columns of the kinds that `insert_rows` takes, less booleans."""
+    """Return the driver's own tuples, which is faster. The columns must be numbers, text or bytes."""
     with connection.execute(query, execution_options={"binary_rows": True}) as result:
         return list(result.cursor.fetchall())
 

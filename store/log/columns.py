@@ -16,7 +16,7 @@ Position = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 
 
 class ByteOrderedText(sa.TypeDecorator[str]):
-    """Text in byte order. PostgreSQL cannot hold a NUL, so that is stored as a replacement character."""
+    """This text sorts in byte order. PostgreSQL cannot hold a NUL, so that is stored as a replacement character."""
 
     impl = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
     cache_ok = True
@@ -34,7 +34,10 @@ def from_micros(count: int) -> datetime:
 
 
 def matching(column: sa.ColumnElement[Any], globs: Iterable[str]) -> sa.ColumnElement[bool]:
-    """`*` is any run of characters, `/` included, and `?` is one. Brackets are themselves, as addresses need."""
+    """Build a filter from globs.
+
+    `*` is any run of characters, `/` included, and `?` is one. Brackets are themselves, as addresses need.
+    """
     return sa.or_(sa.false(), *(_matching(column, glob) for glob in globs))
 
 
@@ -52,7 +55,7 @@ def is_glob(text: str) -> bool:
 
 
 def matches(text: str, globs: Iterable[str]) -> bool:
-    """What `matching` asks of the database."""
+    """Match globs in Python, exactly as `matching` does in the database."""
     return any(_pattern(glob).match(text) for glob in globs)
 
 

@@ -64,7 +64,7 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
-        """Each statement sees all that is committed, and holds nothing afterwards."""
+        """Open a connection on which each statement sees all that is committed, and holds nothing afterwards."""
         if self._watchdog and self._watchdog.server_is_silent:
             raise self._unavailable(f"it has not answered for {CONNECT_SECONDS} seconds")
         watched = self._watchdog.watching() if self._watchdog else nullcontext()
@@ -82,7 +82,10 @@ class Database:
             yield connection
 
     def check_ready(self) -> None:
-        """A full or read-only database still answers reads, so a write that it lately refused counts too."""
+        """Raise unless the database can serve.
+
+        A full or read-only database still answers reads, so a write that it lately refused counts too.
+        """
         if time.monotonic() < self._unwritable_until:
             raise UnavailableError("the database is not available: it takes no writes")
         with self.read() as connection:
@@ -109,12 +112,15 @@ class Database:
                     )
 
     def snapshot(self) -> AbstractContextManager[sa.Connection]:
-        """Every statement sees the same moment."""
+        """Open a read-only transaction in which every statement sees the same moment."""
         return self._transaction("BEGIN" if self.is_sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
 
     @contextmanager
     def maintenance(self) -> Iterator[None]:
-        """One rebuild, verify, prune or import at a time, across processes. Serving goes on."""
+        """Hold the lock that allows one rebuild, verify, prune or import at a time, across processes.
+
+        Serving goes on.
+        """
         if self.is_sqlite:
             # A file of its own: closing any descriptor of the database would drop SQLite's locks on it.
             with os.fdopen(os.open(f"{self.url.database}.lock", os.O_CREAT | os.O_WRONLY, 0o600), "w") as file:
@@ -136,7 +142,7 @@ class Database:
 
     @staticmethod
     def is_missing(url: str) -> bool:
-        """Whether it names a SQLite file that is not there, which opening would make."""
+        """Tell whether the URL names a SQLite file that is not there, which opening would create."""
         parsed = parse_url(url)
         return parsed.get_backend_name() == "sqlite" and not Path(str(parsed.database)).exists()
 
@@ -193,7 +199,7 @@ def sqlite_url(file: Path) -> str:
 
 
 def insert(connection: sa.Connection, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
-    """An insert that has `on_conflict_do_nothing` and `on_conflict_do_update`."""
+    """Return the dialect's own insert, which has `on_conflict_do_nothing` and `on_conflict_do_update`."""
     return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
 
 
@@ -253,7 +259,10 @@ def _sqlite_engine(url: sa.URL, durable: bool) -> sa.Engine:
 
 
 def _use_wal(connection: sqlite3.Connection) -> None:
-    """Of two processes that switch a new file together, SQLite refuses one without waiting."""
+    """Switch to write-ahead logging, with retries.
+
+    Of two processes that switch a new file together, SQLite refuses one without waiting.
+    """
     deadline = time.monotonic() + WAIT_SECONDS
     while True:
         try:
@@ -271,7 +280,10 @@ def _postgresql_engine(url: sa.URL) -> sa.Engine:
 
     @sa.event.listens_for(engine, "do_connect")
     def connect(dialect: Any, _: object, arguments: Any, options: Any) -> Any:
-        """Without an encoding the driver gives bytes for text, on which SQLAlchemy's first query fails."""
+        """Refuse a database that has no encoding.
+
+        The driver would give bytes for text, and SQLAlchemy's first query would fail.
+        """
         connection = dialect.connect(*arguments, **options)
         if connection.info.parameter_status("client_encoding") == "SQL_ASCII":
             connection.close()
@@ -292,7 +304,10 @@ def _postgresql_engine(url: sa.URL) -> sa.Engine:
 
     @sa.event.listens_for(engine, "do_execute")
     def execute(cursor: Any, statement: str, parameters: Any, context: Any) -> bool:
-        """Bytes otherwise come as hexadecimal text, and decoding that was most of a large read."""
+        """Ask for binary rows where a query wants them.
+
+        Bytes otherwise come as hexadecimal text, and decoding that was most of a large read.
+        """
         if binary := bool(context and context.execution_options.get("binary_rows")):
             cursor.execute(statement, parameters, binary=True)
         return binary

@@ -32,7 +32,7 @@ def parse_url(url: str) -> sa.URL:
 
 
 def without_secrets(url: sa.URL) -> str:
-    """Parameters go too, for one may be a password."""
+    """Render the URL without its password or its parameters, for one of those may be a password too."""
     bare = url.set(query={})
     if url.host or not (hosts := _hosts(url)):
         return bare.render_as_string(hide_password=True)
@@ -52,7 +52,7 @@ def _with_host_list(start: str, listed: str, rest: str) -> sa.URL:
 
 
 def _hosts(url: sa.URL) -> list[str]:
-    """Those that are given as parameters, each with its port."""
+    """List the hosts that are given as parameters, each with its port."""
     hosts, ports = (",".join(url.normalized_query.get(name, ())).split(",") for name in ("host", "port"))
     return [
         (f"[{host}]:{port}" if ":" in host else f"{host}:{port}") if port else host

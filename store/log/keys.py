@@ -25,7 +25,7 @@ _PURPOSES = ("hashing", "sealing")
 
 
 class Sealer:
-    """Authenticated encryption. `context` binds the bytes to their place, so that rows cannot be swapped."""
+    """A sealer encrypts and authenticates. `context` binds the bytes to their place, so that rows cannot be swapped."""
 
     def __init__(self, key: bytes) -> None:
         self._cipher = AESGCM(key)
@@ -84,7 +84,7 @@ def has_keys(database: Database) -> bool:
 
 
 def load_keys(database: Database, masters: MasterKeys) -> Keys:
-    """The database's keys, made on first use."""
+    """Load the database's keys, and create them on first use."""
     if not has_keys(database):
         fresh = _wrapped({purpose: os.urandom(KEY_BYTES) for purpose in _PURPOSES}, masters[0])
         with database.write() as connection:
@@ -95,7 +95,10 @@ def load_keys(database: Database, masters: MasterKeys) -> Keys:
 
 
 def rewrap_keys(connection: sa.Connection, masters: MasterKeys) -> None:
-    """From whichever of them opens the database to the first. A running daemon holds what they wrap, and goes on."""
+    """Wrap the database's keys with the first of the operator's keys.
+
+    A running daemon holds them unwrapped, and goes on.
+    """
     upsert(connection, tables.keys, _wrapped(_stored_keys(connection, masters), masters[0]))
 
 

@@ -48,7 +48,7 @@ class Manifest:
 
     @cached_property
     def objects(self) -> dict[tuple[str, str], ManifestEntry]:
-        """Resource instances by address and deposed key."""
+        """Return the resource instances by address and deposed key."""
         return _by_key(self.entries)
 
     @property
@@ -85,7 +85,7 @@ class Manifests:
         return self._cache.put(manifest.name, manifest, len(manifest.entries) + 10)
 
     def file(self, manifest: Manifest) -> bytes:
-        """The state, byte for byte."""
+        """Put the state file together again, byte for byte."""
         if manifest.whole:
             return self._blobs.get(manifest.tail)
         # In the file's order, which is mostly the order on disk.
@@ -150,7 +150,7 @@ def _expand(stored: _Stored, base: Manifest) -> list[ManifestEntry]:
 
 
 def changes(before: Manifest, after: Manifest) -> Iterator[tuple[ManifestEntry | None, ManifestEntry | None]]:
-    """Each object that came, changed or went, as it was and as it is."""
+    """Yield each resource instance that was added, changed or removed, as it was and as it is."""
     # Most entries are the very objects that the other holds.
     shared = set(map(id, before.entries)).intersection(map(id, after.entries))
     old, new = (_by_key([it for it in side.entries if id(it) not in shared]) for side in (before, after))

@@ -18,7 +18,7 @@ _ADVISORY_LOCK = 0x64726966_746C6F67
 
 
 def migrate(database: Database) -> None:
-    """All in one transaction, and one daemon at a time."""
+    """Run the missing migrations in one transaction, and in one daemon at a time."""
     config = alembic_config()
     script = ScriptDirectory.from_config(config)
     try:
@@ -39,7 +39,10 @@ def migrate(database: Database) -> None:
 
 
 def _refuse_newer_events(database: Database) -> None:
-    """A release can add an event type or version and leave the schema alone."""
+    """Refuse a log that a newer release wrote.
+
+    A release can add an event type or version and leave the schema alone.
+    """
     events = tables.events.c
     with database.read() as connection:
         if not sa.inspect(connection).has_table(tables.events.name):
@@ -53,7 +56,7 @@ def _refuse_newer_events(database: Database) -> None:
 
 
 def take_schema_lock(connection: sa.Connection) -> None:
-    """Held to the end of the transaction. SQLite's write transaction is exclusive already."""
+    """Lock the schema to the end of the transaction. SQLite's write transaction is exclusive already."""
     if connection.dialect.name == "postgresql":
         connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_ADVISORY_LOCK)))
 

@@ -35,7 +35,10 @@ PLAIN_COLUMNS = tuple(_events.c[name] for name in StoredEvent._fields[:-1])
 
 
 def decoded(row: StoredEvent) -> LogEvent:
-    """As it is stored. A `plan.judged` has all of its findings only once `Judgements` has made it whole."""
+    """Decode an event as it is stored.
+
+    A `plan.judged` has all of its findings only once `Judgements` has filled them in.
+    """
     data = decode_data(row.type, row.version, row.data)
     return LogEvent(row.position, row.id, row.stack, from_micros(row.time), row.actor, data)
 
@@ -45,7 +48,7 @@ def head_position(connection: sa.Connection) -> int:
 
 
 def of_types(globs: Sequence[str]) -> sa.ColumnElement[bool]:
-    """Spelled out as names, so that a glob is looked up in the index too."""
+    """Build a filter on event types. Globs are spelled out as names, so that the index is used."""
     if "*" in globs:
         return sa.true()
     names = [name for name in TYPES if matches(name, globs)]
@@ -63,7 +66,7 @@ def read_rows(
 def read_plain(
     connection: sa.Connection, after: int, limit: int, *conditions: sa.ColumnElement[bool]
 ) -> list[PlainEvent]:
-    """As bare tuples with no hash, for the feed, where the cost of a row is all that counts."""
+    """Read events as bare tuples with no hash, for the feed, where the cost of a row is all that counts."""
     query = sa.select(*PLAIN_COLUMNS).where(_events.c.position > after, *conditions)
     return plain_rows(connection, query.order_by(_events.c.position).limit(limit))
 
@@ -79,7 +82,7 @@ def scan(connection: sa.Connection, after: int = 0, *conditions: sa.ColumnElemen
 
 
 def scan_back(connection: sa.Connection, before: int, *conditions: sa.ColumnElement[bool]) -> Iterator[StoredEvent]:
-    """Newest first, in short pages, for a reader that will stop early."""
+    """Yield events newest first, in short pages, for a reader that will stop early."""
     query = sa.select(_events).where(*conditions).order_by(_events.c.position.desc()).limit(50)
     while rows := connection.execute(query.where(_events.c.position < before)).all():
         yield from cast(Sequence[StoredEvent], rows)

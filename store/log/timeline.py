@@ -29,7 +29,7 @@ _LOOK = sa.select(
 
 
 class Mark(NamedTuple):
-    """One event of one timeline. A log that holds it holds the same events before it."""
+    """A mark identifies one event. Any log that holds it also holds the same events before it."""
 
     position: int = 0
     time: int = 0
@@ -62,18 +62,24 @@ class Timeline:
         return self.seen.epoch
 
     def on_rewind(self, forget: Callable[[], None]) -> None:
-        """`forget` runs in whichever thread notices, so it must be quick and must not use the database."""
+        """Call `forget` when the database goes back.
+
+        It runs in whichever thread notices, so it must be quick and must not use the database.
+        """
         self._hooks.append(forget)
 
     def start(self, connection: sa.Connection) -> None:
-        """A restore may go back to before this process began, so some older events are remembered too."""
+        """Remember the head and some older events, because a restore may go back to before this process began."""
         head = self.check(connection).head.position
         older = marks_at(connection, [head - 2**power for power in range(head.bit_length())])
         with self._lock:
             self._marks = sorted({*older, *self._marks})
 
     def check(self, connection: sa.Connection) -> Seen:
-        """The head as it is now. Not for a snapshot, which may be older than what another thread has seen."""
+        """Read the head, and notice if the log went back.
+
+        Never pass a snapshot, which may be older than what another thread has seen.
+        """
         while True:
             epoch, last = self.seen
             row = connection.execute(_LOOK, {"seen": last.position}).first()
@@ -86,14 +92,14 @@ class Timeline:
                 return Seen(epoch, head)
 
     def require(self, connection: sa.Connection, epoch: int) -> Mark:
-        """The head, for work that leans on what it read in that epoch."""
+        """Return the head, or raise if the log has gone back since the caller read from it in that epoch."""
         seen = self.check(connection)
         if seen.epoch != epoch:
             raise went_back()
         return seen.head
 
     def advance(self, epoch: int, head: Mark) -> bool:
-        """Note a committed event. False if its epoch is over."""
+        """Note a committed event. Return False if the log has gone back since that epoch."""
         with self._lock:
             if epoch != self.epoch:
                 return False
@@ -138,7 +144,8 @@ def marks_at(connection: sa.Connection, positions: list[int]) -> list[Mark]:
 
 
 def _thinned(marks: list[Mark]) -> list[Mark]:
-    """The newer half, and of the rest the oldest for each doubling of the distance from the head."""
+    """Bound the list of marks: keep the newer half, and one older mark for each doubling of the distance from the head.
+    """
     half, head = len(marks) // 2, marks[-1].position
     older = {(head - mark.position).bit_length(): mark for mark in reversed(marks[:half])}
     return [*sorted(older.values()), *marks[half:]]

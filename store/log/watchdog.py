@@ -77,7 +77,10 @@ class Watchdog:
                 self._hang_up()
 
     def _leave_silent_hosts(self) -> None:
-        """Of several hosts another may answer, while our connections still wait for the frozen one."""
+        """Close the connections to hosts that no longer answer.
+
+        Of several hosts another may answer, while our connections still wait for the frozen one.
+        """
         if "," in self._options.get("host", ""):
             with self._guard:
                 in_use = set(self._hosts.values())

@@ -38,7 +38,7 @@ _LAST_HASH = (
 
 
 class Fold(Protocol):
-    """What is brought up to date with each event, inside the event's own transaction."""
+    """A fold is brought up to date with each event, inside the event's own transaction."""
 
     def apply(self, event: LogEvent) -> None: ...
 
@@ -50,12 +50,12 @@ T = TypeVar("T")
 
 
 def chain_hash(key: bytes, previous: bytes, row: StoredEvent) -> bytes:
-    """Keyed, so that whoever can write to the database still cannot mend the chain after an edit."""
+    """Hash an event onto its chain. The hash is keyed, so that whoever edits the database cannot mend the chain."""
     return hmac.digest(key, previous + msgspec.msgpack.encode(tuple(row)[:-1]), "sha256")
 
 
 class Transaction(Generic[F]):
-    """The head of the log, held. Whatever a command changed is undone if it then refuses."""
+    """A transaction holds the head of the log. Whatever a command changed is undone if it then refuses."""
 
     def __init__(
         self, connection: sa.Connection, keys: Keys, timeline: Timeline, fold: Callable[[sa.Connection], F]
@@ -87,12 +87,12 @@ class Transaction(Generic[F]):
         return event
 
     def event(self, position: int) -> LogEvent:
-        """Also one that an earlier command of this commit appended, which is not in the table yet."""
+        """Read an event, even one that an earlier command of this commit appended and that is not in the table yet."""
         unwritten = position - self._found_head[0]
         return decoded(self._rows[unwritten - 1]) if unwritten > 0 else event_at(self.connection, position)
 
     def record(self, rewind: Rewind) -> None:
-        """Unless another daemon has recorded it, or the events that seemed lost have come back."""
+        """Append `log.rewound`, unless another daemon has done so or the events that seemed lost have come back."""
         last = rewind.last_seen
         known = any(micros(event.time) > last.time for event in read_rewinds(self.connection))
         if not known and marks_at(self.connection, [last.position]) != [last]:
@@ -125,14 +125,14 @@ class Transaction(Generic[F]):
 
 @dataclass
 class _Tips:
-    """The end of each stack's chain, for as long as the head is where this process left it."""
+    """This caches the end of each stack's chain, for as long as the head is where this process left it."""
 
     head: tuple[int, int, int] | None = None
     hashes: dict[str, bytes] = field(default_factory=dict)
 
 
 class _Savepoints:
-    """One for each command, opened only at its first write, for most commands refuse before that or only append."""
+    """Each command gets a savepoint only at its first write, for most commands refuse before that or only append."""
 
     def __init__(self, connection: sa.Connection) -> None:
         self._connection, self._due = connection, False
@@ -171,7 +171,7 @@ class Writer(Generic[F]):
         self._thread.start()
 
     def run(self, command: Callable[[Transaction[F]], T]) -> T:
-        """Returns once the command's events are durable. The command may be run again after a rollback."""
+        """Run a command, and return once its events are durable. It may be run again after a rollback."""
         if self._closed:
             raise UnavailableError("the daemon is shutting down")
         future: Future[T] = Future()
@@ -191,7 +191,10 @@ class Writer(Generic[F]):
                 self._settle(jobs)
 
     def _gather(self, expected: int) -> list[_Job | None]:
-        """Those who shared the last commit are likely on their way back. A lone writer never waits."""
+        """Collect the commands for one commit.
+
+        It waits briefly for as many as shared the last one, so a lone writer never waits.
+        """
         waiting, deadline = [self._jobs.get()], time.monotonic() + _LINGER_SECONDS
         with suppress(queue.Empty):
             while len(waiting) < MAX_BATCH:

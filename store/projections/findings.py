@@ -32,7 +32,7 @@ def findings_by_id(connection: sa.Connection, ids: Iterable[str], tables: Tables
 
 
 def stack_findings(connection: sa.Connection, stack: str, *, open_only: bool = False) -> list[TrackedFinding]:
-    """Open ones first, then the worst, and then in the order of the plan that showed them."""
+    """List a stack's findings: open ones first, then the worst, and then in the order of the plan that showed them."""
     columns = LIVE.findings.c
     query = sa.select(columns.finding).where(
         columns.open.in_([True] if open_only else [True, False]), columns.stack == stack
@@ -41,7 +41,7 @@ def stack_findings(connection: sa.Connection, stack: str, *, open_only: bool = F
 
 
 def open_findings(connection: sa.Connection, stacks: sa.ColumnElement[bool]) -> Iterator[TrackedFinding]:
-    """By stack, then the worst first, and then in the order of the plan that showed them."""
+    """Yield open findings by stack, then the worst first, and then in the order of the plan that showed them."""
     columns = LIVE.findings.c
     query = sa.select(columns.finding).where(columns.open == sa.true(), stacks)
     return map(decode_finding, connection.scalars(query.order_by(columns.stack, columns.rank)))

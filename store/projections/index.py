@@ -43,7 +43,7 @@ class Indexer:
             return list(connection.scalars(query))
 
     def advance(self, stack: str, until: tuple[int, int] | None = None) -> bool:
-        """Index the stack's next version, stopping at the cursor `until`. False if there was nothing to do."""
+        """Index the stack's next version, stopping at the cursor `until`. Return False if there was nothing to do."""
         with self.database.read() as connection:
             epoch, cursor = self.database.timeline.epoch, self._cursor(connection, stack)
             versions = self.tables.versions.c
@@ -162,7 +162,7 @@ class Indexer:
 
 
 def _changed(before: Manifest, after: Manifest) -> list[Change]:
-    """`state replace-provider` changes what is said of an instance, and none of its bytes."""
+    """List the instances that changed, including by `state replace-provider`, which changes none of their bytes."""
     kept = ((before.objects.get(key), now) for key, now in after.objects.items())
     return [
         *changes(before, after),

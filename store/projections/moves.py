@@ -10,7 +10,7 @@ Change = tuple[ManifestEntry | None, ManifestEntry | None]
 
 
 class Moves:
-    """Pairs what left an address with what came to another, where the `id`, or else the bytes, leave no doubt."""
+    """This pairs what left an address with what came to another, where the `id`, or else the bytes, leave no doubt."""
 
     def __init__(self, changed: list[Change]) -> None:
         self._origins: dict[ManifestEntry, str] = {}

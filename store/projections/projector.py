@@ -31,7 +31,7 @@ def read_stack(connection: sa.Connection, name: str, tables: Tables = LIVE) -> S
 
 class Projector:
     def __init__(self, connection: sa.Connection, tables: Tables = LIVE, log: sa.Connection | None = None) -> None:
-        """`log` has the events, where the tables are in another database."""
+        """Pass `log` when the events are in another database than the tables."""
         self._log = log or connection
         self._connection, self._tables = connection, tables
         self._stacks: dict[str, StackSummary] = {}
@@ -42,7 +42,7 @@ class Projector:
         return judgements_in(self._log)
 
     def stack(self, name: str) -> StackSummary:
-        """As of the last event applied, written out yet or not."""
+        """Return a stack's summary as of the last event applied, whether or not that is written out yet."""
         if name not in self._stacks:
             self._stacks[name] = read_stack(self._connection, name, self._tables)
         return self._stacks[name]

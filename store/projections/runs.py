@@ -39,7 +39,7 @@ def project_runs(connection: sa.Connection, tables: Tables, event: LogEvent) -> 
 
 @lru_cache(4)
 def _updates(runs: sa.Table) -> dict[str, sa.Update]:
-    """Making a statement costs more than running it."""
+    """Build the update statements once, because building one costs more than running it."""
     by_id = runs.update().where(runs.c.id == sa.bindparam("which"))
     return {
         "position": runs.update().where(runs.c.position == sa.bindparam("which")),

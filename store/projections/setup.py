@@ -10,7 +10,7 @@ from store.projections.tables import LIVE, VERSION, Tables
 
 
 def create_projections(database: Database) -> None:
-    """Only beside an empty log. Anywhere else, missing tables call for a rebuild."""
+    """Create the projections' tables if the log is empty. Anywhere else, missing tables call for a rebuild."""
     with database.write() as connection:
         take_schema_lock(connection)
         if head_position(connection) == 0 and not sa.inspect(connection).has_table(LIVE.version.name):
@@ -23,7 +23,7 @@ def create_tables(connection: sa.Connection, tables: Tables) -> None:
 
 
 def outdated(database: Database) -> str | None:
-    """Why the projections cannot be used as they are, if they cannot."""
+    """Say why the projections need a rebuild, or return None if they do not."""
     with database.read() as connection:
         if missing := sorted(LIVE.metadata.tables.keys() - sa.inspect(connection).get_table_names()):
             return f"the table {missing[0]} is missing"

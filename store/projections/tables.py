@@ -11,7 +11,10 @@ RANKS_A_LEVEL = 10**8
 
 
 class Tables:
-    """One whole set. A rebuild fills a second set under a prefix, and then renames it over the first."""
+    """This is one whole set of the tables.
+
+    A rebuild fills a second set under a prefix, and renames it over the first.
+    """
 
     def __init__(self, prefix: str = "") -> None:
         self.prefix = prefix
@@ -103,7 +106,7 @@ class Tables:
         self._index_tables()
 
     def _index_tables(self) -> None:
-        """These trail the log, so that indexing a large state never delays its write."""
+        """Declare the index's tables. They trail the log, so that indexing a large state never delays its write."""
         self.index_cursors = self._table(
             "index_cursors",
             sa.Column("stack", ByteOrderedText, primary_key=True),

@@ -36,7 +36,7 @@ class Terms:
 
 
 def searchable(value: Value) -> Iterator[str]:
-    """The strings and numbers that are under no mark."""
+    """Yield the strings and numbers that are not marked as sensitive."""
     if isinstance(value, dict | list):
         for member in value.values() if isinstance(value, dict) else value:
             yield from searchable(member)

@@ -26,19 +26,22 @@ class Principal:
         return not self.scopes.isdisjoint({"admin", *scopes})
 
     def require(self, *scopes: Scope) -> None:
-        """Any one of them will do."""
+        """Refuse unless the caller has at least one of these scopes."""
         if not self.has(*scopes):
             raise ForbiddenError(f"the token {self.name!r} needs the scope {' or '.join(scopes)}")
 
     def publishing(self) -> "Principal":
-        """For text that goes on to others, such as an alert. It shows no more than `read` does."""
+        """Return this caller with only the `read` scope, for text that goes on to others, such as an alert."""
         return replace(self, scopes=frozenset({"read"}))
 
     def sees(self, stack: str) -> bool:
         return matches(stack, self.stacks)
 
     def require_sight(self, stack: str) -> None:
-        """For what was asked for by its ID: the refusal must not name the stack."""
+        """Refuse a caller who may not see the stack.
+
+        The refusal does not name it, because the caller gave only an ID.
+        """
         if not self.sees(stack):
             raise ForbiddenError(f"this belongs to a stack that the token {self.name!r} is not for")
 
@@ -47,13 +50,16 @@ class Principal:
             raise ForbiddenError(f"the token {self.name!r} is limited to some stacks, and this concerns them all")
 
     def stack(self, name: str) -> str:
-        """A valid stack name that this principal may use."""
+        """Return the name, once it is known to be valid and to be a stack that this caller may use."""
         if not self.sees(check_stack_name(name)):
             raise ForbiddenError(f"the token {self.name!r} is not for the stack {name}")
         return name
 
     def within(self, column: sa.ColumnElement[Any], glob: str) -> sa.ColumnElement[bool]:
-        """A glob is narrowed to what may be seen. One stack's name is refused, never answered with nothing."""
+        """Build a filter for the stacks that fit a glob and that this caller may see.
+
+        A forbidden stack's exact name is refused.
+        """
         if not is_glob(glob):
             return column == self.stack(glob)
         return sa.and_(matching(column, [glob]), matching(column, self.stacks))

@@ -40,12 +40,15 @@ class Listing(Paged, frozen=True, kw_only=True):
 
 
 def page(rows: Sequence[T], limit: int, cursor: Callable[[T], Any]) -> tuple[Sequence[T], Any]:
-    """`rows` holds one more than the limit if there is a next page."""
+    """Return a page and the cursor of the next. `rows` holds one more than the limit if there is a next page."""
     return rows[:limit], cursor(rows[limit - 1]) if len(rows) > limit else None
 
 
 def within_bytes(items: Iterable[T]) -> tuple[list[T], bool]:
-    """As many as fit a page, and whether any was left off. The first is always taken, however large it is."""
+    """Return as many items as fit a page, and whether any was left off.
+
+    The first is always taken, however large it is.
+    """
     taken: list[T] = []
     size = 0
     for item in items:
@@ -57,7 +60,8 @@ def within_bytes(items: Iterable[T]) -> tuple[list[T], bool]:
 
 
 def filled_in(rows: Sequence[T], show: Callable[[list[T]], Iterable[Item]]) -> Iterator[Item]:
-    """A few at a time, and fewer at first, so that little is read past the end of a page of large values."""
+    """Fill in rows a few at a time, and fewer at first, so that little is read past the end of a page of large values.
+    """
     start = 0
     while start < len(rows):
         end = start + min(start + 4, _FILLED_AT_ONCE)
@@ -68,13 +72,13 @@ def filled_in(rows: Sequence[T], show: Callable[[list[T]], Iterable[Item]]) -> I
 def filled_page(
     rows: Sequence[T], limit: int, cursor: Callable[[T], Any], show: Callable[[list[T]], Iterable[Item]]
 ) -> tuple[list[Item], Any]:
-    """As `page`, for rows whose size is known only once their values are filled in."""
+    """Cut a page from rows whose size is known only once their values are filled in."""
     shown, _ = within_bytes(filled_in(rows[:limit], show))
     return shown, page(rows, len(shown), cursor)[1]
 
 
 def first_page(items: Iterable[tuple[str, Item]], limit: int) -> tuple[list[Item], str | None]:
-    """As `page`, for items that are made as they are asked for. Each comes with the cursor that leads past it."""
+    """Cut a page from items that are made as they are asked for. Each comes with the cursor that leads past it."""
     taken, is_cut = within_bytes(islice(items, limit + 1))
     has_more, taken = is_cut or len(taken) > limit, taken[:limit]
     return [item for _, item in taken], taken[-1][0] if has_more else None

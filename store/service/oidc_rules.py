@@ -44,7 +44,10 @@ def check_rule(issuer: str, rule: OidcRule) -> None:
 
 
 def rule_warning(issuer: str, rule: OidcRule) -> str | None:
-    """Only a warning, for such a rule was once the documented one, and a repository may have no such workflow."""
+    """Warn of a rule that lets too many GitHub workflows write.
+
+    It is not refused, for such a rule was once the documented one.
+    """
     if not _GITHUB.fullmatch(issuer) or {"state:write", "admin"}.isdisjoint(rule.scopes):
         return None
     # An environment has its own protection rules, which decide who may run in it.
@@ -59,7 +62,10 @@ def rule_warning(issuer: str, rule: OidcRule) -> str | None:
 
 
 def principal_for(entry: Oidc, claims: Mapping[str, Any], *, name_issuer: bool) -> Principal:
-    """The first rule that fits decides. Joining two would lend the scopes of one to the stacks of the other."""
+    """Give the bearer the access of the first rule that fits.
+
+    Joining two would lend the scopes of one to the stacks of the other.
+    """
     origin = f"{urlsplit(entry.issuer).netloc}:" if name_issuer else ""
     name = "".join(it if it.isprintable() else "?" for it in f"oidc:{origin}{claims['sub']}"[:_MAX_NAME])
     for rule in entry.rules:

@@ -47,7 +47,7 @@ class _OvertakenError(ConflictError):
 
 @dataclass
 class Unrecorded:
-    """A stack's secrets that no event names, as far as `position`. They hold while `basis` stays the same."""
+    """These are a stack's secrets that no event names, as far as `position`. They hold while `basis` stays the same."""
 
     basis: object
     position: int = 0
@@ -106,7 +106,10 @@ class Store:
 
     @cached_property
     def knowledge(self) -> Knowledge:
-        """The daemon sets it, with the user's own files. Commands that judge nothing need not read the shipped ones."""
+        """Return the provider files in force.
+
+        The daemon sets them, with the user's own; other commands read the shipped ones only if needed.
+        """
         return shipped()
 
     def close(self) -> None:
@@ -114,7 +117,7 @@ class Store:
         self.database.close()
 
     def head(self) -> int:
-        """The newest position. If the database has gone back, that is in the log by the time this returns."""
+        """Return the newest position. If the database has gone back, that is in the log by the time this returns."""
         with self.database.read() as connection:
             position = self.timeline.check(connection).head.position
         return self.writer.run(lambda append: append.position) if self.timeline.unrecorded else position
@@ -148,7 +151,7 @@ class Store:
         return self._schemas.put(name, ProviderSchema(compact), len(compact))
 
     def turn(self, name: str) -> AbstractContextManager[Any]:
-        """Within this process, one at a time under each name. It only spares repeated work: the append decides."""
+        """Return this process's lock for a name. It only spares repeated work, because the append decides any race."""
         with self._turns_guard:
             turn: AbstractContextManager[Any] = self._turns.setdefault(name, threading.RLock())
             return turn

@@ -34,7 +34,7 @@ _json = msgspec.json.Decoder(float_hook=_exact)
 
 
 def parse_value(text: bytes | str | msgspec.Raw) -> Value:
-    """JSON as a value. A field that the file left out is null."""
+    """Parse JSON into a value. A field that the file left out is null."""
     if not len(text):
         return None
     if len(text) > MAX_ELEMENTS and holds_more(_as_bytes(text), b",[{", MAX_ELEMENTS):
@@ -56,7 +56,7 @@ def _as_bytes(text: bytes | str | msgspec.Raw) -> bytes:
 
 
 def holds_more(text: bytes, signs: bytes, limit: int) -> bool:
-    """Whether JSON has more of these signs outside its strings, found without parsing it."""
+    """Tell whether JSON has more than `limit` of these signs outside its strings, without parsing it."""
     if len(text) <= limit or _count(text, signs) <= limit:
         return False
     text, count, in_string = text.replace(b"\\\\", b"").replace(b'\\"', b""), 0, 0
@@ -70,7 +70,7 @@ def holds_more(text: bytes, signs: bytes, limit: int) -> bool:
 
 
 def _count(text: bytes, signs: bytes) -> int:
-    """A stretch at a time, so that other threads get their turn."""
+    """Count the signs a stretch at a time, so that other threads get their turn."""
     return sum(text.count(sign, at, at + _STRETCH) for at in range(0, len(text), _STRETCH) for sign in signs)
 
 

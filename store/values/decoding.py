@@ -40,14 +40,17 @@ class Budget:
 
 
 class Decoder:
-    """Decoded text under `shortest` characters is of no interest, which is what ends the decoding of noise."""
+    """A decoder undoes encodings.
+
+    It drops results under `shortest` characters, which is what ends the decoding of noise.
+    """
 
     def __init__(self, shortest: int) -> None:
         self._shortest = shortest
         self._readable = re.compile(f"[^{_UNREADABLE}]{{{shortest},}}")
 
     def layers(self, text: str, budget: Budget) -> Iterator[str]:
-        """The text first, and then whatever it decodes to."""
+        """Yield the text, and then whatever it decodes to."""
         seen, pending = {text}, [text]
         while pending:
             yield (layer := pending.pop())

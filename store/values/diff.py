@@ -10,7 +10,7 @@ from store.values.paths import Key, Path
 
 
 class Typed(Protocol):
-    """What a diff needs of a schema."""
+    """A diff needs only this much of a schema."""
 
     @property
     def kind(self) -> str: ...
@@ -26,7 +26,10 @@ class Difference:
 
 
 def diff(before: Value, after: Value, shape: Typed | None = None) -> list[Difference]:
-    """A path ends at a set, at a list whose positions may have moved, and at a mark. Marks alone do not differ."""
+    """List where two values differ.
+
+    A path ends at a set, at a list whose positions may have moved, and at a mark. Marks alone do not differ.
+    """
     return list(_differences(before, after, shape, ()))
 
 
@@ -46,7 +49,10 @@ def _differences(before: Value, after: Value, shape: Typed | None, path: Path) -
 
 
 def is_map(shape: Typed | None, path: Path) -> bool:
-    """Without a schema, a resource and the elements of its lists are objects, and the rest are maps."""
+    """Tell a map from an object.
+
+    Without a schema, a resource and the elements of its lists are objects, and the rest are maps.
+    """
     if shape and shape.kind in ("map", "object"):
         return shape.kind == "map"
     return bool(path) and not isinstance(path[-1], int)
@@ -74,7 +80,9 @@ def _positions_hold(before: list[Value], after: list[Value], shape: Typed | None
 
 
 def _marked_alike(before: Value, after: Value) -> tuple[Value, Value]:
-    """Marks inside one side say nothing of where the secret lies in the other, so both are covered."""
+    """Mark both sides as sensitive if one has a secret, because its marks do not say where the secret lies in the
+    other.
+    """
     whole = isinstance(before, Sensitive) or isinstance(after, Sensitive)
     one_sided = any(side is None or side is ABSENT or isinstance(side, Unknown) for side in (before, after))
     if whole or (not one_sided and (has_sensitive(before) or has_sensitive(after))):

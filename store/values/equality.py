@@ -10,7 +10,7 @@ _PLAIN_EXPONENT = 400  # Past this, writing the zeros out would let a short numb
 
 
 def number_text(number: int | Decimal) -> str:
-    """One spelling for each number, never rounded."""
+    """Give each number one spelling, without rounding it."""
     if isinstance(number, int) or not number.is_finite():
         return str(number)
     if not number:
@@ -23,7 +23,7 @@ def number_text(number: int | Decimal) -> str:
 
 
 def canonical(value: Value) -> str:
-    """Text that two values share exactly when they are the same. Marks and the order of sets do not count."""
+    """Return text that two values share exactly when they are the same. Marks and the order of sets do not count."""
     value = bare(value)
     if isinstance(value, str | bool) or value is None:
         return msgspec.json.encode(value).decode()
@@ -38,5 +38,5 @@ def canonical(value: Value) -> str:
 
 
 def same(left: Value, right: Value) -> bool:
-    """Structural equality: an unknown is the same as an unknown, and as nothing else."""
+    """Compare two values by structure. An unknown is the same as an unknown, and as nothing else."""
     return canonical(left) == canonical(right)

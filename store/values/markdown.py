@@ -8,7 +8,7 @@ _WORD = re.compile(r'(?:"(?:[^"\\]|\\.)*"|`[^`]*`|\S)+')
 
 
 def code(text: str) -> str:
-    """A code span, inside which nothing is interpreted."""
+    """Put text in a code span, inside which nothing is interpreted."""
     text = _LINE_BREAKS.sub(" ", text) or " "
     fence = _fence(text, 1)
     return f"{fence} {text} {fence}" if "`" in text else f"{fence}{text}{fence}"
@@ -20,7 +20,10 @@ def code_block(text: str, language: str = "") -> str:
 
 
 def prose(text: str) -> str:
-    """Plain words stay words. Anything else, such as an address or a quoted value, becomes code."""
+    """Make a sentence safe for Markdown.
+
+    Plain words stay words. Anything else, such as an address or a quoted value, becomes code.
+    """
 
     def word(found: re.Match[str]) -> str:
         if _PLAIN_WORD.fullmatch(found[0]):

@@ -9,18 +9,18 @@ from typing import Final, TypeAlias
 
 @dataclass(frozen=True, slots=True)
 class Unknown:
-    """Known only after the apply."""
+    """The value is known only after the apply."""
 
 
 class Absent(Enum):
-    """No such key or element, which is not the same as null."""
+    """There is no such key or element, which is not the same as null."""
 
     ABSENT = "absent"
 
 
 @dataclass(frozen=True, slots=True)
 class Sensitive:
-    """The mark covers all of the value."""
+    """The value inside is sensitive, all of it."""
 
     value: "Value"
 
@@ -29,7 +29,7 @@ class Sensitive:
 
 
 class SetValue(list["Value"]):
-    """A collection that a schema proves to be without order."""
+    """A schema proves that this collection has no order."""
 
 
 Value: TypeAlias = "bool | int | Decimal | str | Unknown | Absent | Sensitive | list[Value] | dict[str, Value] | None"
@@ -44,14 +44,14 @@ def mark(value: Value) -> Value:
 
 
 def bare(value: Value) -> Value:
-    """The value under its outermost mark."""
+    """Return the value without its outermost sensitive mark."""
     while isinstance(value, Sensitive):
         value = value.value
     return value
 
 
 def unmarked(value: Value) -> Value:
-    """The value without marks at any depth."""
+    """Return the value without sensitive marks at any depth."""
     value = bare(value)
     if isinstance(value, dict):
         return {key: unmarked(member) for key, member in value.items()}
@@ -61,7 +61,7 @@ def unmarked(value: Value) -> Value:
 
 
 def walk(value: Value) -> Iterator[Value]:
-    """The value and everything inside it, marks included, in no set order."""
+    """Yield the value and everything inside it, marks included, in no set order."""
     pending = [value]
     while pending:
         current = pending.pop()

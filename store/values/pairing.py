@@ -17,7 +17,7 @@ Pair = tuple[Value, Value]
 
 @dataclass
 class Pairing:
-    """What is not the same on both sides."""
+    """A pairing sorts the elements that are not the same on both sides."""
 
     # The second is partly unknown, and could turn out to be the first.
     resolved: list[Pair] = field(default_factory=list)
@@ -50,7 +50,7 @@ def pair_up(before: Sequence[Value], after: Sequence[Value], key: Callable[[Valu
 def unmatched(
     before: Sequence[Value], after: Sequence[Value], key: Callable[[Value], str] = canonical
 ) -> tuple[list[Value], list[Value]]:
-    """What each side has that the other lacks, counting repeats."""
+    """Return what each side has that the other lacks, counting repeats."""
     old, new = [key(element) for element in before], [key(element) for element in after]
     return _surplus(before, old, Counter(new)), _surplus(after, new, Counter(old))
 
@@ -65,7 +65,7 @@ def _surplus(elements: Sequence[Value], keys: list[str], others: Counter[str]) -
 
 
 def could_become(planned: Value, actual: Value) -> bool:
-    """Whether `actual` is `planned` with its unknowns resolved."""
+    """Tell whether `actual` is `planned` with its unknowns resolved."""
     planned, actual = bare(planned), bare(actual)
     if isinstance(planned, Unknown):
         return True
@@ -80,7 +80,10 @@ def could_become(planned: Value, actual: Value) -> bool:
 
 
 def _set_could_become(planned: list[Value], actual: list[Value]) -> bool:
-    """Elements that resolve to one value merge, so a leftover may share another's partner."""
+    """Tell whether a planned set could resolve to the actual one.
+
+    Elements that resolve to one value merge, so two may share a partner.
+    """
     pairing = pair_up(actual, planned)
     stray = pairing.removed + [old for old, _ in pairing.edited]
     unmet = pairing.added + [new for _, new in pairing.edited]
@@ -104,7 +107,7 @@ def _leaves(value: Value, where: str = "") -> Iterator[_Leaf]:
 
 
 class _Pool:
-    """The elements that have no partner yet."""
+    """The pool holds the elements that have no partner yet."""
 
     def __init__(self, elements: Sequence[Value]) -> None:
         self.elements = dict(enumerate(elements))

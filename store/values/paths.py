@@ -9,7 +9,7 @@ from store.values.model import ABSENT, Sensitive, Unknown, Value, mark
 
 @dataclass(frozen=True, slots=True)
 class Key:
-    """A map's key. A plain `str` step is an attribute, and an `int` is an index."""
+    """This step is a map's key. A plain `str` step is an attribute, and an `int` is an index."""
 
     name: str
 
@@ -25,7 +25,7 @@ _STEP = re.compile(rf'({_IDENTIFIER.pattern})|\[(\d{{1,19}})\]|\["((?:[^"\\]|\\.
 
 
 def quote(text: str) -> str:
-    """A string as HCL writes it, which is also how Terraform writes an instance's key."""
+    """Quote a string as HCL does, which is also how Terraform writes an instance's key."""
     if not text.isprintable() or '"' in text or "\\" in text:
         text = "".join(_escape(character) for character in text)
     return '"' + text.replace("${", "$${").replace("%{", "%%{") + '"'
@@ -38,7 +38,7 @@ def _escape(character: str) -> str:
 
 
 def render_path(path: Path) -> str:
-    """As in HCL: `tags["Name"]`, `ingress[0].cidr_blocks`, and `""` for the whole value."""
+    """Write a path as in HCL: `tags["Name"]`, `ingress[0].cidr_blocks`, and `""` for the whole value."""
     text = ""
     for step in path:
         if isinstance(step, int):
@@ -55,7 +55,7 @@ def place_of(address: str, path: str) -> str:
 
 
 def parse_path(text: str) -> Path:
-    """The steps of a rendered path, or of a reference."""
+    """Parse a rendered path, or a reference, into its steps."""
     return tuple(name or (int(index) if index else Key(_unquote(key))) for name, index, key in _STEP.findall(text))
 
 
@@ -68,7 +68,7 @@ def step_name(step: Step) -> str | int:
 
 
 def value_at(value: Value, path: Path) -> Value:
-    """What lies at `path`. A mark or an unknown on the way covers the result."""
+    """Return the value at `path`. If a value on the way is sensitive or unknown, so is the result."""
     for depth, step in enumerate(path):
         if isinstance(value, Sensitive):
             return mark(value_at(value.value, path[depth:]))

@@ -26,7 +26,7 @@ _QUOTED_KEY = re.compile(r'\["((?:[^"\\]|\\.)*)"\]')
 
 
 class Redactor:
-    """Hides what is marked, and whatever holds a known secret."""
+    """A redactor hides what is marked as sensitive, and whatever holds a known secret."""
 
     def __init__(
         self, fingerprint_key: bytes, secrets: SecretMatcher, sees: Callable[[str], bool] = lambda stack: False
@@ -42,7 +42,7 @@ class Redactor:
         return hmac.digest(self._key, canonical(value).encode(), "sha256")[:8].hex()
 
     def hides(self, value: Value) -> bool:
-        """Whether the value is hidden as a whole."""
+        """Tell whether the value is hidden as a whole."""
         if isinstance(value, Sensitive):
             return not isinstance(bare(value), Unknown)
         if isinstance(value, int | Decimal):
@@ -50,7 +50,7 @@ class Redactor:
         return isinstance(value, str) and self._holds_secret(value)
 
     def hides_together(self, forms: Iterable[Value]) -> bool:
-        """Whether all these forms of one value are hidden whole, such as what it was and what it became.
+        """Tell whether all these forms of one value, such as before and after, must be hidden whole.
 
         A service may cut a secret short or respell it past finding. So where one form has a secret that another lacks,
         at any depth, what the other has in its place is taken for that secret.
@@ -78,13 +78,13 @@ class Redactor:
         return Redacted({"absent": True} if value is ABSENT else value)
 
     def attributes(self, attributes: Value) -> Redacted:
-        """A resource's values. Its attribute names come from the provider, and so are never secret."""
+        """Redact a resource's values. Its attribute names come from the provider, and so are never secret."""
         if isinstance(attributes, dict):
             return Redacted({name: self.value(member) for name, member in attributes.items()})
         return self.value(attributes)
 
     def address(self, text: str) -> str:
-        """An address or a path, or words that hold some. Only their quoted keys can come from values."""
+        """Redact an address or a path, or words that hold some. Only their quoted keys can come from values."""
         return _QUOTED_KEY.sub(lambda key: f'["{self._map_key(key[1])}"]', text)
 
     def text(self, text: Text, *, hide_quotes: bool = False) -> str:
@@ -104,7 +104,7 @@ class Redactor:
 
 
 def display(shown: Any, *, fingerprints: bool = False) -> str:
-    """A redacted value on one line, as HCL would write it."""
+    """Write a redacted value on one line, as HCL would."""
     inner = partial(display, fingerprints=fingerprints)
     if isinstance(shown, dict):
         if shown.get("sensitive") is True and shown.keys() == {"sensitive", "fingerprint"}:

@@ -23,12 +23,15 @@ _DECODER = Decoder(MIN_SECRET_LENGTH)
 
 
 def secrets_in(value: Value) -> Iterator[str]:
-    """Every marked string and number that is long enough to be matched by value."""
+    """Yield every marked string and number that is long enough to be matched by value."""
     return (text for text in _marked_texts(value) if len(text.strip()) >= MIN_SECRET_LENGTH)
 
 
 def with_short_copies_marked(resource: Value) -> Value:
-    """A provider that copies a secret to another attribute drops the mark, as `terraform_data` does in `output`."""
+    """Mark the copies of short secrets within one resource.
+
+    A provider that copies a secret to another attribute drops the mark, as `terraform_data` does in `output`.
+    """
     short = {it for it in _marked_texts(resource) if MIN_COPY_LENGTH <= len(it.strip()) < MIN_SECRET_LENGTH}
     short -= {"true", "false"}
 
@@ -61,13 +64,13 @@ def _text(leaf: Value) -> str:
 
 
 def _spellings(text: str) -> tuple[bytes, bytes]:
-    """Without case, and then without separators too. A URL's query writes a space as a plus."""
+    """Return the text without case, and then without separators too. A URL's query writes a space as a plus."""
     folded = text.casefold().encode(errors="replace").replace(b"+", b" ")
     return folded, folded.translate(None, _SEPARATORS)
 
 
 class _Group:
-    """Some secrets, and an automaton for them that is built at the first search."""
+    """A group holds some secrets, and an automaton for them that is built at the first search."""
 
     def __init__(self, secrets: frozenset[str]) -> None:
         self.secrets = secrets
@@ -110,7 +113,10 @@ class _Search:
 
 
 class SecretMatcher:
-    """It never changes, so threads share it. A larger one shares its groups, and so their automata."""
+    """A matcher finds known secrets in text.
+
+    It never changes, so threads share it, and a larger one shares its groups.
+    """
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         listed = list(set(secrets))
@@ -130,7 +136,10 @@ class SecretMatcher:
         return fresh
 
     def extended(self, secrets: Iterable[str]) -> "SecretMatcher":
-        """Only groups of a like size merge, so they are few, and a secret is indexed again only a few times."""
+        """Return a matcher that knows these secrets too.
+
+        Only groups of a like size merge, so they are few, and a secret is indexed again only a few times.
+        """
         fresh, kept = self.unknown(secrets), list(self._groups)
         while kept and len(kept[-1].secrets) < min(2 * len(fresh), _GROUP):
             fresh |= kept.pop().secrets
@@ -144,7 +153,10 @@ class SecretMatcher:
         return matcher
 
     def found_in(self, text: str) -> bool:
-        """Text that cannot be searched within its budget counts as holding a secret."""
+        """Tell whether the text holds a secret.
+
+        Text that cannot be searched within its budget counts as holding one.
+        """
         if len(text) < MIN_SECRET_LENGTH or not self._groups:
             return False
         budget = Budget(text)

@@ -8,14 +8,14 @@ from store.values.model import Value
 
 @dataclass(frozen=True, slots=True)
 class Quote:
-    """A value, or anything made from one, inside a sentence."""
+    """A quote is a value, or anything made from one, inside a sentence."""
 
     value: Value
 
 
 @dataclass(frozen=True, slots=True, repr=False)
 class ForeignName:
-    """The name of a resource in another stack. Only a `Redactor` puts it into words, for it knows who reads them."""
+    """This names a resource in another stack. Only a `Redactor` puts it into words, for it knows who reads them."""
 
     _stack: str
     _address: str
@@ -24,7 +24,7 @@ class ForeignName:
         raise TypeError("the name of another stack's resource must be a part of its own in a Text")
 
     def reveal(self) -> tuple[str, str]:
-        """The stack and the address, for storing and for redacting. No rule calls this."""
+        """Return the stack and the address, for storing and for redacting. No rule calls this."""
         return self._stack, self._address
 
 

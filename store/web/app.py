@@ -56,7 +56,7 @@ HANDLERS = [*((it.method, it.path, it.serve) for it in ROUTES), *PAGES]
 
 
 async def _wrong_prefix(request: web.Request) -> web.Response:
-    """Terraform would take a 404 for an empty state."""
+    """Answer a path with the wrong prefix with a 400, because Terraform would take a 404 for an empty state."""
     raise BadRequestError("this path has a prefix that is not the daemon's. Check the address, and `path_prefix`")
 
 

@@ -28,7 +28,7 @@ class UnsupportedEncodingError(DriftlogError):
 
 
 class _Gunzip:
-    """Inflates in bounded steps, through as many members as the file has."""
+    """This inflates gzip in bounded steps, through as many members as the file has."""
 
     def __init__(self) -> None:
         self._member = zlib.decompressobj(wbits=31)
@@ -49,7 +49,7 @@ class _Gunzip:
 
 
 class _Checksum:
-    """Content-MD5, worked out in a thread while the next megabyte arrives."""
+    """This works out Content-MD5 in a thread while the next megabyte arrives."""
 
     def __init__(self, request: web.Request) -> None:
         self._expected, self._digest = _content_md5(request), hashlib.md5(usedforsecurity=False)
@@ -92,7 +92,7 @@ class BodyReader:
 
     @asynccontextmanager
     async def upload(self, request: web.Request) -> AsyncIterator[bytes]:
-        """The body counts against the limits in flight until the block ends."""
+        """Read an upload's body, which counts against the limits in flight until the block ends."""
         limits, body, size = self._limits, io.BytesIO(), 0
         if self._uploads >= limits.uploads_in_flight:
             raise UnavailableError(f"the limit of {limits.uploads_in_flight} uploads in flight is reached")

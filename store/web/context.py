@@ -41,7 +41,7 @@ class Context:
 
     @property
     def prefix(self) -> str:
-        """What a link to one of the daemon's own paths begins with: "" or "/like/this"."""
+        """Return what a link to one of the daemon's own paths begins with: "" or "/like/this"."""
         return self.settings.path_prefix
 
 

@@ -17,7 +17,10 @@ _TYPO = 0.85
 
 
 def from_query(request: web.Request, shape: type[T]) -> T:
-    """An empty value counts as left out, as an unset CI variable gives one. So does a name from a newer client."""
+    """Parse the query string.
+
+    An unknown name from a newer client is ignored, and so is the empty value of an unset CI variable.
+    """
     fields = _fields(cast(type, shape))
     given: dict[str, Any] = {}
     for name, value in request.query.items():
@@ -44,7 +47,7 @@ def from_json(body: bytes, shape: type[T]) -> T:
 
 @cache
 def _fields(shape: type) -> dict[str, bool]:
-    """Each field's name, and whether it takes several values."""
+    """Map each field's name to whether it takes several values."""
     info = inspect.type_info(shape)
     assert isinstance(info, inspect.StructType)
     kinds = {it.encode_name: it.type.type if isinstance(it.type, inspect.Metadata) else it.type for it in info.fields}

@@ -13,7 +13,7 @@ _PREFIX = re.compile(r"(/(?!\.\.?(/|\Z))[A-Za-z0-9._~-]+)*")
 
 
 def with_prefix(settings: Settings, paths: Iterable[str]) -> Settings:
-    """`path_prefix` becomes "" or "/like/this", and `public_url` ends in it. `paths` are the routes' own."""
+    """Normalise `path_prefix` to "" or "/like/this", and make `public_url` end in it. `paths` are the routes' own."""
     origin, public_path = _split(settings.public_url) if settings.public_url else (None, "")
     given = settings.path_prefix.strip("/")
     if given and public_path and given != public_path:

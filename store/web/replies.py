@@ -39,7 +39,7 @@ def problem(status: int, detail: str) -> web.Response:
 
 
 def without_client_faults(record: logging.LogRecord) -> bool:
-    """A filter for aiohttp's log. It answers malformed HTTP with a 400, but logs it as a fault of ours."""
+    """Keep malformed requests out of aiohttp's log. It answers them with a 400, but logs them as a fault of ours."""
     return not (record.exc_info and isinstance(record.exc_info[1], HttpProcessingError))
 
 
@@ -70,7 +70,7 @@ PORTION = 256 * 1024
 
 
 async def large_reply(call: ApiRequest, body: bytes, headers: dict[str, str]) -> web.StreamResponse:
-    """Handed over whole, the body would be copied into the socket's buffer and stay there for as long as it liked."""
+    """Send a large body in portions. Handed over whole, it would be copied into the socket's buffer and stay there."""
     if len(body) <= PORTION:
         return web.Response(body=body, headers=headers)
     reply = web.StreamResponse(headers=headers)

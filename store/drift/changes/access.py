@@ -46,7 +46,7 @@ def lifted_limit(change: AttributeChange) -> Widening | None:
 
 
 def _lifted_limits(facts: ResourceFacts, names: Names, found: Value, wanted: Value) -> Iterator[Widening]:
-    """A rule that names nothing matches everything, and has no leaf to show for it."""
+    """Yield the restrictions that were removed. A rule that lists nothing matches everything, yet adds no value."""
     found, wanted = bare(found), bare(wanted)
     if isinstance(found, dict) and isinstance(wanted, dict):
         for name, member in found.items():
@@ -85,7 +85,7 @@ def leaf_widenings(change: AttributeChange, leaf: Leaf) -> Iterator[Widening]:
 
 
 def _is_label(change: AttributeChange) -> bool:
-    """A tag called `Owner` or `Role` grants nothing."""
+    """Tell whether the change is inside a tag or label. A tag called `Owner` or `Role` grants nothing."""
     return len(change.path) > 1 and change.traits().label
 
 

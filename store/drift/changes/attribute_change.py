@@ -38,7 +38,7 @@ from store.values.text import Quote
 
 
 class Leaf(NamedTuple):
-    """One scalar that really differs, with the names that lead to it from the resource."""
+    """A leaf is one scalar that really differs, with the names that lead to it from the resource."""
 
     names: Names
     found: Value
@@ -50,7 +50,7 @@ class Leaf(NamedTuple):
 
 @dataclass
 class AttributeChange:
-    """`before` is what the refresh found and `after` what the plan wants."""
+    """One attribute changed: `before` is what the refresh found and `after` what the plan wants."""
 
     context: PlanContext
     entry: ResourceChange
@@ -76,7 +76,7 @@ class AttributeChange:
 
     @cached_property
     def written_path(self) -> Path:
-        """Where the configuration writes it, which for a Kubernetes manifest is not where the plan shows it."""
+        """Return the path that the configuration writes, which for a Kubernetes manifest is not the plan's path."""
         entry = self.facts.first("written_as", names_of(self.path))
         return (str(entry.written_as), *self.path[1:]) if entry else self.path
 
@@ -98,7 +98,7 @@ class AttributeChange:
 
     @cached_property
     def write(self) -> Write | None:
-        """The apply that last set this attribute, unless a plan has found it clean since."""
+        """Return the apply that last set this attribute, unless a plan has found it unchanged since."""
         context = self.context
         write = next(context.writes(self.address), None) if context.evidence.converged is None else None
         if write is None or (context.last_plan_position > write.apply.position and self._was_clean):
@@ -111,7 +111,8 @@ class AttributeChange:
 
     @cached_property
     def _was_clean(self) -> bool:
-        """The last whole plan found it as it had been written, or the open finding says that an earlier one did."""
+        """Tell whether the last whole plan, or an earlier one that the open finding cites, found the value as written.
+        """
         context, plan = self.context, self.context.last_plan
         if self.earlier and self.earlier.open:
             return self.earlier.read_back
@@ -128,7 +129,7 @@ class AttributeChange:
 
     @cached_property
     def clean_since_apply(self) -> bool:
-        """A plan has found it clean since the stack's last apply, so that apply cannot be behind what differs now."""
+        """Tell whether a plan has found no drift here since the last apply, which then cannot be the cause."""
         context, last = self.context, self.context.last_apply
         if context.evidence.converged is not None:
             return True
@@ -137,7 +138,7 @@ class AttributeChange:
         return self._was_clean and context.last_plan_position > (last.position if last else 0)
 
     def written_meanwhile(self, address: str) -> Write | None:
-        """What the last apply did to a resource, if that can be behind this change."""
+        """Return what the last apply did to a resource, if that could have caused this change."""
         return None if self.clean_since_apply else self.context.last_write(address)
 
     @cached_property
@@ -146,7 +147,7 @@ class AttributeChange:
 
     @cached_property
     def applied(self) -> Value:
-        """What the last apply left in the state. A refresh may have been saved over it since."""
+        """Return the value that the last apply left in the state. A refresh may have been saved over it since."""
         if self._is_still_outside and self.earlier:
             return self.earlier.after if self.earlier.planned else self.earlier.before
         write = self.write or next(self.context.writes(self.address), None)
@@ -155,7 +156,7 @@ class AttributeChange:
 
     @cached_property
     def drifted(self) -> bool:
-        """A refresh found another value than the apply left."""
+        """Tell whether a refresh found another value than the apply left."""
         if self.context.drift_is_presumed and self.path:
             return True
         if not alike(self.stored, self.before) or not alike(self.applied, self.before):
@@ -166,7 +167,7 @@ class AttributeChange:
 
     @cached_property
     def was_saved(self) -> bool:
-        """It is a change from outside that is open already, and a refresh or an apply has saved it to the state."""
+        """Tell whether this is an open change from outside that a refresh or an apply has since saved to the state."""
         earlier = self.earlier
         if not (earlier and earlier.open and earlier.cause == "changed-outside") or self._written_since(earlier):
             return False
@@ -174,7 +175,10 @@ class AttributeChange:
 
     @cached_property
     def _is_still_outside(self) -> bool:
-        """A refresh may also have saved a further edit, which no whole plan has seen."""
+        """Tell whether an open change from outside still explains the value.
+
+        A refresh may also have saved a further edit, which no whole plan has seen.
+        """
         earlier = self.earlier
         if not (earlier and earlier.open and earlier.planned and earlier.cause == "changed-outside"):
             return self.was_saved
@@ -186,7 +190,7 @@ class AttributeChange:
 
     @cached_property
     def settled(self) -> bool:
-        """A plan has seen this attribute as it should be since it was last set."""
+        """Tell whether a plan has found this attribute as configured since it was last set."""
         last = self.context.last_apply
         if self.write is not None:
             return False
@@ -209,12 +213,12 @@ class AttributeChange:
 
     @property
     def has_read_back(self) -> bool:
-        """The service once returned the value as it is written, and now returns another."""
+        """Tell whether the service once returned the value as it is written, and now returns another."""
         return self.settled and self.drifted
 
     @cached_property
     def wanted(self) -> Value:
-        """`after`, with the unknowns inside it taken to stay as they are."""
+        """Return the planned value, assuming that the unknowns inside it stay as they are now."""
         wanted, depth = _filled(self.after, self.before), len(self.path)
         forcing = [
             it[depth:] for it in self.entry.change.replace_paths if it[:depth] == tuple(map(step_name, self.path))
@@ -242,7 +246,7 @@ class AttributeChange:
         return [leaf for it in self.comparison.rest for leaf in _leaves(names + names_of(it.path), it.before, it.after)]
 
     def stated(self, fact: str) -> AttributeEntry | None:
-        """A provider file's entry that covers the attribute, or else every part of it that differs."""
+        """Return the provider file's entry that covers the attribute, or else every part of it that differs."""
         if not self.facts:
             return None
         if entry := self.facts.first(fact, names_of(self.path)):
@@ -258,11 +262,11 @@ class AttributeChange:
         return value_at(resource, self.path)
 
     def quote(self, value: Value) -> Quote:
-        """A value of this attribute, or a part of one."""
+        """Wrap a value of this attribute for use in a sentence, marked as sensitive if the attribute is."""
         return Quote(mark(value) if self.secret else value)
 
     def brief(self, value: Value) -> Quote:
-        """The same, with the members that its blocks leave unset left out."""
+        """Quote a value without the members that its blocks leave unset, to keep the sentence short."""
         return self.quote([set_members(element) for element in value] if isinstance(value, list) else value)
 
     def trail(self) -> dict[str, Value]:
@@ -301,7 +305,7 @@ def _scalars(names: Names, value: Value, *, listed: bool) -> Iterator[tuple[Name
 
 
 def _only_at(planned: Value, known: Value, paths: list[tuple[str | int, ...]]) -> Value:
-    """`planned`, with what it leaves null outside the paths taken from `known`."""
+    """Return `planned`, with the nulls that lie outside the paths filled in from `known`."""
 
     def inner(step: str | int, member: Value, other: Value) -> Value:
         return _only_at(member, other, [path[1:] for path in paths if path[0] == step])

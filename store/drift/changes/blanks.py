@@ -7,19 +7,19 @@ from store.values.model import ABSENT, SetValue, Value, bare
 
 
 def is_blank(value: Value) -> bool:
-    """Null, absent or empty. `0` and `false` are values."""
+    """Tell whether a value is null, absent or empty. `0` and `false` are not blank."""
     value = bare(value)
     return value is None or value is ABSENT or (isinstance(value, str | list | dict) and not value)
 
 
 def is_zero(value: Value) -> bool:
-    """Blank, or what the older provider SDK stores for a number or a flag that was never set."""
+    """Tell whether a value is blank, or is the `0` or `false` that the older provider SDK stores for "not set"."""
     value = bare(value)
     return is_blank(value) or (isinstance(value, int | Decimal) and not value)
 
 
 def without_blanks(value: Value, *, zeros: bool = False) -> Value:
-    """Unmarked, with every blank member left out, and null if nothing is left."""
+    """Return the value without sensitive marks or blank members, or null if nothing is left."""
     value = bare(value)
     if isinstance(value, dict):
         members = {name: without_blanks(member, zeros=zeros) for name, member in value.items()}
@@ -35,12 +35,12 @@ def set_members(value: Value) -> Value:
 
 
 def loosely(value: Value) -> str:
-    """A key that ignores the difference between null, absent and empty."""
+    """Return a comparison key that ignores the difference between null, absent and empty."""
     return canonical(without_blanks(value))
 
 
 def alike(left: Value, right: Value) -> bool:
-    """The same but for null, absent and empty."""
+    """Tell whether two values are equal once null, absent and empty are taken as the same."""
     if isinstance(left, str) and isinstance(right, str):
         return left == right
     return left is right or loosely(left) == loosely(right)

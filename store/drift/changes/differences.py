@@ -28,7 +28,8 @@ def without_mirrors(found: list[Difference]) -> list[Difference]:
 def attribute_changes(
     context: PlanContext, entry: ResourceChange
 ) -> tuple[list[AttributeChange], list[AttributeChange]]:
-    """The differences that call for the change, and those in which only the provider's own values go unknown."""
+    """Return the differences that cause the change, and apart from them the computed values that only become unknown.
+    """
     found = differences(context.before(entry), context.after(entry), entry.shape(context.schemas))
     changes = [AttributeChange(context, entry, it.path, it.before, it.after) for it in without_mirrors(found)]
     computed: list[AttributeChange] = []
@@ -44,7 +45,10 @@ def attribute_changes(
 
 
 def _telling(changes: list[AttributeChange]) -> list[AttributeChange]:
-    """Null against empty, and what only the provider sets, explain a change only when nothing else does."""
+    """Keep the changes that explain the plan.
+
+    Null against empty, and computed values, count only if nothing else does.
+    """
     own = [it for it in changes if not (it.shape and it.shape.computed_only)] or changes
     written = {(canonical(it.before), canonical(it.after)) for it in own if it.origin.written}
     own = [it for it in own if not _copies(it, written)]
@@ -57,7 +61,10 @@ def _copies(change: AttributeChange, written: set[tuple[str, str]]) -> bool:
 
 
 def _stands_alone(change: AttributeChange) -> bool:
-    """A replacement is planned from nothing, so it shows differences that the provider would otherwise hide."""
+    """Tell whether a difference matters even without the replacement.
+
+    A replacement is planned from nothing, so it shows differences that the provider would otherwise hide.
+    """
     if has_unknown(change.after):
         return isinstance(bare(change.after), Unknown) and change.origin.exact
     if without_blanks(change.after, zeros=True) is None and not change.origin.exact:
@@ -79,7 +86,7 @@ def _holds_objects(value: Value) -> bool:
 
 
 def unknown_paths(value: Value, shape: Shape | None, path: Path) -> Iterator[Path]:
-    """Every element of a list is element 0."""
+    """Yield the paths of the unknowns in a value. Every element of a list is given the index 0."""
     value = bare(value)
     if isinstance(value, Unknown):
         yield path
@@ -93,7 +100,7 @@ def unknown_paths(value: Value, shape: Shape | None, path: Path) -> Iterator[Pat
 
 
 def configured_unknowns(change: AttributeChange) -> Iterator[Path]:
-    """The unknowns that come from the configuration, not from the provider."""
+    """Yield the paths of the unknowns that come from the configuration, not from the provider."""
     paths = dict.fromkeys(unknown_paths(change.after, change.shape, change.path))
     return (path for path in paths if _is_configured(change, path))
 

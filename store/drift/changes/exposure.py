@@ -54,7 +54,10 @@ def _widenings(change: AttributeChange, leaf: Leaf) -> Iterable[Widening]:
 
 
 def _is_plain(leaf: Leaf, wider: Widening) -> bool:
-    """With only a name to go by, one word or number in place of another says nothing of which is wider."""
+    """Tell whether the value plainly opens access.
+
+    With only a name to go by, one word or number in place of another says nothing of which is wider.
+    """
     if wider.kind == "protects":
         return is_blank(leaf.found) or leaf.found in (False, "false")
     opened = leaf.found is True or leaf.found in ("true", *_EVERYONE) or str(leaf.found).startswith("public")
@@ -69,7 +72,7 @@ def _is_narrower(leaf: Leaf, lost: list[Leaf], *, one_element: bool) -> bool:
 
 
 def _is_within(found: Value, wanted: Value) -> bool:
-    """A network inside another, or a name that a wildcard covered."""
+    """Tell whether `found` is a network inside `wanted`, or a name that its wildcard covers."""
     found, wanted = bare(found), bare(wanted)
     if not (isinstance(found, str) and isinstance(wanted, str)):
         return False

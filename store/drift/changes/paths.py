@@ -7,7 +7,10 @@ from store.values.paths import Key, Path, step_name
 
 
 def differences(before: Value, after: Value, shape: Shape | None) -> list[Difference]:
-    """A map that comes or goes is taken key by key, so that a key has one path whether the map was null or empty."""
+    """List where two values differ.
+
+    A map that comes or goes is taken key by key, so that a key has one path whether the map was null or empty.
+    """
     found = []
     for difference in diff(before, after, shape):
         old, new, path = difference.before, difference.after, difference.path
@@ -33,7 +36,7 @@ def shape_at(shape: Shape | None, path: Path) -> Shape | None:
 
 
 def without_computed(value: Value, shape: Shape | None) -> Value:
-    """The value without the members that only the provider sets."""
+    """Return the value without the members that only the provider sets."""
     if shape is None:
         return value
     if isinstance(value, Sensitive):

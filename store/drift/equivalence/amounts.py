@@ -65,7 +65,7 @@ def same_flag(left: str, right: str, traits: AttributeTraits) -> bool | None:
 
 
 def duration(text: str) -> Fraction | None:
-    """In seconds. Months and years have no fixed length."""
+    """Parse a duration into seconds. Months and years are not read, because they have no fixed length."""
     if len(text) > _LONGEST:
         return None
     for pattern, units in ((_ISO_DURATION, "wdhms"), (_CLOCK, "dhms")):
@@ -109,7 +109,7 @@ def same_quantity(left: str, right: str, traits: AttributeTraits) -> bool | None
 
 
 def instant(text: str) -> Fraction | None:
-    """Seconds since the epoch. A time without a zone is taken as UTC."""
+    """Parse a time into seconds since the epoch. A time without a zone is taken as UTC."""
     found = INSTANT.fullmatch(_from_http_date(text))
     if not found:
         return None
@@ -137,7 +137,7 @@ def same_instant(left: str, right: str, traits: AttributeTraits) -> bool | None:
 
 
 def same_version(remote: str, wanted: str, traits: AttributeTraits) -> bool | None:
-    """`15.4-alpine` fills in `15`, `15-alpine` and `latest-alpine`. The short one must be the configured one."""
+    """Tell whether the remote version completes the configured one, as `15.4-alpine` does `15` or `15-alpine`."""
     full, short = remote.split("-"), wanted.split("-")
     if len(remote) > _LONGEST or not any(map(_DOTTED.fullmatch, short)):
         return None

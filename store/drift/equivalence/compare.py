@@ -48,7 +48,7 @@ def _same(rule: str, ground: Ground) -> ValueComparison:
 
 
 def _unlike(difference: Difference, ground: Ground | None = None) -> ValueComparison:
-    """Without a ground, nothing shows that the two differ in meaning."""
+    """Report a difference that remains. With no `ground`, nothing proves that the two values differ in meaning."""
     return ValueComparison(rest=[difference], differs_by=ground)
 
 
@@ -219,7 +219,10 @@ class _Walk:
     def _exchanged(
         self, extra: list[Value], missing: list[Value], traits: AttributeTraits, path: Path
     ) -> Ground | None:
-        """As many elements went as came, so each may be a spelling of another that no comparer knows."""
+        """Say what proves that exchanged elements differ.
+
+        If as many went as came, each may be an unknown spelling of another.
+        """
         if len(extra) != len(missing):
             return "shown"
         if len(extra) == 1 and not isinstance(extra[0], dict | list):

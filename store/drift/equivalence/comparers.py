@@ -12,7 +12,10 @@ Test = Callable[[str, str, AttributeTraits], bool | None]
 
 @dataclass(frozen=True, slots=True)
 class Comparer:
-    """One with neither a `form` nor a `test` steers the walk through lists and documents, in `compare.py`."""
+    """A comparer is one named way to compare values.
+
+    One with neither a `form` nor a `test` steers the walk through lists and documents, in `compare.py`.
+    """
 
     # What a finding says that the two values differ in.
     rule: str
@@ -23,7 +26,7 @@ class Comparer:
     probably: Test | None = None
 
     def same(self, remote: str, wanted: str, traits: AttributeTraits) -> bool | None:
-        """Its answer when it stands alone, and may guess."""
+        """Compare two texts with this comparer alone, allowing it to guess. None means that it cannot tell."""
         if self.form:
             return self.form(remote) == self.form(wanted) or None
         if self.probably and self.probably(remote, wanted, traits):
@@ -67,7 +70,8 @@ COMPARERS: dict[str, Comparer] = {
 
 
 def named(chosen: Collection[str]) -> list[Comparer]:
-    """In the table's order, so that forms combine alike however an entry lists them."""
+    """Return the chosen comparers in the table's order, so that the order in which an entry lists them has no effect.
+    """
     return [comparer for name, comparer in COMPARERS.items() if name in chosen]
 
 

@@ -14,7 +14,10 @@ Ground = Literal["shown", "likely"] | AttributeEntry
 
 @dataclass
 class ValueComparison:
-    """In `rest`, `before` is the remote side and `after` the wanted one. Its values are unmarked."""
+    """This is the result of comparing two values.
+
+    In `rest`, `before` is the remote side and `after` the wanted one. Its values are unmarked.
+    """
 
     # The kinds of respelling that were set aside.
     rules: list[str] = field(default_factory=list)
@@ -42,7 +45,7 @@ class ValueComparison:
 
     @property
     def entry(self) -> AttributeEntry | None:
-        """The provider file's entry behind a `known` answer."""
+        """Return the provider file's entry that a `known` answer rests on."""
         return self._ground if isinstance(self._ground, AttributeEntry) else None
 
     @property

@@ -26,7 +26,7 @@ _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 def read_documents(left: str, right: str, languages: Collection[str] | None = None) -> tuple[str, Value, Value] | None:
-    """The language's name and both documents. Without `languages`, it is any that both texts look like."""
+    """Parse both texts, and return the language with both documents. Without `languages`, any language is tried."""
     one, other = read_json(left), read_json(right)
     if one is not None and other is not None:
         return ("json", one, other) if languages is None or {"json", "yaml", "policy"} & {*languages} else None
@@ -39,7 +39,7 @@ def read_documents(left: str, right: str, languages: Collection[str] | None = No
 
 
 def same_markup(left: str, right: str) -> bool:
-    """For templates that embed code in XML, with bare quotes inside attributes, which no XML parser reads."""
+    """Compare XML as text, because a template that embeds code has bare quotes that no XML parser reads."""
     if not all(
         it.lstrip().startswith("<") and it.rstrip().endswith(">") and "<![CDATA[" not in it for it in (left, right)
     ):
@@ -95,7 +95,10 @@ def _read_yaml(text: str) -> Value:
 
 
 def _is_plain_yaml(text: str) -> bool:
-    """Aliases can expand without end, and deep nesting overflows the parser's stack."""
+    """Tell whether YAML is safe to load.
+
+    Aliases can expand without end, and deep nesting overflows the parser's stack.
+    """
     depth = 0
     for event in yaml.parse(text, _Loader):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
@@ -127,7 +130,7 @@ def _from_scalar(kind: str, text: str) -> Value:
 
 
 def is_policy(document: Value) -> bool:
-    """An AWS or a Google IAM policy, and not some other document that shares a key with one."""
+    """Tell whether this is an AWS or Google IAM policy, and not another document that shares a key with one."""
     if not isinstance(document, dict):
         return False
     if "Statement" in document:
@@ -139,7 +142,7 @@ def is_policy(document: Value) -> bool:
 
 
 def policy_form(value: Value, name: str = "") -> Value:
-    """Every list is a set, and one item is a set of one."""
+    """Normalise an IAM policy, in which every list is a set and a lone item is a set of one."""
     if isinstance(value, dict):
         # Condition keys, such as aws:SourceVpc, have no case; the name of a tag after a slash may.
         keys = {key: key.lower() if _CONDITION_KEY.fullmatch(key) else key for key in value}
@@ -157,7 +160,7 @@ def policy_form(value: Value, name: str = "") -> Value:
 
 
 def _policy_members(block: dict[str, Value]) -> dict[str, Value]:
-    """Without the members that say nothing. An empty list of actions, or of a condition's values, says something."""
+    """Drop a policy block's members that have no effect. An empty list of actions or of condition values has one."""
     members = dict(block)
     principal = members.get("Principal")
     if isinstance(principal, dict):
@@ -169,7 +172,7 @@ def _policy_members(block: dict[str, Value]) -> dict[str, Value]:
 
 
 def pattern_form(value: Value, name: str = "") -> Value:
-    """An event pattern, in which every array lists alternatives, except the operators and bounds of a range."""
+    """Normalise an event pattern, in which every array is a set of alternatives, except a numeric range."""
     if isinstance(value, dict):
         return {key: pattern_form(member, key) for key, member in value.items()}
     return SetValue(map(pattern_form, value)) if isinstance(value, list) and name != "numeric" else value

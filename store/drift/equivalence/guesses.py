@@ -139,7 +139,7 @@ def is_event_pattern(traits: AttributeTraits) -> bool:
 
 
 def are_ranked(elements: list[Value]) -> bool:
-    """Each element states its own rank, so its position says nothing."""
+    """Tell whether each element states its own priority, so that its position in the list does not matter."""
     return all(
         isinstance(element, dict)
         and any(AttributeTraits((name,)).ends_in(_RANKS) and element[name] for name in element)
@@ -156,6 +156,6 @@ def order_counts(elements: list[Value], traits: AttributeTraits) -> bool:
 
 
 def _repeat_a_name(elements: list[Value]) -> bool:
-    """Of two settings with one name, the later wins."""
+    """Tell whether two settings share a name. The later one then wins, so their order matters."""
     given = [canonical(it.get("name") or it.get("key")) for it in elements if isinstance(it, dict) and "value" in it]
     return len(set(given)) < len(given)

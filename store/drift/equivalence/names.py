@@ -30,7 +30,7 @@ def same_ip(remote: str, wanted: str, traits: AttributeTraits) -> bool | None:
 
 
 def is_range_of_size(remote: str, wanted: str, traits: AttributeTraits) -> bool:
-    """`/24` asks the service to choose a range of that size."""
+    """Tell whether the remote range has the size asked for. `/24` asks the service to choose a range of that size."""
     return remote[remote.rfind("/") :] == wanted and "/" in wanted and bool(same_ip(remote, remote, traits))
 
 
@@ -45,7 +45,7 @@ def same_ports(left: str, right: str, traits: AttributeTraits) -> bool | None:
 
 
 def dns_name(text: str) -> str:
-    """A DNS service writes `*` as `\\052`."""
+    r"""Normalise a DNS name. A DNS service writes `*` as `\052`."""
     plain = re.sub(r"\\([01][0-7]{2})", lambda escape: chr(int(escape[1], 8)), text)
     # A record's data that is not a name, such as a TXT record's, keeps its case.
     is_name = HOST.fullmatch(plain) or re.fullmatch(r"[\w*@.-]+", plain)
@@ -66,14 +66,17 @@ def _url(text: str) -> tuple[str, str, str] | None:
 
 
 def same_reference(left: str, right: str, traits: AttributeTraits) -> bool | None:
-    """For an attribute that is known to name something, any path that ends in the name will do."""
+    """Tell whether two references name one object.
+
+    For an attribute that is known to name something, any path that ends in the name will do.
+    """
     short, long = sorted((left, right), key=len)
     ends_in_it = "/" not in short and ":" not in short and long.endswith((f"/{short}", f":{short}"))
     return same_object(left, right, traits) or ends_in_it or None
 
 
 def same_object(left: str, right: str, traits: AttributeTraits) -> bool:
-    """A name or ID against what is plainly an ARN or a link that ends in it."""
+    """Tell whether one text is a name or ID, and the other is plainly an ARN or a link that ends in it."""
     short, long = sorted((_API_LINK.sub("", left), _API_LINK.sub("", right)), key=len)
     if short == long or long == f"refs/heads/{short}":
         return True
@@ -100,7 +103,10 @@ def _names_arn(short: str, arn: str, service: str, account: str, resource: str) 
 
 
 def resolves_to(remote: str, wanted: str, traits: AttributeTraits) -> bool:
-    """The service may have looked one up and returned the other. The texts alone cannot prove it."""
+    """Tell whether the service may have looked up the configured name and returned the other.
+
+    The texts cannot prove it.
+    """
     remote, wanted = _API_LINK.sub("", remote), _API_LINK.sub("", wanted)
     one, other = _PROJECT.fullmatch(remote), _PROJECT.fullmatch(wanted)
     # A project has a number as well as an ID.
@@ -110,7 +116,7 @@ def resolves_to(remote: str, wanted: str, traits: AttributeTraits) -> bool:
 
 
 def _is_of_family(link: str, wanted: str) -> bool:
-    """A family of machine images stands for its newest build, whose name adds a date and perhaps a code name."""
+    """Tell whether an image belongs to a family. A family resolves to its newest build, whose name adds a date."""
     image, family = _DATED_IMAGE.fullmatch(link), _FAMILY.fullmatch(wanted)
     if not image or not family or family[1] not in (None, image[1]):
         return False

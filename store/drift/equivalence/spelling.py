@@ -24,13 +24,13 @@ def same_key_material(left: str, right: str, traits: AttributeTraits) -> bool | 
 
 
 def _is_wrapped(text: str, key: str) -> bool:
-    """The key is broken over lines, and at most a comment follows it on the last."""
+    """Tell whether the text is the key broken over lines, with at most a comment after it."""
     *lines, last = text.strip().splitlines() or [""]
     return "".join("".join(lines).split() + last.split()[:1]) == key
 
 
 def same_but_encoded(left: str, right: str, traits: AttributeTraits) -> bool | None:
-    """Text and its base64, or one base64 text wrapped, unpadded or in the alphabet for URLs."""
+    """Tell whether one text is the base64 of the other, or both are the same base64 in different layouts."""
     plain, encoded = sorted((left, right), key=len)
     if len(plain) > 3 and base64.b64encode(plain.encode()).decode() == encoded:
         return True
@@ -41,18 +41,18 @@ def same_but_encoded(left: str, right: str, traits: AttributeTraits) -> bool | N
 
 
 def squeezed(text: str) -> str:
-    """Without case, or separators beside a letter. One between digits counts: `1-10` is not `11-0`."""
+    """Drop case, and separators beside a letter. One between digits is kept, because `1-10` is not `11-0`."""
     return re.sub(r"(?<=[a-z])[ _-]+|(?<![ _])[ _]+(?=[a-z])", "", text.strip().lower())
 
 
 def spaced(text: str) -> str:
-    """With one space for any white space, and none around punctuation. Quoted text is left as it is."""
+    """Collapse white space to one space, and drop it around punctuation. Quoted text is left as it is."""
     collapsed = _QUOTED_OR_SPACE.sub(lambda found: found[1] or " ", text.strip())
     return _SPACE_AROUND_SIGN.sub(lambda found: found[1] or found[2], collapsed)
 
 
 def trimmed_lines(text: str) -> str:
-    """Indentation stays, because it may be syntax."""
+    """Drop the white space at the end of each line. Indentation stays, because it may be syntax."""
     return "\n".join(line.rstrip() for line in text.strip().splitlines())
 
 
@@ -63,7 +63,7 @@ def query(text: str) -> str:
 
 
 def txt_record(text: str) -> str:
-    """A long record is cut into quoted strings, which a reader joins."""
+    """Join a TXT record, which DNS cuts into quoted strings when it is long."""
     quoted = len(text) > 1 and text[0] == text[-1] == '"'
     return (text[1:-1] if quoted else text).replace('" "', "").replace('""', "")
 

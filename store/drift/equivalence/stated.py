@@ -12,7 +12,10 @@ _EMPTY = "empty-is-absent"
 
 @dataclass(frozen=True, slots=True)
 class Stated:
-    """Spelling, order and emptiness are settled apart, each by the entry nearest to the path, a user's first."""
+    """The provider files say this about comparing one path.
+
+    Spelling, order and emptiness are settled apart, each by the entry nearest to the path, a user's first.
+    """
 
     spelling: AttributeEntry | None = None
     order: AttributeEntry | None = None

@@ -15,7 +15,7 @@ def vocabulary(text: str) -> frozenset[str]:
 
 
 def guessed(name: str) -> frozenset[str]:
-    """One of the word lists in `generic.toml`."""
+    """Return one of the word lists in `generic.toml`."""
     return vocabulary(" ".join(guessed_words(name)))
 
 
@@ -33,13 +33,17 @@ _VARIABLE = re.compile(r"[A-Z][A-Z0-9]*(?:_+[A-Z0-9]+)+")
 
 @lru_cache(maxsize=4096)
 def words(name: str) -> tuple[str, ...]:
-    """`maxTTLSeconds` and `max_ttl_seconds` alike, in the singular."""
+    """Split a name into singular, lower-case words, so that `maxTTLSeconds` and `max_ttl_seconds` give the same ones.
+    """
     return tuple(word.lower().removesuffix("s") for word in _WORD.findall(name))
 
 
 @dataclass(frozen=True, slots=True)
 class AttributeTraits:
-    """What a comparison knows of an attribute. `names` runs from the resource down, into a document's keys too."""
+    """A comparison knows these things about an attribute.
+
+    `names` runs from the resource down, into a document's keys.
+    """
 
     names: tuple[str, ...] = ()
     resource_type: str = ""
@@ -75,7 +79,7 @@ class AttributeTraits:
 
     @property
     def label(self) -> bool:
-        """A tag, label or environment variable: the user's own text, to which the service gives no meaning."""
+        """Tell whether this is a tag, label or environment variable, whose text means nothing to the service."""
         if self.names == ("environment",):
             return False  # On its own it names a stage.
         return any(not _LABELS.isdisjoint(words(name.removesuffix("_all"))[-1:]) for name in self.names)
@@ -95,7 +99,7 @@ class AttributeTraits:
 
     @property
     def stored_text(self) -> bool:
-        """An object's body, or a value in a key-value store."""
+        """Tell whether this is an object's body, or a value in a key-value store."""
         if not self.names:
             return False
         in_map = len(self.names) > 1 and (self.names[0] in _KEY_VALUES or _VARIABLE.fullmatch(self.names[-1]))
@@ -104,5 +108,5 @@ class AttributeTraits:
 
     @property
     def verbatim(self) -> bool:
-        """The service delivers this text without reading it, so every byte counts."""
+        """Tell whether the service passes this text on without reading it, so that every byte counts."""
         return self.secret or self.label or self.script or self.stored_text

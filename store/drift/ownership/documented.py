@@ -23,7 +23,7 @@ class DocumentedOwners:
         self._rivals: dict[tuple[str, tuple[str, ...]], dict[_Key, list[IndexedResource]]] = {}
 
     def attachments_at(self, parent_type: str, path: Path) -> Iterator[tuple[Pattern, Attachment]]:
-        """Each with its child's pattern."""
+        """Yield the attachments that can manage this path of the parent, each with its child's pattern."""
         names = names_of(path)
         for parent, child, entry in self._knowledge.children_of(parent_type):
             if parent.covers(names) or parent.names[: len(names)] == names:
@@ -71,7 +71,8 @@ def owns_part(child: IndexedResource, entry: Attachment, parent: IndexedResource
 
 
 def path_in_rival(resource: IndexedResource, path: Path, rival: IndexedResource, entry: Conflict) -> Path | None:
-    """Under nested prefixes, one map key has two names. None means that the key lies outside the rival's prefix."""
+    """Translate a map key's path into the other resource's, or return None if the key lies outside that one's prefix.
+    """
     if not (entry.prefix and path and isinstance(path[-1], Key)):
         return path
     name, _ = next(iter(paired(entry.prefix)))
@@ -119,6 +120,6 @@ def _meet(ours: Value, theirs: Value, side: ConflictSide) -> bool:
 
 
 def _members(resource: Value, path: str) -> set[str]:
-    """A list's elements, or a map's keys."""
+    """Return the elements of the list at a path, or the keys of the map there."""
     found = [it for it in values_under(resource, path.split(".")) if not (is_blank(it) or isinstance(it, Unknown))]
     return {name for it in found for name in (it if isinstance(it, dict) else [canonical(it)])}

@@ -69,7 +69,7 @@ class IndexedResource:
 
     @cached_property
     def vocabulary(self) -> frozenset[str]:
-        """The words of its type and of the attributes that it sets."""
+        """Return the words in the resource's type and in the names of the attributes that it sets."""
         named = [name for name, member in self._members.items() if not is_zero(member)]
         return frozenset(word for name in (self.type, *named) for word in words(name))
 
@@ -83,7 +83,10 @@ class IndexedResource:
         return next((it for it in names if isinstance(it, str) and it), None)
 
     def is_same_object(self, other: "IndexedResource") -> bool:
-        """An ARN or link decides where there is one: IDs repeat across accounts and regions."""
+        """Tell whether both resources manage one remote object.
+
+        An ARN or link decides where there is one: IDs repeat across accounts and regions.
+        """
         if self.type != other.type:
             return False
         for name in ("arn", "self_link", "id"):
@@ -98,7 +101,7 @@ class IndexedResource:
         return not other.names.isdisjoint(self.terms) or self._shares_target(other)
 
     def _shares_target(self, other: "IndexedResource") -> bool:
-        """Two kinds of one family, such as a binding and a member, whose common arguments all agree."""
+        """Tell whether two related types, such as an IAM binding and a member, agree in all their common arguments."""
         if self.type.rsplit("_", 1)[0] != other.type.rsplit("_", 1)[0] or self.type.count("_") < 2:
             return False
         return self.has_same_arguments(other)
@@ -113,7 +116,7 @@ class IndexedResource:
 
 
 def terms(value: Value) -> Iterator[str]:
-    """The strings and numbers that tell a value from another, those inside JSON too."""
+    """Yield the strings and numbers that tell a value from another, including those inside JSON text."""
     value = bare(value)
     if isinstance(value, str) and value[:1].isalnum():
         yield value.lower()
@@ -157,12 +160,15 @@ class OwnershipIndex:
         return list(dict.fromkeys(it for text in sorted(texts) for it in self.holding(text)))
 
     def holding_all(self, wanted: set[str]) -> Iterator[IndexedResource]:
-        """A value that very many resources hold points to none of them."""
+        """Yield the resources that hold all these values.
+
+        A value that very many resources hold points to none of them.
+        """
         rarest = min((self.holding(term) for term in sorted(wanted)), key=len, default=())
         return (it for it in rarest if wanted <= it.terms) if len(rarest) <= _CANDIDATES else iter(())
 
     def describing(self, name: str) -> Iterator[IndexedResource]:
-        """This stack's own resources and data sources that hold a name."""
+        """Yield this stack's own resources and data sources that hold a name."""
         found = chain(self._data_sources.get(name.lower(), ()), (it for it in self.holding(name) if not it.foreign))
         return islice(found, _CANDIDATES)
 
@@ -170,7 +176,10 @@ class OwnershipIndex:
         return (it for it in self._current if pattern.fits_type(it.type))
 
     def related(self, resource: IndexedResource) -> Iterator[IndexedResource]:
-        """The other resources that hold one of its names. A name that very many hold comes last, and only in part."""
+        """Yield the other resources that hold one of this one's names.
+
+        A very common name comes last, and only in part.
+        """
         groups = (it for name in sorted(resource.names) for it in self._holding_by_type(name).items())
         # A crowd of its own type only shares the name, and searching it for each of them would take quadratic time.
         lists = sorted((held for kind, held in groups if kind != resource.type or len(held) <= _CANDIDATES), key=len)
@@ -190,14 +199,14 @@ class OwnershipIndex:
         return (it for it in found if not it.former and it.name != resource.name and it.is_same_object(resource))
 
     def owners(self, resource: IndexedResource, path: Path, part: Value) -> Iterator[IndexedResource]:
-        """The resources attached to this one whose own arguments spell out a part of its attribute."""
+        """Yield the resources attached to this one whose own arguments spell out a part of its attribute."""
         rarest = min((self.holding(term) for term in sorted(terms(part))), key=len, default=None)
         for holder in rarest if rarest is not None and len(rarest) <= _CANDIDATES else self.related(resource):
             if holder.name != resource.name and owns(holder, resource, path, part):
                 yield holder
 
     def is_complete_for(self, resource: IndexedResource, *, gone: bool = False) -> bool:
-        """Whether every other stack was searched for whoever might have a hand in it."""
+        """Tell whether the search of other stacks for this resource's other owners ran to its end."""
         cut = self._evidence.cut_lookups
         return not cut or cut.isdisjoint(
             lookups_for(resource.type, resource.value, self._evidence.knowledge, gone=gone)
@@ -235,19 +244,19 @@ def owns(holder: IndexedResource, resource: IndexedResource, path: Path, part: V
 
 
 def _has_same_setting(holder: IndexedResource, path: Path, wanted: set[str]) -> bool:
-    """Round numbers recur, as in the TTLs of a mount and its role, so the holder's must have the same name."""
+    """Tell whether the other resource has the value under the same name. Round numbers such as TTLs recur by chance."""
     named = set(words(next(step for step in reversed(path) if isinstance(step, str)))) - set(words(holder.type))
     members = (member for it in walk(holder.value) if isinstance(it, dict) for member in it.items())
     return any(named <= set(words(name)) and wanted <= set(terms(value)) for name, value in members)
 
 
 def _names_the_key(holder: IndexedResource, resource: IndexedResource, key: str) -> bool:
-    """The holder has a path that is the resource's name followed by the key."""
+    """Tell whether the other resource holds a path made of this resource's name and the key."""
     return any(f"{name}{joiner}{key}" in holder.terms for name in resource.names for joiner in _JOINERS)
 
 
 def _holder(neighbour: Neighbour) -> IndexedResource:
-    """What it last applied, with the unknowns of that plan taken from its state."""
+    """Index another stack's resource as it was last applied, with that plan's unknowns taken from its state."""
     applied, value = neighbour.applied, neighbour.value
     if isinstance(value, dict) and isinstance(applied, dict):
         value = value | {name: it for name, it in applied.items() if not could_become(it, value.get(name))}

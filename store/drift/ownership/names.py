@@ -14,14 +14,14 @@ _LONGEST = 2048
 
 
 class Lookup(NamedTuple):
-    """A search of the other stacks for resources that hold a value, and whose type fits a glob."""
+    """A lookup searches the other stacks for resources that hold a value, and whose type fits a glob."""
 
     value: str
     types: str = "*"
 
 
 def lookups_for(resource_type: str, value: Value, knowledge: Knowledge, *, gone: bool = False) -> set[Lookup]:
-    """All that must be searched before anyone can say that no other stack has a hand in this resource."""
+    """Return every search that is needed to rule out that another stack manages this resource."""
     found = {Lookup(it) for it in identifiers(value) | (pointers(value) if gone else set())}
     for path, other_type in _joins(resource_type, knowledge):
         found |= {Lookup(it, other_type) for it in texts_under(value, path)}
@@ -43,17 +43,17 @@ def texts_under(value: Value, path: str) -> set[str]:
 
 
 def identifiers(value: Value) -> set[str]:
-    """What a resource is called. Marked names are left out."""
+    """Return the resource's own IDs and names. Sensitive ones are left out."""
     return _texts([value.get(name) for name in _IDENTIFYING]) if isinstance(value, dict) else set()
 
 
 def pointers(value: Value) -> set[str]:
-    """The names of the objects that a resource is attached to."""
+    """Return the names of the objects that a resource is attached to."""
     return _texts([it for name, it in value.items() if name.endswith(_POINTING)]) if isinstance(value, dict) else set()
 
 
 def aliases(resource_type: str, value: Value) -> set[str]:
-    """Every name of the object that a resource describes: a key's `key_id` too, and an alias's target."""
+    """Return every name of the object that a resource describes, such as a key's `key_id` or an alias's target."""
     if not isinstance(value, dict):
         return set()
     noun = resource_type.rpartition("_")[2]

@@ -9,7 +9,7 @@ from store.values.pairing import pair_up, unmatched
 
 
 def surplus(value: Value, other: Value, shape: Shape | None) -> Iterator[Value]:
-    """The parts of an attribute that the other side lacks, each small enough to be one resource."""
+    """Yield the parts of an attribute that the other side lacks, each small enough to be one resource."""
     value, other = bare(value), bare(other)
     if not isinstance(value, list):
         yield from [] if is_blank(value) else [value]
@@ -28,7 +28,10 @@ def surplus(value: Value, other: Value, shape: Shape | None) -> Iterator[Value]:
 
 
 def _singly(element: Value) -> list[Value]:
-    """Services merge rules that differ only in their upstream, such as CIDR blocks. This takes them apart again."""
+    """Split a rule into one for each of its sources.
+
+    Services merge rules that differ only in those, such as CIDR blocks.
+    """
     if not isinstance(element, dict):
         return [element]
     lists = {name: it for name, it in element.items() if isinstance(it, list) and all(isinstance(x, str) for x in it)}

@@ -28,6 +28,6 @@ class Removals:
                         self._by_term[term].append((resource, it.path, part))
 
     def near(self, victim: IndexedResource) -> Iterator[Removal]:
-        """Those that share a value with a resource, the rarest value first."""
+        """Yield the removals that share a value with a resource, the rarest value first."""
         lists = sorted((self._by_term[term] for term in sorted(victim.terms) if term in self._by_term), key=len)
         return islice(chain.from_iterable(lists), _CANDIDATES)

@@ -20,7 +20,10 @@ class Strays:
 
 
 def strays_in(change: AttributeChange) -> Strays:
-    """The change runs from the value found to the one expected."""
+    """Find the added and removed parts that no other resource owns.
+
+    `before` is the value found, and `after` the one expected.
+    """
     context, parent, path = change.context, change.holder, change.path
     children = context.documented.children(parent, path)
     if whole := next((entry for _, entry in children if entry.whole), None):

@@ -69,7 +69,7 @@ class _Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 class Example(_Table, frozen=True, kw_only=True):
-    """A small history and the cause that it must get. TOML has no null, so a side that is left out is null."""
+    """An example is a small history and the cause that it must get. TOML has no null, so a side left out is null."""
 
     expect: str
     # The severity that the finding must have.
@@ -177,7 +177,7 @@ class AttributeEntry(_Conditional, frozen=True, kw_only=True):
 
 
 class Attachment(_Conditional, frozen=True, kw_only=True):
-    """A resource that manages a part of another's attribute. The conditions are on the child."""
+    """An attachment is a resource that manages a part of another's attribute. The conditions are on the child."""
 
     child: str
     parent: str
@@ -192,7 +192,7 @@ class Attachment(_Conditional, frozen=True, kw_only=True):
 
 
 class Conflict(Entry, frozen=True, kw_only=True):
-    """Two resources, neither a part of the other, that write the same thing."""
+    """In a conflict, two resources write the same thing and neither is a part of the other."""
 
     between: tuple[str, str]
     # Each names an attribute of both, as `name` or `first's=second's`.
@@ -207,7 +207,7 @@ class Conflict(Entry, frozen=True, kw_only=True):
 
 
 class WordList(Entry, frozen=True, kw_only=True):
-    """Words in an attribute's name from which something is guessed. `{word}` in an example is each in turn."""
+    """These words in an attribute's name suggest something about it. `{word}` in an example is each in turn."""
 
     name: str
     words: tuple[str, ...]

@@ -20,7 +20,7 @@ Link = tuple[Pattern, Pattern, Attachment]
 
 
 class ConflictSide(NamedTuple):
-    """A conflict as one of its two resources sees it."""
+    """This is a conflict as one of its two resources sees it."""
 
     mine: Pattern
     theirs: Pattern
@@ -32,7 +32,7 @@ class ConflictSide(NamedTuple):
 
 
 def paired(names: Sequence[str]) -> list[tuple[str, str]]:
-    """`a=b` names an attribute of each resource, and `a` one that both have."""
+    """Parse pairs of attribute names. `a=b` names an attribute of each resource, and `a` one that both have."""
     return [(first, second or first) for first, _, second in (name.partition("=") for name in names)]
 
 
@@ -42,7 +42,7 @@ def _sides(entry: Conflict) -> tuple[ConflictSide, ConflictSide]:
 
 
 class ResourceFacts:
-    """The attribute entries whose type and conditions fit one resource."""
+    """These are the provider files' attribute entries whose type and conditions fit one resource."""
 
     def __init__(self, entries: Sequence[tuple[Pattern, AttributeEntry]] = ()) -> None:
         self._entries = entries
@@ -51,7 +51,7 @@ class ResourceFacts:
         return bool(self._entries)
 
     def stating(self, fact: str, names: Names) -> Iterator[AttributeEntry]:
-        """Those that cover the path, a user's first."""
+        """Yield the entries that state this fact about the path, with those from a user's files first."""
         return (it for pattern, it in self._entries if getattr(it, fact) is not None and pattern.covers(names))
 
     def first(self, fact: str, names: Names) -> AttributeEntry | None:
@@ -115,14 +115,17 @@ def _is_set(resource: Value, path: str) -> bool:
 
 
 def _has_value(resource: Value, path: str, wanted: Value) -> bool:
-    """A list offers a choice. The older provider SDK does not tell `false` and `0` from null."""
+    """Tell whether the path has the wanted value, or one of a list of them.
+
+    The older SDK stores null as `false` or `0`.
+    """
     found = list(values_under(resource, path.split("."))) or [None]
     choices = wanted if isinstance(wanted, list) else [wanted]
     return any(same(it, choice) or (is_blank(it) and is_zero(choice)) for it in found for choice in choices)
 
 
 def values_under(value: Value, names: Sequence[str], *, unmark: bool = True) -> Iterator[Value]:
-    """What lies at a path, in every element of the lists on the way and at its end."""
+    """Yield the values at a path, going into every element of the lists on the way and at its end."""
     value = bare(value) if unmark else value
     if isinstance(value, list):
         for element in value:
@@ -135,7 +138,10 @@ def values_under(value: Value, names: Sequence[str], *, unmark: bool = True) -> 
 
 @cache
 def shipped_file(name: str) -> ProviderFile:
-    """The shipped files are constants of the package, so reading them costs the pure layers nothing."""
+    """Read a provider file that ships with driftlog.
+
+    These are constants of the package, so a pure layer may read them.
+    """
     return read_provider_file(name, files(__package__).joinpath(name).read_text("utf-8"))
 
 

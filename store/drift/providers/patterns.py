@@ -32,7 +32,7 @@ class Pattern:
         return same_mode and fnmatchcase(resource_type, self.type)
 
     def covers(self, names: Names) -> bool:
-        """Whether the path is the one that the pattern names, or lies inside it."""
+        """Tell whether the path is the one that the pattern names, or lies inside it."""
         return _covers(self.names, names)
 
 

@@ -24,7 +24,7 @@ def is_masked(differences: list[Difference]) -> bool:
 
 
 def _is_mask_of(remote: Value, wanted: Value) -> bool:
-    """All of it is masked, or a part, such as the password in a connection string."""
+    """Tell whether the service masked all of the value or a part, such as the password in a connection string."""
     if not isinstance(remote, str):
         return False
     start, *between = _MASKED_PART.split(remote)
@@ -54,7 +54,7 @@ def alteration(change: AttributeChange) -> str | None:
 
 
 def is_another_choice(change: AttributeChange) -> bool:
-    """One word of the text was exchanged for another that is no short form of it, as a zone or a size may be."""
+    """Tell whether one word was exchanged for another that is no short form of it, as a zone or a size may be."""
     remote, wanted = _texts(change)
     if max(len(remote), len(wanted)) > _LONGEST_CHOICE or _WORD.sub("", remote) != _WORD.sub("", wanted):
         return False

@@ -76,7 +76,10 @@ def diagnosis(change: AttributeChange, conclusion: Conclusion, *, planned: bool 
 
 
 def _worded(change: AttributeChange, conclusion: Conclusion) -> tuple[Text, Sequence[ProposedRemedy]]:
-    """A provider file's entries add their reasons, and their advice takes the place of the rule's."""
+    """Return the explanation and the remedies.
+
+    A provider file's entries add their reasons, and their advice takes the place of the rule's.
+    """
     behind = (it for it in change.facts.stating("cause", names_of(change.path)) if it.cause == conclusion.cause)
     entries = [it for it in (conclusion.entry, next(behind, None)) if it]
     doubt = [f" This is a guess: {conclusion.doubt}"] if conclusion.doubt else []
@@ -86,7 +89,7 @@ def _worded(change: AttributeChange, conclusion: Conclusion) -> tuple[Text, Sequ
 
 
 def _as_advised(remedies: Sequence[ProposedRemedy], advice: str) -> list[ProposedRemedy]:
-    """Advice to use `ignore_changes` is the rule's own remedy in better words, so its data is kept."""
+    """Replace a rule's remedies with a provider file's advice. Advice to use `ignore_changes` keeps the rule's data."""
     if remedies and remedies[0].action == "ignore" and "ignore_changes" in advice:
         return [replace(remedies[0], note=(advice,), note_only=True)]
     return [say("manual", advice)]

@@ -37,7 +37,7 @@ def documented_default(change: AttributeChange) -> Conclusion | None:
 
 
 def default_found(change: AttributeChange) -> AttributeEntry | None:
-    """The entry by which all that was found is the service's default."""
+    """Return the provider file's entry that says that everything found is the service's default."""
     entry = change.stated("default")
     if entry and (_is(change.before, entry.default) or all(_is_default(change, *it[:2]) for it in change.leaves)):
         return entry
@@ -75,7 +75,7 @@ def unreadable(change: AttributeChange) -> Conclusion | None:
 
 
 def _is_in(change: AttributeChange, attribute: str) -> bool:
-    """A history that does not show the attribute at all cannot speak against it."""
+    """Tell whether the attribute holds the wanted values. One that the history does not show at all is assumed to."""
     held = list(values_under(change.context.before(change.entry), attribute.split(".")))
     return not held or set(terms([leaf.wanted for leaf in change.leaves])) <= set(terms(held))
 

@@ -33,7 +33,7 @@ def write(change: AttributeChange, value: Value, *, condition: str = "", adopts:
 
 
 def adopt(change: AttributeChange, condition: str) -> ProposedRemedy:
-    """Writing what was found into the source is never advised for a value that grants more or protects less."""
+    """Advise writing the value found into the source, unless it grants more access or protects less."""
     if wider := widening(change):
         reason = f" {wider.entry.why}" if wider.entry else ""
         return say("manual", f"What was found {wider.words}, so do not copy it into the source unchecked.{reason}")

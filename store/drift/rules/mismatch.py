@@ -112,7 +112,7 @@ def _final_plan(change: AttributeChange, error: Diagnostic) -> Conclusion:
 
 
 def _element(planned: Value, detail: str) -> Value:
-    """The planned element that the diagnostic prints. It is taken from the plan, which has the marks."""
+    """Find the planned set element that the error prints. It is taken from the plan, which says what is sensitive."""
     elements = bare(planned)
     if "set element" not in detail or not isinstance(elements, list):
         return None

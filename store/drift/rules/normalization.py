@@ -30,7 +30,7 @@ def respelt(change: AttributeChange) -> Conclusion | None:
 
 
 def alias_in_state(change: AttributeChange) -> Conclusion | None:
-    """The two are names of one object, as another resource or a data source of this stack shows."""
+    """Conclude that the two values name one object, if another resource or a data source of this stack shows it."""
     if change.secret or change.has_read_back:
         return None
     for remote, wanted in _swapped_names(change):
@@ -54,7 +54,7 @@ def _two_spellings(change: AttributeChange, how: str) -> Text:
 
 
 def _swapped_names(change: AttributeChange) -> Iterator[tuple[str, str]]:
-    """The one value that differs, and the one part of it, as a project's number differs inside a link."""
+    """Yield the one value that differs, and the one part of it that does, such as a project's number inside a link."""
     # Where their look alone has matched the two, nothing is left over, and the state may still prove it.
     rest = change.comparison.rest or [Difference((), change.before, change.wanted)]
     remote, wanted = ([text for it in rest for text in _texts(getattr(it, side))] for side in ("before", "after"))

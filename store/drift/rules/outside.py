@@ -58,7 +58,10 @@ def nobody(doubt: str, verb: str) -> str:
 
 
 def outsider_doubt(change: AttributeChange) -> str:
-    """An outsider is shown only by a clean read, no apply since, and a complete search for other owners."""
+    """Say why a change may not have come from outside.
+
+    Proof takes a clean read, no apply since, and a complete search for other owners.
+    """
     context = change.context
     if not context.ownership.is_complete_for(change.holder, gone=not change.path):
         return CUT_LOOKUP

@@ -20,7 +20,7 @@ BY_VALUES = "it rests on the values that the two share. If the other one drifts 
 
 
 def documented_attachment(change: AttributeChange) -> Conclusion | None:
-    """What the plan removes is what a resource that is attached to this one put there."""
+    """Conclude a conflict if the plan removes what an attached resource put there."""
     children = change.context.documented.children(change.holder, change.path) if change.comparison.rest else []
     children = [(child, entry) for child, entry in children if not child.former]
     for child, entry in children:
@@ -106,7 +106,7 @@ def same_object(change: AttributeChange) -> Conclusion | None:
 
 
 def same_target(change: AttributeChange) -> Conclusion | None:
-    """Another of this type, with the same arguments but for this one, was just applied and wants what was found."""
+    """Conclude a conflict if a resource of this type, with the same other arguments, just applied the value found."""
     context = change.context
     found = list(surplus(change.before, change.wanted, change.shape)) if change.drifted else []
     held = set(terms(found))
@@ -126,7 +126,7 @@ def same_target(change: AttributeChange) -> Conclusion | None:
 
 
 def twin_behind(change: AttributeChange, found: Value) -> IndexedResource | None:
-    """Another resource for the same remote object, which set the value that was found."""
+    """Return another resource for the same remote object, if it set the value that was found."""
     write = next(change.context.writes(change.address), None)
     ours = write.apply if write else change.context.last_apply
     for twin in change.context.ownership.twins(change.holder):
@@ -142,7 +142,10 @@ def twin_behind(change: AttributeChange, found: Value) -> IndexedResource | None
 
 
 def _asked_for(change: AttributeChange, before: Value, planned: Value, found: Value) -> bool:
-    """A twin's state holds whatever its last refresh saw, so only its plan shows that it wanted the value."""
+    """Tell whether the other resource's plan asked for the value.
+
+    Its state cannot show that, for a refresh copies any value there.
+    """
     was_kept = before is not None and alike(change.at(before), found)
     return alike(change.at(planned), found) and not (was_kept and not change.origin.written)
 
@@ -153,7 +156,7 @@ def _is_contested(change: AttributeChange) -> bool:
 
 
 def _wrote_since(change: AttributeChange, rival: IndexedResource) -> bool:
-    """A recorded apply has written the rival since this resource was last written or found clean."""
+    """Tell whether a recorded apply has written the other resource since this one was last written or found clean."""
     context = change.context
     if not rival.foreign:
         return change.written_meanwhile(rival.address) is not None
@@ -172,7 +175,7 @@ def _was_rival(change: AttributeChange, rival: IndexedResource) -> bool:
 
 
 def _is_consumer(change: AttributeChange, holder: IndexedResource) -> bool:
-    """It has the value because it is set from this very attribute."""
+    """Tell whether the other resource has the value only because it is set from this very attribute."""
     if holder.foreign:
         return False
     references = change.context.configuration.origin(holder.address, ()).references
@@ -185,7 +188,7 @@ def _is_secret(owner: IndexedResource, part: Value) -> bool:
 
 
 def leave_to(child: IndexedResource, parent: IndexedResource, path: Path) -> ProposedRemedy:
-    """Deleting either declaration would take something away at the service, and ignoring the list does not."""
+    """Advise `ignore_changes` on the parent. Deleting either declaration would remove something at the service."""
     note: Text = ("That leaves it to ", child.name, ", and takes nothing away.")
     if not isinstance(path[-1], Key):
         note += (" Terraform will no longer enforce the attribute, so give each entry that it lists a resource too.",)

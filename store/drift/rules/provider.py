@@ -41,7 +41,7 @@ def phantom_change(change: AttributeChange) -> Conclusion:
 
 
 def _named(path: Path) -> Path:
-    """A map's keys are part of the value, and may be secret."""
+    """Keep only a path's attribute names, because a map's keys are part of the value and may be secret."""
     return tuple(step for step in path if isinstance(step, str))
 
 

@@ -62,7 +62,7 @@ def did_not_stick(change: AttributeChange) -> Conclusion | None:
 
 
 def added_access(change: AttributeChange) -> Conclusion | None:
-    """A statement, grant or member that nobody asked for is never taken for a default."""
+    """Explain access that the apply returned and nobody configured. Such a grant is never taken for a default."""
     if not _is_unsettled(change) or change.drifted or not _only_gains(change) or not _adds_access(change):
         return None
     text = (
@@ -109,7 +109,8 @@ def read_back_empty(change: AttributeChange) -> Conclusion | None:
 
 
 def altered(change: AttributeChange) -> Conclusion | None:
-    """Only a difference that is proved, or that bears a service's marks, is said to mean something else."""
+    """Conclude that the service altered the value, but only if the difference is proved or looks like a service's work.
+    """
     if not _is_unsettled(change):
         return None
     how = alteration(change)
@@ -152,17 +153,23 @@ def _adds_access(change: AttributeChange) -> bool:
 
 
 def _is_doubtful(change: AttributeChange) -> bool:
-    """On its first sighting at a refresh, a change may as well be someone's edit."""
+    """Tell whether a refresh has just seen this change for the first time, when it may as well be someone's edit."""
     return change.drifted and not came_back(change)
 
 
 def _doubt(change: AttributeChange) -> str:
-    """What the apply itself returned is the service's doing. What a later refresh found may be anyone's."""
+    """Say why the service may not be the cause.
+
+    What the apply itself returned is the service's doing. What a later refresh found may be anyone's.
+    """
     return _MAYBE_OUTSIDE if _is_doubtful(change) else _MAYBE_RIVAL if change.drifted else ""
 
 
 def _may_have_been_sent(change: AttributeChange) -> bool:
-    """Without the applied plan, an expression that hides its function may have given the stored value itself."""
+    """Tell whether the configuration may have sent the stored value.
+
+    Without the applied plan, an expression's result is not known.
+    """
     origin, written = change.origin, change.write
     if written is None or written.planned is not UNKNOWN or change.drifted or came_back(change):
         return False
@@ -171,7 +178,7 @@ def _may_have_been_sent(change: AttributeChange) -> bool:
 
 
 def _attempts(change: AttributeChange) -> list[Write]:
-    """The applies that tried to set this very value, newest first, back to the one that began it."""
+    """List the applies that tried to set this very value, newest first, back to the first of them."""
     attempts = []
     for attempt in change.context.writes(change.address):
         planned = change.at(attempt.planned)
@@ -184,7 +191,7 @@ def _attempts(change: AttributeChange) -> list[Write]:
 
 
 def _never_left(change: AttributeChange) -> bool:
-    """The remote value is the one from before the first update that tried to change it."""
+    """Tell whether the remote value is still the one from before the first update that tried to change it."""
     attempts = _attempts(change)
     if not attempts:
         return change.write is None and not change.drifted
@@ -192,7 +199,10 @@ def _never_left(change: AttributeChange) -> bool:
 
 
 def _earlier_says_otherwise(change: AttributeChange) -> bool:
-    """The apply that began it may be older than those at hand."""
+    """Tell whether an earlier finding gave these values another cause.
+
+    It may have seen applies that are no longer at hand.
+    """
     earlier = change.earlier
     if earlier is None or earlier.cause not in ("server-default", "value-overridden"):
         return False
@@ -200,7 +210,7 @@ def _earlier_says_otherwise(change: AttributeChange) -> bool:
 
 
 def came_back(change: AttributeChange) -> bool:
-    """The last apply found this very value and set out to change it."""
+    """Tell whether the last apply found this very value and set out to change it."""
     written = change.write
     if written is None or written.before is None:
         return False
@@ -212,7 +222,10 @@ def came_back(change: AttributeChange) -> bool:
 
 
 def _looks_handmade(change: AttributeChange) -> bool:
-    """Services add reserved tags and fill in members. People add plain tags, and rules beside the configured ones."""
+    """Tell whether an addition looks like a person's.
+
+    Services add reserved tags and fill in members. People add plain tags, and rules beside the configured ones.
+    """
     if isinstance(key := change.path[-1], Key) and change.traits().label:
         return not _SYSTEM_KEY.search(key.name)
     added = [it.before for it in change.comparison.rest if not it.path and isinstance(it.before, list)]
@@ -221,7 +234,7 @@ def _looks_handmade(change: AttributeChange) -> bool:
 
 
 def _swapped(rest: list[Difference]) -> bool:
-    """An element was exchanged for another, not only dropped."""
+    """Tell whether an element was exchanged for another, and not only dropped."""
     gained = {it.path for it in rest if isinstance(it.before, list) and is_blank(it.after)}
     return any(it.path in gained for it in rest if isinstance(it.after, list))
 
@@ -234,7 +247,7 @@ def _mirror_holding(change: AttributeChange) -> str | None:
 
 
 def _sibling(change: AttributeChange) -> str | None:
-    """Another attribute, which can be set and is not, that holds all that was lost."""
+    """Name another attribute, settable but not set, that holds everything that this one lost."""
     context, root = change.context, change.entry.shape(change.context.schemas)
     resource = context.before(change.entry)
     lost = {term for it in change.comparison.rest for term in terms(it.after) if len(term) > 3}

@@ -30,7 +30,10 @@ def undone(change: AttributeChange) -> Conclusion | None:
 
 
 def parted(change: AttributeChange) -> Conclusion | None:
-    """The apply that ends a fight may take away what the two shared, and then one more apply is all that is needed."""
+    """Explain what is left once a conflict has ended.
+
+    The apply that ended it may have removed what the two shared, and one more apply restores it.
+    """
     earlier, context = change.earlier, change.context
     if not (earlier and earlier.open and earlier.owner and change.drifted) or earlier.rule != "documented-conflict":
         return None
@@ -58,7 +61,7 @@ def _removed(change: AttributeChange) -> Conclusion | None:
 
 
 def _overwriter(change: AttributeChange) -> Conclusion | None:
-    """A file is reported as gone when another resource has written over it."""
+    """Find the resource that wrote over this file, which the provider then reports as gone."""
     context = change.context
     filename = value_at(change.holder.value, ("filename",))
     if change.path or not isinstance(filename, str):
@@ -74,7 +77,7 @@ def _overwriter(change: AttributeChange) -> Conclusion | None:
 
 
 def _earlier_rival(change: AttributeChange) -> Conclusion | None:
-    """An earlier finding said that the rival's plan would undo this resource, and that plan has been applied."""
+    """Conclude a conflict if an earlier finding said that another plan would undo this resource, and it was applied."""
     context = change.context
     rival, last = context.conflicts_by_owner.get(change.address), context.last_apply
     if rival is None or last is None or not rival.path:
@@ -90,7 +93,8 @@ def _earlier_rival(change: AttributeChange) -> Conclusion | None:
 
 
 def _other_stack(change: AttributeChange) -> Conclusion | None:
-    """Another stack has since applied the parent, with an inline list of this kind that leaves this one out."""
+    """Conclude a conflict if another stack has since applied the parent, with an inline list that leaves this one out.
+    """
     victim, write = change.holder, next(change.context.writes(change.address), None)
     targets = {name.lower() for name in pointers(victim.value)}
     for neighbour in change.context.evidence.neighbours if write else ():
@@ -106,7 +110,10 @@ def _other_stack(change: AttributeChange) -> Conclusion | None:
 
 
 def _not_put_back(change: AttributeChange) -> Conclusion | None:
-    """The other stack has applied again, so its last apply no longer shows the removal, but the loss is the same."""
+    """Keep a conflict open after the other stack applies again.
+
+    Its last apply no longer shows the removal, but the loss remains.
+    """
     earlier, context = change.earlier, change.context
     if not (earlier and earlier.open and earlier.owner and earlier.rule == "undone-by-owner") or earlier.applies_since:
         return None

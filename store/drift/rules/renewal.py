@@ -13,7 +13,7 @@ _BY_NAME = "it rests on that attribute's name. The provider's documentation woul
 
 
 def renewal(change: AttributeChange) -> Conclusion | None:
-    """The change is the whole resource, or an attribute that only the provider sets."""
+    """Explain a replacement that the provider asks for with no difference behind it, as when a certificate is due."""
     paths = [path for path in change.entry.change.replace_paths if path]
     entries = (change.facts.first("renews", names_of(path)) for path in (*paths, ()))
     entry = next(filter(None, entries), None)

@@ -89,5 +89,5 @@ EQUAL: Sequence[Rule] = (("nothing-differs", provider.nothing_differs),)
 
 
 def conclude(rules: Sequence[Rule], change: AttributeChange) -> Conclusion:
-    """The last rule of each table always concludes."""
+    """Return the conclusion of the first rule that has one. The last rule of each table always concludes."""
     return next(replace(found, rule=name) for name, rule in rules if (found := rule(change)))

@@ -19,7 +19,10 @@ _IGNORED = "It is under ignore_changes. Undo it at the service, accept it, or mu
 
 
 def changed_silently(change: AttributeChange) -> Diagnosis:
-    """The change runs from the value found to the one expected, as a plan that reverted it would."""
+    """Report drift that no plan undoes.
+
+    The change runs from the value found to the one expected, as a plan that reverted it would.
+    """
     found, expected = change.before, change.after
     if has_sensitive([found, expected]):
         found, expected = mark(found), mark(expected)
@@ -45,7 +48,7 @@ def changed_silently(change: AttributeChange) -> Diagnosis:
 
 
 def overwritten(change: AttributeChange) -> Diagnosis:
-    """It drifted, and the plan neither keeps it nor puts back what the state held, for the source has moved on."""
+    """Report drift that the plan overwrites with a third value, because the source has changed too."""
     context, doubt = change.context, outsider_doubt(change)
     entry = context.changes[change.address]
     detail = _unowned(change) or remainder(change)
@@ -61,7 +64,7 @@ def overwritten(change: AttributeChange) -> Diagnosis:
 
 
 def _unowned(change: AttributeChange) -> Text:
-    """Where other resources own some of what differs, only the rest is anyone's to undo."""
+    """Describe the parts that no other resource owns, because only those are to be undone."""
     strays = strays_in(change)
     if not strays.owned or not (strays.gained or strays.lost) or change.secret:
         return ()

@@ -34,7 +34,7 @@ _STABLE_SOURCE = say(
 
 
 def unknown_value(change: AttributeChange) -> Conclusion | None:
-    """A configured value is unknown: either something upstream is pending, or it is new on every plan."""
+    """Explain a configured value that is unknown: either something upstream is pending, or it is new on every plan."""
     paths = list(configured_unknowns(change)) if has_unknown(change.after) else []
     if not paths:
         return hidden_knock_on(change)
@@ -52,7 +52,7 @@ def unknown_value(change: AttributeChange) -> Conclusion | None:
 
 
 def hidden_knock_on(change: AttributeChange) -> Conclusion | None:
-    """An unknown that looks computed, but may be set by a dynamic block or within a larger expression."""
+    """Explain an unknown that looks computed, but may be set by a dynamic block or within a larger expression."""
     if not has_unknown(change.after) or (change.shape and change.shape.computed_only):
         return None
     if not change.origin.written and not isinstance(bare(change.before), list):
@@ -62,7 +62,7 @@ def hidden_knock_on(change: AttributeChange) -> Conclusion | None:
 
 
 def moved_value(change: AttributeChange) -> Conclusion | None:
-    """The plan wants another known value than before."""
+    """Explain why the plan wants another known value than before."""
     if has_unknown(change.after) or _wanted_before(change):
         return None
     link = _best(list(change.context.upstream.links(change, change.origin)))
@@ -80,7 +80,8 @@ def moved_value(change: AttributeChange) -> Conclusion | None:
 
 
 def _may_have_moved(change: AttributeChange) -> bool:
-    """No applied plan says what was wanted of this attribute, and the remote side does not explain it."""
+    """Tell whether the configured value may have changed, where no applied plan shows it and drift does not explain it.
+    """
     blind = change.write is None or has_unknown(change.at(change.write.planned))
     return blind and not change.drifted and not change.comparison.equivalent
 
@@ -129,7 +130,7 @@ def _unexplained_move(change: AttributeChange) -> Conclusion:
 
 
 def changed_input(change: AttributeChange, origin: Origin) -> Conclusion | None:
-    """A variable that the stack ignores, or the provider's version."""
+    """Conclude that an input changed: a variable that the stack ignores, or the provider's version."""
     context = change.context
     fix = [say("apply", "Apply if the change is wanted."), say("manual", "Otherwise pin what moved.")]
     moved = differing_variables(context.baseline.variables, context.plan.variables) if context.baseline else []
@@ -186,7 +187,10 @@ def _late(change: AttributeChange, link: Link, text: Text) -> Conclusion:
 
 
 def _new_on_every_read(change: AttributeChange, link: Link, text: Text) -> Conclusion | None:
-    """Its file says so, or it has moved for two plans in a row, with an apply of its user between them."""
+    """Conclude that a data source changes at every read.
+
+    Either its provider file says so, or it changed in two plans with an apply between them.
+    """
     move, earlier = link.move, change.earlier
     again = earlier is not None and earlier.open and earlier.source == move.source
     again = again and earlier is not None and not alike(earlier.after, change.after)
@@ -250,7 +254,7 @@ def _best(links: list[Link]) -> Link | None:
 
 
 def _apply_changed_object(context: PlanContext, move: Move) -> bool:
-    """The last apply wrote what the data source now returns, or changed the object that it reads."""
+    """Tell whether the last apply wrote what the data source now returns, or changed the object that it reads."""
     read = context.data_sources[move.address].value(context.schemas)
     names = move.lost | {name.lower() for name in identifiers(read) | pointers(read)}
     return not (context.last_applied_terms.isdisjoint(move.gained) and context.last_applied_names.isdisjoint(names))

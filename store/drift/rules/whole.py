@@ -55,7 +55,7 @@ def volatile_read(change: AttributeChange) -> Conclusion | None:
 
 
 def repetition_moved(change: AttributeChange) -> Conclusion | None:
-    """An instance comes or goes because `count`, `for_each` or OpenTofu's `enabled` has another value."""
+    """Explain an instance that comes or goes because `count`, `for_each` or OpenTofu's `enabled` has another value."""
     context, entry = change.context, change.entry
     if entry.change.action not in ("create", "delete") or entry.deposed or _left_over(change):
         return None

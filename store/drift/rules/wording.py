@@ -11,7 +11,7 @@ _SHOWN = 3
 
 
 def remainder(change: AttributeChange) -> Text:
-    """The parts that really differ, where the attribute is a collection or a document."""
+    """Describe the parts that really differ, where the attribute is a collection or a document."""
     rest = change.comparison.rest
     if change.secret or not rest or (len(rest) == 1 and not rest[0].path and not _is_part(change, rest[0])):
         return ()

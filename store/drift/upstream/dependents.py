@@ -11,7 +11,7 @@ from store.values.model import has_unknown
 
 
 def downstream(plan: Plan, addresses: Collection[str]) -> set[str]:
-    """The plan's work on `addresses`, and the work that it has only because of them."""
+    """Return the plan's work on `addresses`, and the work that it has only because of them."""
     given = set(addresses)
     found = {it for it in plan.addresses() if it in given}
     found |= {entry.address for entry in plan.changes if entry.previous_address in given}
@@ -35,7 +35,7 @@ def downstream(plan: Plan, addresses: Collection[str]) -> set[str]:
 
 
 def _needs(plan: Plan) -> dict[str, list[set[str]]]:
-    """For each address, and each reason that it has to change, the resources that could be behind that reason."""
+    """Map each address to the resources that could be behind each of its reasons to change."""
     configuration = Configuration(plan.configuration)
     recorded = {resource.address: set(resource.depends_on) for resource in plan.prior}
     relevant = {without_keys(attribute.resource) for attribute in plan.relevant_attributes}

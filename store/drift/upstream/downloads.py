@@ -14,7 +14,7 @@ _OWN_COPY = "a change by the module's author, or a copy of your own"
 
 @dataclass(frozen=True)
 class CallSite:
-    """The block in the user's own source that calls a downloaded module."""
+    """A call site is the block in the user's own source that calls a downloaded module."""
 
     address: str
     location: str | None
@@ -30,7 +30,10 @@ class CallSite:
 
 
 def through_call(remedy: ProposedRemedy, site: CallSite, *, is_first: bool) -> ProposedRemedy:
-    """The source's facts do not say how a module transforms an input, so the result is never a mechanical edit."""
+    """Reword a remedy as a change to the module's call.
+
+    The module may transform its input, so this is never a mechanical edit.
+    """
     opening = f"{remedy.address} is in a downloaded module, which you cannot edit." if is_first else ""
     words: list[Part] = []
     for sentence in filter(None, [(opening,) if opening else (), *_instead(remedy, site, is_first)]):

@@ -26,7 +26,7 @@ Kind = Literal["pending", "applied", "refreshed", "data"]
 
 @dataclass(frozen=True)
 class Move:
-    """An upstream attribute that this plan changes, or that is no longer what its consumers were planned with."""
+    """A move is an upstream attribute that this plan changes, or that changed since its consumers were planned."""
 
     kind: Kind
     address: str
@@ -64,7 +64,7 @@ class Link:
 
 @dataclass
 class _Moves:
-    """Those of all the instances of one resource."""
+    """These are the moves of all the instances of one resource."""
 
     by_attribute: dict[str, list[Move]] = field(default_factory=lambda: defaultdict(list))
     by_keys: dict[Path, list[Move]] = field(default_factory=lambda: defaultdict(list))
@@ -77,7 +77,9 @@ class _Moves:
             self.by_term[term].append(move)
 
     def near(self, address: str, reference: Reference, held: frozenset[str]) -> Iterator[Move]:
-        """Likeliest first, and few enough that ten thousand consumers of ten thousand instances stay linear."""
+        """Yield the likeliest moves first, and so few that ten thousand consumers of ten thousand instances stay
+        linear.
+        """
         yield from self.by_keys.get(reference.key or _keys(address), ())
         for term in sorted(held):
             yield from self.by_term.get(term, [])[:_SCANNED]
@@ -106,11 +108,11 @@ class Upstream:
                 self._pending.setdefault(without_keys(address), entry)
 
     def pending(self, resource: str) -> ResourceChange | None:
-        """An instance of the resource that this plan has work for."""
+        """Return an instance of the resource that this plan has work for."""
         return self._pending.get(resource)
 
     def links(self, change: AttributeChange, origin: Origin) -> Iterator[Link]:
-        """The moves that may be behind a change. The search ends at one that the values bear out."""
+        """Yield the moves that may be behind a change. The search ends at one that the values confirm."""
         unknown = has_unknown(change.after)
         old, new = frozenset(terms(change.before)), frozenset(terms(change.after))
         own = without_keys(change.address)
@@ -138,7 +140,10 @@ class Upstream:
 
     @cached_property
     def moving(self) -> list[str]:
-        """The resources that something refers to and that have moved: where to look when a local hides the way."""
+        """List the referenced resources that have changed.
+
+        These are searched when a local value hides the reference.
+        """
         return [it for it in self._relevant or self._instances if self._moves_of(it).by_attribute][:_SCANNED]
 
     def _moves_of(self, resource: str) -> _Moves:
@@ -173,7 +178,7 @@ class Upstream:
         yield from _moves("refreshed", address, stored, now)
 
     def _read_before(self, address: str) -> Value:
-        """What a data source gave when the baseline was planned, or when the last apply read it."""
+        """Return what a data source gave when the baseline was planned, or when the last apply read it."""
         context, last = self._context, self._context.last_apply
         deferred = context.baseline is not None and context.entry_in(context.baseline.changes, address) is not None
         if address in self._former_data and not deferred:
@@ -211,7 +216,8 @@ def _holds(held: frozenset[str], parts: frozenset[str]) -> bool:
 
 
 def _follows(old: frozenset[str], new: frozenset[str], move: Move) -> bool:
-    """The consumer gains what the upstream gained, or loses what it lost, perhaps inside a longer string."""
+    """Tell whether the consumer gains what the upstream gained, or loses what it lost, perhaps inside a longer string.
+    """
     gained, lost = new - old, old - new
     if len(move.lost) == len(move.gained) == 1:
         (was,), (now,) = move.lost, move.gained

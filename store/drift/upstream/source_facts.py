@@ -53,7 +53,7 @@ def _with_source(found: Diagnosis, source: SourceFacts) -> Diagnosis:
 
 
 def _within_reach(found: Diagnosis, source: SourceFacts) -> Iterator[ProposedRemedy]:
-    """The remedies, with each edit of a downloaded module turned into what its caller can do."""
+    """Yield the remedies, with each edit of a downloaded module turned into what its caller can do."""
     introduced: set[str] = set()
     for remedy in found.remedies:
         if not isinstance(remedy.address, str):
@@ -69,7 +69,7 @@ def _within_reach(found: Diagnosis, source: SourceFacts) -> Iterator[ProposedRem
 
 
 def is_ignored(found: Diagnosis, source: SourceFacts | None) -> bool:
-    """`ignore_changes` covers all that changed. It never covers the loss of the object."""
+    """Tell whether `ignore_changes` covers all that changed. It never covers the loss of the object."""
     ignored = [_names(path) for path in source.ignored(found.address)] if source and found.path else []
     if not ignored:
         return False
@@ -79,7 +79,7 @@ def is_ignored(found: Diagnosis, source: SourceFacts | None) -> bool:
 
 
 def volatile_calls(source: SourceFacts | None, address: str, path: Path) -> Iterator[FunctionCall]:
-    """Nearest first."""
+    """Yield the calls such as `timestamp()` that an attribute is made from, nearest first."""
     if source is None:
         return
     for module, file, node, route in _feeding(source, address, path):
@@ -92,7 +92,8 @@ def volatile_calls(source: SourceFacts | None, address: str, path: Path) -> Iter
 
 
 def call_site(source: SourceFacts, address: str, path: Path) -> CallSite | None:
-    """For a resource in a downloaded module, the user's call of it and the inputs that lead to the attribute."""
+    """Return the user's call of the downloaded module that holds a resource, with the inputs that feed the attribute.
+    """
     if not (download := source.download_around(source.at(address)[0])):
         return None
     feeding = _feeding(source, address, path, within=download) if path else ()
@@ -110,7 +111,7 @@ def _call_site(source: SourceFacts, download: ModulePath, inputs: list[str]) -> 
 def _feeding(
     source: SourceFacts, address: str, path: Path, within: ModulePath = ()
 ) -> Iterator[tuple[ModulePath, str, Node, tuple[str, ...]]]:
-    """The expressions that an attribute is made from, nearest first, each with its module, file and route.
+    """Yield the expressions that an attribute is made from, nearest first, each with its module, file and route.
 
     The search ends at resources, which keep their values, and does not leave the module `within`.
     """
@@ -173,6 +174,6 @@ def _names(path: Path) -> tuple[str | int, ...]:
 
 
 def _or_empty(value: Value) -> Value:
-    """A map that gains its first key may have been null."""
+    """Treat null as an empty map, because a map that gains its first key may have been null."""
     plain = bare(value)
     return {} if plain is None else plain

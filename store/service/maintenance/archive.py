@@ -22,7 +22,7 @@ _BATCH_ROWS, _BATCH_BYTES = 2000, 4 * 2**20
 
 
 def export_archive(store: Store, file: IO[bytes], progress: Progress = unreported) -> int:
-    """One moment of a database that may be serving. Returns its position."""
+    """Write one moment of a database that may be serving, and return its position."""
     with store.database.snapshot() as connection:
         head = connection.execute(sa.select(tables.head)).one()
         wrapped: dict[str, bytes] = dict(connection.execute(sa.select(tables.keys)).all())

@@ -33,7 +33,7 @@ class Location:
 
 
 def open_store(location: Location, env: Mapping[str, str] = os.environ) -> Store:
-    """Ready to serve: migrated, and with projections that this release made."""
+    """Open the store ready to serve: migrated, and with projections that this release made."""
     store = _opened(location, env, create=True)
     try:
         rebuild_if_outdated(store)
@@ -44,7 +44,10 @@ def open_store(location: Location, env: Mapping[str, str] = os.environ) -> Store
 
 
 def open_existing(location: Location, env: Mapping[str, str] = os.environ) -> Store:
-    """As it is found. A mistyped path must not pass for an empty store, which would verify and export happily."""
+    """Open a store that must exist already.
+
+    A mistyped path must not pass for an empty store, which would verify and export.
+    """
     if Database.is_missing(location.url):
         raise SetupError(f"there is no database at {location.url}. Check --data or --database")
     return _opened(location, env, create=False)

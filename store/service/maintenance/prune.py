@@ -26,7 +26,7 @@ MAX_AN_EVENT = 2000
 
 @dataclass(frozen=True)
 class Policy:
-    """What is within either bound is kept."""
+    """A prune keeps whatever is within either of these bounds."""
 
     keep: int = 0
     older_than: timedelta = timedelta()
@@ -103,7 +103,7 @@ def _choose(store: Store, stack: StackSummary, policy: Policy) -> tuple[types.Hi
 
 
 def _needed(connection: sa.Connection, stack: StackSummary) -> tuple[set[int], set[bytes]]:
-    """The positions and blobs that no policy may erase."""
+    """Return the positions and blobs that no policy may erase."""
     plans = (stack.baseline, stack.adopted, stack.last_examined, stack.last_complete)
     positions = {plan.position for plan in plans if plan}
     # The stack's page lists what the last conclusive plan left unapplied.

@@ -26,7 +26,7 @@ _TAIL = 200  # Events left to fold while appends wait.
 
 
 def rebuild(store: Store, progress: Progress = unreported) -> int:
-    """Returns the position at which it switched."""
+    """Rebuild every projection, and return the position at which the new tables took over."""
     with store.database.maintenance():
         return _rebuild(store, progress)
 
@@ -88,7 +88,7 @@ def _switch(database: Database, shadow: Tables, position: int, epoch: int) -> in
 
 
 def _drop_shadows(database: Database) -> None:
-    """What a rebuild that was killed left behind."""
+    """Drop the tables that a killed rebuild left behind."""
     with database.write() as connection:
         for name in sa.inspect(connection).get_table_names():
             if _SHADOW.match(name):

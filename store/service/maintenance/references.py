@@ -14,7 +14,10 @@ from store.log.reading import decoded, judgements_in, scan
 
 @dataclass
 class References:
-    """By the position of the event. What has been pruned is left out of `versions` and `runs`."""
+    """A stack's blobs are listed by the position of their event.
+
+    `versions` and `runs` leave out what has been pruned.
+    """
 
     # Manifests, secrets and schemas, which are never erased.
     permanent: dict[bytes, int] = field(default_factory=dict)

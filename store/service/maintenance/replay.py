@@ -29,7 +29,7 @@ def unreported(stage: str, done: int, total: int) -> None:
 
 @contextmanager
 def replayed(store: Store, through: int, progress: Progress) -> Iterator[Indexer]:
-    """The projections as of a position. The index is left for the caller to advance."""
+    """Build the projections as of a position, in a scratch database. The caller advances the index."""
     with tempfile.TemporaryDirectory(prefix="driftlog-") as folder:
         scratch = Database(sqlite_url(Path(folder) / "scratch.db"), durable=False)
         try:
@@ -55,7 +55,7 @@ def fold(
 
 
 def rows_of(connection: sa.Connection, table: sa.Table) -> Iterator[Row]:
-    """All of a table in the order of its key, a page at a time."""
+    """Yield all of a table in the order of its key, a page at a time."""
     key = list(table.primary_key.columns)
     size = 200 if table is tables.blobs else 2000
     query = sa.select(table).order_by(*key).limit(size)

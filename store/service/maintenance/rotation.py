@@ -17,7 +17,7 @@ from store.service.store import Append, Store
 
 
 def rotate_key(location: Location, by: Principal, env: Mapping[str, str] = os.environ) -> Path | None:
-    """Returns where the old key is now, if it was in a file."""
+    """Rotate the operator's key, and return where the old key is now if it was in a file."""
     with closing(open_existing(location, env)) as store, store.database.maintenance():
         if given := env.get("DRIFTLOG_KEY"):
             keys = parse_keys(given, "DRIFTLOG_KEY")

@@ -30,7 +30,7 @@ class Verified:
 
 
 def verify(store: Store, progress: Progress = unreported) -> Verified:
-    """It reads one moment, and changes nothing."""
+    """Check the whole store at one moment, without changing anything."""
     with store.database.maintenance(), store.database.snapshot() as connection:
         head = head_position(connection)
         stacks = _verify_chain(store, connection, head, progress)
@@ -93,7 +93,7 @@ def _verify_references(store: Store, connection: sa.Connection, stack: str, pres
 
 
 def _index_as_far_as(connection: sa.Connection, expected: Indexer) -> None:
-    """The live index trails the log, so the one to compare it with must trail as much."""
+    """Advance the replayed index only as far as the live one, which trails the log, so that the two can be compared."""
     for stack, position, step in connection.execute(sa.select(LIVE.index_cursors)).all():
         while expected.advance(stack, until=(position, step)):
             pass

@@ -23,7 +23,10 @@ async def identify(request: web.Request, context: Context) -> Principal:
 
 
 async def principal_of(token: str, request: web.Request, context: Context) -> Principal:
-    """The limit is on failures alone, so that a stranger at the same address cannot stop an apply."""
+    """Find who a token belongs to.
+
+    Only failures are rate limited, so that a stranger at the same address cannot stop an apply.
+    """
     try:
         return await _owner(token, context)
     except UnauthenticatedError as refusal:

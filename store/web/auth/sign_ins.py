@@ -23,7 +23,7 @@ class SignIns:
         self._failures: OrderedDict[str, tuple[float, int]] = OrderedDict()
 
     def client(self, peer: str | None, forwarded: Sequence[str]) -> str:
-        """The nearest hop that is no trusted proxy. Whatever stands before it, the client wrote itself."""
+        """Return the nearest address that is not a trusted proxy. The client could have forged any before it."""
         address, hops = _parsed(peer or ""), ",".join(forwarded).split(",")
         while address and hops and any(address in proxy for proxy in self._proxies):
             if (earlier := _parsed(hops.pop())) is None:
