@@ -55,7 +55,7 @@ class Started:
 
 
 @dataclass(frozen=True)
-class _Entrance:
+class _ListenSettings:
     """These settings say where callers connect, and how they are authenticated."""
 
     address: tuple[str, int]
@@ -67,7 +67,7 @@ class _Entrance:
 def run(settings: Settings, on_start: Callable[[Started], None]) -> None:
     os.umask(0o077)
     settings = with_prefix(settings, [path for _, path, _ in HANDLERS])
-    entrance = _entrance(settings)
+    listening = _entrance(settings)
     location = Location.of(settings)
     read_entries(settings, ())  # A bad entry stops the start before anything is made.
     knowledge = knowledge_with(settings.folder / Path(name).expanduser() for name in settings.provider_files)
@@ -80,13 +80,13 @@ def run(settings: Settings, on_start: Callable[[Started], None]) -> None:
         def announce(url: str) -> None:
             on_start(Started(url, str(store.database), token_file, is_new=store.head() == 0))
 
-        asyncio.run(_serve(store, settings, token, entrance, announce))
+        asyncio.run(_serve(store, settings, token, listening, announce))
     finally:
         store.close()
 
 
 async def _serve(
-    store: Store, settings: Settings, token: str, entrance: _Entrance, announce: Callable[[str], None]
+    store: Store, settings: Settings, token: str, listening: _ListenSettings, announce: Callable[[str], None]
 ) -> None:
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(THREADS, "worker"))
     store.database.conceals_causes = True
@@ -94,7 +94,7 @@ async def _serve(
     head, dispatcher = Head(store), WebhookDispatcher(store, settings.delivery)
     head.listen(dispatcher.note_commit)
     context = Context(
-        store, settings, token_hash(token), head, BodyReader(settings.limits), entrance.sign_ins, entrance.verify_oidc
+        store, settings, token_hash(token), head, BodyReader(settings.limits), listening.sign_ins, listening.verify_oidc
     )
     # Bodies are inflated by our own reader, against its limit and only for a caller that is known.
     runner = web.AppRunner(
@@ -116,14 +116,14 @@ async def _serve(
     }
     tasks = [asyncio.create_task(_supervise(name, job)) for name, job in jobs.items()]
     try:
-        url = await _listen(runner, *entrance.address, entrance.tls.context)
+        url = await _listen(runner, *listening.address, listening.tls.context)
         dispatcher.link_to(settings.public_url or url)
         announce(url)
         checks = asyncio.create_task(
-            _supervise("checks", lambda: background_tasks.run_checks(store, settings, url, token, entrance.tls.trust))
+            _supervise("checks", lambda: background_tasks.run_checks(store, settings, url, token, listening.tls.trust))
         )
         await stop.wait()
-        # First, while they can still hand their leases back.
+        # These stop first, while they can still hand their leases back.
         checks.cancel()
         await asyncio.wait([checks])
     finally:
@@ -146,14 +146,14 @@ def _tune_interpreter() -> None:
     gc.set_threshold(50_000, 20, 20)
 
 
-def _entrance(settings: Settings) -> _Entrance:
+def _entrance(settings: Settings) -> _ListenSettings:
     verify_oidc = None
     if settings.oidc:
         from store.web.auth.oidc import Issuers
 
         verify_oidc = Issuers(settings.oidc).verify
     sign_ins = SignIns(settings.limits.failed_sign_ins_per_minute, settings.trusted_proxies)
-    return _Entrance(_address(settings.listen), load_tls(settings), sign_ins, verify_oidc)
+    return _ListenSettings(_address(settings.listen), load_tls(settings), sign_ins, verify_oidc)
 
 
 async def _listen(runner: web.AppRunner, host: str, port: int, tls: ssl.SSLContext | None) -> str:

@@ -1,1 +1,1 @@
-"""Verdicts and causes: history in, findings out."""
+"""The diagnosis takes a plan and its history, and gives a verdict and findings. It does no I/O."""

@@ -1,4 +1,4 @@
-"""Where the values of one provider call differ, as it may be shown."""
+"""Shows where the values of one provider call differ, with their secrets hidden."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -72,10 +72,13 @@ class CallView:
         elif len(states) == 1:
             states = [config, *states]
         for before, after in pairwise(states):
-            yield from (it.path for it in diff(_blank(before, after), _blank(after, before), self._shape))
+            yield from (
+                it.path
+                for it in diff(_with_null_attributes(before, after), _with_null_attributes(after, before), self._shape)
+            )
         if isinstance(config, dict) and isinstance(states[-1], dict):
             found = diff(config, states[-1], self._shape)
-            yield from (it.path for it in found if not _honoured(it.before, it.after))
+            yield from (it.path for it in found if not _has_configured_values(it.before, it.after))
 
     def _row(self, path: Path) -> Row:
         values = {stage: None if it is None else value_at(it, path) for stage, it in self._values.items()}
@@ -100,7 +103,7 @@ class CallView:
             return "The apply did not return what was planned." if asked == "planned" else "The read changed it."
         if isinstance(reply, Unknown):
             return None if question is None else "The provider made a known value unknown."
-        configured = "config" in values and not _honoured(values["config"], reply)
+        configured = "config" in values and not _has_configured_values(values["config"], reply)
         return "The provider planned another value than the configured one." if configured else None
 
     def _refinements(self, unknown: Unknown, secret: bool) -> dict[str, Any]:
@@ -117,23 +120,23 @@ class CallView:
         return self._redactor.address(render_path(tuple(steps)))
 
 
-def _blank(value: Value, other: Value) -> Value:
+def _with_null_attributes(value: Value, other: Value) -> Value:
     """Give a null object the other side's attributes, so that the two can be compared attribute by attribute."""
     return dict.fromkeys(other) if value is None and isinstance(other, dict) else value
 
 
-def _honoured(configured: Value, actual: Value) -> bool:
+def _has_configured_values(configured: Value, actual: Value) -> bool:
     """Tell whether `actual` has everything that the configuration sets."""
     configured, actual = bare(configured), bare(actual)
     if configured is None or configured is ABSENT or isinstance(configured, Unknown) or same(configured, actual):
         return True
     if isinstance(configured, dict) and isinstance(actual, dict):
-        return all(_honoured(member, actual.get(name)) for name, member in configured.items())
+        return all(_has_configured_values(member, actual.get(name)) for name, member in configured.items())
     if not (isinstance(configured, list) and isinstance(actual, list)) or len(configured) != len(actual):
         return False
     if isinstance(configured, SetValue):
         return could_become(_nulls_unknown(configured), actual)
-    return all(map(_honoured, configured, actual))
+    return all(map(_has_configured_values, configured, actual))
 
 
 def _nulls_unknown(value: Value) -> Value:

@@ -1,4 +1,4 @@
-"""A row for each cause, and how sure a finding can be of it."""
+"""Lists the causes that a finding can have, and how sure it can be of one."""
 
 from dataclasses import dataclass
 from typing import Literal

@@ -251,8 +251,7 @@ class PlanContext:
 
     @property
     def last_apply_was_whole(self) -> bool:
-        """Tell whether the last apply carried out a known, untargeted plan, so that what it did not write had no drift.
-        """
+        """Tell whether the last apply carried out a known, untargeted plan, so that what it left had no drift."""
         last = self.last_apply
         return bool(last and last.plan and last.succeeded is not False and not last.plan.targeted)
 
@@ -282,11 +281,11 @@ class PlanContext:
         if entry is None or entry.change.action not in ("create", "update", "replace"):
             return None
         result = _in_state(apply.state_after, address) or UNKNOWN
-        if apply.succeeded is False and not self._got_to(apply, entry, result):
+        if apply.succeeded is False and not self._wrote_despite_failure(apply, entry, result):
             return None
         return Write(apply, entry.change.action != "update", self.before(entry), self.after(entry), result)
 
-    def _got_to(self, apply: ApplyRecord, entry: ResourceChange, result: Value) -> bool:
+    def _wrote_despite_failure(self, apply: ApplyRecord, entry: ResourceChange, result: Value) -> bool:
         """Tell whether an apply that failed still wrote this resource."""
         if apply.log and apply.log.completed.get(entry.address, "delete") != "delete":
             return True

@@ -1,4 +1,4 @@
-"""A plan and its history in, one finding for each changed attribute out."""
+"""Makes one finding for each attribute that a plan changes, using the stack's history."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -9,7 +9,6 @@ from store.drift.changes.differences import attribute_changes
 from store.drift.context import PlanContext
 from store.drift.findings import Diagnosis
 from store.drift.remedies import say
-from store.drift.retries import after_applies
 from store.drift.roots import Rooted, under_roots
 from store.drift.rules import table
 from store.drift.rules.conclusion import Conclusion, diagnosis
@@ -20,8 +19,11 @@ from store.terraform.plan import Change, ResourceChange
 from store.values.diff import diff
 from store.values.equality import same
 from store.values.model import ABSENT, has_sensitive, mark
+from store.values.text import Quote, Text
 
 _Examined = tuple[AttributeChange, Conclusion]
+_KEEPS_RETURNING = "Find what sets it, in the service's audit log, or report it to the provider."
+_FAILS = "Deal with that error first: as things stand, another apply will fail in the same way."
 
 
 def diagnose(context: PlanContext, examines: Callable[[str], bool] = lambda address: True) -> list[Diagnosis]:
@@ -38,11 +40,13 @@ def diagnose(context: PlanContext, examines: Callable[[str], bool] = lambda addr
         (it for it in context.plan.changes if examines(it.address)), key=lambda entry: bool(entry.deposed)
     ):
         examine = partial(_resource, context, entry, entry.address in failed)
-        found += context.guarded(entry.address, examine) or _lost(context, entry.address)
+        found += context.guarded(entry.address, examine) or _placeholder(context, entry.address)
     for name, output in context.plan.outputs.items():
         address = f"output.{name}"
         if examines(address):
-            found += context.guarded(address, partial(_output, context, address, output)) or _lost(context, address)
+            found += context.guarded(address, partial(_output, context, address, output)) or _placeholder(
+                context, address
+            )
     for address in filter(examines, context.plan.invocations):
         text, remedy = (f"The plan invokes {address}.",), say("fix-root", "Fix the change that triggers it.")
         found.append((Diagnosis(address, "", "unexplained", None, None, text, [remedy], "no-evidence"), None))
@@ -50,7 +54,7 @@ def diagnose(context: PlanContext, examines: Callable[[str], bool] = lambda addr
     return with_source(under_roots(tried), context.evidence.source)
 
 
-def _lost(context: PlanContext, address: str) -> list[Rooted]:
+def _placeholder(context: PlanContext, address: str) -> list[Rooted]:
     """Make a placeholder finding for a resource on which a rule raised, unless it has open findings already."""
     if address in context.addresses_with_open_findings:
         return []
@@ -138,3 +142,39 @@ def _unfinished(change: AttributeChange) -> Conclusion:
     text = (f"The failed apply left the work on {change.address} unfinished.",)
     remedy = say("fix-root", "Deal with the mismatch first; this goes with it.")
     return Conclusion("knock-on", text, [remedy], follows=(change.address, ""), rule="left-by-mismatch")
+
+
+def after_applies(context: PlanContext, found: Diagnosis) -> Diagnosis:
+    """Adjust the advice to the history: once applying has not helped, it is not advised again."""
+    earlier, last = context.earlier.get(found.subject), context.last_apply
+    advises_apply = found.apply_again_helps or any(it.action == "apply" for it in found.remedies)
+    if not (earlier and earlier.open and last and advises_apply):
+        return found
+    if not (same(earlier.before, found.before) and same(earlier.after, found.after)):
+        return found
+    others = [it for it in found.remedies if it.action != "apply"]
+    was_futile = earlier.apply_again_helps is False and earlier.planned and earlier.applies_survived > 0
+    if not (earlier.applies_since or was_futile):
+        return found
+    failed_here = last.log is not None and found.address in last.log.errored
+    if last.succeeded is False and not (failed_here or found.cause == "plan-mismatch"):
+        # The apply may never have come to it, so it proves nothing either way.
+        wait = say("apply", "The last apply failed before it settled this. Deal with its error, and then apply.")
+        return replace(found, apply_again_helps=None, remedies=[wait, *others])
+    if last.succeeded is not False and last.plan and context.entry_in(last.plan.changes, found.address) is None:
+        return replace(found, apply_again_helps=None) if not found.address.startswith("output.") else found
+    text: Text = (" An apply has tried to settle this, and it is as it was.",)
+    if failed_here and found.cause != "plan-mismatch":
+        text = (" The last apply failed on this resource", *_error(context, found), ".")
+        others.insert(0, say("manual", _FAILS))
+    elif not any(it.action == "report" for it in others):
+        others.insert(0, say("manual", _KEEPS_RETURNING))
+    return replace(found, apply_again_helps=False, explanation=(*found.explanation, *text), remedies=others)
+
+
+def _error(context: PlanContext, found: Diagnosis) -> Text:
+    log = context.last_apply.log if context.last_apply else None
+    summary = next((it.summary for it in log.errors if it.address == found.address), None) if log else None
+    if not summary:
+        return ()
+    return (", with ", Quote(mark(summary) if has_sensitive([found.before, found.after]) else summary))

@@ -1,4 +1,4 @@
-"""Evidence in; the verdict, and the findings that open, change and resolve, out. Every caller judges here.
+"""Gives a plan's verdict, and the findings that it opens, changes and resolves. Every caller judges here.
 
 The verdict is about the plan, and findings are about resources. A plan holds two differences. That between the state
 and what exists needs no baseline, so every plan that refreshed is searched for it. That between what exists and the
@@ -34,7 +34,7 @@ class PlanJudgement:
     pending: bool = False
     # The whole stack was refreshed and searched for drift.
     examined: bool = False
-    # It speaks for the whole stack.
+    # The plan covers the whole stack, so a finding that it does not show may be resolved.
     complete: bool = False
     findings: Transitions = field(default_factory=Transitions)
     # What the last apply changed although its plan kept it.

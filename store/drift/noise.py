@@ -1,4 +1,4 @@
-"""What a refresh finds that is nobody's mistake. A healthy stack is full of it, and each rule says why it is left out.
+"""Recognises the harmless changes that a refresh finds in a healthy stack. Each rule says why one is left out.
 
 A change here runs from the value found (`before`) to the one expected (`after`), as a plan that reverted it would.
 """
@@ -43,12 +43,12 @@ def _computed(change: AttributeChange) -> str | None:
 
 def _moves_by_itself(change: AttributeChange) -> str | None:
     entry = change.stated("changes_on_its_own")
-    return entry.why if entry and not _gained_a_stranger(change) else None
+    return entry.why if entry and not _has_unowned_grant(change) else None
 
 
-def _gained_a_stranger(change: AttributeChange) -> bool:
+def _has_unowned_grant(change: AttributeChange) -> bool:
     """Tell whether access was granted that none of the attached resources accounts for."""
-    if not (change.stated("grants") and change.context.documented.children(change.holder, change.path)):
+    if not (change.stated("grants") and change.context.documented.children(change.indexed, change.path)):
         return False
     return bool(strays_in(change).gained)
 
@@ -133,13 +133,11 @@ def _owned(change: AttributeChange) -> str | None:
 
 
 def _mirrored(change: AttributeChange) -> str | None:
-    """Recognise a block that mirrors another resource, such as `versioning`, whose flags are too common to match by
-    value.
-    """
+    """Recognise a block that mirrors another resource, such as `versioning`, whose flags cannot be matched by value."""
     if change.origin.written or len(change.path) < 2 or isinstance(change.path[-1], Key):
         return None
     named, own = set(words(str(change.path[0]))), set(words(change.entry.type))
-    relatives = change.context.ownership.related(change.holder)
+    relatives = change.context.ownership.related(change.indexed)
     if any(named <= set(words(it.type)) - own for it in relatives):
         return "A resource that is attached to this one manages the block, and reports its own drift."
     return None
@@ -176,15 +174,16 @@ def _no_schema(change: AttributeChange) -> str | None:
 
 
 def _is_first_read(change: AttributeChange) -> bool:
-    """Tell whether no plan has read the value since an apply wrote it or a related resource, or the last plan let this
-    very change pass.
+    """Tell whether this is the value's first read since an apply wrote it or a related resource.
+
+    It also counts if the last plan saw this very change and let it pass.
     """
     context, evidence = change.context, change.context.evidence
     if evidence.previous is None or _was_passed_over(change):
         return True
     if not evidence.applied_since_previous:
         return False
-    near = (change.address, *(it.address for it in context.ownership.related(change.holder) if not it.foreign))
+    near = (change.address, *(it.address for it in context.ownership.related(change.indexed) if not it.foreign))
     since = (it for it in evidence.applies if it.position > evidence.previous_position)
     return any(apply.plan is None or context.write_in(apply, address) for apply in since for address in near)
 

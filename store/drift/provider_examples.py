@@ -91,7 +91,7 @@ def _failure(entry: Entry, example: Example, provider_file: ProviderFile, knowle
 
 
 @dataclass
-class _Scene:
+class _ExampleResources:
     """An example is about one resource, and may need a second."""
 
     type: str
@@ -110,13 +110,13 @@ class _Scene:
         return _with(self.attributes, self.names, None if value is UNSET else value) if self.names else self.attributes
 
 
-def _scene(entry: Entry, example: Example) -> _Scene:
+def _scene(entry: Entry, example: Example) -> _ExampleResources:
     default = entry.patterns[0] if isinstance(entry, AttributeEntry) else ""
     default = (
         entry.parent if isinstance(entry, Attachment) else entry.between[0] if isinstance(entry, Conflict) else default
     )
     place = _concrete(example.at or default)
-    scene = _Scene(place.type, place.names, {"id": "id-1"} | example.resource)
+    scene = _ExampleResources(place.type, place.names, {"id": "id-1"} | example.resource)
     if isinstance(entry, AttributeEntry):
         scene.attributes, scene.fact = _meeting(entry, scene.attributes), entry.fact
     elif isinstance(entry, Attachment):
@@ -146,7 +146,7 @@ def _meeting(entry: AttributeEntry | Attachment, attributes: _Attributes) -> _At
     return attributes
 
 
-def _join(scene: _Scene, pairs: list[tuple[str, str]]) -> None:
+def _join(scene: _ExampleResources, pairs: list[tuple[str, str]]) -> None:
     """Give both resources the same value for the attributes that join them, unless the example gives its own."""
     for mine, theirs in pairs:
         ours, other = _get(scene.attributes, mine), _get(scene.other, theirs)
@@ -172,7 +172,7 @@ def _with(value: Any, names: Names | list[str], leaf: Any) -> Any:
     return members | {names[0]: _with(members.get(names[0]), names[1:], leaf)}
 
 
-def _judged(scene: _Scene, example: Example, knowledge: Knowledge) -> _Said:
+def _judged(scene: _ExampleResources, example: Example, knowledge: Knowledge) -> _Said:
     applied, replan, clean = _read_again(scene, example) if scene.type.startswith("data.") else _history(scene, example)
     settled = example.is_silent or example.history == "later"
     log = _inconsistent_result(scene) if example.expect == "plan-mismatch" else None
@@ -194,14 +194,14 @@ def _judged(scene: _Scene, example: Example, knowledge: Knowledge) -> _Said:
     return judgement.findings.shown, judgement.suppressed
 
 
-def _inconsistent_result(scene: _Scene) -> ApplyLog:
+def _inconsistent_result(scene: _ExampleResources) -> ApplyLog:
     detail = (
         f"When applying changes to {scene.address}, it produced an unexpected new value: .{render_path(scene.names)}:"
     )
     return ApplyLog("failed", errors=[Diagnostic("error", "Provider produced inconsistent result after apply", detail)])
 
 
-def _history(scene: _Scene, example: Example) -> tuple[Plan, Plan, Plan]:
+def _history(scene: _ExampleResources, example: Example) -> tuple[Plan, Plan, Plan]:
     """Build the plan that was applied, the plan to judge, and a clean plan that may have come between."""
     old, new = (example.was, example.now) if example.is_silent else (example.configured, example.remote)
     wanted, found, address = scene.holding(old), scene.holding(new) if scene.names else None, scene.address
@@ -224,7 +224,7 @@ def _history(scene: _Scene, example: Example) -> tuple[Plan, Plan, Plan]:
     return applied, _plan([change, *kept], {address: written}, drift), clean
 
 
-def _read_again(scene: _Scene, example: Example) -> tuple[Plan, Plan, Plan]:
+def _read_again(scene: _ExampleResources, example: Example) -> tuple[Plan, Plan, Plan]:
     """Build a history in which a resource is set from a data source that gives another value at its next read."""
     old, new = (example.was, example.now) if example.is_silent else (example.configured, example.remote)
     reference = {"references": [".".join((scene.address, *scene.names)), scene.address]}

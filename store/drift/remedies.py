@@ -9,14 +9,14 @@ from store.values.model import ABSENT, Sensitive, Value, bare, has_sensitive
 from store.values.text import Part, Quote, ResourceName, Text
 
 Action = Literal[
-    # These edit the source.
+    # These actions edit the source.
     "set",
     "unset",
     "move",
     "ignore",
     "forget",
     "stabilise",
-    # These do not.
+    # These actions leave the source alone.
     "apply",
     "wait",
     "undo",
@@ -35,7 +35,7 @@ class ProposedRemedy:
 
     action: Action
     address: ResourceName = ""
-    # It is rendered, and is the path that the configuration writes.
+    # This is the path that the configuration writes, as text.
     path: str = ""
     value: Value = ABSENT
     # For `move`, the attribute to move the value to.

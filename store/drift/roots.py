@@ -1,4 +1,4 @@
-"""Putting each finding under the one that it follows from."""
+"""Groups each finding under its root cause."""
 
 from collections import defaultdict
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Which of a plan's changes are findings: all of a resource's, or only those that undo drift."""
+"""Decides which of a plan's changes are findings: all of a resource's, or only those that undo drift."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -14,10 +14,8 @@ class Scope:
         """`touched` is the work that follows from `-replace`, or from a change to the state itself."""
         self._context, self._verdict, self.touched = context, verdict, touched
 
-    def has_no_excuse(self, address: str) -> bool:
-        """Tell whether work on this resource must be drift, because the source is the applied one and nothing left work
-        over.
-        """
+    def must_be_drift(self, address: str) -> bool:
+        """Tell whether work on this resource must be drift: its source was applied, and no work was left over."""
         return self._verdict in DRIFT_VERDICTS and address not in self.touched and address not in self._left_over
 
     def examines(self, address: str) -> bool:
@@ -44,7 +42,7 @@ class Scope:
             made = (it for it in context.evidence.unrecorded if it.state_before.get(address) is None)
             is_lost = found.cause == "deleted-outside" and any(it.state_after.get(address) for it in made)
             return is_lost or found.cause == "applied-elsewhere"
-        if found.undoes_drift or self.has_no_excuse(address):
+        if found.undoes_drift or self.must_be_drift(address):
             return True
         if self._verdict not in DRIFT_VERDICTS or address in self.touched:
             return False

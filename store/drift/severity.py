@@ -106,7 +106,7 @@ def _deletion(change: AttributeChange, cause: Cause) -> Rating | None:
 
 
 def _access(change: AttributeChange, cause: Cause) -> Rating | None:
-    # What is never returned only seems to be off.
+    # A setting that the service never returns only seems to be switched off.
     if not change.path or cause not in _DEPARTURES or change.stated("never_read_back"):
         return None
     if (wider := exposure(change)) is None:

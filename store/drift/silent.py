@@ -28,7 +28,7 @@ from store.values.paths import Path, parse_path, render_path, value_at
 _CLOSING = ("moves-by-itself", "as-configured", "owned-elsewhere")
 
 
-class _Told:
+class _AlreadyReported:
     """The findings for planned changes already say these things, so silent drift does not repeat them."""
 
     def __init__(self, context: PlanContext, reported: Sequence[Diagnosis], scope: Scope) -> None:
@@ -55,7 +55,7 @@ class _Told:
         if not context.is_planned(address, path):
             return False
         action = context.changes[address].change.action
-        was_diagnosed = action == "update" and self._scope.has_no_excuse(address)
+        was_diagnosed = action == "update" and self._scope.must_be_drift(address)
         return (
             was_diagnosed or action not in ("update", "replace", "delete") or address in context.evidence.edited_by_hand
         )
@@ -71,7 +71,7 @@ def silent_drift(
 
     Where the plan leaves a change alone, the finding's `before` is the value expected and `after` the one found.
     """
-    told = _Told(context, reported, scope)
+    told = _AlreadyReported(context, reported, scope)
     seen: dict[Subject, Diagnosis | SuppressedChange] = {}
     for entry in context.plan.drift:
         for found in context.guarded(entry.address, partial(_new_in, context, entry, told)):
@@ -89,7 +89,9 @@ def silent_drift(
     ]
 
 
-def _new_in(context: PlanContext, entry: ResourceChange, told: _Told) -> Iterator[Diagnosis | SuppressedChange]:
+def _new_in(
+    context: PlanContext, entry: ResourceChange, told: _AlreadyReported
+) -> Iterator[Diagnosis | SuppressedChange]:
     if entry.mode != "managed" or entry.deposed:
         return
     if entry.change.action == "delete":
@@ -160,7 +162,7 @@ def _is_accepted(earlier: PriorFinding | None) -> bool:
     return earlier is not None and not (earlier.open or earlier.planned or earlier.returned)
 
 
-def _carried_over(context: PlanContext, earlier: PriorFinding, told: _Told) -> Iterator[Diagnosis]:
+def _carried_over(context: PlanContext, earlier: PriorFinding, told: _AlreadyReported) -> Iterator[Diagnosis]:
     """Keep an open finding whose drifted value an apply has saved to the state, for that does not undo the drift."""
     path = parse_path(earlier.path)
     if told.has_finding(earlier.address, path):

@@ -1,4 +1,4 @@
-"""From what a plan shows and what was open, to what opened, changed and resolved."""
+"""Compares what a plan shows with the open findings, to say which opened, changed and resolved."""
 
 from collections.abc import Container
 from dataclasses import dataclass, field, replace

@@ -1,4 +1,4 @@
-"""What one plan can say of work that no drift explains: that it will come back after an apply, or nothing."""
+"""Says of planned work that no drift explains whether one plan shows that it will come back after an apply."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

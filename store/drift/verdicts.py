@@ -30,9 +30,9 @@ class Situation:
     destroy: bool = False
     targeted: bool = False
     refreshed: bool = True
-    # Why it no longer describes the stack, if it does not.
+    # This says why the plan no longer describes the stack. It is None for a current plan.
     outdated: str | None = None
-    # Why it cannot be compared with the baseline, if it cannot.
+    # This says why the plan cannot be compared with the baseline, if there is a reason.
     incomparable: str | None = None
     # All of its work is on what `state rm`, `state mv`, `taint`, `-replace` or a rollback touched.
     only_touched: bool = False

@@ -1,4 +1,4 @@
-"""The events that tell of silence, or of a pipeline gone wrong. Each is raised once, and stands until its all-clear."""
+"""These events report missed checks and pipelines gone wrong. Each is raised once, and lasts until it is cleared."""
 
 from store.events.types import Payload
 

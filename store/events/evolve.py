@@ -1,4 +1,4 @@
-"""How each event moves a stack. Every transition is in this file."""
+"""Updates a stack's summary for each event. Every transition is in this file."""
 
 from datetime import datetime
 
@@ -228,9 +228,7 @@ def _apply_recorded(stack: StackSummary, event: LogEvent, data: types.ApplyRecor
 
 
 def _account_for_moves(stack: StackSummary, data: types.ApplyRecorded) -> None:
-    """Drop the unrecorded writes that this record explains: those of its own apply, and all earlier ones if it was
-    whole.
-    """
+    """Drop the unrecorded writes that a record explains: its own apply's, and all earlier ones if it was whole."""
 
     def is_own(move: UnrecordedMove) -> bool:
         if data.serial_after is None or move.serial_after is None:

@@ -51,7 +51,7 @@ class Judgements:
         for position in sorted(positions):
             for name in self._at(position).layout:
                 spans = self._spans(position, name)
-                found[name].layouts[spans] = self._home(position, name)
+                found[name].layouts[spans] = self._spans_position(position, name)
                 for at, start, count in spans:
                     items = enumerate(getattr(self._at(at), name)[start : start + count], start)
                     found[name].places.update((_citing(item, ()), (at, number)) for number, item in items)
@@ -63,13 +63,13 @@ class Judgements:
             items = getattr(self._at(at) if at else judged, name)[start : start + count]
             yield from (_citing(item, judged.evidence) for item in items) if at else items
 
-    def _home(self, position: int, name: str) -> int:
+    def _spans_position(self, position: int, name: str) -> int:
         """Return the position of the event that spells out the spans of this one's list."""
         layout = self._at(position).layout.get(name)
         return layout if isinstance(layout, int) else position
 
     def _spans(self, position: int, name: str) -> tuple[Span, ...]:
-        home = self._home(position, name)
+        home = self._spans_position(position, name)
         spans = self._at(home).layout.get(name, ())
         assert not isinstance(spans, int)
         return tuple((at or home, start, count) for at, start, count in spans)
@@ -82,7 +82,7 @@ def shortened(judged: PlanJudged, written: dict[str, Written]) -> PlanJudged:
     layout: dict[str, tuple[Span, ...] | int] = {}
     for name in _LISTS:
         if items := getattr(judged, name):
-            lists[name], spans = _against(written[name].places, items)
+            lists[name], spans = _without_repeats(written[name].places, items)
             layout[name] = written[name].layouts.get(spans, spans)
     return replace(judged, **lists, layout=layout, evidence=records[0].evidence if records else ())
 
@@ -91,7 +91,9 @@ def _citing(item: FindingRecord | str, evidence: tuple[int, ...]) -> FindingReco
     return replace(item, evidence=evidence) if isinstance(item, FindingRecord) else item
 
 
-def _against(places: dict[Any, tuple[int, int]], items: Iterable[Any]) -> tuple[tuple[Any, ...], tuple[Span, ...]]:
+def _without_repeats(
+    places: dict[Any, tuple[int, int]], items: Iterable[Any]
+) -> tuple[tuple[Any, ...], tuple[Span, ...]]:
     """Return the items that no earlier event holds, and the spans from which the whole list can be rebuilt."""
     fresh: list[Any] = []
     spans: list[Span] = []

@@ -1,4 +1,24 @@
-"""Where a plan or an apply's record stands in its stack's order."""
+"""Puts a stack's plans and applies in the order in which they ran, which is not always the order of the log.
+
+driftlog learns of a run in two ways:
+
+- A run is *observed* when Terraform takes and releases the lock through the backend. That shows when it ran and which
+  serials it read and wrote, but not what it planned or whether it succeeded.
+- A run is *recorded* when a pipeline uploads its plan or its apply's result. That shows what it did, but the upload
+  may come much later, for example after an outage.
+
+A run that was both is one run. `observed_plan` and `observed_apply` find the observed run that a record is about, by
+lineage and serials where the record has them and otherwise by time. The record then takes that run's place in the
+order.
+
+A recorded apply with no observed run, as when the state is in another backend, has only its serials and its plan to
+place it. It is *late* if they show that it ran before something that is already in the log. Suppose that apply A
+writes serial 5 and its upload is delayed, and then apply B writes serial 6 and is uploaded at once. When A arrives it
+is kept in the history, but B remains the last apply, so the next plan is compared with B.
+
+A plan can be overtaken in the same way. `outdated` says why it no longer describes the stack, so that it is not taken
+for drift.
+"""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -10,7 +30,7 @@ from store.events.stack import StackSummary
 from store.events.types import Observed, PlanRecorded, PlanRef
 
 CLOCK_SLACK = timedelta(seconds=5)
-# A record with nothing else to go by belongs to a run that ended this recently.
+# A record that has no serial or time to match is taken to be about a run that ended this recently.
 UPLOAD_DELAY = timedelta(minutes=10)
 _LONGEST_PLAN = timedelta(hours=1)
 _TIMESTAMP_STEP = timedelta(seconds=1)
@@ -80,7 +100,7 @@ def is_late(stack: StackSummary, plan: PlanRef, lineage: str | None, before: int
 def observed_plan(candidates: Sequence[LogEvent], plan: PlanRecorded, now: datetime) -> int | None:
     """Find the observed plan that this record is about. `candidates` are those with no record yet, newest first."""
     if plan.serial is not None:
-        candidates = [event for event in candidates if _wrote(event, plan.lineage, None, plan.serial)]
+        candidates = [event for event in candidates if _has_serials(event, plan.lineage, None, plan.serial)]
     if plan.planned_at:
         moment = datetime.fromisoformat(plan.planned_at)
         if during := [event for event in candidates if _overlaps(event, moment, moment)]:
@@ -98,7 +118,7 @@ def observed_apply(
 ) -> int | None:
     """Find the observed apply that a record is about, by lineage and serials or else by time."""
     if serials[1:] != (None, None):
-        candidates = [event for event in candidates if _wrote(event, *serials)]
+        candidates = [event for event in candidates if _has_serials(event, *serials)]
     elif span and (during := [event for event in candidates if _overlaps(event, *span)]):
         return min(during, key=lambda event: abs(event.time - span[1])).position
     if since_plan := [event for event in candidates if event.position > plan_order]:
@@ -110,7 +130,7 @@ def observed_apply(
     return next((event.position for event in candidates if proven and event.data_as(Observed).changed), None)
 
 
-def _wrote(event: LogEvent, lineage: str | None, before: int | None, after: int | None) -> bool:
+def _has_serials(event: LogEvent, lineage: str | None, before: int | None, after: int | None) -> bool:
     seen = event.data_as(Observed)
     return (
         lineage in (None, seen.lineage)

@@ -1,4 +1,4 @@
-"""What a stack's events add up to: all that a decision about its lock, its state or a plan needs."""
+"""A stack's summary is what its events add up to, and all that a decision about its lock, state or plans needs."""
 
 from datetime import datetime
 
@@ -48,7 +48,7 @@ class Apply(Struct, kw_only=True):
     lineage: str | None = None
     serial_before: int | None = None
     serial_after: int | None = None
-    # Positions of state events.
+    # These versions are the positions of state events in the log.
     version_before: int | None = None
     version_after: int | None = None
 
@@ -61,7 +61,7 @@ class UnrecordedMove(Struct, frozen=True, kw_only=True):
     who: str = ""
     serial_before: int | None = None
     serial_after: int | None = None
-    # Positions of state events.
+    # These versions are the positions of state events in the log.
     version_before: int | None = None
     version_after: int | None = None
 

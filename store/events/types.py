@@ -78,7 +78,7 @@ class StateWritten(StateVersion, frozen=True, kw_only=True):
 class StateCopied(StateVersion, frozen=True, kw_only=True):
     # It belongs to an apply that was recorded late, so it is kept but is not the current state.
     late: bool = False
-    # As on `StateWritten`.
+    # This means the same as the field of this name on `StateWritten`.
     alerts: bool = False
 
 
@@ -123,7 +123,7 @@ class PlanObserved(Observed, frozen=True, kw_only=True):
 
 
 class ApplyObserved(Observed, frozen=True, kw_only=True):
-    # As on `StateWritten`.
+    # This means the same as the field of this name on `StateWritten`.
     alerts: bool = False
 
 
@@ -193,7 +193,7 @@ class FindingRecord(Struct, frozen=True, kw_only=True):
     address: str
     path: str
     cause: Cause
-    # The values and the words about them.
+    # This blob holds the finding's values and its explanation, which an event may not hold.
     detail: BlobName
     planned: bool = True
     replaces: bool = False
@@ -206,7 +206,7 @@ class FindingRecord(Struct, frozen=True, kw_only=True):
     resource_type: str = ""
     provider: str = ""
     evidence: tuple[int, ...] = ()
-    # A keyed hash of what was found, where another value is news.
+    # This is a keyed hash of the value found, for findings that alert again when that value changes.
     signature: str | None = None
     # False while a stack that holds its alerts waits for a second plan to show it.
     confirmed: bool = True

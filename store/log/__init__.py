@@ -1,1 +1,1 @@
-"""The truth: events and the encrypted blobs that they name, in SQLite or PostgreSQL."""
+"""Stores the events and the encrypted blobs that they name, in SQLite or PostgreSQL. All else derives from them."""

@@ -1,4 +1,4 @@
-"""Many rows in one statement, without SQLAlchemy's work for each."""
+"""Reads and writes many rows in one statement, without SQLAlchemy's work for each row."""
 
 from collections.abc import Sequence
 from functools import lru_cache

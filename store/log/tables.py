@@ -94,7 +94,7 @@ destinations = sa.Table(
     sa.Column("cursor", sa.BigInteger, nullable=False),
     sa.Column("created", sa.BigInteger, nullable=False),
     sa.Column("disabled", ByteOrderedText),
-    # From its last Retry-After.
+    # The destination's last Retry-After header sets this.
     sa.Column("paused_until", sa.BigInteger),
 )
 

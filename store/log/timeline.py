@@ -1,4 +1,4 @@
-"""Whether the log is still the one that this process saw.
+"""Notices when the database has gone back in time, as after a restore or a failover.
 
 A failover to a standby that was behind, or a restore, takes the log back, and its positions are then given out again.
 So the newest event seen is remembered, and each look at the head also asks whether that event is still there. When it
@@ -50,7 +50,7 @@ class Rewind(NamedTuple):
 class Timeline:
     def __init__(self) -> None:
         self.seen = Seen(0, Mark())
-        # Noticed, and not yet in the log.
+        # A rewind waits here from when it is noticed until it is in the log.
         self.unrecorded: Rewind | None = None
         # Earlier heads, further apart the older they are, by which to find where two timelines part.
         self._marks: list[Mark] = []
@@ -144,8 +144,7 @@ def marks_at(connection: sa.Connection, positions: list[int]) -> list[Mark]:
 
 
 def _thinned(marks: list[Mark]) -> list[Mark]:
-    """Bound the list of marks: keep the newer half, and one older mark for each doubling of the distance from the head.
-    """
+    """Keep the newer half of the marks, and one older mark for each doubling of the distance from the head."""
     half, head = len(marks) // 2, marks[-1].position
     older = {(head - mark.position).bit_length(): mark for mark in reversed(marks[:half])}
     return [*sorted(older.values()), *marks[half:]]

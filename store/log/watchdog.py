@@ -1,4 +1,4 @@
-"""Ending waits on PostgreSQL that would never end: for a server that is frozen, or a replica that is.
+"""Ends waits on a PostgreSQL server or a daemon that has frozen, which would otherwise last for ever.
 
 A frozen process keeps its connections open, so no TCP timeout fires, and a limit on statements would also cut off
 honest long ones. So when a use of the database lasts, a fresh connection finds out why.

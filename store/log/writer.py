@@ -102,7 +102,7 @@ class Transaction(Generic[F]):
     def newest(self) -> Mark:
         return Mark(self.position, self._micros, self._rows[-1].id) if self._rows else Mark()
 
-    def finish(self, chain_key: bytes, tips: "_Tips") -> None:
+    def finish(self, chain_key: bytes, tips: "_ChainEnds") -> None:
         if not self._rows:
             return
         if tips.head != (self.epoch, *self._found_head) or len(tips.hashes) > _TIPS_KEPT:
@@ -124,7 +124,7 @@ class Transaction(Generic[F]):
 
 
 @dataclass
-class _Tips:
+class _ChainEnds:
     """This caches the end of each stack's chain, for as long as the head is where this process left it."""
 
     head: tuple[int, int, int] | None = None
@@ -163,7 +163,7 @@ _Job = tuple[Callable[[Any], Any], Future[Any]]
 class Writer(Generic[F]):
     def __init__(self, database: Database, keys: Keys, fold: Callable[[sa.Connection], F]) -> None:
         self._database, self._chain_key, self._fold = database, keys.subkey("chain"), fold
-        self._keys, self._tips = keys, _Tips()
+        self._keys, self._tips = keys, _ChainEnds()
         self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
         self._closed = False
         self.on_commit: Callable[[], None] = lambda: None

@@ -1,4 +1,4 @@
-"""Findings: what each plan showed, and what was resolved."""
+"""Keeps the table of findings up to date with what each plan showed and what was resolved."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime

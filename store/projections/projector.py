@@ -13,9 +13,8 @@ from store.events.stack import StackSummary
 from store.log.database import upsert
 from store.log.reading import judgements_in
 from store.projections.findings import project_findings, project_mutes
-from store.projections.runs import project_runs
+from store.projections.runs import project_runs, project_versions
 from store.projections.tables import LIVE, Tables
-from store.projections.versions import project_versions
 
 _summary = msgspec.msgpack.Decoder(StackSummary)
 

@@ -1,4 +1,7 @@
-"""Runs. One that was both observed and recorded is one row, in the observed one's place."""
+"""Keeps the tables of runs and of the state versions that they wrote.
+
+A run that was both observed and recorded is one row, in the observed one's place.
+"""
 
 from functools import lru_cache
 
@@ -6,6 +9,8 @@ import sqlalchemy as sa
 
 from store.events import types
 from store.events.envelope import LogEvent, plan_record
+from store.events.stack import StackSummary
+from store.log.columns import micros
 from store.projections.tables import Tables
 
 
@@ -46,3 +51,25 @@ def _updates(runs: sa.Table) -> dict[str, sa.Update]:
         "id": by_id,
         "unjudged id": by_id.where(runs.c.judged.is_(None)),
     }
+
+
+def project_versions(connection: sa.Connection, tables: Tables, stack: StackSummary, event: LogEvent) -> None:
+    versions, data = tables.versions, event.data
+    row = {"position": event.position, "stack": event.stack, "time": micros(event.time), "late": False}
+
+    def attribute(run: int, after: int, through: int) -> None:
+        written = (versions.c.stack == event.stack, versions.c.position > after, versions.c.position <= through)
+        connection.execute(versions.update().where(*written).values(run=run))
+
+    if isinstance(data, types.StateVersion):
+        late = isinstance(data, types.StateCopied) and data.late
+        connection.execute(versions.insert(), row | {"serial": data.serial, "manifest": data.manifest, "late": late})
+    elif isinstance(data, types.StateDeleted):
+        connection.execute(versions.insert(), row)
+    elif isinstance(data, types.Observed) and data.version_after not in (None, data.version_before):
+        attribute(data.joins or event.position, data.version_before or 0, data.version_after or 0)
+    # A copy and its apply's record can arrive in either order.
+    apply = stack.last_apply
+    ours = apply and apply.recorded_at == apply.order and event.position in (apply.recorded_at, apply.version_after)
+    if apply and ours and apply.version_after not in (None, apply.version_before):
+        attribute(apply.order, (apply.version_after or 0) - 1, apply.version_after or 0)

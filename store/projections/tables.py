@@ -1,12 +1,16 @@
-"""The projections' tables. No migration owns them: they are made here, and made again when `VERSION` changes."""
+"""Declares and creates the projections' tables. No migration owns them: a change of `VERSION` rebuilds them."""
 
 import sqlalchemy as sa
 
+from store.errors import SetupError
 from store.log.columns import ByteOrderedText, Position
+from store.log.database import Database
+from store.log.migrate import take_schema_lock
+from store.log.reading import head_position
 
 # Raise this with any change to a table here or to what a fold puts in it.
 VERSION = 5
-# More than a plan has findings.
+# This is more than the number of findings that one plan can have.
 RANKS_A_LEVEL = 10**8
 
 
@@ -23,7 +27,7 @@ class Tables:
         self.stacks = self._table(
             "stacks",
             sa.Column("name", ByteOrderedText, primary_key=True),
-            # Of the newest event that changed which state is current.
+            # This comes from the newest event that changed which state is current.
             sa.Column("state_position", sa.BigInteger, nullable=False),
             sa.Column("summary", sa.LargeBinary, nullable=False),
         )
@@ -158,3 +162,37 @@ class Tables:
 
 
 LIVE = Tables()
+
+
+def create_projections(database: Database) -> None:
+    """Create the projections' tables if the log is empty. Anywhere else, missing tables call for a rebuild."""
+    with database.write() as connection:
+        take_schema_lock(connection)
+        if head_position(connection) == 0 and not sa.inspect(connection).has_table(LIVE.version.name):
+            create_tables(connection, LIVE)
+
+
+def create_tables(connection: sa.Connection, tables: Tables) -> None:
+    tables.metadata.create_all(connection)
+    connection.execute(tables.version.insert(), {"version": VERSION})
+
+
+def outdated(database: Database) -> str | None:
+    """Say why the projections need a rebuild, or return None if they do not."""
+    with database.read() as connection:
+        if missing := sorted(LIVE.metadata.tables.keys() - sa.inspect(connection).get_table_names()):
+            return f"the table {missing[0]} is missing"
+        found = _version(connection)
+    return None if found == VERSION else f"they are at version {found}, and this release's is {VERSION}"
+
+
+def refuse_newer_projections(database: Database) -> None:
+    with database.read() as connection:
+        if _version(connection) > VERSION:
+            raise SetupError("the database was last used by a newer driftlog. It was left untouched: upgrade driftlog")
+
+
+def _version(connection: sa.Connection) -> int:
+    if not sa.inspect(connection).has_table(LIVE.version.name):
+        return 0
+    return connection.scalar(sa.select(LIVE.version.c.version)) or 0

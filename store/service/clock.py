@@ -1,4 +1,4 @@
-"""The time, for the layers that may ask."""
+"""Reads the clock for the service layer. The pure layers are given the time as an argument instead."""
 
 from datetime import UTC, datetime
 

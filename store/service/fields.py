@@ -60,8 +60,7 @@ def within_bytes(items: Iterable[T]) -> tuple[list[T], bool]:
 
 
 def filled_in(rows: Sequence[T], show: Callable[[list[T]], Iterable[Item]]) -> Iterator[Item]:
-    """Fill in rows a few at a time, and fewer at first, so that little is read past the end of a page of large values.
-    """
+    """Fill in rows a few at a time, fewer at first, so that little is read past a page of large values."""
     start = 0
     while start < len(rows):
         end = start + min(start + 4, _FILLED_AT_ONCE)

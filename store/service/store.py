@@ -21,8 +21,7 @@ from store.log.reading import event_at, stored_event
 from store.log.writer import Transaction, Writer
 from store.projections.index import Indexer
 from store.projections.projector import Projector, read_stack
-from store.projections.setup import create_projections
-from store.projections.tables import LIVE
+from store.projections.tables import LIVE, create_projections
 from store.projections.terms import Terms
 from store.terraform.schema import ProviderSchema, Schemas, short_name
 from store.terraform.state import StateFile

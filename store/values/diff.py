@@ -80,9 +80,7 @@ def _positions_hold(before: list[Value], after: list[Value], shape: Typed | None
 
 
 def _marked_alike(before: Value, after: Value) -> tuple[Value, Value]:
-    """Mark both sides as sensitive if one has a secret, because its marks do not say where the secret lies in the
-    other.
-    """
+    """Mark both sides if one has a secret, because its marks do not say where the secret lies in the other."""
     whole = isinstance(before, Sensitive) or isinstance(after, Sensitive)
     one_sided = any(side is None or side is ABSENT or isinstance(side, Unknown) for side in (before, after))
     if whole or (not one_sided and (has_sensitive(before) or has_sensitive(after))):

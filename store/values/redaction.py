@@ -1,4 +1,4 @@
-"""The one way from a value to what may be shown."""
+"""Hides the secrets in a value. Nothing is shown without passing through here."""
 
 import hmac
 import re

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.support.cases import check_causes
 from tests.support.files import CASES, PLAN, plan, send_case, state
 
 V1, V2, V3 = ({"a": {"size": size}} for size in (1, 2, 3))
@@ -17,6 +18,7 @@ def test_recorded_runs(daemon, stack, name):
         assert reply.get("verdict") == step.get("verdict"), step["file"]
         if "findings" in step:
             found = daemon.findings(step_stack)
+            check_causes(step["findings"], found)
             resources = {it["address"] for it in found if not it["address"].startswith(("output.", "data."))}
             expected = {it["address"] for it in step["findings"]}
             assert resources <= expected <= {it["address"] for it in found}, step["file"]

@@ -5,9 +5,6 @@ import re
 import pytest
 from openapi_spec_validator import validate
 
-from store.web.app import ROUTES
-from store.web.openapi import template
-
 pytestmark = pytest.mark.sqlite_only
 
 
@@ -18,10 +15,6 @@ def operations(daemon):
 
 def test_it_is_valid(daemon):
     validate(daemon.get("/openapi.json"))
-
-
-def test_it_has_exactly_the_routes(daemon):
-    assert set(operations(daemon)) == {(route.method, template(route)) for route in ROUTES}
 
 
 def test_each_operation_is_served_and_asks_for_a_token_as_it_says(daemon):

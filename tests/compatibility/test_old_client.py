@@ -22,7 +22,7 @@ def test_it_reads_a_judgement_and_every_list(wire):
     assert wire.plan(wanted, wanted)["verdict"] == "converged"
 
     judged = read(wire.plan(found, wanted, stored=wanted), old.Judgement)
-    assert (judged.verdict, judged.empty, judged.changes["update"]) == ("drifted", False, 1)
+    assert (judged.verdict, judged.empty, judged.changes["update"]) == ("external-drift", False, 1)
     [finding] = judged.findings
     assert (finding.cause, finding.path, finding.before, finding.after) == ("changed-outside", "size", 2, 1)
 
@@ -36,7 +36,9 @@ def test_it_reads_a_judgement_and_every_list(wire):
     assert (stack.name, stack.serial, stack.muted_findings, stack.lock.id) == (wire.name, 1, 1, "held")
 
     runs = [msgspec.convert(it, old.Run) for it in wire.get("runs")]
-    assert {("plan", "drifted", None), ("apply", None, "succeeded")} <= {(r.kind, r.verdict, r.status) for r in runs}
+    assert {("plan", "external-drift", None), ("apply", None, "succeeded")} <= {
+        (r.kind, r.verdict, r.status) for r in runs
+    }
 
     events = [read(it, old.Event) for it in wire.get("events")]
     assert {"plan.judged", "drift.detected", "finding.muted", "lock.acquired"} <= {it.type for it in events}

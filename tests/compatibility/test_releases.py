@@ -51,16 +51,21 @@ def schema_revision(url):
 def copy_database(source_url, target_url):
     """A release's fixture is a SQLite file, so PostgreSQL gets its rows under the schema of that release."""
     config, tables = alembic_config(), sa.MetaData()
-    with closing(Database(source_url)) as source, closing(Database(target_url)) as target:
-        with target.write() as writing, source.read() as reading:
-            config.attributes["connection"] = writing
-            command.upgrade(config, schema_revision(source_url))
-            tables.reflect(writing)
-            for table in tables.sorted_tables:
-                if writing.execute(table.select()).first():
-                    writing.execute(table.delete())
-                if rows := reading.execute(table.select()).mappings().all():
-                    writing.execute(table.insert(), [dict(row) for row in rows])
+    with (
+        closing(Database(source_url)) as source,
+        closing(Database(target_url)) as target,
+        source.read() as reading,
+        target.write() as writing,
+    ):
+        config.attributes["connection"] = writing
+        command.upgrade(config, schema_revision(source_url))
+        tables.reflect(writing)
+        for table in tables.sorted_tables:
+            # The migration itself writes a first row, such as the log's head.
+            if writing.execute(table.select()).first():
+                writing.execute(table.delete())
+            if rows := reading.execute(table.select()).mappings().all():
+                writing.execute(table.insert(), [dict(row) for row in rows])
 
 
 def test_its_database_is_migrated_and_serves_what_it_did(release, tmp_path, new_database):

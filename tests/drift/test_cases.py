@@ -1,7 +1,6 @@
 """The recorded runs of real Terraform and OpenTofu, sent to the daemon with as much and as little as users send."""
 
 import json
-import re
 
 import pytest
 
@@ -9,7 +8,8 @@ from store.drift.evidence import Evidence
 from store.drift.ownership.names import lookups_for
 from store.drift.providers.knowledge import shipped
 from store.terraform.schema import Schemas
-from tests.drift.histories import findings, pair_findings, recorded_plan, said
+from tests.drift.histories import findings, judged, pair_findings, recorded_plan, said
+from tests.support.cases import check_causes, fits, is_at
 from tests.support.daemon import Daemon
 from tests.support.files import CASES, case_file, send_case
 
@@ -52,20 +52,6 @@ RUNS = [
 ]
 
 
-def attribute(path):
-    return re.split(r"[.\[]", path)[0]
-
-
-def is_at(found, want):
-    return found["address"] == want["address"] and attribute(want["path"]) in ("", attribute(found["path"]))
-
-
-def fits(found, want):
-    source = re.search(r"\w+_\w+\.\w+", want.get("source", ""))
-    named = not source or found["cause"] == "knock-on" or source[0] in (found["source"] or "")
-    return named and found["cause"] in want["cause"] and want.get("planned") in (None, found["planned"])
-
-
 def words(found):
     return f"{found['explanation']} {found['fix']}"
 
@@ -73,17 +59,6 @@ def words(found):
 def at_step(daemon, stack, name, prefix):
     sent = (to for step, to, _ in send_case(daemon, name, stack) if step["file"].startswith(prefix))
     return daemon.findings(next(sent))
-
-
-def check_causes(wanted, found):
-    for want in wanted:
-        here = [it for it in found if is_at(it, want)]
-        assert any(fits(it, want) for it in here), (want, here)
-        assert [
-            it for it in here if it["path"] == want["path"] and it["certainty"] == "shown" and not fits(it, want)
-        ] == []
-    expected = {want["address"] for want in wanted}
-    assert [it for it in found if it["address"] not in expected and it["root"] is None] == []
 
 
 def unmoved(found):
@@ -192,9 +167,15 @@ def test_a_lone_plan_says_what_it_can(name, cause, caveat):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_every_plan_with_work_has_a_finding_for_each_address(name):
+    checked = set()
     for step in (it for it in case(name)["steps"] if it["send"] == "plan"):
+        # The addresses come from the file, so that a reader which loses some cannot agree with itself.
+        changes = json.loads(case_file(f"{name}/{step['file']}")).get("resource_changes", [])
+        work = {it["address"] for it in changes if it["change"]["actions"] != ["no-op"]}
         plan = recorded_plan(name, step["file"].removesuffix("plan.json"))
-        assert {it.address for it in findings(Evidence(plan))} >= set(plan.addresses())
+        assert {it.address for it in findings(Evidence(plan))} >= work | set(plan.addresses())
+        checked |= work
+    assert checked
 
 
 @pytest.mark.parametrize("without", [None, "state"])
@@ -242,8 +223,11 @@ def test_a_healthy_stack_stays_quiet_on_later_checks(daemon, stack):
 def test_what_other_resources_own_is_quiet_even_when_it_is_new():
     plan = recorded_plan("aws-healthy-platform", "05")
     schemas = Schemas.read(case_file("aws-healthy-platform/schema.json"))
-    loud = findings(Evidence(plan, schemas, previous=recorded_plan("aws-healthy-platform", "02")))
-    assert [it.subject for it in loud if it.path in ("ingress", "route", "inline_policy")] == []
+    judgement = judged(Evidence(plan, schemas, previous=recorded_plan("aws-healthy-platform", "02")))
+    shared = ("ingress", "route", "inline_policy")
+    assert [it.subject for it in judgement.findings.shown if it.path in shared] == []
+    left_out = {(it.path, it.rule) for it in judgement.suppressed if it.path in shared}
+    assert left_out == {(path, "owned-elsewhere") for path in shared}
 
 
 def test_a_refresh_only_plan_uses_the_subjects_of_a_full_plan(daemon, stack):

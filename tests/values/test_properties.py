@@ -73,8 +73,9 @@ def test_each_difference_is_real_and_lies_at_its_path(before, after):
 @quick
 @given(values, values)
 def test_a_mark_on_one_side_covers_both_and_ends_the_path(before, after):
-    for it in diff({"v": Sensitive(before)}, {"v": after}):
-        assert it.path == ("v",)
+    found = diff({"v": Sensitive(before)}, {"v": after})
+    assert [it.path for it in found] == ([] if same(before, after) else [("v",)])
+    for it in found:
         assert it.after is None or isinstance(it.after, Sensitive)
 
 

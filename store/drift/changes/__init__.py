@@ -1,1 +1,1 @@
-"""From a plan's entries to one `AttributeChange` for each changed attribute."""
+"""Turns a plan's entries into one `AttributeChange` for each changed attribute."""

@@ -1,4 +1,4 @@
-"""Whether the value that was found gives more access, or less protection, than the one that is wanted."""
+"""Decides whether the value that was found gives more access, or less protection, than the one that is wanted."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

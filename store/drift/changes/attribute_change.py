@@ -81,7 +81,7 @@ class AttributeChange:
         return (str(entry.written_as), *self.path[1:]) if entry else self.path
 
     @cached_property
-    def holder(self) -> IndexedResource:
+    def indexed(self) -> IndexedResource:
         return IndexedResource(self.address, self.entry.type, self.context.stored(self.entry))
 
     @cached_property
@@ -111,8 +111,7 @@ class AttributeChange:
 
     @cached_property
     def _was_clean(self) -> bool:
-        """Tell whether the last whole plan, or an earlier one that the open finding cites, found the value as written.
-        """
+        """Tell whether the last whole plan, or one that the open finding cites, found the value as written."""
         context, plan = self.context, self.context.last_plan
         if self.earlier and self.earlier.open:
             return self.earlier.read_back

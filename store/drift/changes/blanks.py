@@ -1,4 +1,4 @@
-"""The many ways in which providers say nothing."""
+"""Providers write "not set" as null, as an empty value or not at all. These functions treat those alike."""
 
 from decimal import Decimal
 

@@ -1,4 +1,4 @@
-"""Which of a resource's differences are findings, and which only follow from those."""
+"""Decides which of a resource's differences are findings, and which only follow from those."""
 
 from collections.abc import Iterator
 
@@ -28,8 +28,7 @@ def without_mirrors(found: list[Difference]) -> list[Difference]:
 def attribute_changes(
     context: PlanContext, entry: ResourceChange
 ) -> tuple[list[AttributeChange], list[AttributeChange]]:
-    """Return the differences that cause the change, and apart from them the computed values that only become unknown.
-    """
+    """Return the differences that cause the change, and separately the computed values that only become unknown."""
     found = differences(context.before(entry), context.after(entry), entry.shape(context.schemas))
     changes = [AttributeChange(context, entry, it.path, it.before, it.after) for it in without_mirrors(found)]
     computed: list[AttributeChange] = []
@@ -39,12 +38,14 @@ def attribute_changes(
     if entry.change.action == "replace":
         forcing = [it for it in causes if it.forces_replacement]
         computed = [it for it in computed if it.forces_replacement]
-        causes = _telling(forcing) + [it for it in causes if not it.forces_replacement and _stands_alone(it)]
+        causes = _explanatory(forcing) + [
+            it for it in causes if not it.forces_replacement and _matters_without_replacement(it)
+        ]
         return causes, computed
-    return _telling(causes), computed
+    return _explanatory(causes), computed
 
 
-def _telling(changes: list[AttributeChange]) -> list[AttributeChange]:
+def _explanatory(changes: list[AttributeChange]) -> list[AttributeChange]:
     """Keep the changes that explain the plan.
 
     Null against empty, and computed values, count only if nothing else does.
@@ -60,7 +61,7 @@ def _copies(change: AttributeChange, written: set[tuple[str, str]]) -> bool:
     return computed and (canonical(change.before), canonical(change.after)) in written
 
 
-def _stands_alone(change: AttributeChange) -> bool:
+def _matters_without_replacement(change: AttributeChange) -> bool:
     """Tell whether a difference matters even without the replacement.
 
     A replacement is planned from nothing, so it shows differences that the provider would otherwise hide.

@@ -1,4 +1,4 @@
-"""The widenings that are worth waking someone for.
+"""Picks out the widenings of access that are plain enough to be of high severity.
 
 Advice must never adopt a value that may be wider, so `access` doubts every other value. A severity must not cry
 wolf, so this sets aside what can be seen to be narrower.

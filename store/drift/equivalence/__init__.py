@@ -1,1 +1,1 @@
-"""Whether two values mean the same, and under which named rule."""
+"""Decides whether two values mean the same, and names the rule that says so."""

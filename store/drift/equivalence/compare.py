@@ -1,4 +1,4 @@
-"""What remains of a difference once every harmless spelling is set aside.
+"""Works out what remains of a difference once every harmless spelling is set aside.
 
 The two values are walked together. At each step the schema and the SDK's quirks are asked first, and are `shown`.
 Then come the provider files, which are `known`. Only where no entry names comparers, and the value has never read back
@@ -47,7 +47,7 @@ def _same(rule: str, ground: Ground) -> ValueComparison:
     return ValueComparison([rule], same_by=ground)
 
 
-def _unlike(difference: Difference, ground: Ground | None = None) -> ValueComparison:
+def _remaining(difference: Difference, ground: Ground | None = None) -> ValueComparison:
     """Report a difference that remains. With no `ground`, nothing proves that the two values differ in meaning."""
     return ValueComparison(rest=[difference], differs_by=ground)
 
@@ -73,7 +73,7 @@ class _Walk:
     def values(self, remote: Value, wanted: Value, traits: AttributeTraits, path: Path) -> ValueComparison:
         difference = Difference(path, remote, wanted)
         if len(path) > _MAX_NESTING:
-            return _unlike(difference)
+            return _remaining(difference)
         if is_blank(remote) != is_blank(wanted):
             return self._one_is_blank(difference, traits)
         if isinstance(remote, dict) and isinstance(wanted, dict):
@@ -86,16 +86,16 @@ class _Walk:
             return self._both_are_blank(difference, traits)
         if isinstance(remote, str | int | Decimal) and isinstance(wanted, str | int | Decimal):
             return self._scalars(difference, traits)
-        return _unlike(difference)
+        return _remaining(difference)
 
     def _both_are_blank(self, difference: Difference, traits: AttributeTraits) -> ValueComparison:
         sides = (difference.before, difference.after)
         if traits.in_document:
             entry = self._stated(traits).empty_is_absent
-            return _same(COMPARERS["empty-is-absent"].rule, entry) if entry else _unlike(difference, "shown")
+            return _same(COMPARERS["empty-is-absent"].rule, entry) if entry else _remaining(difference, "shown")
         # A tag with no value is still a tag.
         if ABSENT in sides and "" in sides and self._is_verbatim(traits):
-            return _unlike(difference, "shown")
+            return _remaining(difference, "shown")
         return _same(_NULL_OR_EMPTY, "shown")
 
     def _one_is_blank(self, difference: Difference, traits: AttributeTraits) -> ValueComparison:
@@ -108,12 +108,12 @@ class _Walk:
             return self._elements(remote, wanted, traits, difference.path)
         if isinstance(remote, str) and isinstance(wanted, str):
             result = self._scalars(difference, traits)
-            return result if result.equivalent else _unlike(difference, "shown")
+            return result if result.equivalent else _remaining(difference, "shown")
         if traits.in_document and stated.empty_is_absent and loosely(remote) == loosely(wanted):
             return _same(COMPARERS["empty-is-absent"].rule, stated.empty_is_absent)
         # The older provider SDK cannot tell 0 and false from unset.
         doubtful = has_unknown(wanted) or (is_zero(remote) and is_zero(wanted) and not traits.in_document)
-        return _unlike(difference, None if doubtful else "shown")
+        return _remaining(difference, None if doubtful else "shown")
 
     def _members(
         self, remote: dict[str, Value], wanted: dict[str, Value], traits: AttributeTraits, path: Path
@@ -132,14 +132,14 @@ class _Walk:
                 return _same(_AS_TEXT, "shown")
             if stated.spelling and {"number", "flag", "duration", "quantity"} & {*stated.comparers}:
                 return _same(_AS_TEXT, stated.spelling)
-            return _unlike(difference, stated.spelling if stated.verbatim else None)
+            return _remaining(difference, stated.spelling if stated.verbatim else None)
         found = _by_aliases(difference, stated) or self._as_documents(difference, traits)
         if found is None and stated.spelling:
             found = _by_entry(difference, stated, traits)
         if found is not None and found.answer != "cannot tell":
             return found
         if not isinstance(difference.before, str) and not isinstance(difference.after, str):
-            return _unlike(difference, "shown")
+            return _remaining(difference, "shown")
         return found or _by_guess(difference, traits)
 
     def _as_documents(self, difference: Difference, traits: AttributeTraits) -> ValueComparison | None:
@@ -163,7 +163,7 @@ class _Walk:
         result.absorb(members)
         # Where the layout counts too, the documents are read only to say which members differ.
         if result.equivalent and (stated.verbatim or ((verbatim or traits.read_back) and result.certainty == "likely")):
-            return _unlike(difference, stated.spelling)
+            return _remaining(difference, stated.spelling)
         if stated.verbatim:
             result.differs_by = result.differs_by or stated.spelling
         return result
@@ -272,13 +272,13 @@ def _by_entry(difference: Difference, stated: Stated, traits: AttributeTraits) -
             return _same(comparer.rule, "likely")
     # A form reads any text. That a document is JSON says nothing of how the service spells the texts in it.
     exact = stated.verbatim or traits.in_policy or any(it.form for it in comparers)
-    return _unlike(difference, stated.spelling if False in answers or (exact and not answers) else None)
+    return _remaining(difference, stated.spelling if False in answers or (exact and not answers) else None)
 
 
 def _by_guess(difference: Difference, traits: AttributeTraits) -> ValueComparison:
     remote, wanted = _text(difference.before), _text(difference.after)
     if traits.read_back or traits.in_policy:
-        return _unlike(difference, "likely")
+        return _remaining(difference, "likely")
     differs = False
     for comparer in guesses.comparers_to_try(remote, wanted, traits):
         answer = comparer.same(remote, wanted, traits)
@@ -287,4 +287,4 @@ def _by_guess(difference: Difference, traits: AttributeTraits) -> ValueCompariso
                 [comparer.rule], same_by="likely", order_unproven=comparer is COMPARERS["comma-list"]
             )
         differs |= answer is False
-    return _unlike(difference, "likely" if differs else None)
+    return _remaining(difference, "likely" if differs else None)

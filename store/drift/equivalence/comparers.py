@@ -70,8 +70,7 @@ COMPARERS: dict[str, Comparer] = {
 
 
 def named(chosen: Collection[str]) -> list[Comparer]:
-    """Return the chosen comparers in the table's order, so that the order in which an entry lists them has no effect.
-    """
+    """Return the chosen comparers in the table's order, so that their order in an entry has no effect."""
     return [comparer for name, comparer in COMPARERS.items() if name in chosen]
 
 

@@ -1,4 +1,4 @@
-"""Which comparers to try where no provider file says, from the look of the name and the values."""
+"""Guesses which comparers to try from the name and the values, where no provider file says."""
 
 import re
 from collections.abc import Iterator

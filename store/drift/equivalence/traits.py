@@ -33,8 +33,7 @@ _VARIABLE = re.compile(r"[A-Z][A-Z0-9]*(?:_+[A-Z0-9]+)+")
 
 @lru_cache(maxsize=4096)
 def words(name: str) -> tuple[str, ...]:
-    """Split a name into singular, lower-case words, so that `maxTTLSeconds` and `max_ttl_seconds` give the same ones.
-    """
+    """Split a name into singular, lower-case words, so that `maxTTLSeconds` and `max_ttl_seconds` agree."""
     return tuple(word.lower().removesuffix("s") for word in _WORD.findall(name))
 
 

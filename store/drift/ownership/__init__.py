@@ -1,1 +1,1 @@
-"""Who else holds an object or a value, in this stack or another."""
+"""Finds which other resource manages an object or a value, in this stack or another."""

@@ -71,8 +71,7 @@ def owns_part(child: IndexedResource, entry: Attachment, parent: IndexedResource
 
 
 def path_in_rival(resource: IndexedResource, path: Path, rival: IndexedResource, entry: Conflict) -> Path | None:
-    """Translate a map key's path into the other resource's, or return None if the key lies outside that one's prefix.
-    """
+    """Translate a map key's path into the other resource's, or return None if it lies outside that one's prefix."""
     if not (entry.prefix and path and isinstance(path[-1], Key)):
         return path
     name, _ = next(iter(paired(entry.prefix)))

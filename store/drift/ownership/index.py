@@ -1,4 +1,4 @@
-"""Which resources, in this stack or another, hold a given value: how one finds who else owns it."""
+"""Indexes the resources of this stack and others by the values that they hold, to find a value's other owner."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -140,7 +140,7 @@ class OwnershipIndex:
                 for it in plan.prior
                 if it.mode == "managed"
             ),
-            *(_holder(it) for it in evidence.neighbours),
+            *(_index_neighbour(it) for it in evidence.neighbours),
         ]
         last = evidence.applies[0].plan if evidence.applies else None
         gone = (it for it in (last.changes if last else ()) if it.change.action != "create" and it.mode == "managed")
@@ -255,7 +255,7 @@ def _names_the_key(holder: IndexedResource, resource: IndexedResource, key: str)
     return any(f"{name}{joiner}{key}" in holder.terms for name in resource.names for joiner in _JOINERS)
 
 
-def _holder(neighbour: Neighbour) -> IndexedResource:
+def _index_neighbour(neighbour: Neighbour) -> IndexedResource:
     """Index another stack's resource as it was last applied, with that plan's unknowns taken from its state."""
     applied, value = neighbour.applied, neighbour.value
     if isinstance(value, dict) and isinstance(applied, dict):

@@ -18,16 +18,16 @@ def surplus(value: Value, other: Value, shape: Shape | None) -> Iterator[Value]:
     pairing = pair_up(extra, missing)
     inner = shape.element if shape else None
     for element in pairing.removed:
-        yield from _singly(_arguments(element, inner))
+        yield from _split_by_source(_arguments(element, inner))
     for old, new in pairing.edited:
         if isinstance(old, dict) and isinstance(new, dict):
             lists = {name: new.get(name) for name, member in old.items() if isinstance(member, list)}
             gained: dict[str, Value] = {name: unmatched(_list(old[name]), _list(had))[0] for name, had in lists.items()}
             if not alike(old | lists, new) or any(gained.values()):
-                yield from _singly(_arguments(old | gained if alike(old | lists, new) else old, inner))
+                yield from _split_by_source(_arguments(old | gained if alike(old | lists, new) else old, inner))
 
 
-def _singly(element: Value) -> list[Value]:
+def _split_by_source(element: Value) -> list[Value]:
     """Split a rule into one for each of its sources.
 
     Services merge rules that differ only in those, such as CIDR blocks.

@@ -1,4 +1,4 @@
-"""Which parts of a drifted attribute no other resource accounts for."""
+"""Finds the parts of a drifted attribute that no other resource accounts for."""
 
 from dataclasses import dataclass, field
 
@@ -24,7 +24,7 @@ def strays_in(change: AttributeChange) -> Strays:
 
     `before` is the value found, and `after` the one expected.
     """
-    context, parent, path = change.context, change.holder, change.path
+    context, parent, path = change.context, change.indexed, change.path
     children = context.documented.children(parent, path)
     if whole := next((entry for _, entry in children if entry.whole), None):
         return Strays(owned=1, entry=whole)

@@ -1,4 +1,4 @@
-"""The marks that a service leaves on a value, and a person rarely does. Each is only a look."""
+"""Recognises changes that services often make to a value and people rarely do. Each is a hint, and no proof."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""What a provider's file says that the service does with a value that has not yet read back as written."""
+"""Applies what a provider file says that the service does to a value that has never read back as written."""
 
 from store.drift.changes.attribute_change import AttributeChange
 from store.drift.changes.blanks import alike, is_blank, is_zero

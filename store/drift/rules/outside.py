@@ -63,13 +63,13 @@ def outsider_doubt(change: AttributeChange) -> str:
     Proof takes a clean read, no apply since, and a complete search for other owners.
     """
     context = change.context
-    if not context.ownership.is_complete_for(change.holder, gone=not change.path):
+    if not context.ownership.is_complete_for(change.indexed, gone=not change.path):
         return CUT_LOOKUP
     if change.clean_since_apply:
         return ""
     if context.last_apply is None:
         return _NEVER_CLEAN
-    related = (it.address for it in context.ownership.related(change.holder) if not it.foreign)
+    related = (it.address for it in context.ownership.related(change.indexed) if not it.foreign)
     suspect = next((address for address in related if context.last_write(address)), None)
     if suspect:
         return f"the last apply wrote {suspect}, which refers to it and may have done this. The next apply would show."

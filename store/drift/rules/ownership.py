@@ -21,7 +21,7 @@ BY_VALUES = "it rests on the values that the two share. If the other one drifts 
 
 def documented_attachment(change: AttributeChange) -> Conclusion | None:
     """Conclude a conflict if the plan removes what an attached resource put there."""
-    children = change.context.documented.children(change.holder, change.path) if change.comparison.rest else []
+    children = change.context.documented.children(change.indexed, change.path) if change.comparison.rest else []
     children = [(child, entry) for child, entry in children if not child.former]
     for child, entry in children:
         # If it is out of step too, someone else has changed what both of them want.
@@ -30,11 +30,11 @@ def documented_attachment(change: AttributeChange) -> Conclusion | None:
                 child.name,
                 f" manages {change.name} too, and the plan would undo what it set.{CYCLE}",
             )
-            return conflict(child, text, [leave_to(child, change.holder, change.path)], entry=entry)
+            return conflict(child, text, [leave_to(child, change.indexed, change.path)], entry=entry)
     parts = [(child, entry) for child, entry in children if not entry.whole]
 
     def owner(part: Value) -> tuple[IndexedResource, Entry | None] | None:
-        return next((it for it in parts if owns_part(*it, change.holder, change.path, part)), None)
+        return next((it for it in parts if owns_part(*it, change.indexed, change.path, part)), None)
 
     return _taken_from(change, owner) if parts else None
 
@@ -44,7 +44,7 @@ def shared_part(change: AttributeChange) -> Conclusion | None:
         return None
 
     def owner(part: Value) -> tuple[IndexedResource, Entry | None] | None:
-        found = change.context.ownership.owners(change.holder, change.path, part)
+        found = change.context.ownership.owners(change.indexed, change.path, part)
         return next(((it, None) for it in found if not it.former and not _is_consumer(change, it)), None)
 
     return _taken_from(change, owner)
@@ -62,16 +62,16 @@ def _taken_from(
     text += (f" and will put it back.{CYCLE}",)
     if strays := [part for part, found in parts if found is None]:
         text += (" It also takes out ", *listing(change, strays), ", for which no owner was found: look at that first.")
-    remedy, doubt = leave_to(owner, change.holder, change.path), "" if entry else BY_VALUES
+    remedy, doubt = leave_to(owner, change.indexed, change.path), "" if entry else BY_VALUES
     return conflict(owner, text, [remedy], doubt=doubt, entry=entry, secret=_is_secret(owner, part))
 
 
 def documented_conflict(change: AttributeChange) -> Conclusion | None:
     if change.path and not (change.comparison.rest and _is_contested(change)):
         return None
-    for rival, entry in change.context.documented.rivals(change.holder, change.path):
+    for rival, entry in change.context.documented.rivals(change.indexed, change.path):
         is_twin = rival.type == change.entry.type
-        path = path_in_rival(change.holder, change.path, rival, entry) if is_twin else ()
+        path = path_in_rival(change.indexed, change.path, rival, entry) if is_twin else ()
         if path is None:
             continue
         theirs = change.at(rival.wanted) if path == change.path else value_at(rival.wanted, path)
@@ -115,7 +115,7 @@ def same_target(change: AttributeChange) -> Conclusion | None:
             continue
         if not held <= other.wanted_terms:
             continue
-        has_same_target = other.has_same_arguments(change.holder, but=str(change.path[0]))
+        has_same_target = other.has_same_arguments(change.indexed, but=str(change.path[0]))
         if has_same_target and _wrote_since(change, other) and _wants_surplus(change, change.at(other.wanted)):
             text = (
                 other.name,
@@ -129,7 +129,7 @@ def twin_behind(change: AttributeChange, found: Value) -> IndexedResource | None
     """Return another resource for the same remote object, if it set the value that was found."""
     write = next(change.context.writes(change.address), None)
     ours = write.apply if write else change.context.last_apply
-    for twin in change.context.ownership.twins(change.holder):
+    for twin in change.context.ownership.twins(change.indexed):
         if not alike(change.at(twin.wanted), found):
             continue
         is_later = twin.position is None or ours is None or twin.position > ours.position

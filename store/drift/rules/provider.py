@@ -18,7 +18,7 @@ def set_with_computed(change: AttributeChange) -> Conclusion | None:
     if change.shape is not None and not isinstance(after, SetValue):
         return phantom_change(change)
     inner = (path[len(change.path) + 1 :] for path in unknown_paths(after, change.shape, change.path))
-    members = ", ".join(sorted({render_path(_named(path)) for path in inner if _named(path)}))
+    members = ", ".join(sorted({render_path(_attribute_names(path)) for path in inner if _attribute_names(path)}))
     text = (
         f"Elements of {change.name} are removed and added again although their configured members are equal. Only "
         f"the computed {members} goes unknown, and a set element is identified by all of its members."
@@ -40,7 +40,7 @@ def phantom_change(change: AttributeChange) -> Conclusion:
     return Conclusion("phantom-change", (text,), [_REPORT], helps=False, doubt=_hidden_cause(change))
 
 
-def _named(path: Path) -> Path:
+def _attribute_names(path: Path) -> Path:
     """Keep only a path's attribute names, because a map's keys are part of the value and may be secret."""
     return tuple(step for step in path if isinstance(step, str))
 

@@ -41,7 +41,7 @@ def masked(change: AttributeChange) -> Conclusion | None:
 
 
 def did_not_stick(change: AttributeChange) -> Conclusion | None:
-    if not _is_unsettled(change) or not _never_left(change) or _earlier_says_otherwise(change):
+    if not _is_unsettled(change) or not _update_never_took(change) or _earlier_says_otherwise(change):
         return None
     if change.drifted and _adds_access(change):
         return None
@@ -77,7 +77,7 @@ def added_access(change: AttributeChange) -> Conclusion | None:
 def filled_in(change: AttributeChange) -> Conclusion | None:
     if not _is_unsettled(change) or not _only_gains(change) or _adds_access(change):
         return None
-    if _is_doubtful(change) and _looks_handmade(change):
+    if _may_be_outside_edit(change) and _looks_handmade(change):
         return None
     remedy = (
         adopt(change, "") if widening(change) else write(change, change.before, condition="To spell out the default")
@@ -90,7 +90,7 @@ def read_back_empty(change: AttributeChange) -> Conclusion | None:
     lost = [it for it in rest if not is_blank(it.after)]
     if not lost or not all(is_zero(it.before) for it in lost) or _swapped(rest):
         return None
-    if _is_doubtful(change) and (any(not is_blank(it.before) for it in lost) or _adds_access(change)):
+    if _may_be_outside_edit(change) and (any(not is_blank(it.before) for it in lost) or _adds_access(change)):
         return None
     text = applied_but_holds(change, "so the write cannot be verified")
     if mirror := _mirror_holding(change):
@@ -109,12 +109,11 @@ def read_back_empty(change: AttributeChange) -> Conclusion | None:
 
 
 def altered(change: AttributeChange) -> Conclusion | None:
-    """Conclude that the service altered the value, but only if the difference is proved or looks like a service's work.
-    """
+    """Conclude that the service altered the value, if the difference is proved or looks like a service's work."""
     if not _is_unsettled(change):
         return None
     how = alteration(change)
-    if how is None and (_is_doubtful(change) or _may_have_been_sent(change) or _adds_access(change)):
+    if how is None and (_may_be_outside_edit(change) or _may_have_been_sent(change) or _adds_access(change)):
         return None
     proved = change.comparison.answer == "different"
     if how is None and not (proved or is_another_choice(change)):
@@ -128,7 +127,7 @@ def altered(change: AttributeChange) -> Conclusion | None:
 
 
 def undecided(change: AttributeChange) -> Conclusion | None:
-    if not _is_unsettled(change) or _is_doubtful(change) or (change.drifted and _adds_access(change)):
+    if not _is_unsettled(change) or _may_be_outside_edit(change) or (change.drifted and _adds_access(change)):
         return None
     if _may_have_been_sent(change):
         why = " Without the applied plan, a value that the service changed looks like one that is new on every plan."
@@ -152,7 +151,7 @@ def _adds_access(change: AttributeChange) -> bool:
     return wider is not None and (wider.added or (change.drifted and wider.entry is not None))
 
 
-def _is_doubtful(change: AttributeChange) -> bool:
+def _may_be_outside_edit(change: AttributeChange) -> bool:
     """Tell whether a refresh has just seen this change for the first time, when it may as well be someone's edit."""
     return change.drifted and not came_back(change)
 
@@ -162,7 +161,7 @@ def _doubt(change: AttributeChange) -> str:
 
     What the apply itself returned is the service's doing. What a later refresh found may be anyone's.
     """
-    return _MAYBE_OUTSIDE if _is_doubtful(change) else _MAYBE_RIVAL if change.drifted else ""
+    return _MAYBE_OUTSIDE if _may_be_outside_edit(change) else _MAYBE_RIVAL if change.drifted else ""
 
 
 def _may_have_been_sent(change: AttributeChange) -> bool:
@@ -190,7 +189,7 @@ def _attempts(change: AttributeChange) -> list[Write]:
     return attempts
 
 
-def _never_left(change: AttributeChange) -> bool:
+def _update_never_took(change: AttributeChange) -> bool:
     """Tell whether the remote value is still the one from before the first update that tried to change it."""
     attempts = _attempts(change)
     if not attempts:

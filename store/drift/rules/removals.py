@@ -1,4 +1,4 @@
-"""`ownership-conflict` in round two, when the other owner's apply looks like a change from outside."""
+"""Finds `ownership-conflict` after the other owner has applied, when its work looks like a change from outside."""
 
 from dataclasses import replace
 
@@ -40,7 +40,7 @@ def parted(change: AttributeChange) -> Conclusion | None:
     address = earlier.owner
     if not isinstance(address, str) or context.last_write(address) is None:
         return None
-    if any(it.name == address for it, _ in context.documented.rivals(change.holder, change.path)):
+    if any(it.name == address for it, _ in context.documented.rivals(change.indexed, change.path)):
         return None
     text = (f"The last apply parted {address} from {change.address}, and took away what the two had shared.",)
     remedy = say("apply", "Apply again now to put it back: the two no longer overlap.")
@@ -48,7 +48,7 @@ def parted(change: AttributeChange) -> Conclusion | None:
 
 
 def _removed(change: AttributeChange) -> Conclusion | None:
-    victim, context = change.holder, change.context
+    victim, context = change.indexed, change.context
     for parent, path, part in context.removals.near(victim):
         if change.clean_since_apply and not parent.foreign:
             continue
@@ -63,7 +63,7 @@ def _removed(change: AttributeChange) -> Conclusion | None:
 def _overwriter(change: AttributeChange) -> Conclusion | None:
     """Find the resource that wrote over this file, which the provider then reports as gone."""
     context = change.context
-    filename = value_at(change.holder.value, ("filename",))
+    filename = value_at(change.indexed.value, ("filename",))
     if change.path or not isinstance(filename, str):
         return None
     for twin in context.ownership.holding(filename):
@@ -93,9 +93,8 @@ def _earlier_rival(change: AttributeChange) -> Conclusion | None:
 
 
 def _other_stack(change: AttributeChange) -> Conclusion | None:
-    """Conclude a conflict if another stack has since applied the parent, with an inline list that leaves this one out.
-    """
-    victim, write = change.holder, next(change.context.writes(change.address), None)
+    """Conclude a conflict if another stack has since applied the parent, with an inline list that omits this one."""
+    victim, write = change.indexed, next(change.context.writes(change.address), None)
     targets = {name.lower() for name in pointers(victim.value)}
     for neighbour in change.context.evidence.neighbours if write else ():
         applied = neighbour.applied
@@ -150,6 +149,6 @@ def _undone(
     )
     # Of two like resources, one that ignored the attribute would have nothing left to do.
     is_twin = bool(change.path) and rival.type == change.entry.type
-    remedies = merge(change, rival) if is_twin else [leave_to(change.holder, rival, path)]
+    remedies = merge(change, rival) if is_twin else [leave_to(change.indexed, rival, path)]
     remedies.append(say("manual", "Then one apply puts back what was taken."))
     return conflict(rival, text, remedies, doubt=doubt, entry=entry)

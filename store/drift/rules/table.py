@@ -17,7 +17,6 @@ from store.drift.rules import (
     provider,
     remote,
     removals,
-    renewal,
     upstream,
     whole,
 )
@@ -64,7 +63,7 @@ OUTPUT: Sequence[Rule] = (
 MISSING: Sequence[Rule] = (
     ("documented-conflict", ownership.documented_conflict),
     ("undone-by-owner", removals.undone),
-    ("renewal", renewal.renewal),
+    ("renewal", whole.renewal),
     ("went-with-parent", outside.went_with_parent),
     ("never-found", outside.never_found),
     ("gone-since-read", outside.deleted_outside),
@@ -72,7 +71,7 @@ MISSING: Sequence[Rule] = (
 # Only values that the provider computes go unknown.
 COMPUTED: Sequence[Rule] = (
     ("unknown-input", upstream.hidden_knock_on),
-    ("renewal", renewal.renewal),
+    ("renewal", whole.renewal),
     ("only-computed-differs", provider.phantom_change),
 )
 # No attribute calls for the work.

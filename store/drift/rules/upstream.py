@@ -80,8 +80,7 @@ def moved_value(change: AttributeChange) -> Conclusion | None:
 
 
 def _may_have_moved(change: AttributeChange) -> bool:
-    """Tell whether the configured value may have changed, where no applied plan shows it and drift does not explain it.
-    """
+    """Tell whether the configured value may have changed, where neither an applied plan nor drift says more."""
     blind = change.write is None or has_unknown(change.at(change.write.planned))
     return blind and not change.drifted and not change.comparison.equivalent
 

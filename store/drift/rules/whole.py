@@ -3,10 +3,12 @@
 from dataclasses import replace
 
 from store.drift.changes.attribute_change import AttributeChange
+from store.drift.equivalence.traits import guessed, words
+from store.drift.providers.entries import AttributeEntry
+from store.drift.providers.patterns import names_of
 from store.drift.remedies import say
 from store.drift.rules.conclusion import Conclusion
 from store.drift.rules.outside import deleted_outside
-from store.drift.rules.renewal import renewal
 from store.drift.rules.upstream import changed_input, from_link
 from store.drift.rules.wording import remainder
 from store.terraform.addresses import without_keys
@@ -24,6 +26,8 @@ _REASONS = {
     "replace_by_triggers": "is replaced because of its replace_triggered_by",
     "delete_because_no_resource_config": "is in the state but not in the configuration",
 }
+_RENEWAL = guessed("renewal")
+_BY_NAME = "it rests on that attribute's name. The provider's documentation would settle it."
 
 
 def waiting(change: AttributeChange) -> Conclusion | None:
@@ -125,3 +129,27 @@ def unexplained_attribute(change: AttributeChange) -> Conclusion:
     )
     again = say("apply", "If the plan is safe, apply and plan again: whether it comes back tells the causes apart.")
     return Conclusion("unexplained", text, [again])
+
+
+def renewal(change: AttributeChange) -> Conclusion | None:
+    """Explain a replacement that the provider asks for with no difference behind it, as when a certificate is due."""
+    paths = [path for path in change.entry.change.replace_paths if path]
+    entries = (change.facts.first("renews", names_of(path)) for path in (*paths, ()))
+    entry = next(filter(None, entries), None)
+    looks_due = any(not _RENEWAL.isdisjoint(words(name)) for path in paths for name in names_of(path))
+    if entry is None and not looks_due:
+        return None
+    how = f"replaces it through {render_path(paths[0])}" if paths else "reports it as gone"
+    return _due(change, how, entry)
+
+
+def _due(change: AttributeChange, how: str, entry: AttributeEntry | None) -> Conclusion:
+    write, doubt = change.write, "" if entry else _BY_NAME
+    # An observed apply that makes the same object again leaves no trace in the state.
+    earlier = change.earlier
+    if (write and write.fresh) or (earlier and earlier.open and earlier.cause == "volatile-value"):
+        text = f"{change.address} is due for renewal as soon as it is made: the provider {how} on every plan."
+        longer = say("manual", "Make its life longer than its renewal period, and let that life begin now.")
+        return Conclusion("volatile-value", (text,), [longer], False, doubt, entry)
+    text = f"The time has come to renew {change.address}: the provider {how}."
+    return Conclusion("input-changed", (text,), [say("apply", "Apply to renew it.")], True, doubt, entry)

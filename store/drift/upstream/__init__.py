@@ -1,1 +1,1 @@
-"""What an attribute is set from."""
+"""Traces an attribute back to the resources, data sources and variables that it is set from."""

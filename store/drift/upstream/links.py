@@ -77,9 +77,7 @@ class _Moves:
             self.by_term[term].append(move)
 
     def near(self, address: str, reference: Reference, held: frozenset[str]) -> Iterator[Move]:
-        """Yield the likeliest moves first, and so few that ten thousand consumers of ten thousand instances stay
-        linear.
-        """
+        """Yield a few likely moves, best first, so that many consumers of many instances take linear time."""
         yield from self.by_keys.get(reference.key or _keys(address), ())
         for term in sorted(held):
             yield from self.by_term.get(term, [])[:_SCANNED]
@@ -216,8 +214,7 @@ def _holds(held: frozenset[str], parts: frozenset[str]) -> bool:
 
 
 def _follows(old: frozenset[str], new: frozenset[str], move: Move) -> bool:
-    """Tell whether the consumer gains what the upstream gained, or loses what it lost, perhaps inside a longer string.
-    """
+    """Tell whether the consumer gains what the upstream gained, or loses what it lost, perhaps inside a string."""
     gained, lost = new - old, old - new
     if len(move.lost) == len(move.gained) == 1:
         (was,), (now,) = move.lost, move.gained

@@ -32,7 +32,7 @@ class FunctionCall:
 
 
 @dataclass(frozen=True)
-class _Place:
+class _SourcePosition:
     module: ModulePath
     declaration: Node | None
     path: Path
@@ -49,10 +49,10 @@ def _with_source(found: Diagnosis, source: SourceFacts) -> Diagnosis:
     site = call_site(source, found.address, path)
     found = replace(found, location=site.location if site else source.location(found.address, path))
     named = _naming_the_call(found, source) if found.cause == "volatile-value" else None
-    return named or replace(found, remedies=list(_within_reach(found, source)))
+    return named or replace(found, remedies=list(_outside_downloads(found, source)))
 
 
-def _within_reach(found: Diagnosis, source: SourceFacts) -> Iterator[ProposedRemedy]:
+def _outside_downloads(found: Diagnosis, source: SourceFacts) -> Iterator[ProposedRemedy]:
     """Yield the remedies, with each edit of a downloaded module turned into what its caller can do."""
     introduced: set[str] = set()
     for remedy in found.remedies:
@@ -92,8 +92,7 @@ def volatile_calls(source: SourceFacts | None, address: str, path: Path) -> Iter
 
 
 def call_site(source: SourceFacts, address: str, path: Path) -> CallSite | None:
-    """Return the user's call of the downloaded module that holds a resource, with the inputs that feed the attribute.
-    """
+    """Return the user's call of the downloaded module that holds a resource, with the inputs that feed the path."""
     if not (download := source.download_around(source.at(address)[0])):
         return None
     feeding = _feeding(source, address, path, within=download) if path else ()
@@ -115,7 +114,7 @@ def _feeding(
 
     The search ends at resources, which keep their values, and does not leave the module `within`.
     """
-    waiting: deque[tuple[_Place, tuple[str, ...]]] = deque([(_Place(*source.at(address), path), ())])
+    waiting: deque[tuple[_SourcePosition, tuple[str, ...]]] = deque([(_SourcePosition(*source.at(address), path), ())])
     seen: set[tuple[int, ModulePath, Path]] = set()
     while waiting:
         place, route = waiting.popleft()
@@ -134,17 +133,17 @@ def _prefix(module: ModulePath) -> str:
     return "".join(f"module.{name}." for name in module)
 
 
-def _behind(source: SourceFacts, place: _Place, names: list[str]) -> Iterator[_Place]:
+def _behind(source: SourceFacts, place: _SourcePosition, names: list[str]) -> Iterator[_SourcePosition]:
     module, (kind, *path) = place.module, names
     if kind == "local" and path:
-        yield _Place(module, source.declaration(module, f"local.{path[0]}"), tuple(path[1:]))
+        yield _SourcePosition(module, source.declaration(module, f"local.{path[0]}"), tuple(path[1:]))
     elif kind == "var" and module:
-        yield _Place(module[:-1], source.call_of(module), tuple(path))
+        yield _SourcePosition(module[:-1], source.call_of(module), tuple(path))
     elif kind == "each" and path[:1] == ["value"]:
-        yield _Place(module, place.declaration, ("for_each",))
+        yield _SourcePosition(module, place.declaration, ("for_each",))
     elif kind == "module" and len(path) > 1:
         child = (*module, path[0])
-        yield _Place(child, source.declaration(child, f"output.{path[1]}"), tuple(path[2:]))
+        yield _SourcePosition(child, source.declaration(child, f"output.{path[1]}"), tuple(path[2:]))
 
 
 def _naming_the_call(found: Diagnosis, source: SourceFacts) -> Diagnosis | None:

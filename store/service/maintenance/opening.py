@@ -11,7 +11,7 @@ from store.log.database import Database, sqlite_url
 from store.log.keys import MasterKeys, has_keys, load_keys, new_key, parse_keys
 from store.log.migrate import migrate
 from store.private_files import new_private_file
-from store.projections.setup import refuse_newer_projections
+from store.projections.tables import refuse_newer_projections
 from store.service.maintenance.rebuild import rebuild_if_outdated
 from store.service.store import Store
 from store.settings import Settings

@@ -14,8 +14,7 @@ from store.log import tables
 from store.log.bulk import insert_rows
 from store.log.database import Database, batches
 from store.log.reading import head_position, read_rows, scan
-from store.projections.setup import create_tables, outdated
-from store.projections.tables import LIVE, Tables
+from store.projections.tables import LIVE, Tables, create_tables, outdated
 from store.service.maintenance.replay import Progress, fold, replayed, rows_of, unreported
 from store.service.store import Store
 
@@ -43,7 +42,7 @@ def _rebuild(store: Store, progress: Progress) -> int:
     database, position, epoch = store.database, store.head(), store.timeline.epoch
     # Indexes keep their names through the switch, so each rebuild has a prefix of its own.
     shadow = Tables(f"next{secrets.token_hex(4)}_")
-    _drop_shadows(database)
+    _drop_leftover_tables(database)
     with replayed(store, position, progress) as indexer:
         stacks = indexer.behind()
         for done, stack in enumerate(stacks, 1):
@@ -87,7 +86,7 @@ def _switch(database: Database, shadow: Tables, position: int, epoch: int) -> in
         return head_position(connection)
 
 
-def _drop_shadows(database: Database) -> None:
+def _drop_leftover_tables(database: Database) -> None:
     """Drop the tables that a killed rebuild left behind."""
     with database.write() as connection:
         for name in sa.inspect(connection).get_table_names():

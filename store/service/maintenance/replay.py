@@ -14,8 +14,7 @@ from store.log.database import Database, batches, sqlite_url
 from store.log.reading import StoredEvent, decoded, scan
 from store.projections.index import Indexer
 from store.projections.projector import Projector
-from store.projections.setup import create_tables
-from store.projections.tables import LIVE, Tables
+from store.projections.tables import LIVE, Tables, create_tables
 from store.service.store import Store
 
 # What is being done, how much of it is done, and how much there is.

@@ -13,8 +13,7 @@ from store.log.database import Database
 from store.log.reading import decoded, head_position, scan
 from store.log.writer import chain_hash
 from store.projections.index import Indexer
-from store.projections.setup import outdated
-from store.projections.tables import LIVE
+from store.projections.tables import LIVE, outdated
 from store.service.maintenance.references import references_of
 from store.service.maintenance.replay import Progress, Row, replayed, rows_of, unreported
 from store.service.store import Store
