@@ -173,7 +173,8 @@ def test_every_plan_with_work_has_a_finding_for_each_address(name):
         changes = json.loads(case_file(f"{name}/{step['file']}")).get("resource_changes", [])
         work = {it["address"] for it in changes if it["change"]["actions"] != ["no-op"]}
         plan = recorded_plan(name, step["file"].removesuffix("plan.json"))
-        assert {it.address for it in findings(Evidence(plan))} >= work | set(plan.addresses())
+        work |= set(plan.addresses())
+        assert {it.address for it in findings(Evidence(plan))} >= work
         checked |= work
     assert checked
 
