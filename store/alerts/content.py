@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from store.alerts.apply_errors import apply_errors
 from store.alerts.model import CHANGED, DETECTED, DRIFT_TYPES, REMINDER, RESOLVED, DeliveryClaim, NewDestination
+from store.contract.feed import Event
 from store.contract.findings import EventFinding, Finding
 from store.drift.severity_levels import level, reaches, worst
 from store.events.conditions import CLEARED, ApplyFailed
@@ -21,7 +22,7 @@ from store.projections.findings import findings_by_id
 from store.projections.tables import LIVE
 from store.service.access import DAEMON, Principal
 from store.service.fields import Json
-from store.service.overview.feed import FeedEvent, events_shown
+from store.service.overview.feed import events_shown
 from store.service.store import Store
 from store.service.triage.findings import unresolved_findings, with_history
 
@@ -87,7 +88,7 @@ def _reader(wanted: NewDestination) -> Principal:
     return replace(DAEMON.publishing(), stacks=wanted.stacks)
 
 
-def _with_history(store: Store, event: FeedEvent, findings: list[EventFinding]) -> list[Finding]:
+def _with_history(store: Store, event: Event, findings: list[EventFinding]) -> list[Finding]:
     with store.database.read() as connection:
         known = findings_by_id(connection, (it.id for it in findings))
     ending = {"resolution": event.data["resolution"], "resolved_at": event.time} if event.type == RESOLVED else {}
@@ -119,7 +120,7 @@ def _loud(findings: list[F]) -> list[F]:
     return [it for it in findings if not it.muted and it.confirmed]
 
 
-def _matched_earlier(store: Store, wanted: NewDestination, event: FeedEvent) -> set[str]:
+def _matched_earlier(store: Store, wanted: NewDestination, event: Event) -> set[str]:
     """Find the event's findings that no longer match the destination's filters, but have done since they opened."""
     if not (wanted.causes or wanted.min_severity) or event.type == DETECTED:
         return set()
@@ -134,7 +135,7 @@ def _matched_earlier(store: Store, wanted: NewDestination, event: FeedEvent) -> 
     return found
 
 
-def _alert(event: FeedEvent, findings: dict[str, list[Finding]]) -> Alert:
+def _alert(event: Event, findings: dict[str, list[Finding]]) -> Alert:
     data = event.data | {"position": event.position, "actor": event.actor}
     return Alert(event.type, event.stack, event.time, data, findings)
 

@@ -2,7 +2,9 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import msgpack
+import msgspec
 
+from store.service.overview.feed import event_data_types
 from tests.support.files import Stack, state
 
 V1, MOVED = {"a": {"size": 1}}, {"a": {"size": 9}}
@@ -23,6 +25,17 @@ def test_every_encoding_gives_the_same_events(wire):
     assert page["events"][-1]["data"]["findings"][0]["before"] == 9
     assert [json.loads(line) for line in read(wire, "application/x-ndjson").iter_lines()] == page["events"]
     assert msgpack.unpackb(read(wire, "application/json;q=0.5, application/msgpack").content) == page
+
+
+def test_each_events_data_is_exactly_what_its_type_describes(wire):
+    wire.run(state(1, V1))
+    wire.plan(MOVED, V1, stored=V1, check=True)
+    wire.plan(V1, V1, stored=V1, check=True)
+    events, kinds = read(wire, "*/*").json()["events"], event_data_types()
+    assert {"state.written", "plan.judged", "drift.detected", "drift.resolved"} <= {it["type"] for it in events}
+    for event in events:
+        typed = msgspec.convert(event["data"], kinds[event["type"]])
+        assert json.loads(msgspec.json.encode(typed)) == event["data"]
 
 
 def test_numbers_stay_exact(wire):

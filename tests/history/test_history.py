@@ -117,8 +117,8 @@ def test_erased_pieces_are_called_pruned_and_leave_no_terms(store):
     backend.write_state(store, DAEMON, "s", state(2, {"a": {"zone": "new"}}), None)
     with store.database.write() as connection:
         erase(connection, {old})
-    changes = resource_history(store, DAEMON, HistoryQuery(address="acme_thing.a"))["history"]
-    assert [(it["action"], it["pruned"], it["changes"]) for it in changes] == [
+    changes = resource_history(store, DAEMON, HistoryQuery(address="acme_thing.a")).history
+    assert [(it.action, it.pruned, it.changes) for it in changes] == [
         ("updated", True, []),
         ("created", True, []),
     ]

@@ -188,7 +188,7 @@ def test_pruning_erases_only_what_nothing_kept_refers_to(store):
         write(store, serial, shared | {"a": {"password": f"password-{serial}"}}, sensitive=["password"])
     assert prune(store, DAEMON, "*", Policy(older_than=timedelta(days=1)))[0].versions == 0
     assert prune(store, DAEMON, "*", Policy(keep=1, dry_run=True))[0].blobs == 2
-    assert list_resources(store, DAEMON, ResourceQuery(stack="s", at="1"))["resources"]
+    assert list_resources(store, DAEMON, ResourceQuery(stack="s", at="1")).resources
 
     (pruned,) = prune(store, DAEMON, "*", Policy())
     assert (pruned.versions, pruned.blobs) == (2, 2)
@@ -198,7 +198,7 @@ def test_pruning_erases_only_what_nothing_kept_refers_to(store):
         store, store.stack("s").state.manifest
     )
     write(store, 4, {"b": {"copy": "password-1"}})
-    assert "password-1" not in json.dumps(list_resources(store, DAEMON, ResourceQuery(stack="s")))
+    assert "password-1" not in str(list_resources(store, DAEMON, ResourceQuery(stack="s")))
     assert verify(store).events == 5
 
 

@@ -58,9 +58,9 @@ def test_a_read_of_an_old_version_is_told_that_it_was_pruned(store, monkeypatch,
     "reads_the_newer",
     [
         lambda store: backend.read_state(store, "s") == version(2),
-        lambda store: outputs_state(store, DAEMON, "s")["serial"] == 2,
-        lambda store: search(store, DAEMON, SearchQuery(type="acme_thing"))["resources"][0]["attributes"]["size"] == 2,
-        lambda store: resource_history(store, DAEMON, HistoryQuery(address="acme_thing.a"))["stored"]["size"] == 2,
+        lambda store: outputs_state(store, DAEMON, "s").serial == 2,
+        lambda store: search(store, DAEMON, SearchQuery(type="acme_thing")).resources[0].attributes["size"] == 2,
+        lambda store: resource_history(store, DAEMON, HistoryQuery(address="acme_thing.a")).stored["size"] == 2,
     ],
 )
 def test_a_read_of_the_current_state_moves_on(store, monkeypatch, reads_the_newer):

@@ -8,7 +8,7 @@ from store.service.access import DAEMON
 from store.service.fields import OneStack
 from store.service.states.backend import read_state
 from store.service.states.state_files import import_state_files, state_files_in
-from store.service.states.version_contents import get_version, pull_version
+from store.service.states.resources import get_version, pull_version
 from store.service.states.versions import VersionQuery, list_versions
 from tests.support.files import plan, state
 
@@ -34,11 +34,11 @@ def test_files_saved_any_way_become_the_history(store, tmp_path):
         "notes.txt": b"not a state",
     }
     summary = import_state_files(store, "app", saved(tmp_path, files))
-    assert (summary["versions"], summary["duplicates"], summary["serial"]) == (4, 1, 10)
-    listed = list_versions(store, DAEMON, VersionQuery(stack="app"))["versions"][::-1]
+    assert (summary.versions, summary.duplicates, summary.serial) == (4, 1, 10)
+    listed = list_versions(store, DAEMON, VersionQuery(stack="app")).versions[::-1]
     app = OneStack(stack="app")
-    assert [pull_version(store, DAEMON, f"@{it['position']}", app) for it in listed] == [old, first, second, third]
-    assert [it["updated"] for it in listed] == [0, 1, 1, 1]
+    assert [pull_version(store, DAEMON, f"@{it.position}", app) for it in listed] == [old, first, second, third]
+    assert [it.updated for it in listed] == [0, 1, 1, 1]
     assert read_state(store, "app") == third
     assert store.stack("app").apply_count == 0
     assert "hunter2" not in str(get_version(store, DAEMON, "current", app))

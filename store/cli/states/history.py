@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from typing import Any
 
 import click
+from msgspec.structs import replace
 
+from store.contract.states import HistoryEntry, LastRefresh, ResourceHistory
 from store.cli.states.view import difference_lines
 from store.cli.text import as_json_text, json_option, printable, short_time, styled
-from store.pipeline.uploads.client import Client
+from store.pipeline.uploads.client import Client, convert
 
 _PAGE = 100
 _COLOURS = {"created": "green", "removed": "red", "replaced": "red", "updated": "yellow"}
@@ -31,47 +33,51 @@ def history(address: str, stack: str | None, limit: int | None, as_json: bool) -
     ADDRESS is as Terraform writes it, such as 'module.app.aws_instance.web[0]'.
     """
     with Client.from_environment() as client:
-        reply = client.get("/v1/history", {"address": address, "stack": stack, "limit": min(limit or _PAGE, _PAGE)})
-        while reply["next"] and (left := limit - len(reply["history"]) if limit else _PAGE):
-            query = {"address": address, "stack": reply["stack"], "after": reply["next"], "limit": min(left, _PAGE)}
-            more = client.get("/v1/history", query)
-            reply |= {"history": reply["history"] + more["history"], "next": more["next"]}
+
+        def page(stack: str | None, after: str | None, count: int) -> ResourceHistory:
+            query = {"address": address, "stack": stack, "after": after, "limit": min(count, _PAGE)}
+            return convert(client.get("/v1/history", query), ResourceHistory)
+
+        reply = page(stack, None, limit or _PAGE)
+        while reply.next and (left := limit - len(reply.history) if limit else _PAGE):
+            more = page(reply.stack, reply.next, left)
+            reply = replace(reply, history=reply.history + more.history, next=more.next)
     click.echo(as_json_text(reply) if as_json else "\n".join(history_lines(reply)))
 
 
-def history_lines(reply: dict[str, Any]) -> Iterator[str]:
-    gone = "" if reply["stored"] is not None else " (not in the current state)"
-    yield styled(f"{reply['address']} in {reply['stack']}{gone}", bold=True)
-    if reply["refresh"]:
-        yield from _refresh_lines(reply["refresh"])
-    for change in reply["history"]:
+def history_lines(reply: ResourceHistory) -> Iterator[str]:
+    gone = "" if reply.stored is not None else " (not in the current state)"
+    yield styled(f"{reply.address} in {reply.stack}{gone}", bold=True)
+    if reply.refresh:
+        yield from _refresh_lines(reply.refresh)
+    for change in reply.history:
         yield ""
-        yield from _change_lines(change, reply["address"])
+        yield from _change_lines(change, reply.address)
 
 
-def _refresh_lines(refresh: dict[str, Any]) -> Iterator[str]:
-    caught_up = refresh["saw"] == "changed" and not refresh["changes"]
-    saw = "saw a change, which is stored now." if caught_up else _SAW[refresh["saw"]]
-    source = ", in a speculative plan" if refresh["speculative"] else ""
-    yield printable(f"The last refresh ({short_time(refresh['time'])}{source}) {saw}")
-    yield from (f"    {line}" for line in difference_lines(refresh["changes"]))
-    if refresh["written_since"]:
+def _refresh_lines(refresh: LastRefresh) -> Iterator[str]:
+    caught_up = refresh.saw == "changed" and not refresh.changes
+    saw = "saw a change, which is stored now." if caught_up else _SAW[refresh.saw]
+    source = ", in a speculative plan" if refresh.speculative else ""
+    yield printable(f"The last refresh ({short_time(refresh.time)}{source}) {saw}")
+    yield from (f"    {line}" for line in difference_lines(refresh.changes))
+    if refresh.written_since:
         yield "The state has been written since."
 
 
-def _change_lines(change: dict[str, Any], address: str) -> Iterator[str]:
-    what = f"moved from {change['moved_from']}" if change["moved_from"] else change["action"]
-    if change["address"] != address:
-        what += f" {'to' if change['moved_from'] else 'as'} {change['address']}"
-    if change["deposed"]:
-        what = f"deposed object {change['deposed']} {'set aside' if what.startswith('deposed') else what}"
-    what += ", tainted" if change["tainted"] else ""
-    yield styled(f"{short_time(change['time'])}  {what}  ({change['brought_by']})", _COLOURS.get(change["action"]))
-    facts = {"version": f"@{change['position']}", "serial": change["serial"], "by": change["who"] or change["actor"]}
-    facts |= {name: change[name] for name in ("run", "commit", "url")}
+def _change_lines(change: HistoryEntry, address: str) -> Iterator[str]:
+    what = f"moved from {change.moved_from}" if change.moved_from else change.action
+    if change.address != address:
+        what += f" {'to' if change.moved_from else 'as'} {change.address}"
+    if change.deposed:
+        what = f"deposed object {change.deposed} {'set aside' if what.startswith('deposed') else what}"
+    what += ", tainted" if change.tainted else ""
+    yield styled(f"{short_time(change.time)}  {what}  ({change.brought_by})", _COLOURS.get(change.action))
+    facts = {"version": f"@{change.position}", "serial": change.serial, "by": change.who or change.actor}
+    facts |= {"run": change.run, "commit": change.commit, "url": change.url}
     yield printable("  " + ", ".join(f"{name} {value}" for name, value in facts.items() if value is not None))
-    if change["pruned"]:
+    if change.pruned:
         yield "    Its values were pruned."
-    if change["action"] == "unreadable":
+    if change.action == "unreadable":
         yield "    This version is encrypted, or in a form that driftlog cannot read."
-    yield from (f"    {line}" for line in difference_lines(change["changes"]))
+    yield from (f"    {line}" for line in difference_lines(change.changes))

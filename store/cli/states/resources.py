@@ -1,14 +1,18 @@
 """The commands that list what states hold: `resources`, `outputs` and `search`."""
 
 from collections.abc import Callable
+from typing import TypeVar
 
 import click
 
+from store.contract.states import ListedResource, Output, SearchHit
 from store.cli.options import require_match, stack_filter
-from store.cli.states.view import Json, resource_name
+from store.cli.states.view import resource_name
 from store.cli.text import as_json_text, json_option, table
 from store.pipeline.uploads.client import Client
 from store.values.redaction import display
+
+Item = TypeVar("Item")
 
 _at = click.option(
     "--at",
@@ -29,13 +33,13 @@ _address = click.option("--address", metavar="GLOB", help="Only these addresses.
 def resources(as_json: bool, **query: str | None) -> None:
     """List resources, now or at an earlier moment. With --json, their redacted attributes too."""
 
-    def row(resource: Json) -> tuple[object, ...]:
-        attributes = resource["attributes"]
+    def row(resource: ListedResource) -> tuple[object, ...]:
+        attributes = resource.attributes
         known = isinstance(attributes, dict) and "id" in attributes
-        version = f"@{resource['version']}"  # A bare number would be read as a serial.
-        return resource["stack"], resource_name(resource), display(attributes["id"]) if known else None, version
+        version = f"@{resource.version}"  # A bare number would be read as a serial.
+        return resource.stack, resource_name(resource), display(attributes["id"]) if known else None, version
 
-    _show("/v1/resources", "resources", query, as_json, ("STACK", "ADDRESS", "ID", "VERSION"), row)
+    _print_list("/v1/resources", "resources", ListedResource, query, as_json, ("STACK", "ADDRESS", "ID", "VERSION"), row)
 
 
 @click.command()
@@ -45,7 +49,7 @@ def resources(as_json: bool, **query: str | None) -> None:
 def outputs(as_json: bool, **query: str | None) -> None:
     """List outputs, now or at an earlier moment. Sensitive ones are redacted."""
     header = ("STACK", "NAME", "VALUE")
-    _show("/v1/outputs", "outputs", query, as_json, header, lambda it: (it["stack"], it["name"], display(it["value"])))
+    _print_list("/v1/outputs", "outputs", Output, query, as_json, header, lambda it: (it.stack, it.name, display(it.value)))
 
 
 @click.command()
@@ -61,23 +65,24 @@ def outputs(as_json: bool, **query: str | None) -> None:
 def search(as_json: bool, **query: str | None) -> None:
     """Find current resources in every stack. TEXT is a whole value or part of an address. Secrets never match."""
 
-    def row(hit: Json) -> tuple[object, ...]:
-        places = (f"{it['path']} = {display(it['value'])}" if it["path"] else it["in"] for it in hit["matched"])
-        return hit["stack"], resource_name(hit), ", ".join(places)
+    def row(hit: SearchHit) -> tuple[object, ...]:
+        places = (f"{it.path} = {display(it.value)}" if it.path else it.part for it in hit.matched)
+        return hit.stack, resource_name(hit), ", ".join(places)
 
-    _show("/v1/search", "resources", query, as_json, ("STACK", "ADDRESS", "MATCHED"), row)
+    _print_list("/v1/search", "resources", SearchHit, query, as_json, ("STACK", "ADDRESS", "MATCHED"), row)
 
 
-def _show(
+def _print_list(
     path: str,
     name: str,
+    kind: type[Item],
     query: dict[str, str | None],
     as_json: bool,
     header: tuple[str, ...],
-    row: Callable[[Json], tuple[object, ...]],
+    row: Callable[[Item], tuple[object, ...]],
 ) -> None:
     with Client.from_environment() as client:
-        items = list(client.pages(path, name, Json, query))
+        items = list(client.pages(path, name, kind, query))
         if not items and name != "outputs":  # A token for outputs alone cannot list stacks.
             require_match(client, query["stack"])
     if as_json:

@@ -8,12 +8,13 @@ from urllib.parse import quote
 import click
 
 from store import private_files
+from store.contract.states import RollbackResult, Version, VersionContents, VersionDiff
 from store.cli.options import stack_option
-from store.cli.states.view import Json, diff_lines, label, lock_text, version_lines, versions_table
+from store.cli.states.view import diff_lines, version_label, lock_text, version_lines, versions_table
 from store.cli.text import as_json_text, json_option, printable, styled
 from store.errors import BadRequestError, ConflictError, NotFoundError
 from store.events.envelope import check_stack_name
-from store.pipeline.uploads.client import Client
+from store.pipeline.uploads.client import Client, convert
 
 _DIFF_LIMIT = 10_000
 _VERSIONS = "A version is a serial, such as 12, a position from `state list`, such as @345, or `current`."
@@ -34,7 +35,7 @@ def state() -> None:
 def list_(stack: str, limit: int | None, as_json: bool) -> None:
     """List the versions, newest first."""
     with Client.from_environment() as client:
-        versions = list(islice(client.pages("/v1/versions", "versions", Json, {"stack": stack}), limit))
+        versions = list(islice(client.pages("/v1/versions", "versions", Version, {"stack": stack}), limit))
     if not versions and not as_json:
         raise NotFoundError(f"{stack} has no state here.")
     click.echo(as_json_text({"versions": versions}) if as_json else versions_table(versions))
@@ -47,7 +48,7 @@ def list_(stack: str, limit: int | None, as_json: bool) -> None:
 def show(version: str, stack: str, as_json: bool) -> None:
     """Show a version's resources and outputs, redacted. By default, the current one's."""
     with Client.from_environment() as client:
-        shown = client.get(_path(version), {"stack": stack})
+        shown = convert(client.get(_path(version), {"stack": stack}), VersionContents)
     click.echo(as_json_text(shown) if as_json else "\n".join(version_lines(shown)))
 
 
@@ -78,8 +79,10 @@ def pull(version: str, stack: str, output: Path | None, as_json: bool) -> None:
 def diff(before: str, after: str, stack: str, as_json: bool) -> None:
     """Show what changed from version A to B, redacted. B is the current one by default."""
     with Client.from_environment() as client:
-        found = client.get("/v1/diff", {"stack": stack, "before": before, "after": after, "limit": _DIFF_LIMIT})
-    title = styled(f"{stack}: {label(found['before'])} -> {label(found['after'])}", bold=True)
+        reply = client.get("/v1/diff", {"stack": stack, "before": before, "after": after, "limit": _DIFF_LIMIT})
+    found = convert(reply, VersionDiff)
+    old, new = (version_label(it.serial, it.position) for it in (found.before, found.after))
+    title = styled(f"{stack}: {old} -> {new}", bold=True)
     click.echo(as_json_text(found) if as_json else "\n".join([title, *diff_lines(found)]))
 
 
@@ -150,7 +153,7 @@ def unlock(stack: str, lock_id: str | None, reason: str, yes: bool, as_json: boo
                 raise ConflictError(f"{held} That is not lock {lock_id}.")
             click.echo(printable(held), err=as_json)
             _confirm("If that run is still going, it cannot save its state. Force the lock?", yes)
-            # By its ID, so that a lock taken while the question stood is left alone.
+            # By its ID, so that a lock taken while we waited for the answer is left alone.
             query = {"force": "true", "reason": reason}
             client.request("DELETE", f"/lock/{stack}", query, json={"ID": lock.id})
     outcome = f"Unlocked {stack}." if lock else f"{stack} is not locked."
@@ -160,25 +163,26 @@ def unlock(stack: str, lock_id: str | None, reason: str, yes: bool, as_json: boo
 def _roll_back(stack: str, version: str, *, dry_run: bool, yes: bool, as_json: bool) -> None:
     with Client.from_environment() as client:
 
-        def send(**query: str | int) -> Json:
+        def send(**query: str | int) -> RollbackResult:
             reply = client.request("POST", "/v1/rollbacks", {"stack": stack, **query})
-            document: Json = reply.json(parse_float=Decimal)
-            return document
+            return convert(reply.json(parse_float=Decimal), RollbackResult)
 
         outcome = send(version=version, dry_run=True)
         if not (as_json and (dry_run or yes)):
             click.echo(_preview(outcome), err=as_json)
         if not dry_run:
             _confirm("Make it the state?", yes)
-            outcome = send(version=f"@{outcome['restores']['position']}", expect=outcome["replaces"])
-    done = f"The state of {stack} is now {label(outcome)}. No real resource changed: run a plan to see the gap."
+            outcome = send(version=f"@{outcome.restores.position}", expect=outcome.replaces)
+    current = version_label(outcome.serial, outcome.position)
+    done = f"The state of {stack} is now {current}. No real resource changed: run a plan to see the gap."
     click.echo(as_json_text(outcome) if as_json else "This was a dry run: nothing changed." if dry_run else done)
 
 
-def _preview(outcome: Json) -> str:
-    title = f"{outcome['stack']}: {label(outcome['restores'])} comes back as serial {outcome['serial']}"
-    changes = diff_lines(outcome["diff"]) if outcome["diff"] else ["The differences cannot be shown."]
-    return "\n".join([styled(title, bold=True), *changes, *(styled(it, "yellow") for it in outcome["warnings"])])
+def _preview(outcome: RollbackResult) -> str:
+    restored = version_label(outcome.restores.serial, outcome.restores.position)
+    title = f"{outcome.stack}: {restored} comes back as serial {outcome.serial}"
+    changes = diff_lines(outcome.diff) if outcome.diff else ["The differences cannot be shown."]
+    return "\n".join([styled(title, bold=True), *changes, *(styled(it, "yellow") for it in outcome.warnings)])
 
 
 def _confirm(question: str, yes: bool) -> None:

@@ -1,1 +1,1 @@
-"""What happened and how each stack stands."""
+"""The feed, the runs, and each stack's status."""

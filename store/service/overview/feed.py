@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Annotated, Any
 
 import msgspec
 import sqlalchemy as sa
 from msgspec import Meta
 
+from store.contract.feed import Event
+from store.contract.findings import EventFinding
 from store.events import audit, types
-from store.events.envelope import UPGRADES, LogEvent, current_version, iso
+from store.events.envelope import TYPES, UPGRADES, LogEvent, current_version, iso
 from store.events.repeats import Judgements
 from store.log import tables
 from store.log.bulk import plain_rows
@@ -27,6 +30,7 @@ MAX_WAIT_SECONDS = 300
 _WITH_FINDINGS = frozenset({"plan.judged", "drift.detected", "drift.changed", "drift.resolved"})
 # Version 2 changed only how it is stored, and readers get it as before.
 _SHOWN_AS = {"plan.judged": 1}
+_STORAGE_FIELDS = ("layout", "evidence")
 
 
 class FeedQuery(Listing, frozen=True, kw_only=True):
@@ -38,20 +42,9 @@ class FeedQuery(Listing, frozen=True, kw_only=True):
     wait: Annotated[float, Meta(ge=0, le=MAX_WAIT_SECONDS, description="Seconds to wait for an event.")] = 0
 
 
-class FeedEvent(msgspec.Struct, gc=False):
-    position: int
-    id: str
-    stack: str
-    type: str
-    version: int
-    time: str
-    actor: str
-    data: Any
-
-
 @dataclass(frozen=True)
 class FeedPage:
-    events: list[FeedEvent]
+    events: list[Event]
     # Everything up to this position has been looked at.
     next: int
     # What tells `next` from the same position of another timeline.
@@ -85,7 +78,7 @@ def read_feed(
                 # Every reader is told, whatever its stacks. Asked apart, so that each query keeps its index.
                 rewinds = read_plain(connection, after, wanted.limit, of_types(["log.rewound"]), *conditions)
                 found = sorted({*found, *rewinds})[: wanted.limit]
-    shown, is_cut = within_bytes(_shown(store, by, found, as_msgpack))
+    shown, is_cut = within_bytes(_show_events(store, by, found, as_msgpack))
     rows, more = found[: len(shown)], is_cut or len(found) == wanted.limit
     reached = rows[-1][0] if more else max(head, after)
     mark = mark_of(Mark(rows[-1][0], rows[-1][5], rows[-1][1]) if more else newest) if reached <= head else None
@@ -93,21 +86,40 @@ def read_feed(
 
 
 def read_newest(store: Store, by: Principal, wanted: FeedQuery, before: int | None) -> tuple[FeedPage, int | None]:
-    """Newest first, with the head as `next`, and the `before` of the following page if there may be one."""
+    """Return a page that runs newest first, with the head as `next`, and the `before` of the following page if any."""
     events = tables.events.c
     query = sa.select(*PLAIN_COLUMNS).where(_visible(by, wanted.stack), of_types(wanted.type))
     with store.database.read() as connection:
         head = head_position(connection)
         query = query.where(events.position < (before or head + 1)).order_by(events.position.desc())
         rows = plain_rows(connection, query.limit(wanted.limit))
-    shown, is_cut = within_bytes(_shown(store, by, rows, as_msgpack=False))
+    shown, is_cut = within_bytes(_show_events(store, by, rows, as_msgpack=False))
     return FeedPage(shown, head), shown[-1].position if is_cut or len(rows) == wanted.limit else None
 
 
-def events_shown(store: Store, by: Principal, positions: Sequence[int]) -> list[FeedEvent]:
+def events_shown(store: Store, by: Principal, positions: Sequence[int]) -> list[Event]:
     with store.database.read() as connection:
         rows = read_plain(connection, 0, len(positions), tables.events.c.position.in_(positions))
-    return list(_shown(store, by, rows, as_msgpack=False))
+    return list(_show_events(store, by, rows, as_msgpack=False))
+
+
+def event_data_types() -> dict[str, type]:
+    """Return, for each type of event, the Struct that describes its `data` as the feed shows it."""
+    return {name: _with_shown_findings(name, kind) if name in _WITH_FINDINGS else kind for name, kind in TYPES.items()}
+
+
+@cache
+def _with_shown_findings(name: str, stored: type[types.Payload]) -> type:
+    """Derive the shown form from the stored one, so that a field that is added to an event is described too."""
+    fields: list[Any] = []
+    for field in msgspec.structs.fields(stored):
+        if field.type == tuple[types.FindingRecord, ...]:
+            fields.append((field.name, list[EventFinding]))
+        elif field.name not in _STORAGE_FIELDS:
+            default = msgspec.field(default=field.default, default_factory=field.default_factory)
+            fields.append((field.name, field.type, default))
+    description = f"This is the data of a `{name}` event. Its findings have their values, redacted."
+    return msgspec.defstruct(f"{stored.__name__}Data", fields, kw_only=True, namespace={"__doc__": description})
 
 
 def _visible(by: Principal, glob: str) -> sa.ColumnElement[bool]:
@@ -116,7 +128,7 @@ def _visible(by: Principal, glob: str) -> sa.ColumnElement[bool]:
     return within if by.has("admin") and "*" in by.stacks else sa.and_(within, events.type.not_in(audit.TYPES))
 
 
-def _shown(store: Store, by: Principal, rows: Sequence[PlainEvent], as_msgpack: bool) -> Iterator[FeedEvent]:
+def _show_events(store: Store, by: Principal, rows: Sequence[PlainEvent], as_msgpack: bool) -> Iterator[Event]:
     redactors, judgements = Redactors(store), Judgements(store.stored_event)
     second, to_the_second = 0, ""
     for row in rows:
@@ -131,16 +143,16 @@ def _shown(store: Store, by: Principal, rows: Sequence[PlainEvent], as_msgpack: 
             data, version = _filled(store, by, redactors, event), _SHOWN_AS.get(name, current_version(name))
         else:
             data = msgspec.Raw(stored) if as_msgpack else msgspec.msgpack.decode(stored)
-        yield FeedEvent(position, event_id, stack, name, version, time, actor, data)
+        yield Event(position, event_id, stack, name, version, time, actor, data)
 
 
-def _filled(store: Store, by: Principal, redactors: Redactors, event: LogEvent) -> Any:
+def _filled(store: Store, by: Principal, redactors: Redactors, event: LogEvent) -> dict[str, Any]:
     payload = event.data
-    data = _scrubbed(msgspec.to_builtins(payload), redactors, event.stack)
+    data: dict[str, Any] = _scrubbed(msgspec.to_builtins(payload), redactors, event.stack)
     if isinstance(payload, types.PlanJudged | types.DriftEvent):
         data["findings"] = show_records(store, by, [(event.stack, record) for record in payload.findings])
     if isinstance(payload, types.PlanJudged):
-        del data["layout"], data["evidence"]
+        data = {name: value for name, value in data.items() if name not in _STORAGE_FIELDS}
         data["unopened"] = show_records(store, by, [(event.stack, record) for record in payload.unopened])
     if isinstance(payload, types.DriftResolved):
         applies = overwriting_applies(store, payload.overwritten.values())

@@ -40,7 +40,7 @@ def resume(connection: sa.Connection, head: Mark, after: int, mark: str | None) 
 
 
 def mark_of(event: Mark) -> str:
-    """What tells this timeline's event at a position from another's."""
+    """Return the text that tells this timeline's event at a position from another's."""
     return f"{event.time}-{(event.id or '')[:8]}"
 
 

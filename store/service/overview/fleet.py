@@ -6,6 +6,8 @@ from typing import NamedTuple
 import sqlalchemy as sa
 from msgspec.structs import asdict
 
+from store.contract.findings import EventFinding
+from store.contract.stacks import Stack
 from store.drift.severity_levels import level
 from store.events.envelope import iso
 from store.events.tracked_findings import TrackedFinding
@@ -39,23 +41,30 @@ class Problem(NamedTuple):
     attribute: str
 
 
-def stacks_worst_first(store: Store, by: Principal, glob: str) -> list[Json]:
-    listing = list_stacks(store, by, StackQuery(stack=glob, limit=MAX_PAGE))
-    stacks: list[Json] = listing["stacks"]
-    while listing["next"]:
-        listing = list_stacks(store, by, StackQuery(stack=glob, limit=MAX_PAGE, after=listing["next"]))
-        stacks += listing["stacks"]
+class Sighting(EventFinding, frozen=True, kw_only=True):
+    """One plan showed the finding with these values, at this time and with this verdict."""
 
-    def badness(stack: Json) -> tuple[int, ...]:
-        findings, commits = stack["open_findings"], stack["unapplied_commits"] or 0
-        verdict = _WORST_FIRST.index(stack["verdict"])
-        return not findings, level(stack["severity"]), not stack["conditions"], verdict, -findings, -commits
+    time: str
+    verdict: str
+
+
+def stacks_worst_first(store: Store, by: Principal, glob: str) -> list[Stack]:
+    listing = list_stacks(store, by, StackQuery(stack=glob, limit=MAX_PAGE))
+    stacks = listing.stacks
+    while listing.next:
+        listing = list_stacks(store, by, StackQuery(stack=glob, limit=MAX_PAGE, after=listing.next))
+        stacks += listing.stacks
+
+    def badness(stack: Stack) -> tuple[int, ...]:
+        findings, commits = stack.open_findings, stack.unapplied_commits or 0
+        verdict = _WORST_FIRST.index(stack.verdict)
+        return not findings, level(stack.severity), not stack.conditions, verdict, -findings, -commits
 
     return sorted(stacks, key=badness)
 
 
 def problems(store: Store, by: Principal, glob: str) -> dict[Problem, list[TrackedFinding]]:
-    """Open findings, the worst and then the most widespread first. A follower is counted under its root."""
+    """Group open findings, the worst and then the most widespread first. A follower is counted under its root."""
     mutes = Mutes(store)
     groups: dict[Problem, list[TrackedFinding]] = defaultdict(list)
     with store.database.read() as connection:
@@ -74,8 +83,8 @@ def problems(store: Store, by: Principal, glob: str) -> dict[Problem, list[Track
     return dict(sorted(groups.items(), key=lambda group: reach(group[1]), reverse=True))
 
 
-def sightings(store: Store, by: Principal, finding: TrackedFinding, limit: int) -> list[Json]:
-    """The finding as recent plans showed it, newest first. Plans that showed the very same count once."""
+def sightings(store: Store, by: Principal, finding: TrackedFinding, limit: int) -> list[Sighting]:
+    """List the finding as recent plans showed it, newest first. Plans that showed the very same count once."""
     runs = LIVE.runs.c
     query = sa.select(runs.judged).where(
         runs.stack == finding.stack, runs.position <= finding.last_plan, runs.kind != "apply", runs.judged > 0
@@ -89,10 +98,8 @@ def sightings(store: Store, by: Principal, finding: TrackedFinding, limit: int) 
         record = next((it for it in judged.findings if it.id == finding.record.id), None)
         if record and (record.detail, record.applies_survived) != seen:
             seen = (record.detail, record.applies_survived)
-            rounds.append(
-                asdict(show_records(store, by, [(finding.stack, record)])[0])
-                | {"time": iso(event.time), "verdict": judged.verdict}
-            )
+            [shown] = show_records(store, by, [(finding.stack, record)])
+            rounds.append(Sighting(**asdict(shown), time=iso(event.time), verdict=judged.verdict))
         if len(rounds) == limit:
             break
     return rounds

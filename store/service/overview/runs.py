@@ -3,7 +3,10 @@
 from typing import Any, Literal
 
 import sqlalchemy as sa
+from msgspec import UNSET
+from msgspec.structs import replace
 
+from store.contract.stacks import Run, RunPage, UnplannedChange
 from store.events import types
 from store.events.envelope import LogEvent, iso, plan_record
 from store.log.reading import events_at
@@ -24,7 +27,7 @@ class RunQuery(Listing, frozen=True, kw_only=True):
     digest: Name | None = None
 
 
-def list_runs(store: Store, by: Principal, wanted: RunQuery) -> Json:
+def list_runs(store: Store, by: Principal, wanted: RunQuery) -> RunPage:
     # A pipeline may ask whether its saved plan is here already.
     by.require(*(("read", "record") if wanted.digest else ("read",)))
     given = [_runs[name] == value for name in ("kind", "id", "digest") if (value := getattr(wanted, name))]
@@ -32,51 +35,59 @@ def list_runs(store: Store, by: Principal, wanted: RunQuery) -> Json:
     with store.database.read() as connection:
         found = connection.execute(query.order_by(_runs.position.desc()).limit(wanted.limit + 1)).all()
     runs, following = filled_page(
-        found, wanted.limit, lambda row: row.position, lambda rows: _shown(store, rows).values()
+        found, wanted.limit, lambda row: row.position, lambda rows: _show_runs(store, rows)
     )
-    return {"runs": runs, "next": following}
+    return RunPage(runs=runs, next=following)
 
 
-def runs_at(store: Store, positions: set[int]) -> dict[int, Json]:
+def runs_at(store: Store, positions: set[int]) -> dict[int, Run]:
     with store.database.read() as connection:
         rows = connection.execute(sa.select(LIVE.runs).where(_runs.position.in_(positions))).all()
-    return _shown(store, list(rows))
+    return {run.position: run for run in _show_runs(store, list(rows))}
 
 
-def _shown(store: Store, rows: list[Any]) -> dict[int, Json]:
+def _show_runs(store: Store, rows: list[Any]) -> list[Run]:
     with store.database.read() as connection:
         events = events_at(connection, (it for row in rows for it in (row.observed, row.recorded, row.judged)))
-    redactors, shown = Redactors(store), {}
-    for row in rows:
-        first = events[row.position]
-        run: Json = dict.fromkeys(("who", "seconds", "verdict", "status", "commit", "url", "run", "lineage", "mode"))
-        run |= {"id": row.id, "kind": row.kind, "stack": row.stack, "position": row.position, "pruned": row.pruned}
-        run |= {
-            "time": iso(first.time),
-            "actor": first.actor,
-            "observed": bool(row.observed),
-            "recorded": bool(row.recorded),
-        }
-        if row.observed:
-            run |= _fields(events[row.observed].data, _OBSERVED)
-        if row.recorded:
-            run |= _recorded(events[row.recorded])
-            if record := plan_record(events[row.recorded]):
-                run["warnings"] = [] if row.pruned else check_warnings(store, redactors, row.stack, record)
-        if row.judged:
-            judged = events[row.judged].data_as(types.PlanJudged)
-            if row.kind == "apply":
-                scrub = redactors.of(row.stack).address
-                run["unplanned"] = [
-                    {"address": scrub(address), "path": scrub(path)} for address, path in judged.unplanned
-                ]
-                run["replan"] = judged.plan.id
-            else:
-                run |= {"verdict": judged.verdict, "reason": judged.reason, "findings": len(judged.findings)}
-        shown[row.position] = run
-    return shown
+    redactors = Redactors(store)
+    return [_show_run(store, redactors, row, events) for row in rows]
 
 
+def _show_run(store: Store, redactors: Redactors, row: Any, events: dict[int, LogEvent]) -> Run:
+    """Each of the run's events adds to it, and the record overrides what the backend observed."""
+    first = events[row.position]
+    run = Run(
+        id=row.id,
+        kind=row.kind,
+        stack=row.stack,
+        position=row.position,
+        time=iso(first.time),
+        actor=first.actor,
+        observed=bool(row.observed),
+        recorded=bool(row.recorded),
+        pruned=row.pruned,
+        **_LEFT_OUT,
+    )
+    if row.observed:
+        run = _with_fields(run, events[row.observed].data, _OBSERVED)
+    if row.recorded and (record := plan_record(events[row.recorded])):
+        warnings = [] if row.pruned else check_warnings(store, redactors, row.stack, record)
+        run = replace(_with_fields(run, record, _PLAN), warnings=warnings)
+    elif row.recorded:
+        apply = events[row.recorded].data_as(types.ApplyRecorded)
+        run = replace(_with_fields(run, apply, _APPLY), plan=apply.plan.id, mode=apply.plan.mode)
+    if not row.judged:
+        return run
+    judged = events[row.judged].data_as(types.PlanJudged)
+    if row.kind != "apply":
+        return replace(run, verdict=judged.verdict, reason=judged.reason, findings=len(judged.findings))
+    redact = redactors.of(row.stack).address
+    unplanned = [UnplannedChange(address=redact(address), path=redact(path)) for address, path in judged.unplanned]
+    return replace(run, unplanned=unplanned, replan=judged.plan.id)
+
+
+# A reply leaves these out where they do not apply, and a client reads that as their defaults.
+_LEFT_OUT: dict[str, Any] = dict.fromkeys(("config", "targeted", "warnings"), UNSET)
 _OBSERVED = ("who", "seconds", "lineage", "serial_before", "serial_after", "version_before", "version_after", "changed")
 _RECORDED = ("run", "commit", "url", "lineage")
 _PLAN = (
@@ -98,12 +109,5 @@ _APPLY = (
 )
 
 
-def _recorded(event: LogEvent) -> Json:
-    if record := plan_record(event):
-        return _fields(record, _PLAN)
-    apply = event.data_as(types.ApplyRecorded)
-    return _fields(apply, _APPLY) | {"plan": apply.plan.id, "mode": apply.plan.mode}
-
-
-def _fields(data: types.Payload, names: tuple[str, ...]) -> Json:
-    return {name: value for name in names if (value := getattr(data, name)) is not None}
+def _with_fields(run: Run, data: types.Payload, names: tuple[str, ...]) -> Run:
+    return replace(run, **{name: value for name in names if (value := getattr(data, name)) is not None})

@@ -1,4 +1,4 @@
-"""Stacks: how each stands, and its settings."""
+"""Each stack's status and settings."""
 
 from collections import defaultdict
 from datetime import datetime
@@ -7,10 +7,11 @@ from typing import Any
 import msgspec
 import sqlalchemy as sa
 
+from store.contract.stacks import Condition, Lock, Refusal, Stack, StackPage, StackSettings
 from store.drift.severity_levels import worst
 from store.events import types
 from store.events.envelope import iso
-from store.events.stack import StackSummary
+from store.events.stack import HeldLock, StackSummary
 from store.log.columns import from_micros
 from store.log.tables import refusals
 from store.projections.findings import open_findings
@@ -28,12 +29,12 @@ class StackQuery(Listing, frozen=True, kw_only=True):
     after: Name | None = None
 
 
-class StackSettings(Request, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class SettingsChange(Request, frozen=True, kw_only=True, forbid_unknown_fields=True):
     ignore_variables: Globs | None = None
     confirm: bool | None = None
 
 
-def list_stacks(store: Store, by: Principal, wanted: StackQuery) -> Json:
+def list_stacks(store: Store, by: Principal, wanted: StackQuery) -> StackPage:
     """A stack whose first request was refused has no event yet. It is listed too, for the reason must be seen."""
 
     def first_page(connection: sa.Connection, name: sa.Column[str]) -> dict[str, Any]:
@@ -52,18 +53,13 @@ def list_stacks(store: Store, by: Principal, wanted: StackQuery) -> Json:
     for name in names:
         refusal = refused.get(name)
         stack = decode_stack(stacks[name].summary) if name in stacks else StackSummary(name=name)
-        shown.append(
-            _shown(stack)
-            | {"guessed_secrets": guessed_secrets(store, stack)}
-            | {"open_findings": len(severities[name, "open"]), "muted_findings": len(severities[name, "muted"])}
-            | {"severity": worst(severities[name, "open"])}
-            | {"refusal": refusal and {"time": iso(from_micros(refusal.time)), "reason": refusal.reason}}
-        )
-    return {"stacks": shown, "next": following}
+        last_refusal = Refusal(time=iso(from_micros(refusal.time)), reason=refusal.reason) if refusal else None
+        shown.append(_show_stack(store, stack, severities[name, "open"], len(severities[name, "muted"]), last_refusal))
+    return StackPage(stacks=shown, next=following)
 
 
-def configure_stack(store: Store, by: Principal, which: OneStack, settings: StackSettings) -> Json:
-    """What is not given stays as it is."""
+def configure_stack(store: Store, by: Principal, which: OneStack, settings: SettingsChange) -> StackSettings:
+    """A setting that the request leaves out keeps its value."""
     name, ignored = by.stack(which.stack), settings.ignore_variables
 
     def command(append: Append) -> types.StackConfigured:
@@ -76,39 +72,45 @@ def configure_stack(store: Store, by: Principal, which: OneStack, settings: Stac
             append.append(name, wanted, by.name)
         return wanted
 
-    return {"stack": name, **msgspec.structs.asdict(store.writer.run(command))}
+    stored = store.writer.run(command)
+    return StackSettings(stack=name, ignore_variables=stored.ignore_variables, confirm=stored.confirm)
 
 
-def _shown(stack: StackSummary) -> Json:
-    state, held, waiting = stack.state, stack.lock, stack.unapplied_now
-    return {
-        "name": stack.name,
-        "position": stack.position,
-        "verdict": stack.verdict,
-        "backend": stack.backend,
-        "resources": state.resources if state else 0,
-        "serial": state and state.serial,
-        "lineage": state and state.lineage,
-        "lock": held
-        and {
-            "id": held.lock.id,
-            "who": held.lock.who,
-            "operation": held.lock.operation,
-            "since": iso(held.since),
-            "actor": held.actor,
-        },
-        "conditions": [
-            {"type": name, "since": iso(it.since), "reason": it.reason} for name, it in sorted(stack.conditions.items())
+def _show_stack(
+    store: Store, stack: StackSummary, open_severities: list[str | None], muted: int, refusal: Refusal | None
+) -> Stack:
+    state, waiting = stack.state, stack.unapplied_now
+    return Stack(
+        name=stack.name,
+        position=stack.position,
+        verdict=stack.verdict,
+        open_findings=len(open_severities),
+        muted_findings=muted,
+        severity=worst(open_severities),
+        backend=stack.backend,
+        resources=state.resources if state else 0,
+        serial=state.serial if state else None,
+        lineage=state.lineage if state else None,
+        lock=_show_lock(stack.lock) if stack.lock else None,
+        conditions=[
+            Condition(type=name, since=iso(it.since), reason=it.reason) for name, it in sorted(stack.conditions.items())
         ],
-        "commit": stack.commit,
-        "unapplied_commits": waiting and waiting.commits,
-        "unapplied_since": waiting and waiting.since,
-        "last_plan": _time(stack.last_plan),
-        "last_check": _time(stack.last_check),
-        "last_apply": _time(stack.last_apply.time if stack.last_apply else None),
-        "ignore_variables": stack.ignore_variables,
-        "confirm": stack.confirm,
-    }
+        refusal=refusal,
+        commit=stack.commit,
+        unapplied_commits=waiting.commits if waiting else None,
+        unapplied_since=waiting.since if waiting else None,
+        last_plan=_time(stack.last_plan),
+        last_check=_time(stack.last_check),
+        last_apply=_time(stack.last_apply.time if stack.last_apply else None),
+        guessed_secrets=guessed_secrets(store, stack),
+        ignore_variables=stack.ignore_variables,
+        confirm=stack.confirm,
+    )
+
+
+def _show_lock(held: HeldLock) -> Lock:
+    lock = held.lock
+    return Lock(id=lock.id, who=lock.who, operation=lock.operation, since=iso(held.since), actor=held.actor)
 
 
 def _time(time: datetime | None) -> str | None:

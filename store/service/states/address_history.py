@@ -21,8 +21,8 @@ class Step:
     moved_from: str | None
 
 
-def trail(store: Store, stack: str, address: str) -> list[Step]:
-    """Newest first. It is the trail of what has the address now, or else of what had it last."""
+def address_history(store: Store, stack: str, address: str) -> list[Step]:
+    """List the changes, newest first, to the resource that has the address now, or else had it last."""
     known: dict[str, list[Any]] = {}
 
     def rows(address: str) -> list[Any]:

@@ -25,7 +25,7 @@ def lock(store: Store, by: Principal, name: str, wanted: types.LockAcquired) -> 
 
 
 def unlock(store: Store, by: Principal, name: str, lock_id: str | None, *, forced: bool, reason: str = "") -> bool:
-    """Whether a lock was released."""
+    """Return whether a lock was released."""
 
     def command(append: Append) -> bool:
         events = locking.release(append.fold.stack(name), lock_id, append.now, forced=forced, reason=reason)

@@ -2,6 +2,7 @@
 
 import msgspec
 
+from store.contract.states import OutputsState, RemoteOutput
 from store.errors import ConflictError, NotFoundError
 from store.events import types
 from store.service.access import Principal
@@ -21,7 +22,7 @@ class _Output(msgspec.Struct):
 
 
 @again_if_pruned
-def outputs_state(store: Store, by: Principal, name: str) -> Json:
+def outputs_state(store: Store, by: Principal, name: str) -> OutputsState:
     stack = store.stack(by.stack(name))
     if stack.state is None:
         raise NotFoundError(f"{name} has no state here yet")
@@ -37,24 +38,22 @@ def outputs_state(store: Store, by: Principal, name: str) -> Json:
         raise ConflictError(f"the outputs of {name} are in a form that driftlog cannot read") from None
     written = store.event(stack.state.position).data
     assert isinstance(written, types.StateVersion)
-    return {
-        "version": 4,
-        "terraform_version": written.terraform_version,
-        "serial": stack.state.serial or 0,
+    return OutputsState(
+        terraform_version=written.terraform_version,
+        serial=stack.state.serial or 0,
         # A lineage of its own, so that `state push` refuses to put this over the real state.
-        "lineage": f"outputs-of-{stack.state.lineage or name}",
-        "outputs": {key: _stored(output) for key, output in outputs.items()},
-        "resources": [],
-    }
+        lineage=f"outputs-of-{stack.state.lineage or name}",
+        outputs={key: _remote_output(output) for key, output in outputs.items()},
+    )
 
 
-def _stored(output: _Output) -> Json:
+def _remote_output(output: _Output) -> RemoteOutput:
     kind = output.type if len(output.type) else _implied_type(parse_value(output.value))
-    return {"value": output.value, "type": kind} | ({"sensitive": True} if output.sensitive else {})
+    return RemoteOutput(value=output.value, type=kind, sensitive=output.sensitive or msgspec.UNSET)
 
 
 def _implied_type(value: Value) -> object:
-    """What `jsondecode` would make of it. Older versions of `show -json` give no type."""
+    """Return the type that `jsondecode` would give the value. Older versions of `show -json` give no type."""
     if isinstance(value, dict):
         return ["object", {key: _implied_type(member) for key, member in value.items()}]
     if isinstance(value, list):

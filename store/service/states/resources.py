@@ -1,4 +1,4 @@
-"""Resources and outputs, now or at any earlier moment."""
+"""What states hold: resources and outputs at any moment, and one whole version."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -6,7 +6,15 @@ from typing import Annotated
 
 import sqlalchemy as sa
 from msgspec import Meta
+from msgspec.structs import asdict
 
+from store.service.access import Principal
+from store.service.fields import Json, OneStack
+from store.service.states.versions import find_version, show_versions, unpruned
+from store.service.store import Store, again_if_pruned
+from store.service.stored.secrets import Redactors
+from store.service.stored.states import state_file
+from store.contract.states import ListedResource, Output, OutputPage, Resource, ResourcePage, VersionContents
 from store.errors import UnreadableError
 from store.log.columns import matches
 from store.log.manifests import Manifest, ManifestEntry
@@ -34,51 +42,51 @@ class ResourceQuery(MomentQuery, frozen=True, kw_only=True):
 
 
 @again_if_pruned
-def list_resources(store: Store, by: Principal, wanted: ResourceQuery) -> Json:
+def list_resources(store: Store, by: Principal, wanted: ResourceQuery) -> ResourcePage:
     resources, following = first_page(_resources(store, by, wanted), wanted.limit)
-    return {"resources": resources, "next": following}
+    return ResourcePage(resources=resources, next=following)
 
 
-def _resources(store: Store, by: Principal, wanted: ResourceQuery) -> Iterator[tuple[str, Json]]:
+def _resources(store: Store, by: Principal, wanted: ResourceQuery) -> Iterator[tuple[str, ListedResource]]:
     for stack, position, manifest, start in _states(store, by, wanted):
         redactor = Redactors(store).of(stack)
         pieces = [(it.who, it.blob) for it in manifest.objects.values() if _is_wanted(it, wanted, redactor)]
         for number, resource in enumerate(filled_in(pieces[start:], partial(show_resources, store, stack)), start + 1):
-            yield f"{stack}:{number}", resource | {"version": position}
+            yield f"{stack}:{number}", ListedResource(**asdict(resource), version=position)
 
 
-def show_resources(store: Store, stack: str, pieces: list[tuple[Identity, bytes]]) -> list[Json]:
+def show_resources(store: Store, stack: str, pieces: list[tuple[Identity, bytes]]) -> list[Resource]:
     """Each piece is an instance with the name of its blob."""
     bodies = store.blobs.get_all(blob for _, blob in pieces)
     schemas, redactor = store.schemas(store.stack(stack)), Redactors(store).of(stack)
     instances = (instance_or_blank(who, bodies[blob], schemas) for who, blob in pieces)
     return [
-        {
-            "stack": stack,
-            "address": redactor.address(instance.address),
-            "mode": instance.mode,
-            "type": instance.type,
-            "provider": instance.provider,
-            "deposed": instance.deposed or None,
-            "tainted": instance.tainted,
-            "attributes": redactor.attributes(instance.value),
-        }
+        Resource(
+            stack=stack,
+            address=redactor.address(instance.address),
+            mode=instance.mode,
+            type=instance.type,
+            provider=instance.provider,
+            deposed=instance.deposed or None,
+            tainted=instance.tainted,
+            attributes=redactor.attributes(instance.value),
+        )
         for instance in instances
     ]
 
 
 @again_if_pruned
-def list_outputs(store: Store, by: Principal, wanted: MomentQuery) -> Json:
+def list_outputs(store: Store, by: Principal, wanted: MomentQuery) -> OutputPage:
     outputs, following = first_page(_outputs(store, by, wanted), wanted.limit)
-    return {"outputs": outputs, "next": following}
+    return OutputPage(outputs=outputs, next=following)
 
 
-def _outputs(store: Store, by: Principal, wanted: MomentQuery) -> Iterator[tuple[str, Json]]:
+def _outputs(store: Store, by: Principal, wanted: MomentQuery) -> Iterator[tuple[str, Output]]:
     for stack, _, manifest, start in _states(store, by, wanted):
         outputs, redactor = list(outputs_of(store, manifest).items()), Redactors(store).of(stack)
         for number, (name, value) in enumerate(outputs[start:], start + 1):
-            shown = {"value": redactor.value(value), "sensitive": isinstance(value, Sensitive)}
-            yield f"{stack}:{number}", {"stack": stack, "name": name} | shown
+            shown = Output(stack=stack, name=name, value=redactor.value(value), sensitive=isinstance(value, Sensitive))
+            yield f"{stack}:{number}", shown
 
 
 def outputs_of(store: Store, manifest: Manifest) -> dict[str, Value]:
@@ -100,7 +108,7 @@ def address_matches(shown: str, glob: str) -> bool:
 
 
 def _states(store: Store, by: Principal, wanted: MomentQuery) -> Iterator[tuple[str, int, Manifest, int]]:
-    """Each stack's version at that moment, and how much of it the pages before have given."""
+    """Yield each stack's version at that moment, and how many of its items earlier pages have listed."""
     first, _, start = (wanted.after or ":0").partition(":")
     name = LIVE.stacks.c.name
     query = sa.select(name).where(by.within(name, wanted.stack), name >= first, LIVE.stacks.c.state_position > 0)
@@ -109,3 +117,20 @@ def _states(store: Store, by: Principal, wanted: MomentQuery) -> Iterator[tuple[
     for stack in stacks:
         if version := version_at(store, stack, wanted.at):
             yield stack, version.position, store.manifests.load(version.manifest), int(start) if stack == first else 0
+
+
+@again_if_pruned
+def get_version(store: Store, by: Principal, reference: str, wanted: OneStack) -> VersionContents:
+    row = unpruned(find_version(store, by.stack(wanted.stack), reference))
+    manifest = store.manifests.load(row.manifest)
+    redactor = Redactors(store).of(row.stack)
+    return VersionContents(
+        version=show_versions(store, [row])[0],
+        resources=show_resources(store, row.stack, [(it.who, it.blob) for it in manifest.objects.values()]),
+        outputs={name: redactor.value(value) for name, value in outputs_of(store, manifest).items()},
+    )
+
+
+@again_if_pruned
+def pull_version(store: Store, by: Principal, reference: str, wanted: OneStack) -> bytes:
+    return state_file(store, unpruned(find_version(store, by.stack(wanted.stack), reference)).manifest)

@@ -6,7 +6,9 @@ from typing import Annotated, Any
 
 import sqlalchemy as sa
 from msgspec import Meta
+from msgspec.structs import replace
 
+from store.contract.states import RollbackResult, StateDiff, Version
 from store.errors import ConflictError
 from store.events import locking, types
 from store.events.envelope import iso
@@ -36,37 +38,43 @@ class Rollback(OneStack, frozen=True, kw_only=True):
     expect: Annotated[Number, Meta(description="A dry run's `replaces`. It refuses if the state moved.")] | None = None
 
 
-def roll_back(store: Store, by: Principal, wanted: Rollback) -> Json:
+def roll_back(store: Store, by: Principal, wanted: Rollback) -> RollbackResult:
     name = by.stack(wanted.stack)
-    reply: Json = {}
 
-    def prepare(seen: StackSummary) -> Callable[[Append], int | None]:
+    def prepare(seen: StackSummary) -> Callable[[Append], RollbackResult]:
         row = _target(store, seen, wanted)
         target = show_versions(store, [row])[0]
         body = _restored_file(store, seen, row.manifest, target)
         state = split_state(body)
-        reply.update(stack=name, restores=target, replaces=seen.state_position, serial=state.serial)
-        reply.update(lineage=state.lineage, warnings=_warnings(seen, target), diff=_diff(store, by, seen, row, target))
+        result = RollbackResult(
+            stack=name,
+            restores=target,
+            replaces=seen.state_position,
+            serial=state.serial,
+            lineage=state.lineage,
+            warnings=_warnings(seen, target),
+            diff=_diff(store, by, seen, row, target),
+            dry_run=wanted.dry_run,
+        )
         if wanted.dry_run:
-            return lambda _: None
+            return lambda _: result
         version = new_version(store, seen, state, len(body), even_if_same=True)
         assert version is not None
         version.batch.prepare()
         restored = types.StateRestored(**version.fields, touched=version.touched(), version=row.position)
 
-        def command(append: Append) -> int:
+        def command(append: Append) -> RollbackResult:
             locking.check_holder(append.fold.stack(name), None, "a rollback")
             lock = types.LockAcquired(id=str(uuid.uuid4()), operation="rollback", who=by.name, created=iso(append.now))
             version.batch.write(append.connection)
             append.append(name, lock, by.name)
             event = append.append(name, restored, by.name)
             append.append(name, types.LockReleased(id=lock.id), by.name)
-            return event.position
+            return replace(result, position=event.position)
 
         return command
 
-    position = store.commit(name, prepare, state_and_prunes)
-    return reply | {"dry_run": wanted.dry_run, "position": position}
+    return store.commit(name, prepare, state_and_prunes)
 
 
 def _target(store: Store, stack: StackSummary, wanted: Rollback) -> Any:
@@ -85,11 +93,11 @@ def _target(store: Store, stack: StackSummary, wanted: Rollback) -> Any:
     return row
 
 
-def _restored_file(store: Store, stack: StackSummary, manifest: str, target: Json) -> bytes:
-    if target["form"] == "show":
-        raise ConflictError(f"@{target['position']} is a copy from `show -json`, which Terraform cannot use as a state")
+def _restored_file(store: Store, stack: StackSummary, manifest: str, target: Version) -> bytes:
+    if target.form == "show":
+        raise ConflictError(f"@{target.position} is a copy from `show -json`, which Terraform cannot use as a state")
     body = state_file(store, manifest)
-    if target["form"] == "encrypted":
+    if target.form == "encrypted":
         return body  # OpenTofu refuses one whose outer serial or lineage is not the inner one.
     versions = LIVE.versions.c
     with store.database.read() as connection:
@@ -99,15 +107,15 @@ def _restored_file(store: Store, stack: StackSummary, manifest: str, target: Jso
     return with_header(body, highest + 1, stack.state.lineage if stack.state else None)
 
 
-def _warnings(stack: StackSummary, target: Json) -> list[str]:
-    if target["form"] == "encrypted":
+def _warnings(stack: StackSummary, target: Version) -> list[str]:
+    if target.form == "encrypted":
         return [_KEEPS_SERIAL]
     return [_DECRYPTS] if stack.state and stack.state.form == "encrypted" else []
 
 
-def _diff(store: Store, by: Principal, stack: StackSummary, row: Any, target: Json) -> Json | None:
-    """None where a side cannot be read, or the caller may only write."""
-    forms = {target["form"], stack.state.form if stack.state else "state"}
+def _diff(store: Store, by: Principal, stack: StackSummary, row: Any, target: Version) -> StateDiff | None:
+    """There is no diff where a side cannot be read, or the caller may only write."""
+    forms = {target.form, stack.state.form if stack.state else "state"}
     if not by.has("read", "state:read") or not forms <= set(READABLE_FORMS):
         return None
     return diff_manifests(

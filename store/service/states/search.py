@@ -6,7 +6,9 @@ from typing import Annotated, Any
 
 import sqlalchemy as sa
 from msgspec import Meta
+from msgspec.structs import asdict
 
+from store.contract.states import Resource, SearchHit, SearchMatch, SearchPage
 from store.errors import BadRequestError
 from store.log.columns import is_glob, matches, matching
 from store.projections.tables import LIVE
@@ -43,19 +45,19 @@ class SearchQuery(Listing, frozen=True, kw_only=True):
 
 
 @again_if_pruned
-def search(store: Store, by: Principal, wanted: SearchQuery) -> Json:
+def search(store: Store, by: Principal, wanted: SearchQuery) -> SearchPage:
     if not any((wanted.type, wanted.address, wanted.provider, wanted.id, wanted.value, wanted.attribute, wanted.q)):
         raise BadRequestError("say what to search for: some text, or a type, address, provider, id, value or attribute")
     if wanted.attribute and not parse_path(wanted.attribute):
         raise BadRequestError(f"{wanted.attribute!r} is not an attribute's path, such as tags.Name")
     catch_up(store, by.within(LIVE.stacks.c.name, wanted.stack))
     # The next page is promised only by a hit that passed the check, so that `next` tells nothing of one that did not.
-    found = ((f"{hit['stack']}:{hit['deposed'] or ''}:{hit['address']}", hit) for hit in _hits(store, by, wanted))
+    found = ((f"{hit.stack}:{hit.deposed or ''}:{hit.address}", hit) for hit in _hits(store, by, wanted))
     hits, following = first_page(found, wanted.limit)
-    return {"resources": hits, "next": following}
+    return SearchPage(resources=hits, next=following)
 
 
-def _hits(store: Store, by: Principal, wanted: SearchQuery) -> Iterator[Json]:
+def _hits(store: Store, by: Principal, wanted: SearchQuery) -> Iterator[SearchHit]:
     first, deposed, address = (wanted.after or "::").split(":", 2)
     proposed = list(_conditions(store, wanted))
     names = sa.select(_resources.stack).where(by.within(_resources.stack, wanted.stack), _resources.stack >= first)
@@ -66,11 +68,11 @@ def _hits(store: Store, by: Principal, wanted: SearchQuery) -> Iterator[Json]:
         pieces = _candidates(store, stack, wanted, proposed, start)
         for resource in filled_in(pieces, partial(show_resources, store, stack)):
             if matched := _matched(resource, wanted):
-                yield resource | {"matched": matched[:MAX_MATCHES]}
+                yield SearchHit(**asdict(resource), matched=matched[:MAX_MATCHES])
 
 
 def _conditions(store: Store, wanted: SearchQuery) -> Iterator[sa.ColumnElement[bool]]:
-    """Each must let every true hit through, or a missing hit would tell of what is hidden."""
+    """Each condition must let every true hit through, or a missing hit would tell of what is hidden."""
 
     def having(*terms: int) -> sa.ColumnElement[bool]:
         return _resources.key.in_(sa.select(_terms.key).where(_terms.term.in_(terms)))
@@ -94,7 +96,7 @@ def _conditions(store: Store, wanted: SearchQuery) -> Iterator[sa.ColumnElement[
 def _candidates(
     store: Store, stack: str, wanted: SearchQuery, proposed: list[sa.ColumnElement[bool]], start: tuple[str, str]
 ) -> list[tuple[Identity, bytes]]:
-    """In the order of their redacted addresses, less those that can be ruled out without reading them."""
+    """List the resources that cannot be ruled out without reading them, in the order of their redacted addresses."""
     columns = [_resources[name] for name in Identity.__struct_fields__]
     by_value = sa.and_(sa.true(), *_conditions(store, SearchQuery(value=wanted.q)))
     query = sa.select(*columns, _resources.blob, by_value.label("by_value")).where(_resources.stack == stack, *proposed)
@@ -121,21 +123,21 @@ def _is_part(text: str | None, address: str) -> bool:
     return text is not None and text.casefold() in address.casefold()
 
 
-def _matched(resource: Json, wanted: SearchQuery) -> list[Json]:
-    """Where the redacted resource meets the criteria. Nothing, unless it meets them all."""
-    if not _names_fit(resource["address"], resource["type"], resource["provider"], wanted):
+def _matched(resource: Resource, wanted: SearchQuery) -> list[SearchMatch]:
+    """List where the redacted resource meets the criteria. The list is empty unless it meets them all."""
+    if not _names_fit(resource.address, resource.type, resource.provider, wanted):
         return []
     leaves = (
-        list(_leaves(resource["attributes"], ())) if wanted.id or wanted.value or wanted.attribute or wanted.q else []
+        list(_leaves(resource.attributes, ())) if wanted.id or wanted.value or wanted.attribute or wanted.q else []
     )
 
-    def holding(text: str | None, under: str | None) -> list[Json]:
+    def holding(text: str | None, under: str | None) -> list[SearchMatch]:
         steps = parse_path(under or "")
         found = (leaf for leaf in leaves if text in (None, _text(leaf[1])) and _lies_under(leaf[0], steps))
-        return [{"in": "attribute", "path": render_path(path), "value": value} for path, value in found]
+        return [SearchMatch(part="attribute", path=render_path(path), value=value) for path, value in found]
 
-    def name(field: str) -> list[Json]:
-        return [{"in": field, "path": None, "value": resource[field]}]
+    def name(field: str) -> list[SearchMatch]:
+        return [SearchMatch(part=field, value=getattr(resource, field))]
 
     criteria = []
     if wanted.id:
@@ -143,9 +145,9 @@ def _matched(resource: Json, wanted: SearchQuery) -> list[Json]:
     if wanted.value or wanted.attribute:
         criteria.append(holding(wanted.value, wanted.attribute))
     if wanted.q:
-        criteria.append((name("address") if _is_part(wanted.q, resource["address"]) else []) + holding(wanted.q, None))
+        criteria.append((name("address") if _is_part(wanted.q, resource.address) else []) + holding(wanted.q, None))
     criteria += [name(field) for field in ("address", "type", "provider") if getattr(wanted, field)]
-    places = {(place["in"], place["path"]): place for places in criteria for place in places}
+    places = {(place.part, place.path): place for places in criteria for place in places}
     return list(places.values()) if all(criteria) else []
 
 
@@ -166,7 +168,7 @@ def _text(leaf: Any) -> str:
 
 
 def _lies_under(path: Path, steps: Path) -> bool:
-    """An index that `steps` leaves out stands for any."""
+    """An index that `steps` leaves out matches any."""
     remaining = [step_name(step) for step in steps]
     for step in path:
         if remaining and step_name(step) == remaining[0]:

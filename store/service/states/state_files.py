@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+from store.contract.states import ImportedStates
 from store.errors import BadRequestError, ConflictError, TooLargeError, UnreadableError
 from store.events import locking, types
 from store.events.envelope import check_stack_name, iso
@@ -41,12 +42,12 @@ class _File:
 
 
 def state_files_in(folder: Path) -> list[Path]:
-    """Not those of subfolders, which belong to other workspaces."""
+    """Subfolders are left out, because their files belong to other workspaces."""
     return sorted(path for path in folder.iterdir() if path.name.removesuffix(".gz").endswith(_ENDINGS))
 
 
-def import_state_files(store: Store, stack: str, files: Sequence[Path]) -> Json:
-    """All of them in one commit, or none. The newest becomes the current state."""
+def import_state_files(store: Store, stack: str, files: Sequence[Path]) -> ImportedStates:
+    """Import all the files in one commit, or none. The newest becomes the current state."""
     check_stack_name(stack)
     if not files:
         raise BadRequestError("there is no *.tfstate or *.tfstate.backup file to import")
@@ -69,8 +70,14 @@ def import_state_files(store: Store, stack: str, files: Sequence[Path]) -> Json:
 
     store.commit(stack, prepare, state_and_prunes)
     newest = ordered[-1]
-    counts = {"versions": len(ordered), "duplicates": len(files) - len(ordered)}
-    return {"stack": stack, **counts, "serial": newest.serial, "lineage": newest.lineage, "current": str(newest.path)}
+    return ImportedStates(
+        stack=stack,
+        versions=len(ordered),
+        duplicates=len(files) - len(ordered),
+        serial=newest.serial,
+        lineage=newest.lineage,
+        current=str(newest.path),
+    )
 
 
 def _check_empty(stack: StackSummary) -> None:

@@ -7,6 +7,8 @@ from typing import Annotated, Any
 import sqlalchemy as sa
 from msgspec import Meta
 
+from store.contract.states import Version, VersionPage
+from store.contract.stacks import Run
 from store.errors import BadRequestError, ConflictError, NotFoundError, PrunedError
 from store.events import types
 from store.events.envelope import LogEvent, iso
@@ -34,43 +36,45 @@ class VersionQuery(Listing, frozen=True, kw_only=True):
     serial: Number | None = None
 
 
-def list_versions(store: Store, by: Principal, wanted: VersionQuery) -> Json:
+def list_versions(store: Store, by: Principal, wanted: VersionQuery) -> VersionPage:
     query = sa.select(LIVE.versions).where(by.within(_versions.stack, wanted.stack), _versions.position < wanted.after)
     if wanted.serial is not None:
         query = query.where(_versions.serial == wanted.serial)
     with store.database.read() as connection:
         found = connection.execute(query.order_by(_versions.position.desc()).limit(wanted.limit + 1)).all()
     rows, following = page(found, wanted.limit, lambda row: row.position)
-    return {"versions": show_versions(store, list(rows)), "next": following}
+    return VersionPage(versions=show_versions(store, list(rows)), next=following)
 
 
-def show_versions(store: Store, rows: list[Any]) -> list[Json]:
+def show_versions(store: Store, rows: list[Any]) -> list[Version]:
     with store.database.read() as connection:
         events = events_at(connection, (row.position for row in rows))
     runs = runs_at(store, {row.run for row in rows if row.run})
-    return [_shown(events[row.position], runs.get(row.run, {})) | {"pruned": row.pruned} for row in rows]
+    return [_show_version(events[row.position], runs.get(row.run), pruned=row.pruned) for row in rows]
 
 
-def _shown(event: LogEvent, run: Json) -> Json:
-    return {
-        "position": event.position,
-        "stack": event.stack,
-        "type": event.type,
-        "time": iso(event.time),
-        "actor": event.actor,
-        "who": getattr(event.data, "who", None),
-        "brought_by": _brought_by(event.data, run),
-        "run": run.get("id"),
-        "commit": run.get("commit"),
-        "url": run.get("url"),
-        "restores": getattr(event.data, "version", None),
-        "modified": getattr(event.data, "modified", None),
-    } | {name: getattr(event.data, name, None) for name in _FIELDS}
+def _show_version(event: LogEvent, run: Run | None, *, pruned: bool) -> Version:
+    return Version(
+        position=event.position,
+        stack=event.stack,
+        type=event.type,
+        time=iso(event.time),
+        actor=event.actor,
+        who=getattr(event.data, "who", None),
+        brought_by=_brought_by(event.data, run),
+        run=run.id if run else None,
+        commit=run.commit if run else None,
+        url=run.url if run else None,
+        restores=getattr(event.data, "version", None),
+        modified=getattr(event.data, "modified", None),
+        pruned=pruned,
+        **{name: getattr(event.data, name, None) for name in _FIELDS},
+    )
 
 
-def _brought_by(data: types.Payload, run: Json) -> str:
+def _brought_by(data: types.Payload, run: Run | None) -> str:
     if run:
-        return "refresh" if run["mode"] == "refresh-only" else str(run["kind"])
+        return "refresh" if run.mode == "refresh-only" else run.kind
     if isinstance(data, types.StateWritten):
         operation = (data.operation or "unlocked write").removeprefix("OperationType").lower()
         return "import" if operation == "invalid" else operation
@@ -78,7 +82,7 @@ def _brought_by(data: types.Payload, run: Json) -> str:
 
 
 def as_of(at: str | None) -> sa.ColumnElement[bool]:
-    """The versions that had been current by then."""
+    """This condition selects the versions that had been current by that moment."""
     if at is None:
         return ~_versions.late
     if at.isascii() and at.isdigit():
@@ -92,7 +96,7 @@ def as_of(at: str | None) -> sa.ColumnElement[bool]:
 
 
 def version_at(store: Store, stack: str, at: str | None) -> Any:
-    """The row of the version that was current, or None. It refuses one that was pruned."""
+    """Return the row of the version that was current at that moment, and refuse one that was pruned."""
     query = sa.select(LIVE.versions).where(_versions.stack == stack, as_of(at)).order_by(_versions.position.desc())
     with store.database.read() as connection:
         return unpruned(connection.execute(query.limit(1)).first())
@@ -105,7 +109,7 @@ def unpruned(version: Any) -> Any:
 
 
 def find_version(store: Store, stack: str, reference: str) -> Any:
-    """The row of the version that a `Reference` names. It has a state, which may have been pruned."""
+    """Return the row of the version that a `Reference` names. It has a state, which may have been pruned."""
     query = sa.select(LIVE.versions).where(_versions.stack == stack, _named(store, stack, reference))
     with store.database.read() as connection:
         rows = connection.execute(query.order_by(_versions.position.desc()).limit(_CHOICES_LISTED + 1)).all()
@@ -113,7 +117,7 @@ def find_version(store: Store, stack: str, reference: str) -> Any:
         raise NotFoundError(f"{stack} has no version {reference}. `driftlog state list` shows those that it has")
     if len(rows) > 1:
         shown = show_versions(store, list(rows[:_CHOICES_LISTED]))
-        choices = ", ".join(f"@{it['position']} ({it['brought_by']}, {it['time'][:19]}Z)" for it in shown)
+        choices = ", ".join(f"@{it.position} ({it.brought_by}, {it.time[:19]}Z)" for it in shown)
         more = ", and older ones" if len(rows) > _CHOICES_LISTED else ""
         raise ConflictError(f"{stack} has had serial {reference} more than once. Choose one of {choices}{more}")
     if rows[0].manifest is None:

@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import sqlalchemy as sa
 
+from store.contract.stacks import GuessedSecrets
 from store.errors import UnreadableError
 from store.events.envelope import plan_record
 from store.events.stack import StackSummary
@@ -127,7 +128,7 @@ def with_missing_marks(detail: Detail, record: FindingRecord, schemas: Schemas) 
     return detail
 
 
-def guessed_secrets(store: Store, stack: StackSummary) -> Json | None:
+def guessed_secrets(store: Store, stack: StackSummary) -> GuessedSecrets | None:
     """Why the stack's secrets are guessed, and what would make it exact. None if they are not."""
     if not stack.unmarked_by:
         return None
@@ -141,11 +142,11 @@ def guessed_secrets(store: Store, stack: StackSummary) -> Json | None:
     if any(it.adds_only for it in stack.schemas.values()) and stack.backend:
         lack = "no schema from a token with `state:read`"
         fix = f"send `terraform providers schema -json` to `POST /v1/schemas?stack={stack.name}` with such a token"
-    return {
-        "terraform_version": stack.unmarked_by,
-        "providers": providers,
-        "reason": f"Terraform or OpenTofu {stack.unmarked_by} may leave secrets unmarked, and there is {lack}"
+    return GuessedSecrets(
+        terraform_version=stack.unmarked_by,
+        providers=providers,
+        reason=f"Terraform or OpenTofu {stack.unmarked_by} may leave secrets unmarked, and there is {lack}"
         f"{named and f' for {named}'}. What is listed as sensitive or named like a secret is hidden, "
         "and any other secret shows.",
-        "fix": f"To make it exact, {fix}.",
-    }
+        fix=f"To make it exact, {fix}.",
+    )

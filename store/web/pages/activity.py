@@ -19,7 +19,8 @@ def search(visit: PageRequest) -> web.Response:
     wanted = replace(visit.query(searching.SearchQuery), limit=PAGE_SIZE)
     if not (wanted.q or wanted.type or wanted.provider):
         return visit.page("search", resources=None)
-    return visit.page("search", **searching.search(visit.store, visit.by, wanted))
+    found = searching.search(visit.store, visit.by, wanted)
+    return visit.page("search", resources=found.resources, next=found.next)
 
 
 def events(visit: PageRequest) -> web.Response:
@@ -30,7 +31,7 @@ def events(visit: PageRequest) -> web.Response:
 
 
 async def next_events(visit: PageRequest) -> web.Response:
-    """The rows that the page's script adds, as soon as there are any."""
+    """Send the rows that the page's script adds, as soon as there are any."""
     wanted = replace(visit.query(FeedQuery), limit=PAGE_SIZE)
     page = await asyncio.to_thread(read_feed, visit.store, visit.by, wanted, wanted.after)
     if not page.events:

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 from aiohttp import web
 from msgspec import Meta
 
+from store.contract.stacks import Stack
 from store.drift.labels import is_guess
 from store.drift.severity_levels import worst
 from store.events.tracked_findings import TrackedFinding
@@ -18,13 +19,13 @@ from store.web.pages.page_request import PAGE_SIZE, PageRequest
 
 TOP_PROBLEMS = 5
 Filter = Literal["all", "drifted", "silent", "locked", "pending", "converged"]
-FILTERS: dict[Filter, tuple[str, Callable[[Json], object]]] = {
+FILTERS: dict[Filter, tuple[str, Callable[[Stack], object]]] = {
     "all": ("Stacks", lambda stack: True),
-    "drifted": ("With open findings", lambda stack: stack["open_findings"]),
-    "silent": ("Overdue or failing", lambda stack: stack["conditions"] or stack["verdict"] == "apply-failed"),
-    "locked": ("Locked", lambda stack: stack["lock"]),
-    "pending": ("Work pending", lambda stack: stack["verdict"] in ("pending", "partial") or stack["unapplied_commits"]),
-    "converged": ("Converged", lambda stack: stack["verdict"] == "converged" and not stack["open_findings"]),
+    "drifted": ("With open findings", lambda stack: stack.open_findings),
+    "silent": ("Overdue or failing", lambda stack: stack.conditions or stack.verdict == "apply-failed"),
+    "locked": ("Locked", lambda stack: stack.lock),
+    "pending": ("Work pending", lambda stack: stack.verdict in ("pending", "partial") or stack.unapplied_commits),
+    "converged": ("Converged", lambda stack: stack.verdict == "converged" and not stack.open_findings),
 }
 
 
@@ -42,6 +43,19 @@ class ProblemQuery(FleetQuery, frozen=True, kw_only=True):
     provider: Line = ""
     type: Line = ""
     attribute: Line = ""
+
+
+class ProblemRow(NamedTuple):
+    provider: str
+    resource_type: str
+    attribute: str
+    causes: list[tuple[str, str | None]]
+    stacks: list[str]
+    findings: int
+    severity: str | None
+    # The ID of its finding, if it has only one.
+    only: str | None
+    replaces: bool
 
 
 def stacks(visit: PageRequest) -> web.Response:
@@ -77,19 +91,20 @@ def problem(visit: PageRequest) -> web.Response:
     return visit.page("problem", problem=_summary(which, findings), findings=shown, paging=paging)
 
 
-def _summary(problem: fleet.Problem, findings: list[TrackedFinding]) -> Json:
-    return problem._asdict() | {
-        "causes": _causes(findings),
-        "stacks": sorted({finding.stack for finding in findings}),
-        "findings": len(findings),
-        "severity": worst(finding.record.severity for finding in findings),
-        "only": findings[0].record.id if len(findings) == 1 else None,
-        "replaces": any(finding.record.replaces for finding in findings),
-    }
+def _summary(problem: fleet.Problem, findings: list[TrackedFinding]) -> ProblemRow:
+    return ProblemRow(
+        **problem._asdict(),
+        causes=_causes(findings),
+        stacks=sorted({finding.stack for finding in findings}),
+        findings=len(findings),
+        severity=worst(finding.record.severity for finding in findings),
+        only=findings[0].record.id if len(findings) == 1 else None,
+        replaces=any(finding.record.replaces for finding in findings),
+    )
 
 
 def _causes(findings: list[TrackedFinding]) -> list[tuple[str, str | None]]:
-    """The most common first. A cause is a guess here only if it is one in every finding that has it."""
+    """The most common cause comes first. A cause is a guess here only if it is one in every finding that has it."""
     records = [finding.record for finding in findings]
     sure = {it.cause for it in records if not is_guess(it.cause, it.certainty)}
     counts = Counter(it.cause for it in records)

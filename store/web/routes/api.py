@@ -7,7 +7,7 @@ from aiohttp import web
 from store.service.fields import OneStack
 from store.service.overview import runs, stacks
 from store.service.recording import applies, copies, plans, schemas, sources
-from store.service.states import history, outputs, resources, rollback, search, version_contents, version_diff, versions
+from store.service.states import history, outputs, resources, rollback, search, version_diff, versions
 from store.service.triage import findings, muting, report, suppressed
 from store.web.context import ApiRequest
 from store.web.parameters import from_query
@@ -18,7 +18,7 @@ _PLAN = "The output of `terraform show -json PLANFILE`."
 
 async def pull_version(call: ApiRequest) -> web.Response:
     reference, wanted = call.request.match_info["id"], from_query(call.request, OneStack)
-    body = await asyncio.to_thread(version_contents.pull_version, call.store, call.by, reference, wanted)
+    body = await asyncio.to_thread(resources.pull_version, call.store, call.by, reference, wanted)
     return web.Response(body=body, content_type="application/json")
 
 
@@ -62,13 +62,13 @@ ROUTES = [
         "References, calls and lines, as `driftlog plan` reads them from the HCL.",
     ),
     reading("/v1/schemas", "The provider versions that need no upload.", schemas.list_schemas, OneStack, ("record",)),
-    reading("/v1/stacks", "How each stack stands.", stacks.list_stacks, stacks.StackQuery),
+    reading("/v1/stacks", "Each stack's status.", stacks.list_stacks, stacks.StackQuery),
     endpoint(
         "PUT",
         "/v1/stacks",
         "Change a stack's settings.",
         stacks.configure_stack,
-        TAKES.query(OneStack).body(stacks.StackSettings),
+        TAKES.query(OneStack).body(stacks.SettingsChange),
         ("record",),
     ),
     reading(
@@ -126,7 +126,7 @@ ROUTES = [
         "GET",
         "/v1/versions/{id}",
         "One version, redacted.",
-        version_contents.get_version,
+        resources.get_version,
         TAKES_ID.query(OneStack),
         ("read",),
     ),

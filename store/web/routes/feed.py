@@ -8,11 +8,13 @@ from typing import Any
 
 import msgspec
 from aiohttp import web
+from msgspec import UNSET
 
+from store.contract.feed import EventPage
 from store.errors import BadRequestError, DriftlogError, UnavailableError
 from store.log.columns import matches
 from store.service.fields import MAX_INTEGER
-from store.service.overview.feed import FeedEvent, FeedPage, FeedQuery, events_shown, read_feed
+from store.service.overview.feed import FeedPage, FeedQuery, events_shown, read_feed
 from store.web.auth.authentication import identify
 from store.web.context import ApiRequest, Context
 from store.web.parameters import from_query
@@ -23,7 +25,7 @@ JSON, NDJSON, MSGPACK, SSE = "application/json", "application/x-ndjson", "applic
 HEARTBEAT_SECONDS = 15
 
 
-async def events(call: ApiRequest) -> web.StreamResponse:
+async def list_events(call: ApiRequest) -> web.StreamResponse:
     wanted, media_type = from_query(call.request, FeedQuery), _negotiate(call.request.headers.get("Accept", ""))
     if media_type == SSE:
         with open_stream(call.context):
@@ -126,8 +128,7 @@ def _encode(page: FeedPage, media_type: str) -> bytes:
         return notice + b"".join(b"id: %d\nevent: %b\ndata: %b\n\n" % frame for frame in frames)
     if media_type == NDJSON:
         return json_encoder.encode_lines(page.events)
-    body: dict[str, Any] = {"events": page.events, "next": page.next}
-    body |= {name: value for name, value in (("rewound", page.rewound), ("timeline", page.timeline)) if value}
+    body = EventPage(events=page.events, next=page.next, rewound=page.rewound or UNSET, timeline=page.timeline or UNSET)
     if media_type == JSON:
         return json_encoder.encode(body)
     try:
@@ -138,8 +139,9 @@ def _encode(page: FeedPage, media_type: str) -> bytes:
 
 
 def _with_long_integers_as_text(value: Any) -> Any:
-    if isinstance(value, FeedEvent):
-        return msgspec.structs.replace(value, data=_with_long_integers_as_text(value.data))
+    if isinstance(value, msgspec.Struct):
+        fields = ((it.encode_name, getattr(value, it.name)) for it in msgspec.structs.fields(value))
+        return {name: _with_long_integers_as_text(member) for name, member in fields if member is not UNSET}
     if isinstance(value, dict):
         return {key: _with_long_integers_as_text(member) for key, member in value.items()}
     if isinstance(value, list):
@@ -148,5 +150,5 @@ def _with_long_integers_as_text(value: Any) -> Any:
 
 
 ROUTES = [
-    Route("GET", "/v1/events", ("read",), "The feed, as JSON, NDJSON, msgpack or SSE by Accept.", events, FeedQuery)
+    Route("GET", "/v1/events", ("read",), "The feed, as JSON, NDJSON, msgpack or SSE by Accept.", list_events, FeedQuery, reply=EventPage)
 ]
