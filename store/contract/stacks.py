@@ -18,7 +18,7 @@ class Run(Struct, frozen=True, kw_only=True):
     `actor` is the token's name, `who` is what Terraform put in the lock, and `run` is the ID of the CI run.
     An observed run has `changed`, and in `version_before` and `version_after` the positions of state versions.
     A recorded plan has the count of its `changes` by action, the hash of its source in `config`, the SHA-256 of its
-    saved file in `digest`, and its failing `check` blocks in `warnings`. `after` is the ID of the apply that it follows.
+    saved file in `digest`, and its failing `check` blocks in `warnings`. `after` is the ID of the apply before it.
     A recorded apply has the IDs of its `plan` and `replan`. It is `late` if a newer run was known when it arrived.
     A field that does not apply to the run is null or left out.
     """

@@ -1,4 +1,4 @@
-"""State versions, the resources and outputs in them, and how they changed. Values are redacted unless a type says not."""
+"""State versions, their resources and outputs, and how they changed. Values are redacted unless a type says not."""
 
 from typing import Any
 

@@ -7,8 +7,8 @@ from store.errors import ConflictError, UnreadableError
 from store.service.access import DAEMON
 from store.service.fields import OneStack
 from store.service.states.backend import read_state
-from store.service.states.state_files import import_state_files, state_files_in
 from store.service.states.resources import get_version, pull_version
+from store.service.states.state_files import import_state_files, state_files_in
 from store.service.states.versions import VersionQuery, list_versions
 from tests.support.files import plan, state
 

@@ -107,9 +107,7 @@ def _import_states(location: Location, source: Path, stack: str | None) -> None:
     with closing(opening.open_store(location)) as store:
         summary = import_state_files(store, stack, state_files_in(source) if source.is_dir() else [source])
     versions = counted(summary.versions, "version")
-    click.echo(
-        printable(f"Imported {versions} of {stack}. Serial {summary.serial} ({summary.current}) is current.")
-    )
+    click.echo(printable(f"Imported {versions} of {stack}. Serial {summary.serial} ({summary.current}) is current."))
 
 
 @click.command()

@@ -1,14 +1,13 @@
 """`driftlog history`: one resource through time."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import click
 from msgspec.structs import replace
 
-from store.contract.states import HistoryEntry, LastRefresh, ResourceHistory
 from store.cli.states.view import difference_lines
 from store.cli.text import as_json_text, json_option, printable, short_time, styled
+from store.contract.states import HistoryEntry, LastRefresh, ResourceHistory
 from store.pipeline.uploads.client import Client, convert
 
 _PAGE = 100

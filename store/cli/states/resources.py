@@ -5,10 +5,10 @@ from typing import TypeVar
 
 import click
 
-from store.contract.states import ListedResource, Output, SearchHit
 from store.cli.options import require_match, stack_filter
 from store.cli.states.view import resource_name
 from store.cli.text import as_json_text, json_option, table
+from store.contract.states import ListedResource, Output, SearchHit
 from store.pipeline.uploads.client import Client
 from store.values.redaction import display
 
@@ -39,7 +39,9 @@ def resources(as_json: bool, **query: str | None) -> None:
         version = f"@{resource.version}"  # A bare number would be read as a serial.
         return resource.stack, resource_name(resource), display(attributes["id"]) if known else None, version
 
-    _print_list("/v1/resources", "resources", ListedResource, query, as_json, ("STACK", "ADDRESS", "ID", "VERSION"), row)
+    _print_list(
+        "/v1/resources", "resources", ListedResource, query, as_json, ("STACK", "ADDRESS", "ID", "VERSION"), row
+    )
 
 
 @click.command()
@@ -49,7 +51,9 @@ def resources(as_json: bool, **query: str | None) -> None:
 def outputs(as_json: bool, **query: str | None) -> None:
     """List outputs, now or at an earlier moment. Sensitive ones are redacted."""
     header = ("STACK", "NAME", "VALUE")
-    _print_list("/v1/outputs", "outputs", Output, query, as_json, header, lambda it: (it.stack, it.name, display(it.value)))
+    _print_list(
+        "/v1/outputs", "outputs", Output, query, as_json, header, lambda it: (it.stack, it.name, display(it.value))
+    )
 
 
 @click.command()

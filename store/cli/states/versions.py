@@ -8,10 +8,10 @@ from urllib.parse import quote
 import click
 
 from store import private_files
-from store.contract.states import RollbackResult, Version, VersionContents, VersionDiff
 from store.cli.options import stack_option
-from store.cli.states.view import diff_lines, version_label, lock_text, version_lines, versions_table
+from store.cli.states.view import diff_lines, lock_text, version_label, version_lines, versions_table
 from store.cli.text import as_json_text, json_option, printable, styled
+from store.contract.states import RollbackResult, Version, VersionContents, VersionDiff
 from store.errors import BadRequestError, ConflictError, NotFoundError
 from store.events.envelope import check_stack_name
 from store.pipeline.uploads.client import Client, convert

@@ -1,13 +1,12 @@
 """State versions, and the differences between them, as text."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from store.contract.states import OutputDiff, Resource, ResourceDiff, StateDiff, ValueChange, Version, VersionContents
 from store.cli.text import printable, short_time, styled, table
 from store.contract.stacks import Lock
+from store.contract.states import OutputDiff, Resource, ResourceDiff, StateDiff, ValueChange, Version, VersionContents
 from store.values.redaction import display
-
 
 _SIGNS = {"created": ("+", "green"), "updated": ("~", "yellow"), "removed": ("-", "red")}
 

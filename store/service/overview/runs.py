@@ -12,7 +12,7 @@ from store.events.envelope import LogEvent, iso, plan_record
 from store.log.reading import events_at
 from store.projections.tables import LIVE
 from store.service.access import Principal
-from store.service.fields import MAX_INTEGER, Json, Listing, Name, Number, filled_page
+from store.service.fields import MAX_INTEGER, Listing, Name, Number, filled_page
 from store.service.store import Store
 from store.service.stored.failed_checks import check_warnings
 from store.service.stored.secrets import Redactors
@@ -34,9 +34,7 @@ def list_runs(store: Store, by: Principal, wanted: RunQuery) -> RunPage:
     query = sa.select(LIVE.runs).where(by.within(_runs.stack, wanted.stack), _runs.position < wanted.after, *given)
     with store.database.read() as connection:
         found = connection.execute(query.order_by(_runs.position.desc()).limit(wanted.limit + 1)).all()
-    runs, following = filled_page(
-        found, wanted.limit, lambda row: row.position, lambda rows: _show_runs(store, rows)
-    )
+    runs, following = filled_page(found, wanted.limit, lambda row: row.position, lambda rows: _show_runs(store, rows))
     return RunPage(runs=runs, next=following)
 
 

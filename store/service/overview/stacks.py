@@ -4,7 +4,6 @@ from collections import defaultdict
 from datetime import datetime
 from typing import Any
 
-import msgspec
 import sqlalchemy as sa
 
 from store.contract.stacks import Condition, Lock, Refusal, Stack, StackPage, StackSettings
@@ -18,7 +17,7 @@ from store.projections.findings import open_findings
 from store.projections.projector import decode_stack
 from store.projections.tables import LIVE
 from store.service.access import Principal
-from store.service.fields import Globs, Json, Listing, Name, OneStack, Request, page
+from store.service.fields import Globs, Listing, Name, OneStack, Request, page
 from store.service.store import Append, Store
 from store.service.stored.unmarked import guessed_secrets
 from store.service.triage.findings import status_of

@@ -7,27 +7,19 @@ import sqlalchemy as sa
 from msgspec import Meta
 from msgspec.structs import replace
 
-from store.events.envelope import iso
-from store.events.stack import StackSummary
-from store.service.fields import Json
-from store.service.states.address_history import Step
-from store.service.states.version_diff import value_changes
-from store.service.store import Store
-from store.service.stored.plans import record_of
-from store.service.stored.secrets import Redactors
-from store.terraform.instance import Instance
-from store.terraform.plan import Plan
 from store.contract.states import HistoryEntry, LastRefresh, ResourceHistory, ValueChange
 from store.errors import ConflictError, NotFoundError
 from store.events import types
+from store.events.envelope import iso
+from store.events.stack import StackSummary
 from store.log.database import batches
 from store.log.manifests import ManifestEntry
 from store.projections.tables import LIVE
 from store.service.access import Principal
-from store.service.fields import MAX_INTEGER, MAX_PAGE, Json, Line, Listing, filled_page
+from store.service.fields import MAX_INTEGER, MAX_PAGE, Line, Listing, filled_page
 from store.service.states.address_history import Step, address_history
-from store.service.states.version_diff import value_changes
 from store.service.states.search import SearchQuery, search
+from store.service.states.version_diff import value_changes
 from store.service.states.versions import show_versions
 from store.service.store import Store, again_if_pruned
 from store.service.stored.indexing import catch_up
@@ -36,6 +28,7 @@ from store.service.stored.secrets import Redactors
 from store.service.stored.states import current_manifest, instance_or_blank
 from store.terraform.addresses import without_keys
 from store.terraform.instance import Instance
+from store.terraform.plan import Plan
 
 _NAMES_LISTED = 10
 _versions, _changes = LIVE.versions.c, LIVE.resource_changes.c

@@ -6,7 +6,6 @@ from store.contract.states import OutputsState, RemoteOutput
 from store.errors import ConflictError, NotFoundError
 from store.events import types
 from store.service.access import Principal
-from store.service.fields import Json
 from store.service.store import Store, again_if_pruned
 from store.service.stored.states import current_manifest
 from store.values.codec import parse_value

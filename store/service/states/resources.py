@@ -8,23 +8,17 @@ import sqlalchemy as sa
 from msgspec import Meta
 from msgspec.structs import asdict
 
-from store.service.access import Principal
-from store.service.fields import Json, OneStack
-from store.service.states.versions import find_version, show_versions, unpruned
-from store.service.store import Store, again_if_pruned
-from store.service.stored.secrets import Redactors
-from store.service.stored.states import state_file
 from store.contract.states import ListedResource, Output, OutputPage, Resource, ResourcePage, VersionContents
 from store.errors import UnreadableError
 from store.log.columns import matches
 from store.log.manifests import Manifest, ManifestEntry
 from store.projections.tables import LIVE
 from store.service.access import Principal
-from store.service.fields import Json, Line, Listing, Name, filled_in, first_page
-from store.service.states.versions import Moment, version_at
+from store.service.fields import Line, Listing, Name, OneStack, filled_in, first_page
+from store.service.states.versions import Moment, find_version, show_versions, unpruned, version_at
 from store.service.store import Store, again_if_pruned
 from store.service.stored.secrets import Redactors
-from store.service.stored.states import instance_or_blank
+from store.service.stored.states import instance_or_blank, state_file
 from store.terraform.addresses import without_keys
 from store.terraform.instance import Identity, read_outputs
 from store.values.model import Sensitive, Value

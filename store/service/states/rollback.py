@@ -15,7 +15,7 @@ from store.events.envelope import iso
 from store.events.stack import StackSummary
 from store.projections.tables import LIVE
 from store.service.access import Principal
-from store.service.fields import MAX_INTEGER, MAX_PAGE, Json, Number, OneStack
+from store.service.fields import MAX_INTEGER, MAX_PAGE, Number, OneStack
 from store.service.states.backend import state_and_prunes
 from store.service.states.version_diff import READABLE_FORMS, diff_manifests
 from store.service.states.versions import Reference, find_version, show_versions, unpruned

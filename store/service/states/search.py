@@ -14,7 +14,7 @@ from store.log.columns import is_glob, matches, matching
 from store.projections.tables import LIVE
 from store.projections.terms import MAX_TERM_LENGTH
 from store.service.access import Principal
-from store.service.fields import Json, Line, Listing, Name, filled_in, first_page
+from store.service.fields import Line, Listing, Name, filled_in, first_page
 from store.service.states.resources import address_matches, show_resources
 from store.service.store import Store, again_if_pruned
 from store.service.stored.indexing import catch_up
@@ -127,9 +127,7 @@ def _matched(resource: Resource, wanted: SearchQuery) -> list[SearchMatch]:
     """List where the redacted resource meets the criteria. The list is empty unless it meets them all."""
     if not _names_fit(resource.address, resource.type, resource.provider, wanted):
         return []
-    leaves = (
-        list(_leaves(resource.attributes, ())) if wanted.id or wanted.value or wanted.attribute or wanted.q else []
-    )
+    leaves = list(_leaves(resource.attributes, ())) if wanted.id or wanted.value or wanted.attribute or wanted.q else []
 
     def holding(text: str | None, under: str | None) -> list[SearchMatch]:
         steps = parse_path(under or "")

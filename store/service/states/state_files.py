@@ -16,7 +16,6 @@ from store.events.stack import StackSummary
 from store.log.blobs import BlobBatch
 from store.log.manifests import NO_STATE
 from store.service.access import DAEMON
-from store.service.fields import Json
 from store.service.states.backend import state_and_prunes
 from store.service.store import Append, Store
 from store.service.stored.states import new_version

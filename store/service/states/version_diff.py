@@ -3,17 +3,12 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from store.service.fields import Json
-from store.values.diff import Difference, Typed, diff
-from store.values.model import Value, mark
-from store.values.paths import render_path
-from store.values.redaction import Redactor
 from store.contract.states import OutputDiff, ResourceDiff, StateDiff, ValueChange, VersionDiff
 from store.errors import UnreadableError
 from store.log.database import batches
 from store.log.manifests import Manifest, changes
 from store.service.access import Principal
-from store.service.fields import Json, Paged, StackName
+from store.service.fields import Paged, StackName
 from store.service.states.resources import outputs_of
 from store.service.states.versions import CURRENT, Reference, find_version, show_versions, unpruned
 from store.service.store import Store, again_if_pruned
@@ -21,7 +16,9 @@ from store.service.stored.secrets import Redactors
 from store.service.stored.states import instance_or_blank
 from store.terraform.instance import Instance
 from store.terraform.schema import Schemas
-from store.values.model import ABSENT
+from store.values.diff import Difference, Typed, diff
+from store.values.model import ABSENT, Value, mark
+from store.values.paths import render_path
 from store.values.redaction import Redactor
 
 READABLE_FORMS = ("state", "show")
@@ -58,7 +55,9 @@ def diff_manifests(store: Store, stack: str, before: Manifest, after: Manifest, 
     return StateDiff(resources=resources[:limit], outputs=outputs, more=len(resources) > limit)
 
 
-def _resources(store: Store, stack: str, before: Manifest, after: Manifest, redactor: Redactor) -> Iterator[ResourceDiff]:
+def _resources(
+    store: Store, stack: str, before: Manifest, after: Manifest, redactor: Redactor
+) -> Iterator[ResourceDiff]:
     schemas = store.schemas(store.stack(stack))
     for batch in batches(changes(before, after), 500):
         bodies = store.blobs.get_all(it.blob for was, now in batch if was and now for it in (was, now))

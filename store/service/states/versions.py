@@ -7,8 +7,8 @@ from typing import Annotated, Any
 import sqlalchemy as sa
 from msgspec import Meta
 
-from store.contract.states import Version, VersionPage
 from store.contract.stacks import Run
+from store.contract.states import Version, VersionPage
 from store.errors import BadRequestError, ConflictError, NotFoundError, PrunedError
 from store.events import types
 from store.events.envelope import LogEvent, iso
@@ -16,7 +16,7 @@ from store.log.columns import micros
 from store.log.reading import events_at
 from store.projections.tables import LIVE
 from store.service.access import Principal
-from store.service.fields import MAX_INTEGER, Json, Listing, Name, Number, page
+from store.service.fields import MAX_INTEGER, Listing, Name, Number, page
 from store.service.overview.runs import runs_at
 from store.service.store import Store
 

@@ -19,7 +19,6 @@ from store.log.database import batches
 from store.log.manifests import NO_STATE, ManifestEntry, changes
 from store.log.reading import events_at
 from store.projections.tables import LIVE
-from store.service.fields import Json
 from store.service.store import Store, Unrecorded
 from store.service.stored.finding_details import Detail
 from store.service.stored.plans import load_plan

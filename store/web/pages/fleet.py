@@ -12,7 +12,7 @@ from store.drift.labels import is_guess
 from store.drift.severity_levels import worst
 from store.events.tracked_findings import TrackedFinding
 from store.log.columns import is_glob
-from store.service.fields import Json, Line, Name, Request
+from store.service.fields import Line, Name, Request
 from store.service.overview import fleet
 from store.service.triage.findings import show_findings
 from store.web.pages.page_request import PAGE_SIZE, PageRequest

@@ -9,7 +9,7 @@ from msgspec.structs import asdict, replace
 from store.contract.stacks import Run
 from store.errors import NotFoundError
 from store.log.columns import is_glob
-from store.service.fields import Json, Request
+from store.service.fields import Request
 from store.service.overview.runs import RunQuery, list_runs
 from store.service.overview.stacks import StackQuery, list_stacks
 from store.service.states.history import HistoryQuery, resource_history
