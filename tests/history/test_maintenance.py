@@ -1,7 +1,6 @@
 """Rebuild, verify, prune, export and import."""
 
 import io
-import json
 import random
 import threading
 from concurrent.futures import ThreadPoolExecutor

@@ -15,7 +15,7 @@ from store.events.types import PlanJudged
 from store.projections.findings import open_findings
 from store.projections.tables import LIVE
 from store.service.access import Principal
-from store.service.fields import MAX_PAGE, Json
+from store.service.fields import MAX_PAGE
 from store.service.overview.stacks import StackQuery, list_stacks
 from store.service.store import Store
 from store.service.triage.finding_view import show_records

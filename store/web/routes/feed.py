@@ -150,5 +150,13 @@ def _with_long_integers_as_text(value: Any) -> Any:
 
 
 ROUTES = [
-    Route("GET", "/v1/events", ("read",), "The feed, as JSON, NDJSON, msgpack or SSE by Accept.", list_events, FeedQuery, reply=EventPage)
+    Route(
+        "GET",
+        "/v1/events",
+        ("read",),
+        "The feed, as JSON, NDJSON, msgpack or SSE by Accept.",
+        list_events,
+        FeedQuery,
+        reply=EventPage,
+    )
 ]
