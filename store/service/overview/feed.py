@@ -116,7 +116,7 @@ def _with_shown_findings(name: str, stored: type[types.Payload]) -> type:
         if field.type == tuple[types.FindingRecord, ...]:
             fields.append((field.name, list[EventFinding]))
         elif field.name not in _STORAGE_FIELDS:
-            default = msgspec.field(default=field.default, default_factory=field.default_factory)
+            default = field.default if field.default_factory is msgspec.NODEFAULT else field.default_factory()
             fields.append((field.name, field.type, default))
     description = f"This is the data of a `{name}` event. Its findings have their values, redacted."
     return msgspec.defstruct(f"{stored.__name__}Data", fields, kw_only=True, namespace={"__doc__": description})
