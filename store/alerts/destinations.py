@@ -13,8 +13,8 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from store.alerts.formats import FORMATS
-from store.alerts.link_local import is_link_local
 from store.alerts.model import ALERT_TYPES, Destination, NewDestination, Target
+from store.alerts.network import is_link_local
 from store.contract.alerts import WebhookList, WebhookSecret, WebhookSummary
 from store.errors import BadRequestError, ConflictError, NotFoundError
 from store.events import audit, conditions

@@ -12,9 +12,8 @@ from store.alerts.deliveries import DeliveryQuery, list_deliveries, send_test_me
 from store.alerts.destination_file import adopt_webhooks
 from store.alerts.destinations import checked, create_destination, read_destinations
 from store.alerts.dispatcher import WebhookDispatcher
-from store.alerts.link_local import is_link_local
 from store.alerts.model import NewDestination
-from store.alerts.network import LinkLocalError, Resolver, failure_words, guarded_socket, open_session
+from store.alerts.network import LinkLocalError, Resolver, failure_words, guarded_socket, is_link_local, open_session
 from store.errors import BadRequestError, SetupError
 from store.log.tables import deliveries
 from store.service.access import DAEMON
