@@ -12,7 +12,7 @@ from store.alerts.deliveries import DeliveryQuery, list_deliveries, send_test_me
 from store.alerts.destination_file import adopt_webhooks
 from store.alerts.destinations import checked, create_destination, read_destinations
 from store.alerts.dispatcher import WebhookDispatcher
-from store.alerts.model import NewDestination
+from store.alerts.model import NewDestination, Subject
 from store.alerts.network import LinkLocalError, Resolver, failure_words, guarded_socket, is_link_local, open_session
 from store.errors import BadRequestError, SetupError
 from store.log.tables import deliveries
@@ -139,7 +139,7 @@ def test_a_message_that_cannot_be_made_fails_alone(store, receiver):
     create_destination(store, DAEMON, NewDestination(url=receiver.url))
     [destination] = read_destinations(store)
     with store.database.write() as connection:
-        connection.execute(deliveries.insert(), outbox.new_delivery(destination, "main", "lock.stale", (404,)))
+        connection.execute(deliveries.insert(), outbox.new_delivery(destination, "main", "lock.stale", Subject((404,))))
         connection.execute(deliveries.insert(), outbox.new_delivery(destination, "main", outbox.REMINDER))
     send_test_message(store, DAEMON, destination.id)
     assert outbox.backlog(store)[:2] == (3, 0)
