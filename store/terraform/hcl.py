@@ -15,6 +15,8 @@ _LANGUAGE = tree_sitter.Language(tree_sitter_hcl.language())
 _RESPELLINGS = (
     # An exponent follows a whole number, as in `1e6`.
     (re.compile(rb"(?<![\w.])\d+([eE][+-]?)\d"), b"00"),
+    # A comment or a string holds a NUL.
+    (re.compile(rb"(\x00+)"), b" "),
     # A splat has spaces in it, as in `[ * ]`.
     (re.compile(rb"(\[[ \t]*\*[ \t]*\])"), b"[*]"),
     # The grammar ignores line ends, so it reads a key such as `(name)` or `-1` as more of the value above it.

@@ -60,6 +60,7 @@ def test_names_outside_ascii_and_a_heredoc(encoding, line_end):
         ("[[for s in var.l : s.id], s.id]", ["s.id", "var.l"]),
         ("var.a * 1e6 + 2E-3 + a_b.c-1e5.id", ["a_b.c-1e5.id", "var.a"]),
         ("a_b.c[ * ].id", ["a_b.c.id"]),
+        ("var.a # \0", ["var.a"]),
         ("[for s in var.l : {\n  a = s\n  (var.k) = 1\n  -1 = 2\n}]", ["var.k", "var.l"]),
         ("(" * 5000 + "var.a" + ")" * 5000, ["var.a"]),
         ("var.a" + " + 1" * 5000, ["var.a"]),
