@@ -1,4 +1,11 @@
-"""What the diagnosis answers."""
+"""What the rules answer. A finding takes these forms on its way from a rule to a reader:
+
+- `Diagnosis` is what a rule's `Conclusion` becomes once the change's place, values and severity are added.
+- `FindingRecord` and `FindingValues` are its two stored halves: the first goes in an event and the second in a blob.
+- `TrackedFinding` is the record with its history. The rules of a later plan read it back as a `PriorFinding`.
+- `Finding` is redacted, and is what the API, the client, the commands, the pages and the alerts all use. The feed
+  shows its base class, `EventFinding`, since an event has no history.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -6,11 +13,25 @@ from dataclasses import dataclass, field
 from store.drift.causes import Cause, Certainty
 from store.drift.remedies import ProposedRemedy, advice
 from store.drift.severity_levels import Severity
-from store.values.model import Value
+from store.values.model import ABSENT, Value
 from store.values.text import ResourceName, Text
 
 # An address and a rendered path: what a finding is about, and what its ID is made from.
 Subject = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class FindingValues:
+    """This part of a diagnosis holds or quotes values. It is stored in a blob, and never in an event."""
+
+    explanation: Text
+    before: Value = ABSENT
+    after: Value = ABSENT
+    fix: Text = ()
+    trail: Mapping[str, Value] = field(default_factory=dict)
+    route: Sequence[str] = ()
+    remedies: Sequence[ProposedRemedy] = ()
+    secret_keys: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -60,13 +81,19 @@ class Diagnosis:
         return advice(self.remedies)
 
     @property
+    def values(self) -> FindingValues:
+        return FindingValues(
+            self.explanation, self.before, self.after, self.fix, self.trail, self.route, self.remedies, self.secret_keys
+        )
+
+    @property
     def subject(self) -> Subject:
         return (self.address, self.path)
 
 
 @dataclass(frozen=True)
 class SuppressedChange:
-    """A change that the refresh found and that a rule left out as noise. It holds no value."""
+    """The refresh found this change, and a rule left it out as noise. It holds no value."""
 
     address: str
     path: str

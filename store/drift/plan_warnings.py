@@ -7,7 +7,7 @@ from functools import cached_property
 from store.drift.causes import CAUSES
 from store.drift.changes.blanks import alike, is_blank, loosely
 from store.drift.evidence import PriorFinding
-from store.drift.showing import Quoting
+from store.drift.findings import FindingValues
 from store.terraform.configuration import Configuration
 from store.terraform.plan import Plan, ResourceChange
 from store.terraform.schema import Schemas
@@ -79,7 +79,7 @@ class AcceptedValues:
     def _configuration(self) -> Configuration:
         return Configuration(self._plan.configuration)
 
-    def would_change(self, address: str, rendered_path: str, finding: Quoting, *, planned: bool) -> bool:
+    def would_change(self, address: str, rendered_path: str, finding: FindingValues, *, planned: bool) -> bool:
         if (entry := self._writes.get(address)) is None:
             return False
         accepted, expected = (finding.before, finding.after) if planned else (finding.after, finding.before)

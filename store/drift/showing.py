@@ -1,14 +1,14 @@
 """A finding's fields as they may be shown. The API and `driftlog explain` both redact here."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Protocol, TypedDict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TypedDict
 
 from store.contract.findings import (
     PlanWarning,
     Remedy,
     Suppressed,
 )
-from store.drift.findings import SuppressedChange
+from store.drift.findings import FindingValues, SuppressedChange
 from store.drift.remedies import ProposedRemedy
 from store.terraform.checks import FailedCheck
 from store.terraform.plan import Plan
@@ -16,35 +16,13 @@ from store.terraform.schema import Schemas
 from store.values.model import ABSENT, Value, mark
 from store.values.paths import parse_path, value_at
 from store.values.redaction import HIDDEN, Redacted, Redactor
-from store.values.text import Text
 
 MAX_SECRET_KEYS = 20
 MAX_CHECK_TEXT = 1000
 
 
-class Quoting(Protocol):
-    """The part of a finding that holds values."""
-
-    @property
-    def before(self) -> Value: ...
-    @property
-    def after(self) -> Value: ...
-    @property
-    def explanation(self) -> Text: ...
-    @property
-    def fix(self) -> Text: ...
-    @property
-    def trail(self) -> Mapping[str, Value]: ...
-    @property
-    def route(self) -> Sequence[str]: ...
-    @property
-    def remedies(self) -> Sequence[ProposedRemedy]: ...
-    @property
-    def secret_keys(self) -> Sequence[str]: ...
-
-
 class ShownValues(TypedDict):
-    """The fields of a `Finding` that hold values or quote them."""
+    """These are the fields of a `Finding` that hold values or quote them."""
 
     before: Redacted
     after: Redacted
@@ -55,7 +33,7 @@ class ShownValues(TypedDict):
     route: list[str]
 
 
-def shown_values(detail: Quoting, redactor: Redactor, *, may_read_state: bool) -> ShownValues:
+def shown_values(detail: FindingValues, redactor: Redactor, *, may_read_state: bool) -> ShownValues:
     """The keys inside a secret are part of it, so they are named only to one who could read it anyway."""
     secret = redactor.hides_together([detail.before, detail.after, *detail.trail.values()])
 
@@ -93,7 +71,7 @@ def _secret_keys(keys: Sequence[str], redactor: Redactor) -> str:
 
 
 def shown_checks(checks: Iterable[FailedCheck], redactor: Redactor) -> list[PlanWarning]:
-    """Each as a plan's warning. A message that holds a known secret is hidden whole."""
+    """Turns each failed check into a warning. A message that holds a known secret is hidden whole."""
     shown = []
     for check in checks:
         said = " ".join(HIDDEN if redactor.hides(it) else " ".join(it.split()) for it in check.messages)

@@ -147,7 +147,7 @@ def _converge(
 def _apply_and_replan(
     session: RunSession, planned: RecordedPlan, fail_on: Severity
 ) -> tuple[Outcome, RecordedPlan | None]:
-    """The outcome, and the replan if it is one that could be applied."""
+    """Returns the outcome, and the replan if it is one that could be applied."""
     session.reporter.step("Applying.")
     applied, key = session.apply(planned)
     before = _judge(session, planned, keep=True)

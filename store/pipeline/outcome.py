@@ -20,7 +20,7 @@ class Outcome(Struct, frozen=True, kw_only=True):
 
 
 def gate(judgement: Judgement | None, *, targeted: bool = False, fail_on: Severity = "low") -> int:
-    """The exit code of `apply` and `check`. Work that a targeted apply left out does not count."""
+    """Returns the exit code of `apply` and `check`. Work that a targeted apply left out does not count."""
     if judgement is None or judgement.verdict == "inconclusive":
         return FAILED
     return UNSETTLED if has_open_findings(judgement, fail_on) or (has_work(judgement) and not targeted) else CLEAN
@@ -31,7 +31,7 @@ def has_work(judgement: Judgement) -> bool:
 
 
 def open_severities(judgement: Judgement) -> list[str | None]:
-    """One for each open finding."""
+    """Returns the severity of each open finding."""
     return [finding.severity for finding in judgement.findings if finding.status == "open"]
 
 

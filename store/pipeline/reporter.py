@@ -4,7 +4,7 @@ from store.contract.findings import Judgement
 
 
 class Reporter:
-    """This one ignores everything and approves nothing. Override what you need."""
+    """The base reporter ignores everything and approves nothing. Override what you need."""
 
     def step(self, text: str) -> None:
         """The run moves on to something that may take a while."""
@@ -13,13 +13,13 @@ class Reporter:
         """Something went wrong, and the run goes on."""
 
     def output(self, chunk: bytes) -> None:
-        """The tool's standard output as it comes, not cut at line ends."""
+        """The tool wrote to standard output. A chunk need not end at a line's end."""
 
     def error_output(self, chunk: bytes) -> None:
-        """The tool's standard error as it comes."""
+        """The tool wrote to standard error."""
 
     def message(self, line: bytes) -> None:
-        """One line of the tool's `-json` stream."""
+        """The tool wrote one line of its `-json` stream."""
 
     def planned(self, judgement: Judgement) -> None:
         """The daemon has judged the plan that is about to be applied."""

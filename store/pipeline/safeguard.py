@@ -26,7 +26,7 @@ class Safeguard:
             self._note(judgement.warnings)
 
     def objection(self, plan: RecordedPlan) -> str | None:
-        """Why the plan must not be applied. Whatever keeps the daemon from answering is a reason too."""
+        """Says why the plan must not be applied. Whatever keeps the daemon from answering is a reason too."""
         if not self._keep_accepted:
             return None
         try:
@@ -70,7 +70,7 @@ class Convergence:
         self._tried: list[set[str]] = []
 
     def objection(self, replan: Judgement) -> str | None:
-        """Why applying this replan would be wrong or useless. With no objection, it counts as a round."""
+        """Says why applying this replan would be wrong or useless. With no objection, it counts as a round."""
         helped = {it.id for it in replan.findings if it.planned and it.status == "open" and it.apply_again_helps}
         if self._first.intent.targeted:
             return "the replan holds the work that the targets left out."

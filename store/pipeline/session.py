@@ -31,7 +31,10 @@ _NO_HINTS = {"TF_IN_AUTOMATION": "1"}
 
 @dataclass(frozen=True, kw_only=True)
 class Job:
-    """What to run, and where. `env` is the tool's whole environment, and `timeout` is in seconds for the whole run."""
+    """A job says what to run, and where.
+
+    `env` is the tool's whole environment, and `timeout` is in seconds for the whole run.
+    """
 
     folder: Path
     stack: str | None = None  # By default, the one in the backend's address.

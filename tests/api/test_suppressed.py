@@ -14,7 +14,7 @@ from store.service.access import DAEMON
 from store.service.maintenance.opening import Location, open_existing
 from store.service.recording.plans import PlanDetails, record_plan
 from store.service.recording.receipts import Upload
-from store.service.stored import suppressed as stored
+from store.service.triage import suppressed as stored
 from store.service.triage.suppressed import SuppressedQuery, list_suppressed
 from store.settings import Settings
 from tests.support.daemon import Daemon

@@ -12,7 +12,7 @@ from store.pipeline.outcome import Outcome
 from store.service.access import DAEMON
 from store.service.recording.plans import PlanDetails, record_plan
 from store.service.recording.receipts import Upload
-from store.service.stored import unapplied as stored
+from store.service.triage import unapplied as stored
 from tests.support.files import plan
 
 pytestmark = pytest.mark.sqlite_only

@@ -160,7 +160,7 @@ def _state(schemas: Schemas, known: set[str], body: bytes) -> State:
 
 def _offline_finding(found: Diagnosis, plan: Plan, redactor: Redactor) -> Finding:
     seen = plan.timestamp.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ") if plan.timestamp else None
-    values = shown_values(found, redactor, may_read_state=True)
+    values = shown_values(found.values, redactor, may_read_state=True)
     return Finding(
         id=_id(found.subject, redactor),
         stack="",
@@ -188,7 +188,7 @@ def _offline_finding(found: Diagnosis, plan: Plan, redactor: Redactor) -> Findin
 
 
 def _id(subject: Subject, redactor: Redactor) -> str:
-    """The same from run to run, and made only of what is shown."""
+    """The ID is the same from run to run, and is made only of what is shown."""
     return hashlib.sha256("\0".join(map(redactor.address, subject)).encode()).hexdigest()[:16]
 
 

@@ -159,7 +159,7 @@ def _lines(call: ShownCall) -> Iterator[str]:
 
 
 def _narrowed(row: Row) -> dict[str, object]:
-    """Long lists without the elements that every stage has, so that what differs is not cut off."""
+    """Returns long lists without the elements that every stage has, so that what differs is not cut off."""
     lists = [value for value in row.values.values() if isinstance(value, list)]
     if len(lists) < 2 or all(value_text(value).endswith("]") for value in lists):
         return dict(row.values)

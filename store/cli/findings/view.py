@@ -87,7 +87,7 @@ def warning_lines(judgement: Judgement) -> Iterator[str]:
 
 
 def finding_lines(findings: Sequence[Finding]) -> Iterator[str]:
-    """Each root, with what follows from it indented below."""
+    """Prints each root, with what follows from it indented below."""
     for root, followers in families(findings):
         yield ""
         yield from (f"  {line}" for line in _describe(root))

@@ -155,7 +155,7 @@ def _without_repeats(outcome: Outcome, *, is_check: bool) -> Outcome:
 
 
 def _flattened(outcome: Outcome) -> dict[str, Any]:
-    """The daemon's reply to the last plan, with how the run ended beside it."""
+    """Returns the daemon's reply to the last plan, with how the run ended beside it."""
     fields = msgspec.structs.asdict(outcome)
     judgement = fields.pop("judgement")
     return fields | (msgspec.structs.asdict(judgement) if judgement else {"verdict": None, "findings": []})

@@ -1,4 +1,4 @@
-"""A fingerprint of the source. While it stands still, a plan that is not empty is drift and not new work.
+"""A fingerprint of the source. While it is unchanged, a plan that is not empty is drift and not new work.
 
 Provider versions, remote modules, `-var` and `TF_VAR_` stay out: the daemon compares those by itself.
 """

@@ -100,7 +100,7 @@ class Arguments:
         return self._only(_EVERY_STEP | {"backup"})
 
     def for_replan(self) -> list[str]:
-        """Without targets and `-refresh=false`, which would hide work, and `-replace`, which would invent it."""
+        """Drops targets and `-refresh=false`, which would hide work, and `-replace`, which would invent it."""
         return self._only(_EVERY_STEP | _VARIABLES)
 
     def _only(self, names: set[str]) -> list[str]:

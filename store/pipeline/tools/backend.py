@@ -35,7 +35,7 @@ def http_backend(folder: Path, env: Mapping[str, str]) -> _Backend | None:
 
 
 def stack_in(daemon_url: str, folder: Path, env: Mapping[str, str]) -> str | None:
-    """The stack's name if this daemon is the folder's backend, locks included."""
+    """Returns the stack's name if this daemon is the folder's backend, locks included."""
     backend = http_backend(folder, env)
     if backend is None:
         return None
@@ -50,14 +50,14 @@ def stack_in(daemon_url: str, folder: Path, env: Mapping[str, str]) -> str | Non
 
 
 def workspace(folder: Path, env: Mapping[str, str]) -> str | None:
-    """The selected workspace, unless that is the default one."""
+    """Returns the selected workspace, unless that is the default one."""
     record = _data_folder(folder, env) / "environment"
     name = env.get("TF_WORKSPACE") or (record.read_text(errors="replace").strip() if record.is_file() else "")
     return None if name in ("", "default") else name
 
 
 def credentials(token: str | None, env: Mapping[str, str], ca: str | None = None) -> dict[str, str]:
-    """Settings in the backend block win over these."""
+    """Returns the variables that let the tool reach the daemon. Settings in the backend block win over them."""
     trust = {_CA: ca} if ca and len(ca) <= _MAX_CA_CHARACTERS and not env.get(_CA) else {}
     if not token or env.get("TF_HTTP_PASSWORD"):
         return trust

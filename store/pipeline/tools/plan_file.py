@@ -81,7 +81,7 @@ class PlanFile:
 
     @property
     def state_version(self) -> StateSerial | None:
-        """The state that the plan read, if the file tells."""
+        """Returns the state version that the plan read, if the file tells."""
         return msgspec.json.decode(self.members["tfstate"], type=StateSerial) if "tfstate" in self.members else None
 
     @property
@@ -91,13 +91,13 @@ class PlanFile:
 
     @property
     def destructive(self) -> set[tuple[str, bool]]:
-        """The addresses that it deletes, and for each whether it is made again."""
+        """Returns the addresses that the plan deletes, and for each whether it is made again."""
         deleting = (each for each in self.outline.resource_changes if "delete" in each.change.actions)
         return {(each.address, "create" in each.change.actions) for each in deleting}
 
     @property
     def variable_file(self) -> bytes:
-        """The plan's variables as a `.tfvars.json` file."""
+        """Returns the plan's variables as a `.tfvars.json` file."""
         values = {name: variable.value for name, variable in self.outline.variables.items()}
         return msgspec.json.encode(values)
 
@@ -106,12 +106,12 @@ class PlanFile:
         return bool(self.outline.configuration.root_module.variables.keys() - self.outline.variables.keys())
 
     def sources(self, module_key: str) -> dict[str, bytes]:
-        """The files of a module as they were when the plan was made."""
+        """Returns the files of a module as they were when the plan was made."""
         prefix = f"tfconfig/m-{module_key}/"
         return {name.removeprefix(prefix): text for name, text in self.members.items() if name.startswith(prefix)}
 
     def how_made(self, tool: Tool) -> tuple[str, bool]:
-        """The mode, and whether the plan was targeted."""
+        """Returns the mode, and whether the plan was targeted."""
         try:
             fields = dict(_protobuf_fields(self.members["tfplan"]))
             mode = _MODES[fields.get(_MODE_FIELD, 0)]
@@ -135,7 +135,7 @@ def _unzip(content: bytes) -> dict[str, bytes]:
 
 
 def _protobuf_fields(message: bytes) -> Iterator[tuple[int, int]]:
-    """Each top-level field's number, with its value if that is an integer and else its length."""
+    """Yields each top-level field's number, with its value if that is an integer and else its length."""
     offset = 0
     while offset < len(message):
         key, offset = _varint(message, offset)

@@ -40,7 +40,7 @@ class State:
 
 
 def find(env: Mapping[str, str], folder: Path, named: str | None = None) -> str:
-    """The named binary, else DRIFTLOG_TERRAFORM, else the one on PATH that the folder was written for."""
+    """Finds the named binary, else DRIFTLOG_TERRAFORM, else the one on PATH that the folder was written for."""
     named = named or env.get("DRIFTLOG_TERRAFORM")
     names = [named] if named else ["tofu", "terraform"] if _is_for_opentofu(folder) else ["terraform", "tofu"]
     for name in names:
@@ -100,7 +100,7 @@ class Tool:
         return _json_in(self._ask("providers", "schema", "-json", *self._early_variables()))
 
     def state(self) -> State | None:
-        """The stored state, or None if there is none yet."""
+        """Returns the stored state, or None if there is none yet."""
         if name := self.arguments.value("state"):
             body = (self.folder / name).read_bytes() if (self.folder / name).is_file() else b""
         else:
@@ -123,7 +123,7 @@ class Tool:
         return found is not None and (int(found[1]), int(found[2])) >= since
 
     def refuse_if_too_old(self) -> None:
-        """Older ones have no `-json` stream, and 0.12 does not name the providers whose schemas mark secrets."""
+        """Older releases have no `-json` stream, and 0.12 does not name the providers whose schemas mark secrets."""
         version = self.provider_versions.get(BUILTIN_PROVIDER, "")
         if version and tuple(map(int, re.findall(r"\d+", version)[:3])) < _OLDEST:
             raise SetupError(

@@ -140,13 +140,13 @@ class Client:
         return self._document(self.request("GET", path, query))
 
     def pages(self, path: str, name: str, kind: type[T], query: Query | None = None) -> Iterator[T]:
-        """Every item of the list `name`, fetched a page at a time."""
+        """Yields every item of the list `name`, fetched a page at a time."""
         query = {"limit": PAGE_SIZE, **(query or {})}
         while True:
             page = self.get(path, query)
             items = convert(page.get(name), list[Any])
             yield from (convert(item, kind) for item in items)
-            # The feed never ends in a null: it has caught up when its position stands still.
+            # The feed never ends in a null: it has caught up when its position stops moving.
             if page.get("next") in (None, query.get("after")):
                 return
             query = {**query, "after": page["next"]}
@@ -157,16 +157,16 @@ class Client:
     def findings(
         self, stack: str | None = None, status: str | None = None, min_severity: str | None = None
     ) -> Iterator[Finding]:
-        """The worst first."""
+        """Lists findings, the worst first."""
         query = {"stack": stack, "status": status, "min_severity": min_severity}
         return self.pages("/v1/findings", "findings", Finding, query)
 
     def suppressed(self, stack: str | None = None) -> Iterator[Suppressed]:
-        """What each stack's last examined plan left out as noise."""
+        """Lists what each stack's last examined plan left out as noise."""
         return self.pages("/v1/suppressed", "suppressed", Suppressed, {"stack": stack})
 
     def runs(self, stack: str | None = None, kind: str | None = None, digest: str | None = None) -> Iterator[Run]:
-        """Newest first. `digest` is the SHA-256 of a saved plan file."""
+        """Lists runs, the newest first. `digest` is the SHA-256 of a saved plan file."""
         return self.pages("/v1/runs", "runs", Run, {"stack": stack, "kind": kind, "digest": digest})
 
     def events(self, after: int = 0, stack: str | None = None, type: str | None = None) -> Iterator[Event]:
@@ -180,7 +180,7 @@ class Client:
         on_outage: Callable[[DriftlogError], None] = lambda error: None,
         on_rewind: Callable[[int], None] = lambda position: None,
     ) -> Iterator[Event]:
-        """Every event after a position, once and in order, for ever. `on_outage` is called once an outage.
+        """Yields every event after a position, once and in order, for ever. `on_outage` is called once an outage.
 
         If the database went back, `on_rewind` is called with the position that was reached, and the events go on from
         where the two timelines agree.

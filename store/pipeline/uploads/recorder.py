@@ -24,7 +24,7 @@ from store.pipeline.uploads.spool import AWAY, QueuedUpload, UploadQueue
 
 @dataclass(frozen=True)
 class Intent:
-    """What the plan's JSON does not say about it."""
+    """This holds what a plan's JSON does not say about how it was made."""
 
     config: Fingerprint
     mode: str
@@ -43,7 +43,7 @@ class RecordedPlan:
 
 
 class Recorder:
-    """Queues uploads with the uploads. Its caller says when they go."""
+    """The recorder only queues uploads. Its caller says when they go."""
 
     def __init__(self, client: Client, uploads: UploadQueue, tool: Tool, stack: str, *, is_backend: bool) -> None:
         self._client = client
@@ -83,7 +83,7 @@ class Recorder:
         return RecordedPlan(file, intent, state, self._uploads.add(upload))
 
     def known_run(self, file: PlanFile) -> Run | None:
-        """The record of a saved plan, if the daemon has one."""
+        """Returns the record of a saved plan, if the daemon has one."""
         with contextlib.suppress(*AWAY, ForbiddenError):
             self._uploads.catch_up()
             runs = [run for run in self._client.runs(self._stack, digest=file.digest) if run.kind != "apply"]
@@ -168,7 +168,7 @@ class Recorder:
             self._tool.reporter.warn(f"The record goes without schemas. {error}")
 
     def _known_schemas(self) -> set[str]:
-        """None if the daemon cannot say: the schema marks secrets, so it must arrive before the plan."""
+        """The set is empty if the daemon cannot say: the schema marks secrets, so it must arrive before the plan."""
         with contextlib.suppress(*AWAY, ForbiddenError):
             known = convert(self._client.get("/v1/schemas", {"stack": self._stack}), SchemaPage).schemas
             return {f"{schema.provider}={schema.version}" for schema in known}

@@ -66,7 +66,7 @@ def folder_of(url: str, env: Mapping[str, str]) -> Path:
 
 
 def waiting(folder: Path, stack: str | None = None) -> list[Path]:
-    """Oldest first."""
+    """Lists the spooled runs, the oldest first."""
     return sorted(folder.glob(f"*-{private_files.file_name(stack) if stack else '*'}.run"))
 
 
@@ -90,7 +90,7 @@ def send_waiting(client: Client, files: list[Path], reporter: Reporter) -> int:
 
 
 class UploadQueue:
-    """The uploads of one run. They go after anything that the stack has spooled."""
+    """This holds the uploads of one run. They go after anything that the stack has spooled."""
 
     def __init__(self, client: Client, stack: str, folder: Path, reporter: Reporter) -> None:
         self.outage: DriftlogError | None = None
@@ -117,7 +117,7 @@ class UploadQueue:
         return self._batch.waiting.pop(keys.index(key))
 
     def adopt(self, known_id: str) -> str:
-        """A key that links to something that the daemon already has."""
+        """Returns a key that links to something that the daemon already has."""
         self._batch.ids[known_id] = known_id
         return known_id
 

@@ -14,7 +14,7 @@ _CERTIFICATE = re.compile(f"{ssl.PEM_HEADER}[A-Za-z0-9+/=\\s]+{ssl.PEM_FOOTER}",
 
 
 class Trust(msgspec.Struct, frozen=True):
-    """Both are PEM text. With neither, the usual authorities are trusted."""
+    """The certificates to trust are given as PEM text. With none, the usual authorities are trusted."""
 
     ca: str | None = None
     # The very certificate, whatever names it holds: the daemon reaches itself by an address that is not among them.
@@ -31,7 +31,7 @@ class Trust(msgspec.Struct, frozen=True):
 
 
 def read_certificates(path: Path, what: str) -> str:
-    """Only the certificates, for the file may hold a key too."""
+    """Returns only the certificates, for the file may hold a key too."""
     try:
         with path.open("rb") as file:
             content = file.read(MAX_FILE_BYTES + 1)

@@ -121,7 +121,7 @@ def _described(
 
 
 def _guess(store: Store, stack: StackSummary, details: ApplyDetails, log: ApplyLog | None) -> LogEvent:
-    """The newest plan that is neither speculative nor a check, if nothing speaks against it."""
+    """Returns the newest plan that is neither speculative nor a check, if nothing speaks against it."""
     candidates = _unapplied_plans(store, stack.name)
     candidates = [it for it in candidates if details.run and _record(it).run == details.run] or candidates
     if not candidates:
@@ -137,7 +137,7 @@ def _guess(store: Store, stack: StackSummary, details: ApplyDetails, log: ApplyL
 
 
 def _unapplied_plans(store: Store, stack: str) -> list[LogEvent]:
-    """Newest first, back to the last one that was applied."""
+    """Returns the plans since the last one that was applied, newest first."""
     runs = LIVE.runs.c
     query = sa.select(runs.recorded, runs.applied).where(runs.stack == stack, runs.kind == "plan", runs.recorded > 0)
     with store.database.read() as connection:

@@ -13,7 +13,7 @@ _NAMES_SHOWN = 5
 
 
 def incomparable(store: Store, stack: StackSummary, plan: Plan, record: PlanRecorded, is_replan: bool) -> str | None:
-    """Why not, if it cannot."""
+    """Returns why the plan cannot be compared with the stack's baseline, or None if it can."""
     last = stack.last_apply
     destroyed = stack.baseline is None and last is not None and stack.baseline_order >= last.order
     if record.check and last and last.plan is None and not stack.converged and not destroyed:

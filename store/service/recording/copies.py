@@ -52,7 +52,7 @@ def _is_behind(stack: StackSummary, state: StateFile) -> bool:
 
 
 def _touched(stack: StackSummary, state: StateFile, version: NewVersion) -> tuple[str, ...]:
-    """What changed in the state itself with no recorded apply to account for it."""
+    """Lists the resources that changed in the state itself with no recorded apply to account for it."""
     if stack.state is None or apply_awaiting_copy(stack, state.serial):
         return ()
     bodies = {piece.who: piece.body for piece in state.pieces}
@@ -62,5 +62,5 @@ def _touched(stack: StackSummary, state: StateFile, version: NewVersion) -> tupl
 
 
 def _is_tainted(who: Identity, body: bytes) -> bool:
-    """The word only spares reading most instances: a tag or a value may hold it too."""
+    """Looking for the word first spares parsing most instances. It proves nothing, since a value may hold it too."""
     return b'"tainted"' in body and instance_or_blank(who, body, Schemas()).tainted

@@ -13,7 +13,7 @@ _runs = LIVE.runs.c
 
 
 def find_run(store: Store, stack: str, run_id: str, *kinds: str) -> LogEvent:
-    """The event of a recorded run, or of an apply that was only observed."""
+    """Returns the event of a recorded run, or of an apply that was only observed."""
     query = sa.select(_runs.recorded, _runs.observed).where(
         _runs.id == run_id, _runs.stack == stack, _runs.kind.in_(kinds)
     )
@@ -25,7 +25,7 @@ def find_run(store: Store, stack: str, run_id: str, *kinds: str) -> LogEvent:
 
 
 def unjoined(store: Store, stack: str, kind: str) -> list[LogEvent]:
-    """Observed runs that have no record, newest first. A plan's record comes before the next plan's."""
+    """Returns the observed runs that have no record, newest first. A plan's record comes before the next plan's."""
     query = sa.select(_runs.kind, _runs.observed, _runs.recorded).where(_runs.stack == stack)
     positions = []
     with store.database.read() as connection:

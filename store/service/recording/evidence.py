@@ -28,7 +28,7 @@ from store.values.text import ForeignName
 def gather(
     store: Store, stack: StackSummary, plan: Plan, record: types.PlanRecorded, situation: Situation
 ) -> tuple[Evidence, list[TrackedFinding]]:
-    """The evidence, and the stored findings that it tells of."""
+    """Returns the evidence for judging a plan, and the stored findings that it tells of."""
     with store.database.read() as connection:
         known = stack_findings(connection, stack.name, open_only=plan.empty and not plan.drift)
     addresses = {*plan.addresses(), *(entry.address for entry in plan.drift)}

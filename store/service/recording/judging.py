@@ -20,8 +20,8 @@ from store.service.recording.overwrites import overwritten_among, unannounced_am
 from store.service.store import Store
 from store.service.stored.finding_details import add_finding
 from store.service.stored.plans import judged_at
-from store.service.stored.suppressed import add_suppressed
-from store.service.stored.unapplied import add_unapplied
+from store.service.triage.suppressed import add_suppressed
+from store.service.triage.unapplied import add_unapplied
 from store.terraform.plan import Plan
 
 log = logging.getLogger(__name__)
@@ -31,7 +31,7 @@ _BLIND = " It came without a `config` fingerprint to compare, so edits to locals
 
 
 class JudgedPlan:
-    """The findings' values go into the batch at once. The events wait for the plan's position."""
+    """This judges a plan. The findings' values go into the batch at once. The events wait for the plan's position."""
 
     def __init__(
         self,
@@ -139,7 +139,7 @@ def _situation(
 
 
 def _cited(stack: StackSummary) -> tuple[int, ...]:
-    """The positions of the events that a finding rests on."""
+    """Returns the positions of the events that a finding rests on."""
     last = stack.last_apply
     cited = (last.plan and last.plan.position, last.order, last.version_after) if last else ()
     return tuple(sorted({it for it in (*cited, stack.baseline and stack.baseline.position) if it}))

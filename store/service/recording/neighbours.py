@@ -31,7 +31,7 @@ _resources, _terms = LIVE.resources.c, LIVE.search_terms.c
 def find_neighbours(
     store: Store, stack: StackSummary, plan: Plan, schemas: Schemas, knowledge: Knowledge
 ) -> tuple[list[Neighbour], frozenset[Lookup]]:
-    """The neighbours, and the look-ups that a limit cut short."""
+    """Returns the resources of other stacks that may be to blame, and the look-ups that a limit cut short."""
     lookups = sorted(_lookups(plan, schemas, knowledge))
     if not lookups:
         return [], frozenset()

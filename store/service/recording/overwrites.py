@@ -15,7 +15,7 @@ from store.terraform.stream import ApplyLog
 
 
 class AppliedDrift:
-    """The drift that an apply's plan would undo, where that plan was speculative or still waited for a second one."""
+    """This finds the drift that an apply undoes, if its plan was speculative or still waited for a second one."""
 
     def __init__(self, store: Store, apply: types.ApplyRecorded, log: ApplyLog | None) -> None:
         self._apply, self._log = apply, log
@@ -50,7 +50,7 @@ class AppliedDrift:
 
 
 def overwritten_among(store: Store, stack: StackSummary, resolved: Sequence[TrackedFinding]) -> dict[str, int]:
-    """By the finding's ID, the position of the record of the apply that wrote over it."""
+    """Maps each finding's ID to the position of the record of the apply that wrote over it."""
     found: dict[str, int] = {}
     for apply in stack.applies:
         shown_before = [it.record for it in resolved if it.last_plan < apply.order]
@@ -66,7 +66,7 @@ def overwritten_among(store: Store, stack: StackSummary, resolved: Sequence[Trac
 
 
 def unannounced_among(store: Store, stack: StackSummary, resolved: Sequence[TrackedFinding]) -> list[TrackedFinding]:
-    """What waited for a second plan when an apply ran that nobody recorded, and that would have undone it."""
+    """Finds the drift that still waited for a second plan when an unrecorded apply ran that would have undone it."""
     waiting = [it for it in resolved if not it.record.confirmed]
     unrecorded = max((it.order for it in stack.applies if it.plan is None), default=0)
     plans = {it.last_plan for it in waiting if it.last_plan < unrecorded}

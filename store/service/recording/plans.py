@@ -100,7 +100,7 @@ def _record(store: Store, upload: Upload, details: PlanDetails, plan: Plan) -> J
 
 
 def get_plan(store: Store, by: Principal, plan_id: str, wanted: OneStack) -> Judgement:
-    """The reply that its upload got, with the findings and acceptances of now."""
+    """Returns the reply that the plan's upload got, with the findings and acceptances of now."""
     event = find_run(store, by.stack(wanted.stack), plan_id, "plan", "refresh")
     plan = load_plan(store, record_of(store, event.position))
     if plan is None:
@@ -122,7 +122,7 @@ def reference(event: LogEvent) -> types.PlanRef:
 
 
 def _apply_followed(store: Store, stack: str, apply_id: str | None) -> str | None:
-    """One that was refused as stale, or that only stored a refresh, is no apply and has no replan."""
+    """An apply that was refused as stale, or that only stored a refresh, has no replan."""
     if apply_id is None:
         return None
     apply = find_run(store, stack, apply_id, "apply").data

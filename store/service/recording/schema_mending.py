@@ -46,7 +46,7 @@ def wrong_schemas(store: Store, stack: StackSummary, right: dict[str, SchemaRef]
 def mended_secrets(
     store: Store, stack: StackSummary, right: dict[str, SchemaRef], wrong: list[WrongSchema]
 ) -> tuple[set[str], set[str]]:
-    """The secrets in all that was recorded under the wrong schemas, and what only those took for secrets."""
+    """Returns the secrets in all that was recorded under the wrong schemas, and what only those took for secrets."""
     history, schemas = _History(store, stack.name, min(it.position for it in wrong)), stack.schemas | right
     real = distinct_secrets(history.secrets(replace(stack, schemas=schemas)))
     if history.has_gaps:
@@ -60,7 +60,7 @@ def mended_secrets(
 
 
 class _History:
-    """The states and plans from a position on, with the state that was current there."""
+    """This reads the states and plans from a position on, with the state that was current there."""
 
     def __init__(self, store: Store, stack: str, since: int) -> None:
         self._store, self.since = store, since
@@ -80,7 +80,7 @@ class _History:
         self.has_gaps = any(row.pruned for row in (*self._states, *self._plans))
 
     def secrets(self, stack: StackSummary) -> Iterator[str]:
-        """As the schemas of `stack` would have them."""
+        """Finds the secrets in the history, as the schemas of `stack` would mark them."""
         store, schemas, seen = self._store, self._store.schemas(stack).guessing(False), set[bytes]()
         for name in {row.manifest for row in self._states if row.manifest and not row.pruned}:
             manifest = store.manifests.load(name)

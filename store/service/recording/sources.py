@@ -29,7 +29,10 @@ def record_source(store: Store, upload: Upload, details: OneStack) -> SourceRece
 
 
 def add_source(store: Store, batch: BlobBatch, source_id: str | None) -> dict[str, str]:
-    """The plan's part for it. An ID that is unknown, erased or another stack's costs detail only."""
+    """Returns the part of a stored plan that names its source.
+
+    An ID that is unknown, erased or another stack's costs detail only.
+    """
     content = store.blobs.find(source_id) if source_id and _ID.fullmatch(source_id) else None
     return {"source": batch.add(content).hex()} if content and batch.name(content).hex() == source_id else {}
 

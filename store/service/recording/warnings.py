@@ -18,9 +18,8 @@ from store.service.store import Store
 from store.service.stored.finding_details import load_details
 from store.service.stored.plans import record_of
 from store.service.stored.secrets import Redactors
-from store.service.triage.acceptances import accepted_drift
 from store.service.triage.finding_view import show_records
-from store.service.triage.mutes import mute_summary
+from store.service.triage.mutes import accepted_drift, mute_summary
 from store.terraform.plan import Plan
 from store.values.redaction import MAX_QUOTE_LENGTH, display
 
@@ -32,7 +31,7 @@ _CHANGES = {
 
 
 def warnings_for(store: Store, by: Principal, stack: str, plan: Plan, judged: PlanJudged) -> list[PlanWarning]:
-    """They go by the acceptances in force now, which may be newer than the plan. What was accepted comes first."""
+    """Warnings go by the acceptances in force now, which may be newer than the plan. What was accepted comes first."""
     if not plan.changes:
         return []
     with store.database.read() as connection:
@@ -48,7 +47,7 @@ def warnings_for(store: Store, by: Principal, stack: str, plan: Plan, judged: Pl
 def _accepted(
     store: Store, stack: str, plan: Plan, judged: PlanJudged, known: list[TrackedFinding]
 ) -> dict[str, tuple[FindingRecord, LogEvent]]:
-    """By ID, the accepted findings whose value the plan changes."""
+    """Returns by ID the accepted findings whose value the plan changes."""
     candidates = list(accepted_drift(store, stack, known, judged.undone()))
     if not candidates:
         return {}

@@ -11,6 +11,6 @@ from store.service.stored.secrets import Redactors
 
 
 def check_warnings(store: Store, redactors: Redactors, stack: str, record: PlanRecorded) -> list[PlanWarning]:
-    """A plan that was pruned has none."""
+    """Returns a warning for each failing `check` block. A plan that was pruned has none."""
     plan = load_plan(store, record, "checks") if "checks" in record.body else None
     return shown_checks(plan.failed_checks, redactors.of(stack)) if plan else []

@@ -2,36 +2,21 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import Any, cast
 
-from store.drift.findings import Diagnosis
+from store.drift.findings import Diagnosis, FindingValues
 from store.drift.remedies import ProposedRemedy
 from store.events.types import FindingRecord
 from store.log.blobs import BlobBatch
 from store.service.store import Store
 from store.values.codec import pack_value, unpack_value
 from store.values.equality import canonical
-from store.values.model import ABSENT, Value
+from store.values.model import Value
 from store.values.text import ForeignName, Part, Quote, ResourceName, Text
 
 # Release 0.1 wrote another stack's names as plain words. This is its one such phrase in a finding with no `owner`.
 _PLAIN_ALIAS = re.compile(r"(.*?which name of )([\w./-]+):(.+)( they use.*)", re.DOTALL)
-
-
-@dataclass(frozen=True)
-class Detail:
-    before: Value = ABSENT
-    after: Value = ABSENT
-    explanation: Text = ("The values of this finding were pruned.",)
-    fix: Text = ()
-    trail: dict[str, Value] = field(default_factory=dict)
-    route: list[str] = field(default_factory=list)
-    remedies: list[ProposedRemedy] = field(default_factory=list)
-    secret_keys: list[str] = field(default_factory=list)
-
-    def other_stacks(self) -> set[str]:
-        return {part.reveal()[0] for part in (*self.explanation, *self.fix) if isinstance(part, ForeignName)}
+_PRUNED = FindingValues(explanation=("The values of this finding were pruned.",))
 
 
 def finding_id(store: Store, stack: str, address: str, path: str) -> str:
@@ -88,17 +73,21 @@ def finding_record(store: Store, stack: str, found: Diagnosis, detail: str) -> F
     )
 
 
+def other_stacks(values: FindingValues) -> set[str]:
+    return {part.reveal()[0] for part in (*values.explanation, *values.fix) if isinstance(part, ForeignName)}
+
+
 def owner_of(record: FindingRecord) -> ResourceName | None:
     if record.owner is None:
         return None
     return ForeignName(*record.owner) if record.owner[0] else record.owner[1]
 
 
-def load_details(store: Store, records: list[FindingRecord]) -> dict[str, Detail]:
-    """By the name of the blob."""
+def load_details(store: Store, records: list[FindingRecord]) -> dict[str, FindingValues]:
+    """Returns the values of each record, by the name of their blob."""
     blobs = store.blobs.get_present(bytes.fromhex(record.detail) for record in records)
     found = {name.hex(): unpacked_detail(blob) for name, blob in blobs.items()}
-    return {record.detail: found.get(record.detail, Detail()) for record in records}
+    return {record.detail: found.get(record.detail, _PRUNED) for record in records}
 
 
 def _packed(text: Text) -> Value:
@@ -140,11 +129,11 @@ def _with_typed_aliases(text: Text) -> Iterator[Part]:
             yield part
 
 
-def unpacked_detail(blob: bytes) -> Detail:
+def unpacked_detail(blob: bytes) -> FindingValues:
     fields = cast(dict[str, Any], unpack_value(blob))
     remedies = [_unpacked_remedy(it) for it in fields.get("remedies", ())]
     texts = {name: _unpacked(fields[name]) for name in ("explanation", "fix")}
     if "remedies" not in fields:
         texts["explanation"] = tuple(_with_typed_aliases(texts["explanation"]))
     fields |= {**texts, "remedies": remedies}
-    return Detail(**fields)
+    return FindingValues(**fields)

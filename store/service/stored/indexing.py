@@ -9,7 +9,7 @@ from store.service.store import Store
 
 
 def catch_up(store: Store, *stacks: sa.ColumnElement[bool], seconds: float = math.inf) -> bool:
-    """Whether it finished in the time given."""
+    """Indexes what the log has gained, and says whether that finished in the time given."""
     deadline = time.monotonic() + seconds
     for name in store.indexer.behind(*stacks):
         more = True

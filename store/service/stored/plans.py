@@ -39,7 +39,7 @@ def record_of(store: Store, plan: PlanRef | int) -> PlanRecorded:
 
 
 def judged_at(store: Store, position: int) -> int:
-    """The position of the verdict that names the plan which is recorded at this one."""
+    """Returns the position of the verdict on the plan that is recorded at the given position."""
     plan = sa.select(events.c.id).where(events.c.position == position).scalar_subquery()
     with store.database.read() as connection:
         judged: int = connection.execute(sa.select(LIVE.runs.c.judged).where(LIVE.runs.c.id == plan)).scalar_one()
@@ -51,7 +51,7 @@ def judgement_of(store: Store, position: int) -> PlanJudged:
 
 
 def load_plan(store: Store, record: PlanRecorded, *parts: str) -> Plan | None:
-    """The given parts, or all. None if the plan was pruned."""
+    """Loads the given parts of a plan, or all of them. It returns None if the plan was pruned."""
     names = {part: bytes.fromhex(record.body[part]) for part in parts or _PARTS if part in record.body}
     blobs = store.blobs.get_present(names.values())
     if len(blobs) < len(set(names.values())):

@@ -36,7 +36,7 @@ def known_secrets(store: Store, stack: str) -> SecretMatcher:
 
 
 def learn_secrets(store: Store, batch: BlobBatch, stack: str, found: Iterable[str]) -> str | None:
-    """The name of a blob with those that are new, for the event to carry."""
+    """Stores the secrets that are new, and returns their blob's name for the event to carry."""
     fresh = set(found).union(store.lost_secrets.get(stack, ()))
     fresh = fresh and known_secrets(store, stack).unknown(fresh)
     # Those of a lost timeline ride along, and so outlast this process.
@@ -49,7 +49,7 @@ def secrets_before(store: Store, stack: str, position: int) -> set[str]:
 
 
 def _without_forgotten(store: Store, stack: str, matcher: SecretMatcher, first: int, last: int) -> SecretMatcher:
-    """Less what a wrong schema took for secrets, if one was mended between those positions."""
+    """Leaves out what a wrong schema took for secrets, if one was mended between those positions."""
     columns = LIVE.secrets.c
     mendings = (columns.stack == stack, columns.position.between(first, last), columns.forgotten.is_not(None))
     with store.database.read() as connection:
@@ -58,7 +58,7 @@ def _without_forgotten(store: Store, stack: str, matcher: SecretMatcher, first: 
 
 
 def _replayed(store: Store, stack: str, last: int) -> tuple[set[str], set[str]]:
-    """The secrets as of a position, and those that were forgotten and not learnt again."""
+    """Returns the secrets as of a position, and those that were forgotten and not learnt again."""
     columns, known, forgotten = LIVE.secrets.c, set[str](), set[str]()
     query = sa.select(columns.blob, columns.forgotten).where(columns.stack == stack, columns.position <= last)
     with store.database.read() as connection:
@@ -75,7 +75,10 @@ def _replayed(store: Store, stack: str, last: int) -> tuple[set[str], set[str]]:
 
 
 class Redactors:
-    """For one reply. Ask after reading what is to be shown, so that the secrets are at least as new as it is."""
+    """This makes the redactors for one reply.
+
+    Ask after reading what is to be shown, so that the secrets are at least as new as it is.
+    """
 
     def __init__(self, store: Store, reader: Principal = NOBODY) -> None:
         """Without a reader, no other stack is named."""

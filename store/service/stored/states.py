@@ -38,7 +38,7 @@ class NewVersion:
         return addresses_of(entry for change in self.changes for entry in change)
 
     def removed(self) -> tuple[str, ...]:
-        """All that can be put down to `state rm` or `state mv` when the operation is not known."""
+        """Lists all that can be put down to `state rm` or `state mv` when the operation is not known."""
         return addresses_of(was for was, now in self.changes if now is None)
 
 
@@ -60,7 +60,7 @@ def new_version(
     even_if_same: bool = False,
     previous: Manifest | None = None,
 ) -> NewVersion | None:
-    """None if the stack's state is these very bytes already. The batch is yet to be prepared."""
+    """Returns None if the stack's state is these very bytes already. The batch is yet to be prepared."""
     previous, batch = previous or current_manifest(store, stack), store.blobs.batch(stack.name)
     manifest = add_state(batch, state, previous)
     if manifest.same_file(previous) and not even_if_same:
@@ -118,7 +118,7 @@ def stored_pieces(store: Store, entries: list[ManifestEntry]) -> Iterator[tuple[
 
 
 class StoredState(Mapping[str, Instance]):
-    """Current objects by address, each read when it is first asked for."""
+    """This maps addresses to current objects, and reads each when it is first asked for."""
 
     _READ_AHEAD_AFTER = 50
 
@@ -148,7 +148,7 @@ class StoredState(Mapping[str, Instance]):
 
 
 def instance_or_blank(who: Identity, body: bytes | None, schemas: Schemas) -> Instance:
-    """One that is pruned or cannot be read has no values."""
+    """An instance that is pruned or cannot be read has no values."""
     with suppress(UnreadableError):
         if body is not None:
             return read_instance(who, body, schemas)
@@ -156,7 +156,7 @@ def instance_or_blank(who: Identity, body: bytes | None, schemas: Schemas) -> In
 
 
 def state_at(store: Store, position: int | None, schemas: Schemas) -> StoredState | None:
-    """None where there is no such version, or nothing in it to read."""
+    """Returns None where there is no such version, or nothing in it to read."""
     if position is None:
         return None
     columns = LIVE.versions.c

@@ -11,6 +11,7 @@ from dataclasses import replace
 import sqlalchemy as sa
 
 from store.contract.stacks import GuessedSecrets
+from store.drift.findings import FindingValues
 from store.errors import UnreadableError
 from store.events.envelope import plan_record
 from store.events.stack import StackSummary
@@ -20,7 +21,6 @@ from store.log.manifests import NO_STATE, ManifestEntry, changes
 from store.log.reading import events_at
 from store.projections.tables import LIVE
 from store.service.store import Store, Unrecorded
-from store.service.stored.finding_details import Detail
 from store.service.stored.plans import load_plan
 from store.terraform.addresses import without_keys
 from store.terraform.instance import read_instance
@@ -110,8 +110,11 @@ def _values(plan: Plan, schemas: Schemas) -> Iterable[Value]:
     return [*sides, *(it.value(schemas) for it in plan.data_sources)]
 
 
-def with_missing_marks(detail: Detail, record: FindingRecord, schemas: Schemas) -> Detail:
-    """A finding from before its attribute was known as a secret. A short one could not be found by its value."""
+def with_missing_marks(detail: FindingValues, record: FindingRecord, schemas: Schemas) -> FindingValues:
+    """Marks a finding made before its attribute was known as a secret.
+
+    A short secret could not be found by its value.
+    """
     if has_sensitive([detail.before, detail.after]):
         return detail
     mode = "data" if without_keys(record.address).split(".")[-3:-2] == ["data"] else "managed"
@@ -128,7 +131,7 @@ def with_missing_marks(detail: Detail, record: FindingRecord, schemas: Schemas) 
 
 
 def guessed_secrets(store: Store, stack: StackSummary) -> GuessedSecrets | None:
-    """Why the stack's secrets are guessed, and what would make it exact. None if they are not."""
+    """Says why the stack's secrets are guessed and what would make it exact, or returns None if they are not."""
     if not stack.unmarked_by:
         return None
     schemas, manifest = store.schemas(stack), store.manifests.load(stack.state.manifest if stack.state else None)

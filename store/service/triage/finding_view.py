@@ -5,13 +5,14 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from store.contract.findings import EventFinding, MuteSummary, OverwritingApply
+from store.drift.findings import FindingValues
 from store.drift.showing import ShownValues, shown_values
 from store.events.envelope import iso
 from store.events.types import ApplyRecorded, FindingRecord
 from store.log.reading import events_at
 from store.service.access import Principal
 from store.service.store import Store
-from store.service.stored.finding_details import Detail, load_details, owner_of
+from store.service.stored.finding_details import load_details, other_stacks, owner_of
 from store.service.stored.secrets import Redactors
 from store.service.stored.unmarked import with_missing_marks
 from store.service.triage.mutes import Mutes, mute_summary
@@ -21,9 +22,15 @@ from store.values.text import ForeignName
 
 
 def show_records(
-    store: Store, by: Principal, records: list[tuple[str, FindingRecord]], details: dict[str, Detail] | None = None
+    store: Store,
+    by: Principal,
+    records: list[tuple[str, FindingRecord]],
+    details: dict[str, FindingValues] | None = None,
 ) -> list[EventFinding]:
-    """Each record comes with its stack. `details` are for records whose values are in no blob of their own."""
+    """Fills in and redacts each record, which comes with its stack.
+
+    `details` are for records whose values are in no blob of their own.
+    """
     if not records:
         return []
     details, redactors = details or load_details(store, [record for _, record in records]), Redactors(store, by)
@@ -32,7 +39,7 @@ def show_records(
     for stack, record in records:
         detail = with_missing_marks(details[record.detail], record, schemas[stack])
         other = record.owner[0] if record.owner else ""
-        redactor = redactors.of(stack, *sorted((detail.other_stacks() | {other}) - {""}))
+        redactor = redactors.of(stack, *sorted((other_stacks(detail) | {other}) - {""}))
         values = shown_values(detail, redactor, may_read_state=by.has("state:read"))
         mute = mutes.covering(stack, record)
         finding = _event_finding(stack, record, values, mute_summary(mute) if mute else None, redactor)

@@ -72,7 +72,7 @@ def find_finding(store: Store, by: Principal, finding_id: str) -> TrackedFinding
 
 
 def family_of(store: Store, finding: TrackedFinding) -> tuple[TrackedFinding, list[TrackedFinding]]:
-    """Its root, which may be itself, and all that followed from that in the same plan."""
+    """Returns the finding's root, which may be itself, and all that followed from that in the same plan."""
     with store.database.read() as connection:
         known = stack_findings(connection, finding.stack, open_only=finding.open)
     root = next((it for it in known if it.record.id == finding.record.root), finding)

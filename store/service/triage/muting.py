@@ -31,7 +31,7 @@ from store.service.triage.mutes import in_force, mute_summary, selects
 
 
 class Selection(Request, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """One `finding`, or globs of which `stack` is required."""
+    """Give either one `finding`, or globs of which `stack` is required."""
 
     reason: Line
     until: Annotated[datetime, Meta(tz=True)] | None = None
@@ -106,7 +106,7 @@ def list_mutes(store: Store, by: Principal, wanted: MuteQuery) -> MutePage:
 
 
 def _described(store: Store, by: Principal, selection: Selection) -> tuple[str, types.FindingMuted]:
-    """The stack that the event goes in, and its data."""
+    """Returns the stack that the event goes in, and its data."""
     if not selection.reason.strip():
         raise BadRequestError("give a reason: whoever meets the finding next will want it")
     if bool(selection.finding) == bool(selection.stack):
@@ -129,7 +129,7 @@ def _described(store: Store, by: Principal, selection: Selection) -> tuple[str, 
 
 
 def _governs(by: Principal, glob: str) -> bool:
-    """Whether every stack that the glob can match is the principal's. Only a `*` can stand in for a wildcard."""
+    """Says whether every stack that the glob can match is the principal's. Only a `*` can stand in for a wildcard."""
     patterns = [it for it in by.stacks if it == glob or "?" not in it or not is_glob(glob)]
     return matches(glob, patterns)
 

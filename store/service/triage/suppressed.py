@@ -1,8 +1,9 @@
-"""Listing what each stack's last examined plan left out as noise."""
+"""What a plan left out as noise. The stored list holds no value, and the same list is the same blob."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Annotated
 
+import msgspec
 import sqlalchemy as sa
 from msgspec import Meta
 from msgspec.structs import replace
@@ -11,16 +12,30 @@ from store.contract.findings import (
     Suppressed,
     SuppressedPage,
 )
+from store.drift.findings import SuppressedChange
 from store.drift.showing import shown_suppressed
 from store.errors import PrunedError
 from store.events.stack import StackSummary
+from store.events.types import PlanJudged
+from store.log.blobs import BlobBatch
 from store.projections.tables import LIVE
 from store.service.access import Principal
 from store.service.fields import Listing, first_page
 from store.service.store import Store, again_if_pruned
 from store.service.stored.plans import judgement_of, load_plan, record_of
 from store.service.stored.secrets import Redactors
-from store.service.stored.suppressed import load_suppressed
+
+MAX_LISTED = 5000
+
+
+def add_suppressed(batch: BlobBatch, suppressed: Sequence[SuppressedChange]) -> str | None:
+    listed = sorted(suppressed, key=lambda it: (it.address, it.path))[:MAX_LISTED]
+    return batch.add(msgspec.msgpack.encode(listed)).hex() if listed else None
+
+
+def load_suppressed(store: Store, judged: PlanJudged) -> list[SuppressedChange]:
+    stored = judged.suppressed_list and store.blobs.get(bytes.fromhex(judged.suppressed_list))
+    return msgspec.msgpack.decode(stored, type=list[SuppressedChange]) if stored else []
 
 
 class SuppressedQuery(Listing, frozen=True, kw_only=True):
@@ -40,7 +55,7 @@ def list_suppressed(store: Store, by: Principal, wanted: SuppressedQuery) -> Sup
 
 
 def _left_out(store: Store, stack: StackSummary, start: int) -> Iterator[tuple[str, Suppressed]]:
-    """Each comes with the cursor that leads past it. Pruning keeps the last examined plan."""
+    """Yields each change with the cursor that leads past it. Pruning keeps the last examined plan."""
     if (examined := stack.last_examined) is None:
         return
     judged = judgement_of(store, examined.position)
