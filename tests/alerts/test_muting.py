@@ -1,3 +1,4 @@
+import json
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -91,3 +92,13 @@ def test_a_held_finding_is_detected_only_when_a_second_plan_shows_it(wire):
 def test_a_mistyped_stack_is_refused_and_not_made(daemon, stack):
     assert daemon.http.post("/v1/mutes", json={"stack": stack, "reason": "typo"}).status_code == 404
     assert daemon.get("/v1/stacks", stack=stack)["stacks"] == []
+
+
+def test_json_output_has_every_field_that_the_daemon_sends(wire):
+    wire.deploy(V1)
+    wire.daemon.cli("mute", drift(wire)["b", "size"]["id"], "--reason", "known")
+    wire.plan(V1 | {"b": {"size": 9}}, V1, stored=V1)
+    printed = json.loads(wire.daemon.cli("findings", "--stack", wire.name, "--status", "all", "--json").stdout)
+    assert printed["findings"] == wire.get("findings", status="all")
+    assert {(it["muted"], bool(it["resolved_at"])) for it in printed["findings"]} == {(True, False), (False, True)}
+    assert json.loads(wire.daemon.cli("mutes", "--stack", wire.name, "--json").stdout)["mutes"] == wire.get("mutes")
