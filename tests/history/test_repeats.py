@@ -78,7 +78,7 @@ def test_each_verdict_reads_back_as_judged_through_prune_rebuild_and_archive(sto
     assert any(it.unopened for it in judged) and judged[-1].undoes
     for whole, event in zip(judged, verdicts(store), strict=True):
         assert msgspec.structs.replace(judgement_of(store, whole.plan.position), layout={}, evidence=()) == whole
-        assert [(it["id"], it["evidence"]) for it in event.data["findings"]] == [
+        assert [(it.id, it.evidence) for it in event.data["findings"]] == [
             (it.id, list(it.evidence)) for it in whole.findings
         ]
         assert (event.version, event.data.keys() & {"layout", "evidence"}) == (1, set())
@@ -104,7 +104,7 @@ def test_a_prune_keeps_the_values_that_a_kept_verdict_only_repeats(store):
     for found in ({}, *[{"n000": {"size": 2}}] * 2, {}):
         check(store, wanted, found)
     assert prune(store, DAEMON, "*", Policy(keep=2))[0].runs == 2
-    assert [it["before"] for it in verdicts(store)[-2].data["findings"]] == [2]
+    assert [it.before for it in verdicts(store)[-2].data["findings"]] == [2]
 
 
 @pytest.mark.parametrize("folder", [RELEASES / "0.1", RELEASES.parent / "findings-0.1"], ids=lambda it: it.name)

@@ -4,7 +4,8 @@ import click
 
 from store.cli.options import stack_option
 from store.cli.text import as_json_text, json_option, printable
-from store.pipeline.uploads.client import Client
+from store.contract.stacks import StackSettings
+from store.pipeline.uploads.client import Client, convert
 
 
 @click.command()
@@ -23,8 +24,8 @@ def configure(stack: str, ignored: tuple[str, ...], confirm: bool | None, as_jso
     """Show or change a stack's settings. What is not given stays as it is."""
     changes = {"ignore_variables": [name for name in ignored if name] if ignored else None, "confirm": confirm}
     with Client.from_environment() as client:
-        settings = client.request("PUT", "/v1/stacks", {"stack": stack}, json=changes).json()
-    names, when = ", ".join(settings["ignore_variables"]), "once confirmed" if settings["confirm"] else "at once"
+        settings = convert(client.request("PUT", "/v1/stacks", {"stack": stack}, json=changes).json(), StackSettings)
+    names, when = ", ".join(settings.ignore_variables), "once confirmed" if settings.confirm else "at once"
     click.echo(
         as_json_text(settings)
         if as_json
