@@ -107,7 +107,8 @@ def test_only_a_commit_id_on_the_branch_is_checked_out(tmp_path):
 
     def checked(commit, ref="main"):
         checkout = Checkout(tmp_path / "clone", {"PATH": os.environ["PATH"]}, Stop(), Reporter())
-        return (checkout.prepare(Repository(str(origin), ".", ref), [commit]) / "file").read_text()
+        checkout.prepare(Repository(str(origin), ".", ref), [commit])
+        return (checkout.folder / "file").read_text()
 
     git("init", "-b", "main")
     old, _ = commit("old"), commit("new")
