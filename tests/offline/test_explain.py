@@ -101,5 +101,5 @@ def test_a_secret_that_only_the_state_marks_is_hidden(run, tmp_path, form):
 
 def test_none_of_the_server_is_imported():
     server = {"aiohttp", "sqlalchemy", "alembic", "psycopg", "store.service"}
-    code = f"import sys, store.cli.findings.explain, store.cli.findings.inspect; print(sorted({server} & set(sys.modules)))"
+    code = f"import sys; from store.cli.findings import explain, inspect; print(sorted({server} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout.strip() == b"[]"
