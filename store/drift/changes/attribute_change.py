@@ -202,8 +202,8 @@ class AttributeChange:
         if not self.path:
             return self.entry.change.action == "create" and self.context.is_missing(self.address)
         earlier = self.earlier
-        stands = earlier is not None and earlier.open and earlier.planned and alike(earlier.after, self.after)
-        return self.drifted and (stands or self.asks_for(self.applied) or self.asks_for(self.stored))
+        is_still_open = earlier is not None and earlier.open and earlier.planned and alike(earlier.after, self.after)
+        return self.drifted and (is_still_open or self.asks_for(self.applied) or self.asks_for(self.stored))
 
     def asks_for(self, value: Value) -> bool:
         if has_unknown(self.after) and not isinstance(bare(self.after), list):
