@@ -45,7 +45,8 @@ def python_names():
     for name in client.__all__:
         yield f"python {name}"
         if isinstance(public := getattr(client, name), type):
-            members = {*vars(public), *vars(public).get("__annotations__", ())}
+            ours = [vars(it) for it in public.__mro__ if it.__module__.startswith("store.")]
+            members = {member for it in ours for member in (*it, *it.get("__annotations__", ()))}
             yield from (f"python {name}.{member}" for member in members if not member.startswith("_"))
 
 
