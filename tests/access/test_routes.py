@@ -6,6 +6,7 @@ import re
 import pytest
 
 from store.web.app import ROUTES
+from tests.support.contract import Contract
 from tests.support.daemon import eventually
 from tests.support.files import Stack, case_file, lock_body, plan, send_case, state
 
@@ -136,7 +137,7 @@ def test_the_table_lists_every_route():
 def test_every_route_with_every_scope_and_with_a_token_for_other_stacks(daemon, stack, names):
     tokens = {scope: daemon.new_token(scope, name=f"holds {scope}") for scope in SCOPES}
     elsewhere = daemon.new_token(*SCOPES, stacks=[f"{stack}/hid", f"{stack}/hidden/*", f"{stack}/HIDDEN"])
-    position, actors = 0, set()
+    position, actors, contract = 0, set(), Contract(daemon)
 
     def new_actors():
         nonlocal position
@@ -158,6 +159,7 @@ def test_every_route_with_every_scope_and_with_a_token_for_other_stacks(daemon, 
             reply = ask(daemon, tokens[scope], names, request, body)
             assert reply.status_code not in (401, 403) and not reply.is_server_error, (request, scope, reply.text)
             assert reply.is_success or not request.startswith("GET"), (request, scope, reply.text)
+            contract.check_reply(reply)
             actors |= (acted := new_actors())
             assert acted <= {f"holds {scope}"}, request
     assert {"holds record", "holds state:write"} <= actors
