@@ -56,7 +56,7 @@ def test_real_replies_events_and_alerts_are_as_the_document_says(start_daemon, r
     wire.lock("stuck", PLAN)
     daemon.post("/v1/plans", plan(large, small, stored=small), stack="own", speculative=True)
     daemon.post("/v1/mutes", json={"stack": "*", "cause": "volatile-value", "reason": "known"})
-    daemon.post("/v1/accepts", json={"stack": "late-computed/main", "reason": "reported"})
+    daemon.post("/v1/accepts", json={"stack": "vault-two-stacks/*", "reason": "reported"})
     daemon.cli("prune", "--keep", "2", "--stack", "own", *daemon.location)
     for path in ("stacks", "runs", "versions", "resources", "outputs", "mutes", "suppressed", "deliveries", "webhooks"):
         assert path in daemon.get(f"/v1/{path}")
