@@ -6,7 +6,11 @@ from msgspec import UNSET, Struct, UnsetType
 
 
 class Remedy(Struct, frozen=True, kw_only=True):
-    """This is one thing to try against a finding. `value` is redacted as the finding's other values are."""
+    """This is one thing to try against a finding. `value` is redacted as the finding's other values are.
+
+    `adopts` says that it writes what someone else chose, and `widens` that this gives more access or less protection.
+    `prescribed` says that a provider file asks for it. With `needs_apply`, the plan is empty only after one apply.
+    """
 
     action: str
     address: str = ""
@@ -15,6 +19,9 @@ class Remedy(Struct, frozen=True, kw_only=True):
     target: str = ""
     blocks: bool = False
     adopts: bool = False
+    prescribed: bool = False
+    widens: bool = False
+    needs_apply: bool = False
 
 
 # Programs read the next three by subscript, so they are dictionaries.

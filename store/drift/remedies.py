@@ -50,6 +50,12 @@ class ProposedRemedy:
     note: Text = ()
     # The note says it all, as a provider file's advice does.
     note_only: bool = False
+    # A provider file asks for this very edit.
+    prescribed: bool = False
+    # What it adopts gives more access or less protection, so the advice warns of it and does not recommend it.
+    widens: bool = False
+    # The plan is empty only after one apply.
+    needs_apply: bool = False
 
 
 def say(action: Action, *words: Part) -> ProposedRemedy:

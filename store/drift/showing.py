@@ -61,6 +61,9 @@ def _remedy(remedy: ProposedRemedy, value: Redacted, redactor: Redactor) -> Reme
         target=redactor.address(remedy.target),
         blocks=remedy.blocks,
         adopts=remedy.adopts,
+        prescribed=remedy.prescribed,
+        widens=remedy.widens,
+        needs_apply=remedy.needs_apply,
     )
 
 
