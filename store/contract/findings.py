@@ -22,6 +22,8 @@ class Remedy(Struct, frozen=True, kw_only=True):
     prescribed: bool = False
     widens: bool = False
     needs_apply: bool = False
+    # A `FixReport` names the remedy by this. It changes with the values that the remedy depends on.
+    id: str = ""
 
 
 # Programs read the next three by subscript, so they are dictionaries.

@@ -16,6 +16,7 @@ import msgspec
 
 from store.contract.feed import Event
 from store.contract.findings import Finding, Suppressed
+from store.contract.fixes import FixReceipt, FixReport
 from store.contract.stacks import Run, Stack
 from store.contract.tokens import ExchangedToken
 from store.errors import DriftlogError, SetupError, ThrottledError, UnavailableError
@@ -164,6 +165,13 @@ class Client:
     def suppressed(self, stack: str | None = None) -> Iterator[Suppressed]:
         """Lists what each stack's last examined plan left out as noise."""
         return self.pages("/v1/suppressed", "suppressed", Suppressed, {"stack": stack})
+
+    def report_fix(self, stack: str, report: FixReport) -> FixReceipt:
+        """Record that a plan proved or refuted a remedy. `ConflictError` means that the finding has changed since."""
+        # The daemon knows a repeat by its content. The key only tells `request` that it may retry.
+        headers = {"Idempotency-Key": str(uuid.uuid4())}
+        reply = self.request("POST", "/v1/fixes", {"stack": stack}, json=msgspec.to_builtins(report), headers=headers)
+        return convert(self._document(reply), FixReceipt)
 
     def runs(self, stack: str | None = None, kind: str | None = None, digest: str | None = None) -> Iterator[Run]:
         """Lists runs, the newest first. `digest` is the SHA-256 of a saved plan file."""
