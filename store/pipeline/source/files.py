@@ -33,13 +33,13 @@ class _Manifest(msgspec.Struct, rename="pascal"):
 
 def read_source(folder: Path, data_folder: str = ".terraform", snapshot: Snapshot | None = None) -> SourceFacts:
     """Of the root module in `folder`, and of the modules that `init` has installed for it."""
-    installed, reader = {"": folder} | _installed(folder, data_folder), _Reader()
+    installed, reader = {"": folder} | installed_modules(folder, data_folder), _Reader()
     places = {key: _place(module, folder, data_folder) for key, module in installed.items()}
     # The user's own modules come first, so that a limit cuts off downloaded ones.
     facts = SourceFacts(dict(sorted(places.items(), key=lambda it: (it[1].startswith(DOWNLOADS), it[0]))), {})
     for key, place in facts.modules.items():
         if place not in facts.folders:
-            files = (snapshot(key) if snapshot else None) or _on_disk(installed[key])
+            files = (snapshot(key) if snapshot else None) or configuration_files(installed[key])
             facts.folders[place] = reader.module(place, files)
     facts.unread = reader.unread
     return facts
@@ -47,10 +47,10 @@ def read_source(folder: Path, data_folder: str = ".terraform", snapshot: Snapsho
 
 def module_folders(folder: Path, data_folder: str) -> list[Path]:
     """The root module's, and those of the modules that `init` has installed for it."""
-    return [folder, *_installed(folder, data_folder).values()]
+    return [folder, *installed_modules(folder, data_folder).values()]
 
 
-def _installed(folder: Path, data_folder: str) -> dict[str, Path]:
+def installed_modules(folder: Path, data_folder: str) -> dict[str, Path]:
     try:
         manifest = (folder / data_folder / "modules" / "modules.json").read_bytes()
         installed = msgspec.json.decode(manifest, type=_Manifest).modules
@@ -68,7 +68,7 @@ def _place(module: Path, folder: Path, data_folder: str) -> str:
     return _printable(Path(os.path.relpath(module, folder)).as_posix())
 
 
-def _on_disk(folder: Path) -> dict[str, bytes | None]:
+def configuration_files(folder: Path) -> dict[str, bytes | None]:
     files: dict[str, bytes | None] = {}
     with contextlib.suppress(OSError):
         for path in folder.iterdir():
@@ -87,8 +87,8 @@ class _Reader:
 
     def module(self, place: str, files: dict[str, bytes] | dict[str, bytes | None]) -> dict[str, Node]:
         declared: dict[str, Node] = {}
-        for name in sorted(files, key=lambda name: (_is_override(name), name)):
-            if not _is_shadowed(name, set(files)):
+        for name in sorted(files, key=lambda name: (is_override(name), name)):
+            if not is_shadowed(name, set(files)):
                 override(declared, self._file(_printable((Path(place) / name).as_posix()), files[name]))
         return declared
 
@@ -109,11 +109,11 @@ def _encoded_facts(name: str, content: bytes) -> bytes:
     return msgspec.json.encode(read_file(name, content))
 
 
-def _is_override(name: str) -> bool:
+def is_override(name: str) -> bool:
     return f"_{name.removesuffix('.json').rpartition('.')[0]}".endswith("_override")
 
 
-def _is_shadowed(name: str, names: set[str]) -> bool:
+def is_shadowed(name: str, names: set[str]) -> bool:
     """OpenTofu reads `main.tofu` in place of `main.tf`."""
     stem, _, syntax = name.rpartition(".tf")
     return name.endswith((".tf", ".tf.json")) and f"{stem}.tofu{syntax}" in names
