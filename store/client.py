@@ -2,6 +2,7 @@
 
 from store.contract.feed import Event
 from store.contract.findings import Finding, Judgement, PlanWarning, Remedy, Suppressed, Unapplied
+from store.contract.fixes import FixReceipt, FixReport
 from store.contract.stacks import Run, Stack
 from store.errors import DriftlogError, ThrottledError, UnavailableError
 from store.pipeline.commands import apply, check, plan, refresh
@@ -16,6 +17,8 @@ __all__ = [
     "DriftlogError",
     "Event",
     "Finding",
+    "FixReceipt",
+    "FixReport",
     "Job",
     "Judgement",
     "Outcome",

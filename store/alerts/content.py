@@ -8,7 +8,17 @@ import msgspec
 import sqlalchemy as sa
 
 from store.alerts.apply_errors import apply_errors
-from store.alerts.model import CHANGED, DETECTED, DRIFT_TYPES, REMINDER, RESOLVED, DeliveryClaim, NewDestination
+from store.alerts.model import (
+    CHANGED,
+    DETECTED,
+    DRIFT_TYPES,
+    FIX_TYPES,
+    PROVED,
+    REMINDER,
+    RESOLVED,
+    DeliveryClaim,
+    NewDestination,
+)
 from store.contract.feed import Event
 from store.contract.findings import EventFinding, Finding
 from store.drift.severity_levels import level, reaches, worst
@@ -24,7 +34,7 @@ from store.service.access import DAEMON, Principal
 from store.service.fields import Json
 from store.service.overview.feed import events_shown
 from store.service.store import Store
-from store.service.triage.findings import unresolved_findings, with_history
+from store.service.triage.findings import get_finding, unresolved_findings, with_history
 
 F = TypeVar("F", bound=EventFinding)
 
@@ -67,6 +77,8 @@ def news(store: Store, wanted: NewDestination, claim: DeliveryClaim, *, only_mat
         data = {"verdict": store.stack(claim.stack).verdict}
         return Alert(REMINDER, claim.stack, created_at(claim), data, {REMINDER: still_open}) if still_open else None
     shown = events_shown(store, _reader(wanted), claim.subject.positions)
+    if claim.type in FIX_TYPES:
+        return _fix_alert(store, wanted, shown[0])
     if claim.type not in DRIFT_TYPES:
         alert = _alert(shown[0], {})
         if alert.type != NAMES[ApplyFailed]:
@@ -81,6 +93,14 @@ def news(store: Store, wanted: NewDestination, claim: DeliveryClaim, *, only_mat
             findings.setdefault(event.type, []).extend(_with_history(store, event, worth))
             lead = lead or event
     return _alert(lead, findings) if lead else None
+
+
+def _fix_alert(store: Store, wanted: NewDestination, event: Event) -> Alert | None:
+    """A result is told only while the finding still shows it."""
+    finding = get_finding(store, _reader(wanted), event.data["finding"])
+    results = [finding.patch] if event.type == PROVED else finding.refuted
+    is_current = any(it and (it.remedy, it.time) == (event.data["remedy"], event.time) for it in results)
+    return _alert(event, {event.type: [finding]}) if is_current and _worth_telling([finding], wanted) else None
 
 
 def _reader(wanted: NewDestination) -> Principal:

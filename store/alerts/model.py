@@ -16,6 +16,9 @@ from store.settings import Seconds, WebhookFormat
 
 DRIFT_TYPES = ("drift.detected", "drift.changed", "drift.resolved")
 DETECTED, CHANGED, RESOLVED = DRIFT_TYPES
+# A destination gets these only if it asks for them.
+FIX_TYPES = ("fix.proved", "fix.refuted")
+PROVED, REFUTED = FIX_TYPES
 ALERT_TYPES = ("drift.*", *conditions.TYPES)
 # These two types of delivery tell of no event.
 REMINDER, TEST = "drift.reminder", "webhook.test"

@@ -8,9 +8,18 @@ from urllib.parse import quote
 import msgspec
 
 from store.alerts.content import Alert
-from store.alerts.model import CHANGED, DETECTED, REMINDER, RESOLVED
+from store.alerts.model import CHANGED, DETECTED, PROVED, REFUTED, REMINDER, RESOLVED
 from store.contract.findings import EventFinding, Finding
-from store.drift.labels import cause_label, certainty_note, overwritten_note, returns_note
+from store.contract.fixes import ProvedPatch
+from store.drift.labels import (
+    cause_label,
+    certainty_note,
+    command_note,
+    overwritten_note,
+    proof_note,
+    refutation_note,
+    returns_note,
+)
 from store.drift.severity_levels import SEVERITIES, headline, level, severity_note
 from store.events.envelope import SEVERAL_STACKS
 from store.service.triage.finding_view import place
@@ -19,9 +28,13 @@ from store.values.redaction import display
 MAX_FINDINGS_IN_WORDS = 10
 MAX_VALUE_LENGTH = 200
 MAX_LINE_LENGTH = 600
+MAX_PATCH_LINES = 24
+MAX_PATCH_LINE_LENGTH = 120
 
 _STATES = {DETECTED: "new", CHANGED: "changed", RESOLVED: "resolved", REMINDER: "still open"}
 _HEADLINES = {
+    PROVED: "a plan has proved a fix",
+    REFUTED: "a plan has refuted a remedy",
     "replan.overdue": "no replan followed the apply",
     "replan.overdue.cleared": "the replan has arrived",
     "check.failed": "the drift check failed",
@@ -51,6 +64,8 @@ class FindingText:
     heading: str
     lines: list[str]
     link: str
+    # The lines of a proved patch, which a format sets as code below the others.
+    patch: list[str]
 
 
 @dataclass(frozen=True)
@@ -68,8 +83,8 @@ class AlertText:
 def in_words(alert: Alert, base_url: str) -> AlertText:
     listed = [(kind, finding) for kind, findings in alert.findings.items() for finding in findings]
     listed.sort(key=lambda it: (it[0] == RESOLVED, level(it[1].severity)))
-    counts = ", ".join(f"{len(findings)} {_STATES[kind]}" for kind, findings in alert.findings.items())
-    what = f"{counts} finding{'s' * (len(listed) > 1)}" if listed else _HEADLINES.get(alert.type, alert.type)
+    counts = ", ".join(f"{len(found)} {_STATES[kind]}" for kind, found in alert.findings.items() if kind in _STATES)
+    what = f"{counts} finding{'s' * (len(listed) > 1)}" if counts else _HEADLINES.get(alert.type, alert.type)
     what += f" ({alert.severity})" if alert.severity in SEVERITIES else ""
     verdict = alert.data.get("verdict") and headline(alert.data["verdict"], len(alert.still_open))
     summary = " ".join(filter(None, [verdict and f"Verdict: {verdict}.", alert.data.get("reason"), _error(alert)]))
@@ -124,7 +139,8 @@ def value_text(value: object) -> str:
 
 def _entry(kind: str, finding: Finding, base_url: str) -> FindingText:
     cause, certainty = finding.cause, finding.certainty
-    notes = [cause_label(cause, certainty), _STATES[kind]]
+    notes = [cause_label(cause, certainty), _STATES.get(kind, "still open")]
+    patch = None if kind == RESOLVED else finding.patch
     if kind == RESOLVED:
         notes.append("overwritten" if finding.overwritten_by else finding.resolution or "")
         lines: list[str | None] = [overwritten_note(finding.overwritten_by)]
@@ -140,9 +156,18 @@ def _entry(kind: str, finding: Finding, base_url: str) -> FindingText:
             else "",
             finding.fix and f"Fix: {finding.fix}",
             finding.location and f"At: {finding.location}",
+            *map(refutation_note, finding.refuted if kind == REFUTED else ()),
+            *((proof_note(patch), command_note(patch)) if patch else ()),
         ]
     heading = _line(f"{cut(place(finding), 300)} ({', '.join(notes)})")
-    return FindingText(heading, [_line(line) for line in lines if line], finding_link(base_url, finding))
+    code = _patch_lines(patch) if patch else []
+    return FindingText(heading, [_line(line) for line in lines if line], finding_link(base_url, finding), code)
+
+
+def _patch_lines(patch: ProvedPatch) -> list[str]:
+    lines = patch.lines()
+    shown = [cut(line.translate(_UNPRINTABLE), MAX_PATCH_LINE_LENGTH) for line in lines[:MAX_PATCH_LINES]]
+    return shown + ["… The finding's page has the rest."] * (len(lines) > len(shown))
 
 
 def _line(text: str) -> str:

@@ -73,7 +73,8 @@ class WebhookFinding(EventFinding, frozen=True, kw_only=True):
     """A finding in a message has the fields of `EventFinding`, and a `link` to its page.
 
     In a message about drift it also has the history that `Finding` describes. `cut` is there, and true, if it was too
-    large: its values are then shortened text, and it has no trail, route, remedies or evidence.
+    large: its values are then shortened text, and it has no trail, route, remedies or evidence. A long patch is
+    shortened too, and marked as `redacted`.
     """
 
     first_seen: str | UnsetType | None = UNSET

@@ -4,6 +4,8 @@ from typing import Any, Self, TypedDict
 
 from msgspec import UNSET, Struct, UnsetType
 
+from store.contract.fixes import ProvedPatch, RefutedRemedy
+
 
 class Remedy(Struct, frozen=True, kw_only=True):
     """This is one thing to try against a finding. `value` is redacted as the finding's other values are.
@@ -67,6 +69,7 @@ class EventFinding(Struct, frozen=True, kw_only=True):
     `root` is the ID of the finding that this one follows from, and `route` lists the references that lead from
     `source` to the attribute. `trail` holds the value at each step from before the last apply to the replan.
     `evidence` lists positions in the log. `confirmed` is false while the stack waits for a second plan to show it.
+    `patch` is a fix that a plan has proved, and `refuted` lists the remedies that a plan has ruled out.
     """
 
     id: str
@@ -89,6 +92,8 @@ class EventFinding(Struct, frozen=True, kw_only=True):
     explanation: str | None = None
     fix: str | None = None
     remedies: list[Remedy] = []
+    patch: ProvedPatch | None = None
+    refuted: list[RefutedRemedy] = []
     evidence: list[int] = []
     root: str | None = None
     location: str | None = None

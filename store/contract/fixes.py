@@ -31,3 +31,33 @@ class FixReceipt(Struct, frozen=True, kw_only=True):
     id: str
     position: int
     new: bool
+
+
+class ProvedPatch(Struct, frozen=True, kw_only=True):
+    """With this patch, a plan of `commit` no longer showed the finding. `remedy` is the ID of what it carries out.
+
+    `diff` is a unified diff. If `redacted` is true, some of its lines are hidden and it does not apply. `command`,
+    run in the stack's folder, proves the fix again and writes it.
+    """
+
+    remedy: str
+    action: str
+    diff: str
+    redacted: bool
+    summary: str
+    command: str
+    commit: str | None = None
+    time: str
+
+    def lines(self) -> list[str]:
+        """Return the diff's lines for display, without their endings and tabs."""
+        return [line.removesuffix("\r").expandtabs(4) for line in self.diff.removesuffix("\n").split("\n")]
+
+
+class RefutedRemedy(Struct, frozen=True, kw_only=True):
+    """A plan showed that this remedy does not work, so the finding no longer advises it."""
+
+    remedy: str
+    action: str
+    reason: str
+    time: str

@@ -1,9 +1,10 @@
-"""The words that commands, alerts and pages share for a finding's certainty, its returns and its end."""
+"""The words that commands, alerts and pages share for a finding's certainty, its fixes, its returns and its end."""
 
 from store.contract.findings import OverwritingApply
+from store.contract.fixes import ProvedPatch, RefutedRemedy
 
 _BASES = {
-    "shown": "the history, the schema or the source shows it",
+    "shown": "the history, the schema, the source or a proved fix shows it",
     "known": "a provider file says so",
     "likely": "it is a guess",
 }
@@ -23,6 +24,19 @@ def certainty_note(cause: str, certainty: str | None, rule: str | None) -> str:
         return ""
     basis = "" if cause == "unexplained" else _BASES.get(certainty, "")
     return f"Certainty: {certainty}{basis and f' ({basis})'}.{f' Rule: {rule}.' if rule else ''}"
+
+
+def proof_note(patch: ProvedPatch) -> str:
+    commit = f" of commit {patch.commit[:8]}" if patch.commit else ""
+    return f"A plan{commit} proved this patch. {patch.summary}".rstrip()
+
+
+def command_note(patch: ProvedPatch) -> str:
+    return f"To take it, run this in the stack's folder: {patch.command}"
+
+
+def refutation_note(refuted: RefutedRemedy) -> str:
+    return f"A plan refuted the remedy `{refuted.action}`. {refuted.reason}".rstrip()
 
 
 def returns_note(returns: int) -> str:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from store.errors import BadRequestError, SetupError
-from store.events import audit, conditions, types
+from store.events import audit, conditions, fixes, types
 
 P = TypeVar("P", bound=types.Payload)
 
@@ -40,6 +40,7 @@ TYPES: dict[str, type[types.Payload]] = {
     "source.compared": types.SourceCompared,
     "stack.configured": types.StackConfigured,
     "log.rewound": types.LogRewound,
+    **fixes.TYPES,
     **conditions.TYPES,
     **audit.TYPES,
 }

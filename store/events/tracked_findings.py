@@ -4,7 +4,21 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from store.events.fixes import FixTried
 from store.events.types import FindingRecord
+
+# A finding has only a few remedies at a time, so the older results are about values that it no longer has.
+MAX_TRIED_FIXES = 20
+
+
+class TriedFix(Struct, frozen=True, kw_only=True):
+    """This is the newest result for one remedy, with the ID, position and time of its event."""
+
+    id: str
+    position: int
+    time: datetime
+    proved: bool
+    fix: FixTried
 
 
 class TrackedFinding(Struct, kw_only=True):
@@ -29,6 +43,8 @@ class TrackedFinding(Struct, kw_only=True):
     # Silent drift as it was accepted, and where that resolved it. These outlast a return, until an apply overwrites it.
     accepted: FindingRecord | None = None
     accepted_at: int | None = None
+    # By the ID of the remedy, oldest first. They end when the finding is resolved.
+    fixes: dict[str, TriedFix] = {}
 
 
 def news(record: FindingRecord) -> str:

@@ -9,8 +9,9 @@ import sqlalchemy as sa
 from store.drift.severity_levels import level
 from store.events import types
 from store.events.envelope import LogEvent
+from store.events.fixes import FixProved, FixTried
 from store.events.stack import StackSummary
-from store.events.tracked_findings import TrackedFinding
+from store.events.tracked_findings import MAX_TRIED_FIXES, TrackedFinding, TriedFix
 from store.log.columns import micros
 from store.log.database import batches, upsert
 from store.projections.tables import LIVE, RANKS_A_LEVEL, Tables
@@ -55,6 +56,8 @@ def project_findings(connection: sa.Connection, tables: Tables, stack: StackSumm
     elif isinstance(data, types.DriftEvent) and data.applied_plan:
         # The plan saw them before its apply, which is counted already.
         _shown(connection, tables, event, data.findings, data.applied_plan, stack.apply_count - 1)
+    elif isinstance(data, FixTried):
+        _fix_tried(connection, tables, event, data)
 
 
 def project_mutes(connection: sa.Connection, tables: Tables, event: LogEvent) -> None:
@@ -88,6 +91,7 @@ def _shown(
             applies_seen=applies,
             accepted=earlier.accepted if earlier else None,
             accepted_at=earlier.accepted_at if earlier else None,
+            fixes=earlier.fixes if earlier else {},
         )
         if earlier and earlier.open:
             finding.returns, finding.returned_at = earlier.returns, earlier.returned_at
@@ -106,7 +110,7 @@ def _resolve(connection: sa.Connection, tables: Tables, event: LogEvent, resolve
     rows = []
     for finding_id, finding in findings_by_id(connection, (it.id for it in resolved.findings), tables).items():
         finding.open, finding.resolved_at, finding.resolution = False, event.time, resolved.resolution
-        finding.overwritten_by = resolved.overwritten.get(finding_id)
+        finding.overwritten_by, finding.fixes = resolved.overwritten.get(finding_id), {}
         if resolved.resolution == "accepted":
             finding.accepted, finding.accepted_at = finding.record, event.position
         elif finding.overwritten_by:
@@ -114,3 +118,12 @@ def _resolve(connection: sa.Connection, tables: Tables, event: LogEvent, resolve
         rows.append({"which": finding_id, "open": False, "finding": msgspec.msgpack.encode(finding)})
     if rows:
         connection.execute(tables.findings.update().where(tables.findings.c.id == sa.bindparam("which")), rows)
+
+
+def _fix_tried(connection: sa.Connection, tables: Tables, event: LogEvent, fix: FixTried) -> None:
+    finding = findings_by_id(connection, [fix.finding], tables)[fix.finding]
+    tried = TriedFix(id=event.id, position=event.position, time=event.time, proved=isinstance(fix, FixProved), fix=fix)
+    others = [it for it in finding.fixes.values() if it.fix.remedy != fix.remedy]
+    finding.fixes = {it.fix.remedy: it for it in [*others, tried][-MAX_TRIED_FIXES:]}
+    row = tables.findings.update().where(tables.findings.c.id == fix.finding)
+    connection.execute(row.values(finding=msgspec.msgpack.encode(finding)))

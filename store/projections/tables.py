@@ -9,7 +9,7 @@ from store.log.migrate import take_schema_lock
 from store.log.reading import head_position
 
 # Raise this with any change to a table here or to what a fold puts in it.
-VERSION = 5
+VERSION = 6
 # This is more than the number of findings that one plan can have.
 RANKS_A_LEVEL = 10**8
 

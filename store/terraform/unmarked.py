@@ -89,10 +89,10 @@ def _with_guesses_marked(value: Value) -> Value:
         return type(value)(map(_with_guesses_marked, value))
     if isinstance(value, dict):
         # Environment variables and settings often come as a name beside a value.
-        is_secret_pair = any(_is_secret_name(value.get(label)) for label in ("name", "key"))
+        is_secret_pair = any(is_secret_name(value.get(label)) for label in ("name", "key"))
         return {
             name: mark(member)
-            if (_is_secret_name(name) or (is_secret_pair and name == "value")) and _is_plain_text(member)
+            if (is_secret_name(name) or (is_secret_pair and name == "value")) and _is_plain_text(member)
             else _with_guesses_marked(member)
             for name, member in value.items()
         }
@@ -105,7 +105,7 @@ def _is_plain_text(value: Value) -> bool:
     return any(isinstance(it, str) and it for it in members)
 
 
-def _is_secret_name(name: Value) -> bool:
+def is_secret_name(name: Value) -> bool:
     return isinstance(name, str) and _ends_like_a_secret(name[-_MAX_NAME_LENGTH:])
 
 

@@ -126,6 +126,12 @@ class SecretMatcher:
     def secrets(self) -> frozenset[str]:
         return frozenset().union(*(group.secrets for group in self._groups))
 
+    @cached_property
+    def lines(self) -> "SecretMatcher":
+        """A matcher for each line of the secrets that have several, for text that may show only a part of one."""
+        lines = (line.strip() for secret in self.secrets if "\n" in secret for line in secret.splitlines())
+        return SecretMatcher(line for line in lines if len(line) >= MIN_SECRET_LENGTH)
+
     def __len__(self) -> int:
         return sum(len(group.secrets) for group in self._groups)
 

@@ -33,6 +33,7 @@ TABLE = [
     ("read", "GET /v1/suppressed?stack=STACK", None),
     ("read", "GET /v1/findings/FINDING", None),
     ("read", "GET /v1/findings/FINDING/report", None),
+    ("record", "POST /v1/fixes?stack=STACK", {"finding": "FINDING", "plan": "PLAN", "remedy": "a", "proved": False}),
     ("record", "POST /v1/mutes", SELECTION),
     ("record", "POST /v1/accepts", SELECTION),
     ("read", "GET /v1/mutes?stack=STACK", None),

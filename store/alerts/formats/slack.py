@@ -31,6 +31,7 @@ class Slack(Format):
             for entry in words.entries[:shown]:
                 blocks += [
                     plain("section", "\n".join([entry.heading, *entry.lines])),
+                    *([_preformatted(entry.patch)] if entry.patch else []),
                     link(entry.link, "Open the finding"),
                 ]
             blocks += [plain("section", rest)] if (rest := words.left_out(shown)) else []
@@ -38,3 +39,9 @@ class Slack(Format):
             return encode({"text": escape(words.title), "mrkdwn": False, "blocks": blocks})
 
         return fitted(with_first, len(words.entries), MAX_BODY_BYTES)
+
+
+def _preformatted(lines: list[str]) -> Json:
+    """Slack takes a rich text's `text` element literally, so it needs no escaping."""
+    text = {"type": "text", "text": "\n".join(lines)}
+    return {"type": "rich_text", "elements": [{"type": "rich_text_preformatted", "elements": [text]}]}

@@ -2,7 +2,7 @@
 
 from typing import cast
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from store.alerts.content import Alert
 from store.alerts.formats.base import MAX_BODY_BYTES, Format
@@ -54,4 +54,7 @@ def _webhook_finding(finding: EventFinding, base_url: str) -> WebhookFinding:
         fields |= {key: cut(value, 600) for key, value in fields.items() if isinstance(value, str)}
         fields |= {"before": value_text(finding.before), "after": value_text(finding.after)}
         fields |= {"trail": {}, "route": [], "remedies": [], "evidence": [], "cut": True}
+        fields |= {"refuted": [replace(it, reason=cut(it.reason, 200)) for it in finding.refuted]}
+        if (patch := finding.patch) and len(encode(patch)) > MAX_FINDING_BYTES:
+            fields["patch"] = replace(patch, diff=cut(patch.diff, 1000), summary=cut(patch.summary, 600), redacted=True)
     return WebhookFinding(**fields, link=finding_link(base_url, finding))

@@ -31,6 +31,9 @@ class Teams(Format):
             for entry in words.entries[:shown]:
                 blocks.append(block(entry.heading, weight="Bolder", separator=True))
                 blocks += [block(line, spacing="None") for line in entry.lines]
+                # Markdown would fold a patch's indentation away.
+                code = (line.replace(" ", "\N{NO-BREAK SPACE}") for line in entry.patch)
+                blocks += [block(line, spacing="None", fontType="Monospace") for line in code]
                 blocks.append({"type": "TextBlock", "text": f"[Open the finding]({entry.link})", "spacing": "None"})
             blocks += [block(rest)] if (rest := words.left_out(shown)) else []
             card = {

@@ -4,7 +4,16 @@ from collections.abc import Iterator, Sequence
 
 from store.cli.text import counted, printable, short_time, styled
 from store.contract.findings import Finding, Judgement, MuteSummary, Suppressed, Unapplied
-from store.drift.labels import cause_label, certainty_note, overwritten_note, returns_note
+from store.contract.fixes import ProvedPatch
+from store.drift.labels import (
+    cause_label,
+    certainty_note,
+    command_note,
+    overwritten_note,
+    proof_note,
+    refutation_note,
+    returns_note,
+)
 from store.drift.severity_levels import headline, severity_note
 from store.pipeline.outcome import open_severities
 from store.values.paths import place_of
@@ -134,9 +143,15 @@ def _describe(finding: Finding) -> Iterator[str]:
         finding.mute and f"Muted by {finding.mute['actor']}{_until(finding.mute)}: {finding.mute['reason']}",
         overwritten_note(finding.overwritten_by),
         finding.fix and f"Fix: {finding.fix}",
+        *map(refutation_note, finding.refuted),
+        *(_patch_lines(finding.patch) if finding.patch else ()),
         " ".join(filter(None, history)),
     ]
     yield from (f"  {printable(detail)}" for detail in details if detail)
+
+
+def _patch_lines(patch: ProvedPatch) -> list[str]:
+    return [proof_note(patch), *(f"  {line}" for line in patch.lines()), command_note(patch)]
 
 
 def episode_of(finding: Finding) -> str:

@@ -17,7 +17,7 @@ from store.cli.findings.view import (
 )
 from store.cli.text import counted
 from store.contract.findings import Finding, Judgement, PlanWarning
-from store.drift.labels import certainty_note, overwritten_note
+from store.drift.labels import certainty_note, overwritten_note, proof_note, refutation_note
 from store.drift.severity_levels import headline, severity_note
 from store.pipeline.outcome import Outcome, open_severities
 from store.values.markdown import code, code_block, prose
@@ -88,6 +88,7 @@ def _section(finding: Finding, followers: list[Finding]) -> Iterator[str]:
     yield prose(finding.explanation or "")
     facts = [
         finding.fix and f"**Fix:** {prose(finding.fix)}",
+        *(prose(refutation_note(it)) for it in finding.refuted),
         APPLY_AGAIN[finding.apply_again_helps],
         prose(severity_note(finding.severity, finding.severity_reason)),
         prose(certainty_note(finding.cause, finding.certainty, finding.rule)),
@@ -99,6 +100,10 @@ def _section(finding: Finding, followers: list[Finding]) -> Iterator[str]:
     ]
     following = [f"- Follows from it: {code(place_of(it.address, it.path))}, {prose(notes_on(it))}" for it in followers]
     yield "\n".join([*(f"- {fact}" for fact in facts if fact), _cut(following)]).rstrip()
+    if patch := finding.patch:
+        yield prose(proof_note(patch))
+        yield code_block("\n".join(patch.lines()), "diff")
+        yield f"To take it, run {code(patch.command)} in the stack's folder."
 
 
 def _cut(items: list[str]) -> str:

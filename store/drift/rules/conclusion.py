@@ -18,6 +18,9 @@ from store.values.text import Quote, ResourceName, Text
 
 _KEYS_NAMED = 20
 
+# This begins the sentence that a proved fix takes out of an explanation.
+GUESS = " This is a guess: "
+
 
 @dataclass(frozen=True)
 class Conclusion:
@@ -82,7 +85,7 @@ def _worded(change: AttributeChange, conclusion: Conclusion) -> tuple[Text, Sequ
     """
     behind = (it for it in change.facts.stating("cause", names_of(change.path)) if it.cause == conclusion.cause)
     entries = [it for it in (conclusion.entry, next(behind, None)) if it]
-    doubt = [f" This is a guess: {conclusion.doubt}"] if conclusion.doubt else []
+    doubt = [GUESS + conclusion.doubt] if conclusion.doubt else []
     advice = next((it.advice for it in reversed(entries) if it.advice), None)
     remedies = _as_advised(conclusion.remedies, advice) if advice else conclusion.remedies
     return (*conclusion.explanation, *(f" {it.why}" for it in entries), *doubt), remedies

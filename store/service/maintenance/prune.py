@@ -116,6 +116,7 @@ def _needed(connection: sa.Connection, stack: StackSummary) -> tuple[set[int], s
     for finding in stack_findings(connection, stack.name):
         if finding.open:
             positions |= {*finding.record.evidence, finding.first_plan}
+            positions |= {it.fix.plan.position for it in finding.fixes.values()}
         # An accepted value is known by its finding, so that it does not open again.
         if finding.resolution not in ("fixed", "transient"):
             blobs.add(bytes.fromhex(finding.record.detail))

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from store.events import types
 from store.events.envelope import LogEvent, plan_record
+from store.events.fixes import FixTried
 from store.log import tables
 from store.log.reading import decoded, judgements_in, scan
 
@@ -22,7 +23,7 @@ class References:
     # Manifests, secrets and schemas, which are never erased.
     permanent: dict[bytes, int] = field(default_factory=dict)
     versions: dict[int, str] = field(default_factory=dict)
-    # A plan's parts, its findings' values, what it suppressed or left unapplied, or an apply's log.
+    # A plan's parts, its findings' values and patches, what it suppressed or left unapplied, or an apply's log.
     runs: dict[int, set[bytes]] = field(default_factory=lambda: defaultdict(set))
     plans: dict[str, int] = field(default_factory=dict)
     times: dict[int, datetime] = field(default_factory=dict)
@@ -51,6 +52,8 @@ class References:
                 self.runs[data.plan.position].update(bytes.fromhex(name) for name in names if name)
             case types.DriftEvent():
                 self.runs[self.plans[data.plan]].update(bytes.fromhex(it.detail) for it in data.findings)
+            case FixTried():
+                self.runs[data.plan.position].add(bytes.fromhex(data.detail))
             case types.HistoryPruned():
                 for version in data.versions:
                     del self.versions[version]

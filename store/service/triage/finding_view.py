@@ -10,12 +10,15 @@ from store.drift.showing import ShownValues, shown_values
 from store.events.envelope import iso
 from store.events.types import ApplyRecorded, FindingRecord
 from store.log.reading import events_at
+from store.projections.findings import findings_by_id
 from store.service.access import Principal
 from store.service.store import Store
 from store.service.stored.finding_details import load_details, other_stacks, owner_of
 from store.service.stored.secrets import Redactors
 from store.service.stored.unmarked import with_missing_marks
+from store.service.triage.fix_view import TriedFixes
 from store.service.triage.mutes import Mutes, mute_summary
+from store.terraform.schema import Schemas
 from store.values.paths import place_of
 from store.values.redaction import ELSEWHERE, Redactor
 from store.values.text import ForeignName
@@ -33,6 +36,8 @@ def show_records(
     """
     if not records:
         return []
+    with store.database.read() as connection:
+        tracked = findings_by_id(connection, (record.id for _, record in records))
     details, redactors = details or load_details(store, [record for _, record in records]), Redactors(store, by)
     mutes, shown = Mutes(store, {stack for stack, _ in records}), []
     schemas = {stack: store.schemas(store.stack(stack)) for stack in {stack for stack, _ in records}}
@@ -40,9 +45,11 @@ def show_records(
         detail = with_missing_marks(details[record.detail], record, schemas[stack])
         other = record.owner[0] if record.owner else ""
         redactor = redactors.of(stack, *sorted((other_stacks(detail) | {other}) - {""}))
-        values = shown_values(detail, redactor, may_read_state=by.has("state:read"))
+        tried = TriedFixes(store, record, detail, tracked[record.id].fixes if record.id in tracked else {})
+        values = shown_values(tried.values, redactor, may_read_state=by.has("state:read"))
         mute = mutes.covering(stack, record)
         finding = _event_finding(stack, record, values, mute_summary(mute) if mute else None, redactor)
+        finding = _with_fixes(finding, tried, redactor, schemas[stack])
         shown.append(_without_owner(finding) if other and not by.sees(other) else finding)
     return shown
 
@@ -96,12 +103,21 @@ def _event_finding(
     )
 
 
+def _with_fixes(finding: EventFinding, tried: TriedFixes, redactor: Redactor, schemas: Schemas) -> EventFinding:
+    patch, refuted = tried.shown(redactor, schemas)
+    remedies = [replace(it, id=known) for it, known in zip(finding.remedies, tried.advised_ids, strict=True)]
+    certainty = "shown" if patch else finding.certainty
+    return replace(finding, remedies=remedies, patch=patch, refuted=refuted, certainty=certainty)
+
+
 def _without_owner(finding: EventFinding) -> EventFinding:
     """A conflict's words also tell what the other owner sets, and those of release 0.1 name it in plain text."""
     return replace(
         finding,
         route=[],
         remedies=[],
+        patch=None,
+        refuted=[],
         explanation=f"{finding.address} is also managed by {ELSEWHERE}, and each apply undoes the other's.",
         fix="Give the object one owner. Someone who may read both stacks can see which is the other.",
     )

@@ -7,7 +7,7 @@ from typing import Any
 import jinja2
 
 from store.drift.causes import CAUSES
-from store.drift.labels import cause_label, certainty_note, is_guess
+from store.drift.labels import cause_label, certainty_note, is_guess, proof_note, refutation_note
 from store.drift.severity_levels import headline, severity_note
 from store.service.clock import now
 from store.values.paths import place_of
@@ -61,6 +61,7 @@ def _environment() -> jinja2.Environment:
     environment.globals |= {"TONES": TONES, "CAUSES": CAUSES}
     environment.globals |= {"cause_label": cause_label, "certainty_note": certainty_note, "is_guess": is_guess}
     environment.globals |= {"headline": headline, "severity_note": severity_note}
+    environment.globals |= {"proof_note": proof_note, "refutation_note": refutation_note}
     return environment
 
 

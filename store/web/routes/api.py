@@ -4,9 +4,10 @@ import asyncio
 
 from aiohttp import web
 
+from store.contract.fixes import FixReport
 from store.service.fields import OneStack
 from store.service.overview import runs, stacks
-from store.service.recording import applies, copies, plans, schemas, sources
+from store.service.recording import applies, copies, fixes, plans, schemas, sources
 from store.service.states import history, outputs, resources, rollback, search, version_diff, versions
 from store.service.triage import findings, muting, report, suppressed
 from store.web.context import ApiRequest
@@ -78,6 +79,14 @@ ROUTES = [
     endpoint("GET", "/v1/findings/{id}", "One finding.", findings.get_finding, TAKES_ID, ("read",)),
     endpoint(
         "GET", "/v1/findings/{id}/report", "A finding as a bug report.", report.get_bug_report, TAKES_ID, ("read",)
+    ),
+    endpoint(
+        "POST",
+        "/v1/fixes",
+        "Record that a plan proved or refuted a remedy.",
+        fixes.record_fix,
+        TAKES.query(OneStack).body(FixReport, fixes.MAX_REPORT_BYTES),
+        ("record",),
     ),
     reading(
         "/v1/suppressed",
