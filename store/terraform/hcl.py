@@ -95,6 +95,23 @@ def children(syntax: Syntax, *types: str) -> list[Syntax]:
     return [child for child in syntax.children if child.type in types]
 
 
+def descendants(syntax: Syntax, syntax_type: str) -> list[Syntax]:
+    """Returns the nodes of a type at any depth, in the order in which they are written."""
+    found, waiting = [], [syntax]
+    while waiting:
+        node = waiting.pop()
+        if node.type == syntax_type:
+            found.append(node)
+        waiting += reversed(node.children)
+    return found
+
+
+def references(syntax: Syntax, root: str) -> list[tuple[Syntax, Syntax]]:
+    """Returns the first two words of each reference that begins `root.name`."""
+    pairs = ((it, it.next_sibling) for it in descendants(syntax, "variable_expr") if text(it) == root)
+    return [(term, step.children[-1]) for term, step in pairs if step and step.type == "get_attr"]
+
+
 def contents(body: Syntax | None) -> list[Attribute | Block]:
     """Returns a body's attributes and blocks in the order in which they are written."""
     items = children(body, "attribute", "block") if body else []
