@@ -2,14 +2,21 @@
 
 import html
 import json
+from contextlib import closing
 
 import pytest
 
+from store.alerts.formats.base import MAX_BODY_BYTES
 from store.client import Client, FixReport
 from store.contract.fixes import MAX_PATCH_LENGTH
+from store.log.keys import new_key
+from store.service.access import DAEMON
+from store.service.maintenance.opening import Location, open_existing
+from store.service.triage.findings import get_finding
+from store.settings import Settings
 from tests.alerts.helpers import subscribe
 from tests.support.contract import Contract
-from tests.support.daemon import eventually
+from tests.support.daemon import Daemon, eventually
 from tests.support.files import Stack
 
 WANTED, REMOTE = {"a": {"location": "West Europe"}}, {"a": {"location": "westeurope"}}
@@ -146,7 +153,19 @@ def test_a_destination_that_asks_is_sent_the_patch(wire, receiver, kind):
     assert sent() == ["drift.resolved", "drift.detected"]
 
 
-def test_a_patch_outlasts_upkeep_until_its_finding_is_resolved(start_daemon, stack):
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize("kind", ["standard", "slack", "teams"])
+def test_the_longest_patch_does_not_crowd_its_finding_out_of_an_alert(wire, receiver, kind):
+    subscribe(wire, receiver, format=kind, types=["fix.proved"])
+    lines = "".join(f"+{letter * 200}\n" for letter in "語*\\<\x1b😀" * 40)
+    report(wire, judged := respelt(wire), patch=PATCH + lines, reason="語" * 2000)
+    [message] = receiver.wait(1)
+    assert len(message.body) <= MAX_BODY_BYTES
+    assert b"westeurope" in message.body and f"driftlog fix {judged['findings'][0]['id']}".encode() in message.body
+
+
+@pytest.mark.sqlite_only
+def test_a_patch_outlasts_upkeep_until_its_finding_is_resolved(start_daemon, stack, tmp_path):
     wire = Stack(daemon := start_daemon(), stack)
     respelt(wire)
     report(wire, wire.plan(REMOTE, WANTED))
@@ -155,8 +174,17 @@ def test_a_patch_outlasts_upkeep_until_its_finding_is_resolved(start_daemon, sta
     for command in (["prune", "--keep", "1"], ["rebuild"]):
         daemon.cli(*command, *daemon.location)
     assert finding_of(wire)["patch"]["diff"] == PATCH
+
+    keys = {"DRIFTLOG_KEY": f"{(key := new_key())},{daemon.key}"}
+    for command in (["rotate-key"], ["export", tmp_path / "archive"]):
+        daemon.cli(*command, *daemon.location, env=keys)
+    copy = Daemon(tmp_path / "copy", key=key)
+    copy.cli("import", tmp_path / "archive", *copy.location)
+    with closing(open_existing(Location.of(Settings(data=str(copy.data))), {"DRIFTLOG_KEY": key})) as store:
+        assert get_finding(store, DAEMON, finding_of(wire)["id"]).patch.diff == PATCH
+
     wire.deploy(REMOTE, config="2")
-    daemon.cli("prune", "--keep", "1", *daemon.location)
+    daemon.cli("prune", "--keep", "1", *daemon.location, env=keys)
     [proved] = daemon.events(stack, "fix.proved")
     assert proved["data"]["plan"]["position"] in daemon.events(stack, "history.pruned")[-1]["data"]["runs"]
-    daemon.cli("verify", *daemon.location)
+    daemon.cli("verify", *daemon.location, env=keys)
