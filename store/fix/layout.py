@@ -17,12 +17,12 @@ class Layout:
         return "".join((indent + line if line else "") + newline for line in lines).encode()
 
     def indent(self, syntax: hcl.Syntax) -> str:
-        line = self.content[self._line_start(syntax.start_byte) : syntax.start_byte]
+        line = self.content[self.line_start(syntax.start_byte) : syntax.start_byte]
         return line[: len(line) - len(line.lstrip(b" \t"))].decode()
 
     def step(self, block: hcl.Block) -> str:
         """Return what one more level of indentation is in this block."""
-        first = next((it.syntax for it in hcl.contents(block.body) if self._begins_line(it.syntax)), None)
+        first = next((it.syntax for it in hcl.contents(block.body) if self.begins_line(it.syntax)), None)
         return (self.indent(first).removeprefix(self.indent(block.syntax)) if first else "") or "  "
 
     def replace(self, syntax: hcl.Syntax, text: bytes) -> Edit:
@@ -33,8 +33,8 @@ class Layout:
 
     def before_block(self, block: hcl.Block, lines: list[str]) -> Edit:
         """Put a block at the top level, above the comments that belong to this one."""
-        at = self._line_start(block.syntax.start_byte)
-        while at and self.content[(above := self._line_start(at - 1)) : at].lstrip().startswith((b"#", b"//")):
+        at = self.line_start(block.syntax.start_byte)
+        while at and self.content[(above := self.line_start(at - 1)) : at].lstrip().startswith((b"#", b"//")):
             at = above
         return self.insert(at, self.lines([*lines, ""]))
 
@@ -47,8 +47,8 @@ class Layout:
         outer, end = self.indent(block.syntax), closing.end_byte
         inner = outer + step
         nested = [step * depth + line for depth, line in enumerate(head)]
-        if self._begins_line(closing):
-            start, before = self._line_start(closing.start_byte), [""] * (block.body is not None)
+        if self.begins_line(closing):
+            start, before = self.line_start(closing.start_byte), [""] * (block.body is not None)
         else:
             # HCL lets a block on one line have only one argument, so it is opened out.
             inside = self.content[opening.end_byte : closing.start_byte].decode().strip()
@@ -65,9 +65,9 @@ class Layout:
         """Add an item at the front, where no comma or comment of the user's is in the way."""
         if not items:
             return self.insert(self.content.index(b"[", expression.start_byte) + 1, f"{added},".encode())
-        if self._begins_line(items[0]):
+        if self.begins_line(items[0]):
             text = self.lines([f"{added},"], self.indent(items[0]))
-            return self.insert(self._line_start(items[0].start_byte), text)
+            return self.insert(self.line_start(items[0].start_byte), text)
         return self.insert(items[0].start_byte, f"{added}, ".encode())
 
     def out_of_list(self, item: hcl.Syntax) -> Edit:
@@ -75,8 +75,8 @@ class Layout:
         end = comma.end_byte if comma and hcl.text(comma) == "," else item.end_byte
         return Edit(self.file, item.start_byte, end + self.content.startswith(b" ", end), b"")
 
-    def _line_start(self, at: int) -> int:
+    def line_start(self, at: int) -> int:
         return self.content.rfind(b"\n", 0, at) + 1
 
-    def _begins_line(self, syntax: hcl.Syntax) -> bool:
-        return not self.content[self._line_start(syntax.start_byte) : syntax.start_byte].strip()
+    def begins_line(self, syntax: hcl.Syntax) -> bool:
+        return not self.content[self.line_start(syntax.start_byte) : syntax.start_byte].strip()

@@ -73,7 +73,7 @@ class Source:
         modules = [Module(self.folder)]
         for module in modules:
             for call in self.blocks(module.folder, "module"):
-                child = self._child(module, call, None)
+                child = self.child(module, call, None)
                 if child and not child.downloaded and child.folder not in _callers(module):
                     modules.append(child)
         # A call in a JSON file is known only from what `init` recorded.
@@ -149,13 +149,13 @@ class Source:
         module = Module(self.folder)
         while len(parts) > 1 and parts[0][0] == "module":
             (name, key), parts = parts[1], parts[2:]
-            child = self._child(module, self._declaration(module, "module", [name]), key)
+            child = self.child(module, self._declaration(module, "module", [name]), key)
             if child is None:
                 raise CannotEditError(f"module.{name} is not installed. Run `init` first.")
             module = child
         return module, [name for name, _ in parts], parts[-1][1] if parts else None
 
-    def _child(self, parent: Module, call: tuple[Path, hcl.Block], key: InstanceKey) -> Module | None:
+    def child(self, parent: Module, call: tuple[Path, hcl.Block], key: InstanceKey) -> Module | None:
         name = ".".join(filter(None, (parent.name, *call[1].labels)))
         origin = "".join(hcl.unquoted(it.value) for it in hcl.attributes(call[1].body, "source"))
         is_local = origin.startswith(("./", "../"))
