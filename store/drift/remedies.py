@@ -1,7 +1,7 @@
 """What to do about a finding, as data, and the advice that is worded from it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from store.drift.changes.blanks import is_blank
@@ -15,6 +15,7 @@ Action = Literal[
     "move",
     "ignore",
     "forget",
+    "import",
     "stabilise",
     # These actions leave the source alone.
     "apply",
@@ -62,6 +63,11 @@ def say(action: Action, *words: Part) -> ProposedRemedy:
     return ProposedRemedy(action, note=words)
 
 
+def unworded(remedy: ProposedRemedy) -> ProposedRemedy:
+    """Keep a remedy as data, and leave it out of the advice."""
+    return replace(remedy, condition="", note=(), note_only=True)
+
+
 def advice(remedies: Sequence[ProposedRemedy]) -> Text:
     parts: list[Part] = []
     for remedy in remedies:
@@ -97,6 +103,8 @@ def _imperative(remedy: ProposedRemedy) -> Text:
             return (f"set {remedy.target} instead of {path}",)
         case "ignore":
             return (f"add `lifecycle {{ ignore_changes = [{path}] }}` to ", remedy.address)
+        case "import":
+            return ("add an import block for ", remedy.address, ", whose ID was ", Quote(remedy.value))
         case "forget":
             keep = "`lifecycle { destroy = false }`, without which the shared object is deleted"
             return (

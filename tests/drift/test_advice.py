@@ -37,15 +37,16 @@ def test_added_access_is_no_default_and_is_not_to_be_copied(name, history):
     evidence = later(*sides) if history == "later" else created(*sides, returned=history == "returned")
     found = only(next_round(evidence) if history == "round two" else evidence)
     assert found.cause not in ("server-default", "normalization")
-    assert {"set", "ignore"}.isdisjoint(actions(found))
+    assert "ignore" not in actions(found)
+    assert all(it.widens and it.note_only for it in found.remedies if it.action == "set")
 
 
 def test_a_harmless_default_is_to_be_spelt_out():
     found = only(created({"days": 30}, {"days": None}))
-    assert (found.cause, [(it.action, it.path, it.value) for it in found.remedies]) == (
-        "server-default",
-        [("set", "days", 30)],
-    )
+    spelt, ignored = found.remedies
+    assert (found.cause, spelt.action, spelt.path, spelt.value) == ("server-default", "set", "days", 30)
+    assert (ignored.action, ignored.prescribed) == ("ignore", False)
+    assert "ignore_changes" not in said(found)
 
 
 def test_a_write_that_may_be_queued_is_not_forced_by_a_replacement():

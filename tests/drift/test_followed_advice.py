@@ -24,9 +24,9 @@ def edited_rules(configured, found):
         ([{"from": PEER, "ports": PORT}], [{"from": [], "ports": PORT}]),
     ],
 )
-def test_a_rule_that_allows_more_by_saying_less_is_never_adopted(configured, found):
+def test_a_rule_that_allows_more_by_saying_less_is_marked_as_widening(configured, found):
     finding = edited_rules(configured, found)
-    assert not any(it.adopts for it in finding.remedies)
+    assert [it.widens for it in finding.remedies if it.adopts] == [True]
     assert "do not copy it" in said(finding)
 
 

@@ -97,6 +97,12 @@ def applied_from_a_laptop():
     return replace(after_clean(entry(THING, ID | {"v": 2}, ID | {"v": 1})), unrecorded=[unrecorded])
 
 
+def taken_out_of_the_state():
+    held = {THING: Instance(THING, "managed", "x_thing", "x", ID)}
+    removal = UnrecordedApply(held, {}, datetime(2030, 1, 1, tzinfo=UTC))
+    return replace(after_clean(entry(THING, None, {})), unrecorded=[removal])
+
+
 KEY = {"id": "k-81", "name": "payments", "number": "4815162342"}
 # The rule, a history, and the cause and certainty that it must give.
 PLANNED = [
@@ -178,6 +184,7 @@ PLANNED = [
     ),
     ("went-with-parent", parent_replaced(), "knock-on", "shown"),
     ("never-found", next_round(replace(after_create(), plan=lost())), "not-persisted", "likely"),
+    ("lost-from-state", taken_out_of_the_state(), "unexplained", "likely"),
     ("gone-since-read", replace(after_clean(), plan=lost()), "deleted-outside", "shown"),
     (
         "only-computed-differs",
@@ -257,7 +264,8 @@ def test_a_name_of_another_object_is_no_alias():
 def test_a_data_source_that_moves_after_every_apply_is_not_to_be_applied_again():
     first = Evidence(reading("one", "two"), applies=applied(reading(None, "one")))
     found = only(next_round(first, reading("two", "three")))
-    assert (found.cause, found.source, actions(found)) == ("volatile-value", f"{DATA}.value", ["stabilise"])
+    assert (found.cause, found.source, actions(found)[0]) == ("volatile-value", f"{DATA}.value", "stabilise")
+    assert "apply" not in actions(found)
 
 
 def test_a_queued_change_is_waited_for():

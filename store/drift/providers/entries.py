@@ -101,9 +101,33 @@ class Example(_Table, frozen=True, kw_only=True):
         return (self.was, self.now) != (UNSET, UNSET)
 
 
+class Prescription(_Table, frozen=True, kw_only=True):
+    """A prescription is an edit that an entry's advice asks for. What it leaves out is taken from the finding."""
+
+    action: Literal["set", "unset", "ignore", "forget"]
+    path: str = ""
+    value: Any = None
+    # The value is a share of this attribute of the resource.
+    times: str = ""
+    # It holds only for a finding on a resource whose type fits this glob, and that has one of these causes.
+    on: str = "*"
+    causes: tuple[Cause, ...] = ()
+    adopts: bool = False
+    needs_apply: bool = False
+
+    def __post_init__(self) -> None:
+        if self.value is not None and self.action != "set":
+            raise ValueError("only a remedy whose action is `set` takes a `value`")
+        if self.action == "set" and self.path and self.value is None:
+            raise ValueError("a remedy that sets a `path` needs a `value`")
+        if self.times and (isinstance(self.value, bool) or not isinstance(self.value, int | Decimal)):
+            raise ValueError("a remedy with `times` needs a number as its `value`")
+
+
 class Entry(_Table, frozen=True, kw_only=True):
     reason: Sentence | None = None
     advice: Sentence | None = None
+    remedies: tuple[Prescription, ...] = ()
     # The page or source file that the entry was checked against.
     source: Sentence | None = None
     examples: tuple[Example, ...] = ()
@@ -111,6 +135,8 @@ class Entry(_Table, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         if not self.examples:
             raise ValueError("an entry needs at least one example, in `examples`")
+        if self.remedies and not self.advice:
+            raise ValueError("an entry with `remedies` needs `advice`, which says them in words")
 
     @property
     def why(self) -> str:

@@ -9,7 +9,8 @@ from store.drift.equivalence.documents import read_json
 from store.drift.findings import Diagnosis
 from store.drift.providers.entries import Entry
 from store.drift.providers.patterns import names_of
-from store.drift.remedies import ProposedRemedy, say
+from store.drift.remedies import ProposedRemedy
+from store.drift.rules.prescriptions import advised
 from store.drift.severity import is_replaced_for, rate
 from store.values.diff import diff
 from store.values.model import Sensitive, Value, mark, unmarked
@@ -86,16 +87,8 @@ def _worded(change: AttributeChange, conclusion: Conclusion) -> tuple[Text, Sequ
     behind = (it for it in change.facts.stating("cause", names_of(change.path)) if it.cause == conclusion.cause)
     entries = [it for it in (conclusion.entry, next(behind, None)) if it]
     doubt = [GUESS + conclusion.doubt] if conclusion.doubt else []
-    advice = next((it.advice for it in reversed(entries) if it.advice), None)
-    remedies = _as_advised(conclusion.remedies, advice) if advice else conclusion.remedies
+    remedies = advised(change, conclusion.cause, conclusion.remedies, entries)
     return (*conclusion.explanation, *(f" {it.why}" for it in entries), *doubt), remedies
-
-
-def _as_advised(remedies: Sequence[ProposedRemedy], advice: str) -> list[ProposedRemedy]:
-    """Replace a rule's remedies with a provider file's advice. Advice to use `ignore_changes` keeps the rule's data."""
-    if remedies and remedies[0].action == "ignore" and "ignore_changes" in advice:
-        return [replace(remedies[0], note=(advice,), note_only=True)]
-    return [say("manual", advice)]
 
 
 def _hidden(text: Text) -> Text:

@@ -1,5 +1,6 @@
 """Applies what a provider file says that the service does to a value that has never read back as written."""
 
+from store.drift.changes.access import widening
 from store.drift.changes.attribute_change import AttributeChange
 from store.drift.changes.blanks import alike, is_blank, is_zero
 from store.drift.ownership.index import terms
@@ -18,7 +19,7 @@ def moves_by_itself(change: AttributeChange) -> Conclusion | None:
     if entry is None or not (change.drifted or (change.write and is_blank(change.wanted))):
         return None
     text = (f"{change.name} is now ", change.brief(change.before), ", and the plan would set it back.")
-    remedy = ignore(change, "Terraform will then leave it to whatever sets it.")
+    remedy = ignore(change, "Terraform will then leave it to whatever sets it.", prescribed=not widening(change))
     # A person can move it too, and then an apply settles it. Only a value that came back shows that it will not.
     earlier = change.earlier
     came_back = earlier and (earlier.returns or earlier.applies_survived or earlier.applies_since or not earlier.open)
@@ -69,7 +70,8 @@ def unreadable(change: AttributeChange) -> Conclusion | None:
         move = ProposedRemedy("move", change.address, change.name, target=target)
         return Conclusion("not-persisted", text, [move], helps=False, entry=entry)
     if entry := change.stated("never_read_back"):
-        remedy = ignore(change, "A later edit of it will then need -replace, for Terraform cannot see its value.")
+        later = "A later edit of it will then need -replace, for Terraform cannot see its value."
+        remedy = ignore(change, later, prescribed=not change.secret)
         return Conclusion("not-persisted", applied_but_holds(change), [remedy], helps=False, entry=entry)
     return None
 

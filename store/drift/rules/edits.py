@@ -1,10 +1,12 @@
 """The remedies that several rules offer, fitted to the attribute at hand."""
 
+from dataclasses import replace
+
 from store.drift.changes.access import widening
 from store.drift.changes.attribute_change import AttributeChange
 from store.drift.changes.blanks import is_blank
 from store.drift.changes.paths import without_computed
-from store.drift.remedies import ProposedRemedy, holds_objects, say
+from store.drift.remedies import ProposedRemedy, holds_objects, unworded
 from store.values.model import Value, bare, mark
 from store.values.paths import render_path
 from store.values.text import Text
@@ -33,12 +35,20 @@ def write(change: AttributeChange, value: Value, *, condition: str = "", adopts:
 
 
 def adopt(change: AttributeChange, condition: str) -> ProposedRemedy:
-    """Advise writing the value found into the source, unless it grants more access or protects less."""
+    """Advise writing the value found into the source, unless it grants more access or protects less.
+
+    Then the edit is still there for one who has checked it, but its words are a warning.
+    """
     if wider := widening(change):
         reason = f" {wider.entry.why}" if wider.entry else ""
-        return say("manual", f"What was found {wider.words}, so do not copy it into the source unchecked.{reason}")
+        return warn(change, f"What was found {wider.words}, so do not copy it into the source unchecked.{reason}")
     return write(change, change.before, condition=condition, adopts=True)
 
 
-def ignore(change: AttributeChange, *note: str, condition: str = "") -> ProposedRemedy:
-    return ProposedRemedy("ignore", change.address, render_path(change.written_path), condition=condition, note=note)
+def warn(change: AttributeChange, warning: str) -> ProposedRemedy:
+    return replace(unworded(write(change, change.before, adopts=True)), widens=True, note=(warning,))
+
+
+def ignore(change: AttributeChange, *note: str, condition: str = "", prescribed: bool = False) -> ProposedRemedy:
+    path = render_path(change.written_path)
+    return ProposedRemedy("ignore", change.address, path, condition=condition, note=note, prescribed=prescribed)

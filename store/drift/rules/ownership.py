@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from store.drift.changes.access import widening
 from store.drift.changes.attribute_change import AttributeChange
 from store.drift.changes.blanks import alike, is_blank
 from store.drift.ownership.documented import owns_part, path_in_rival
@@ -30,7 +31,7 @@ def documented_attachment(change: AttributeChange) -> Conclusion | None:
                 child.name,
                 f" manages {change.name} too, and the plan would undo what it set.{CYCLE}",
             )
-            return conflict(child, text, [leave_to(child, change.indexed, change.path)], entry=entry)
+            return conflict(child, text, [leave_to(child, change.indexed, change.path, prescribed=True)], entry=entry)
     parts = [(child, entry) for child, entry in children if not entry.whole]
 
     def owner(part: Value) -> tuple[IndexedResource, Entry | None] | None:
@@ -62,7 +63,8 @@ def _taken_from(
     text += (f" and will put it back.{CYCLE}",)
     if strays := [part for part, found in parts if found is None]:
         text += (" It also takes out ", *listing(change, strays), ", for which no owner was found: look at that first.")
-    remedy, doubt = leave_to(owner, change.indexed, change.path), "" if entry else BY_VALUES
+    remedy = leave_to(owner, change.indexed, change.path, prescribed=entry is not None and not strays)
+    doubt = "" if entry else BY_VALUES
     return conflict(owner, text, [remedy], doubt=doubt, entry=entry, secret=_is_secret(owner, part))
 
 
@@ -98,7 +100,7 @@ def same_object(change: AttributeChange) -> Conclusion | None:
         change.quote(change.wanted),
         f".{CYCLE}",
     )
-    remedies = [forget(change.address, "To leave the object to ", twin.name), say("manual", "Or do the reverse.")]
+    remedies = [forget(change, "To leave the object to ", twin.name), say("manual", "Or do the reverse.")]
     doubt = "its state may only mirror a change from outside. Its next plan would show." * bool(
         twin.foreign and not twin.last_write
     )
@@ -187,23 +189,27 @@ def _is_secret(owner: IndexedResource, part: Value) -> bool:
     return not set(terms(part)).isdisjoint(terms(marked))
 
 
-def leave_to(child: IndexedResource, parent: IndexedResource, path: Path) -> ProposedRemedy:
+def leave_to(
+    child: IndexedResource, parent: IndexedResource, path: Path, *, prescribed: bool = False
+) -> ProposedRemedy:
     """Advise `ignore_changes` on the parent. Deleting either declaration would remove something at the service."""
     note: Text = ("That leaves it to ", child.name, ", and takes nothing away.")
     if not isinstance(path[-1], Key):
         note += (" Terraform will no longer enforce the attribute, so give each entry that it lists a resource too.",)
-    return ProposedRemedy("ignore", parent.name, render_path(path), note=note)
+    return ProposedRemedy("ignore", parent.name, render_path(path), note=note, prescribed=prescribed)
 
 
 def merge(change: AttributeChange, rival: IndexedResource) -> list[ProposedRemedy]:
     return [
         say("manual", f"Move what {change.address} should set into ", rival.name, "."),
-        forget(change.address, "Then"),
+        forget(change, "Then"),
     ]
 
 
-def forget(address: str, *condition: Part) -> ProposedRemedy:
-    return ProposedRemedy("forget", address, condition=condition)
+def forget(change: AttributeChange, *condition: Part) -> ProposedRemedy:
+    """Advise letting go of the object, which then keeps whatever its other owner sets."""
+    widens = bool(change.path and widening(change))
+    return ProposedRemedy("forget", change.address, condition=condition, adopts=True, widens=widens)
 
 
 def conflict(

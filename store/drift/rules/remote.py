@@ -15,7 +15,7 @@ from store.drift.ownership.index import terms
 from store.drift.remedies import ProposedRemedy, say
 from store.drift.rules.alterations import alteration, is_another_choice, is_masked
 from store.drift.rules.conclusion import Conclusion
-from store.drift.rules.edits import adopt, ignore, write
+from store.drift.rules.edits import adopt, ignore, warn, write
 from store.drift.rules.wording import applied_but_holds, filled_in_as, remainder
 from store.values.diff import Difference
 from store.values.model import UNKNOWN, has_unknown
@@ -104,7 +104,7 @@ def read_back_empty(change: AttributeChange) -> Conclusion | None:
         say("report", "If it does have it, report the missing read to the provider."),
     ]
     if wider := widening(change):
-        remedies[0] = say("manual", f"Check whether the service has it: without it the resource {wider.words}.")
+        remedies[0] = warn(change, f"Check whether the service has it: without it the resource {wider.words}.")
     return Conclusion("not-persisted", text, remedies, helps=False, doubt=_doubt(change))
 
 

@@ -82,6 +82,7 @@ RESOURCE: Sequence[Rule] = (
     ("moved-repetition", whole.repetition_moved),
     ("renewal", whole.forced_renewal),
     ("gone-since-read", whole.presumed_deleted),
+    ("lost-from-state", whole.lost_from_state),
     ("no-evidence", whole.unexplained_resource),
 )
 EQUAL: Sequence[Rule] = (("nothing-differs", provider.nothing_differs),)

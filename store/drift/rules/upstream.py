@@ -20,16 +20,15 @@ from store.drift.upstream.source_facts import volatile_calls
 from store.terraform.configuration import Origin
 from store.terraform.variables import differing_variables
 from store.values.model import UNKNOWN, Value, bare, has_sensitive, has_unknown, mark
-from store.values.paths import step_name
+from store.values.paths import render_path, step_name
 from store.values.text import Quote, Text
 
 _BCRYPT = re.compile(r"\$2[aby]\$\d\d\$")
 _CLOCK_SLACK = 5  # Seconds between a plan's timestamp and what `plantimestamp()` gave it.
 _ANY_FUNCTION = "The plan hides function calls: look for timestamp(), uuid() or bcrypt()."
-_STABLE_SOURCE = say(
-    "stabilise",
+_STABLE_SOURCE = (
     "Take the value from something that is kept in the state, such as time_static, random_uuid or "
-    "random_password's bcrypt_hash.",
+    "random_password's bcrypt_hash."
 )
 
 
@@ -48,7 +47,13 @@ def unknown_value(change: AttributeChange) -> Conclusion | None:
     text = f"{change.name} is unknown although nothing that it refers to is pending, so it is new on every plan. "
     hidden = any(origin.locals or not origin.written for origin in origins)
     doubt = "a local or a dynamic block hides what it is set from. The source would settle it." if hidden else ""
-    return Conclusion("volatile-value", (text + hint,), [_STABLE_SOURCE], helps=False, doubt=doubt)
+    return Conclusion("volatile-value", (text + hint,), [_stabilise(change)], helps=False, doubt=doubt)
+
+
+def _stabilise(change: AttributeChange) -> ProposedRemedy:
+    present = mark(change.before) if change.secret else change.before
+    path = render_path(change.written_path)
+    return ProposedRemedy("stabilise", change.address, path, present, note=(_STABLE_SOURCE,))
 
 
 def hidden_knock_on(change: AttributeChange) -> Conclusion | None:
@@ -71,7 +76,7 @@ def moved_value(change: AttributeChange) -> Conclusion | None:
         return from_link(change, link)
     if _holds_plan_time(change):
         text = (f"{change.name} holds the time of the plan, as plantimestamp() gives it, so it is new on every plan.",)
-        return Conclusion("volatile-value", text, [_STABLE_SOURCE], helps=False)
+        return Conclusion("volatile-value", text, [_stabilise(change)], helps=False)
     if link and change.origin.written and (moved or (link.named and _may_have_moved(change))):
         return from_link(change, link)
     found = _moved_by_itself(change) if moved else None
@@ -115,7 +120,7 @@ def _moved_by_itself(change: AttributeChange) -> Conclusion | None:
         ", although nothing that it refers to has moved. Look for plantimestamp(), or for a file that is built anew.",
     )
     doubt = "" if again else "a file that changed once looks the same. If it moves in the next plan too, it was right."
-    return Conclusion("volatile-value", text, [_STABLE_SOURCE], helps=False if again else None, doubt=doubt)
+    return Conclusion("volatile-value", text, [_stabilise(change)], helps=False if again else None, doubt=doubt)
 
 
 def _unexplained_move(change: AttributeChange) -> Conclusion:

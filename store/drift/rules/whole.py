@@ -3,17 +3,18 @@
 from dataclasses import replace
 
 from store.drift.changes.attribute_change import AttributeChange
+from store.drift.changes.blanks import is_blank
 from store.drift.equivalence.traits import guessed, words
 from store.drift.providers.entries import AttributeEntry
 from store.drift.providers.patterns import names_of
-from store.drift.remedies import say
+from store.drift.remedies import ProposedRemedy, say
 from store.drift.rules.conclusion import Conclusion
 from store.drift.rules.outside import deleted_outside
 from store.drift.rules.upstream import changed_input, from_link
 from store.drift.rules.wording import remainder
 from store.terraform.addresses import without_keys
 from store.values.model import has_unknown
-from store.values.paths import render_path
+from store.values.paths import render_path, value_at
 from store.values.text import Text
 
 _LONE_PLAN = (
@@ -90,6 +91,20 @@ def forced_renewal(change: AttributeChange) -> Conclusion | None:
 def presumed_deleted(change: AttributeChange) -> Conclusion | None:
     is_lost = change.entry.change.action == "create" and change.context.drift_is_presumed
     return deleted_outside(change) if is_lost else None
+
+
+def lost_from_state(change: AttributeChange) -> Conclusion | None:
+    """Explain the create of what an earlier state held, although no refresh has found its object gone."""
+    moves = change.context.evidence.unrecorded if change.entry.change.action == "create" else ()
+    held = next((it for move in moves if (it := move.state_before.get(change.address))), None)
+    if held is None or is_blank(identifier := value_at(held.value, ("id",))):
+        return None
+    text = f"{change.address} has left the state, as after `state rm`, and the plan would create it a second time."
+    remedies = [
+        ProposedRemedy("import", change.address, value=identifier, adopts=True, condition="If its object still exists"),
+        say("apply", "If it is gone, apply."),
+    ]
+    return Conclusion("unexplained", (text,), remedies)
 
 
 def _left_over(change: AttributeChange) -> bool:

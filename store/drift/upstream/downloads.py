@@ -39,12 +39,13 @@ def through_call(remedy: ProposedRemedy, site: CallSite, *, is_first: bool) -> P
     for sentence in filter(None, [(opening,) if opening else (), *_instead(remedy, site, is_first)]):
         words += (" ", *sentence) if words else sentence
     path = site.inputs[0] if site.inputs else ""
-    return ProposedRemedy("manual", site.address, path, adopts=remedy.adopts, note=tuple(words))
+    return ProposedRemedy("manual", site.address, path, adopts=remedy.adopts, widens=remedy.widens, note=tuple(words))
 
 
 def _instead(remedy: ProposedRemedy, site: CallSite, is_first: bool) -> list[Text]:
     path = remedy.path
-    match remedy.action:
+    # Where the note says it all, it may be a warning against the very edit.
+    match "manual" if remedy.note_only and remedy.action != "ignore" else remedy.action:
         case "set" if has_sensitive(remedy.value):
             return [_by_input(remedy, site, "is the value that the service returns"), remedy.note]
         case "set":

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from store.drift.findings import Diagnosis
-from store.drift.remedies import ProposedRemedy, say
+from store.drift.remedies import ProposedRemedy, say, unworded
 from store.drift.upstream.downloads import EDITS, CallSite, through_call
 from store.terraform.source import ModulePath, Node, SourceFacts
 from store.values.diff import diff
@@ -63,9 +63,13 @@ def _outside_downloads(found: Diagnosis, source: SourceFacts) -> Iterator[Propos
         site = call_site(source, address, parse_path(path)) if remedy.action in EDITS else None
         if site is None:
             yield remedy
-        else:
+            continue
+        if remedy.note or not remedy.note_only:
             yield through_call(replace(remedy, address=address, path=path), site, is_first=address not in introduced)
             introduced.add(address)
+        if remedy.action in ("set", "unset"):
+            # `driftlog fix` follows the value back to the call's input, and a plan shows whether that was right.
+            yield unworded(remedy)
 
 
 def is_ignored(found: Diagnosis, source: SourceFacts | None) -> bool:
@@ -159,13 +163,15 @@ def _naming_the_call(found: Diagnosis, source: SourceFacts) -> Diagnosis | None:
         f"That call, {where}, gives a new value on every plan."
     )
     stable = f"take the value from {_STABLE[call.function]}."
-    remedy = say("stabilise", f"Replace {call.function}() at {call.location}: {stable}")
+    note = (f"Replace {call.function}() at {call.location}: {stable}",)
+    remedy = next((it for it in found.remedies if it.action == "stabilise"), ProposedRemedy("stabilise"))
+    remedies = [replace(remedy, note=note), *(it for it in found.remedies if it.action == "ignore" and not it.note)]
     if call.download:
         site = call_site(source, found.address, parse_path(found.path))
         inputs = f"See whether {site.named_inputs} can give it a fixed value. If not, " if site and site.inputs else ""
         ask = f"{'ask' if inputs else 'Ask'} the module's author, or use a copy of your own, to {stable}"
-        remedy = say("manual", f"{call.function}() is in a downloaded module, which you cannot edit. {inputs}{ask}")
-    return replace(found, explanation=(text,), remedies=[remedy], route=(f"{call.function}()", *call.route))
+        remedies = [say("manual", f"{call.function}() is in a downloaded module, which you cannot edit. {inputs}{ask}")]
+    return replace(found, explanation=(text,), remedies=remedies, route=(f"{call.function}()", *call.route))
 
 
 def _names(path: Path) -> tuple[str | int, ...]:
