@@ -13,6 +13,7 @@ Action = Literal[
     "set",
     "unset",
     "move",
+    "encode",
     "ignore",
     "forget",
     "import",
@@ -39,7 +40,7 @@ class ProposedRemedy:
     # This is the path that the configuration writes, as text.
     path: str = ""
     value: Value = ABSENT
-    # For `move`, the attribute to move the value to.
+    # For `move` and `encode`, the attribute to move the value to.
     target: str = ""
     # The value is a list of nested blocks, which HCL does not write with `=`.
     blocks: bool = False

@@ -1,5 +1,6 @@
 """Edits that add to a block or a list, or take from one, in the layout that the file already has."""
 
+from codecs import BOM_UTF8
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,7 +35,9 @@ class Layout:
     def before_block(self, block: hcl.Block, lines: list[str]) -> Edit:
         """Put a block at the top level, above the comments that belong to this one."""
         at = self.line_start(block.syntax.start_byte)
-        while at and self.content[(above := self.line_start(at - 1)) : at].lstrip().startswith((b"#", b"//")):
+        while self.content[at - 1 : at] == b"\n":
+            if not self.content[(above := self.line_start(at - 1)) : at].lstrip().startswith((b"#", b"//")):
+                break
             at = above
         return self.insert(at, self.lines([*lines, ""]))
 
@@ -76,7 +79,7 @@ class Layout:
         return Edit(self.file, item.start_byte, end + self.content.startswith(b" ", end), b"")
 
     def line_start(self, at: int) -> int:
-        return self.content.rfind(b"\n", 0, at) + 1
+        return self.content.rfind(b"\n", 0, at) + 1 or len(BOM_UTF8) * self.content.startswith(BOM_UTF8)
 
     def begins_line(self, syntax: hcl.Syntax) -> bool:
         return not self.content[self.line_start(syntax.start_byte) : syntax.start_byte].strip()

@@ -83,7 +83,7 @@ class Source:
 
     def resource(self, address: str) -> Resource:
         module, names, key = self._module(address)
-        kind, labels = ("data", names[1:]) if len(names) == 3 else ("resource", names)
+        kind, labels = (names[0], names[1:]) if len(names) == 3 or names[:1] == ["provider"] else ("resource", names)
         return Resource(module, *self._declaration(module, kind, labels), key)
 
     def owns(self, path: Path) -> bool:
@@ -166,6 +166,8 @@ class Source:
 
     def _declaration(self, module: Module, kind: str, labels: list[str]) -> tuple[Path, hcl.Block]:
         found = [it for it in self.blocks(module.folder, kind) if it[1].labels == labels]
+        if kind == "provider" and len(found) > 1:
+            raise CannotEditError(f"The provider {labels[0]} has several blocks. Edit the one that the resource uses.")
         if found:
             return found[0]
         name = ".".join(labels if kind == "resource" else [kind, *labels])

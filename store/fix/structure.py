@@ -1,4 +1,4 @@
-"""Patches that add or replace blocks: `ignore_changes`, `removed` and `import`."""
+"""Patches that add or replace blocks: `ignore_changes`, `removed` and `import`, and one that encodes a map."""
 
 import re
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ from store.contract.findings import Finding, Remedy
 from store.fix.edits import CannotEditError, Edit, Patch
 from store.fix.layout import Layout
 from store.fix.source import Source
-from store.fix.volatile import stable_patches
+from store.fix.volatile import stable_patches, written_at
 from store.terraform import hcl
 from store.terraform.addresses import without_keys
 from store.values.paths import parse_path, quote, render_path, step_name
@@ -33,7 +33,9 @@ def structural_patches(source: Source, finding: Finding, remedy: Remedy) -> Iter
         case "import":
             yield _importing(source, address, remedy.value)
         case "stabilise":
-            yield from stable_patches(source, address, remedy)
+            yield from stable_patches(source, address, remedy.path or finding.path, remedy.value)
+        case "encode":
+            yield _encoding(source, address, remedy)
         case _:
             raise CannotEditError(f"`{remedy.action}` is not an edit of the configuration's structure.")
 
@@ -53,7 +55,7 @@ def _ignoring(source: Source, address: str, written: str) -> Patch:
         edits = layout.list_into_block(lifecycle, step, ["ignore_changes = ["], path)
     else:
         items = hcl.tuple_items(lists[0].value)
-        if items is None or any(_covers(hcl.text(it), path) for it in items):
+        if items is None or any(_covers(hcl.unquoted(it), path) for it in items):
             raise CannotEditError(f"The ignore_changes of {name} already covers {path}.")
         edits = [layout.into_list(lists[0].value, items, path)]
     whose = f"On every instance of {name}, this" if name != address else "This"
@@ -147,3 +149,23 @@ def _importing(source: Source, address: str, identifier: object) -> Patch:
     lines = ["import {", f"{step}to = {address}", f"{step}id = {quote(identifier)}", "}"]
     summary = f"Added an import block for {address} to {source.shown(file)}. The next apply puts it back in the state."
     return Patch((layout.before_block(block, lines),), summary)
+
+
+def _encoding(source: Source, address: str, remedy: Remedy) -> Patch:
+    """Rename a member of an object, and wrap its map so that each value is in base64. No value is read or copied."""
+    file, block = source.block(address)
+    (*holder, old), (*_, new) = parse_path(remedy.path), parse_path(remedy.target)
+    around = next(written_at(block, tuple(holder)), None)
+    members = {hcl.unquoted(it.key): it for it in (hcl.object_members(around) if around else None) or ()}
+    member, name = members.get(str(step_name(old))), str(step_name(new))
+    if member is None or not name.isidentifier():
+        raise CannotEditError(f"{remedy.path} is not written out in the block of {address}.")
+    if name in members:
+        raise CannotEditError(f"{address} sets {remedy.target} too. Merge the two by hand.")
+    layout = Layout(file, source.content(file))
+    edits = (
+        layout.replace(member.key, name.ljust(len(hcl.text(member.key))).encode()),
+        layout.insert(member.value.start_byte, b"{ for key, value in "),
+        layout.insert(member.value.end_byte, b" : key => base64encode(value) }"),
+    )
+    return Patch(edits, f"Moved {remedy.path} of {address} to {remedy.target} in {source.shown(file)}, in base64.")

@@ -1,10 +1,9 @@
-"""Settles a value that is made from `timestamp()` or `uuid()`: as the literal that it is now, or kept in the state."""
+"""Settles a value that is made by a volatile function: as the literal that it is now, or kept in the state."""
 
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from store.contract.findings import Remedy
 from store.fix.edits import CannotEditError, Patch
 from store.fix.layout import Layout
 from store.fix.source import Source
@@ -20,6 +19,8 @@ _RESULTS = {
     "uuid": re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"),
 }
 
+_RANDOM_PASSWORD = re.compile(r"bcrypt\(\s*(random_password\.[\w-]+(?:\[[^\[\]]+\])?)\.result\s*\)")
+
 
 class _Call(NamedTuple):
     layout: Layout
@@ -29,25 +30,30 @@ class _Call(NamedTuple):
     function: str
 
 
-def stable_patches(source: Source, address: str, remedy: Remedy) -> Iterator[Patch]:
+def stable_patches(source: Source, address: str, path: str, present: object) -> Iterator[Patch]:
     file, block = source.block(address)
-    written = list(_written(block, parse_path(remedy.path)))
+    written = list(written_at(block, parse_path(path)))
     calls = list(_calls(source, address, Layout(file, source.content(file)), block, written))
     if len(calls) != 1:
         raise CannotEditError(
-            f"{remedy.path or address} is not made from just one call of timestamp() or uuid() in its own module."
+            f"{path or address} is not made from just one call of timestamp(), uuid() or bcrypt() in its own module."
         )
     call = calls[0]
     if call.function == "uuid" and (address != without_keys(address) or address.startswith("module.")):
         raise CannotEditError("One fixed value would serve every instance, where uuid() gave each its own.")
+    if call.function == "uuid" and not isinstance(present, str):
+        raise CannotEditError("The value may be a secret, which terraform_data would show. Use a random_password.")
     place = f"{call.function}() at {source.shown(call.layout.file)}:{hcl.line(call.syntax)}"
-    if isinstance(remedy.value, str):
-        for syntax, value in _literals(call, written, remedy.value):
+    if call.function == "bcrypt":
+        yield _hash_of_password(call, place)
+        return
+    if isinstance(present, str):
+        for syntax, value in _literals(call, written, present):
             yield Patch((call.layout.replace(syntax, value.encode()),), f"Replaced {place} with the value that it has.")
     yield _kept_in_state(source, address, call, place)
 
 
-def _written(block: hcl.Block, path: Path) -> Iterator[hcl.Syntax]:
+def written_at(block: hcl.Block, path: Path) -> Iterator[hcl.Syntax]:
     """Yield the smallest expressions or blocks that hold what is written at the path."""
     if not path:
         yield block.syntax
@@ -59,7 +65,7 @@ def _written(block: hcl.Block, path: Path) -> Iterator[hcl.Syntax]:
     if rest and isinstance(rest[0], int):
         nested, rest = nested[rest[0] : rest[0] + 1], rest[1:]
     for inner in nested:
-        yield from _written(inner, rest)
+        yield from written_at(inner, rest)
     yield from (it.syntax for it in hcl.blocks(block.body, "dynamic") if it.labels == [name])
 
 
@@ -82,7 +88,7 @@ def _calls(
     waiting = [(layout, block, it) for it in written]
     for layout, block, expression in waiting:
         for syntax in hcl.descendants(expression, "function_call"):
-            if (function := hcl.text(syntax.children[0])) in _RESULTS:
+            if (function := hcl.text(syntax.children[0])) in (*_RESULTS, "bcrypt"):
                 yield _Call(layout, block, syntax, function)
         names = (hcl.text(name) for _, name in hcl.references(expression, "local"))
         waiting += [declared.pop(name) for name in names if name in declared]
@@ -98,6 +104,19 @@ def _literals(call: _Call, written: list[hcl.Syntax], present: str) -> Iterator[
     is_own = whole.type == "expression" and call.syntax in hcl.descendants(whole, "function_call")
     if is_own and whole != call.syntax.parent and not hcl.descendants(whole, "variable_expr"):
         yield whole, quote(present)
+
+
+def _hash_of_password(call: _Call, place: str) -> Patch:
+    """A hash that is merely frozen would outlive its password, so only one that follows the password will do."""
+    found = _RANDOM_PASSWORD.fullmatch(hcl.text(call.syntax))
+    if not found:
+        raise CannotEditError(
+            f"A fixed result of {place} would not follow a new password. Pass the hash in as a variable, or use the "
+            "bcrypt_hash of a random_password."
+        )
+    kept = f"{found[1]}.bcrypt_hash"
+    edit = call.layout.replace(call.syntax, kept.encode())
+    return Patch((edit,), f"Replaced {place} with {kept}, which changes only with the password.", needs_apply=True)
 
 
 def _kept_in_state(source: Source, address: str, call: _Call, place: str) -> Patch:

@@ -84,7 +84,7 @@ def test_two_paths_share_one_lifecycle_block(tmp_path):
     assert planned(tmp_path) == {}
 
 
-@pytest.mark.parametrize("ignored", ["all", "[input]", "[input.a]"])
+@pytest.mark.parametrize("ignored", ["all", "[input]", "[input.a]", '["input"]'])
 def test_what_is_ignored_is_not_ignored_again(tmp_path, ignored):
     configure(tmp_path, HEAD + f"{{\n  lifecycle {{ ignore_changes = {ignored} }}\n}}\n")
     with pytest.raises(CannotEditError, match="already covers"):
@@ -129,10 +129,11 @@ def test_a_resource_is_not_forgotten_where_that_would_lose_something(tmp_path, a
         patches(tmp_path, "forget", address, **fields)
 
 
-def test_an_import_block_goes_above_the_comment_of_its_resource(tmp_path):
-    configure(tmp_path, f"# Why.\n{HEAD}{{}}\n")
+@pytest.mark.parametrize("bom", ["", "\ufeff"])
+def test_an_import_block_goes_above_the_comment_of_its_resource(tmp_path, bom):
+    configure(tmp_path, f"{bom}# Why.\n{HEAD}{{}}\n")
     configure(tmp_path, text := edited(*patches(tmp_path, "import", value="a${b}")))
-    assert text == f'import {{\n  to = {THING}\n  id = "a$${{b}}"\n}}\n\n# Why.\n{HEAD}{{}}\n'
+    assert text == f'{bom}import {{\n  to = {THING}\n  id = "a$${{b}}"\n}}\n\n# Why.\n{HEAD}{{}}\n'
     assert planned(tmp_path) == {}
 
 
@@ -163,3 +164,33 @@ def test_instances_are_not_given_one_uuid(tmp_path):
     configure(tmp_path, HEAD + "{\n  count = 2\n  input = uuid()\n}\n")
     with pytest.raises(CannotEditError, match="each its own"):
         patches(tmp_path, "stabilise", THING + "[0]", path="input")
+
+
+def test_a_hash_follows_its_random_password(tmp_path):
+    configure(tmp_path, HEAD + "{\n  input = bcrypt(random_password.db.result)\n}\n")
+    [patch] = patches(tmp_path, "stabilise", path="input")
+    assert patch.needs_apply and "input = random_password.db.bcrypt_hash\n" in edited(patch)
+
+
+@pytest.mark.parametrize(("call", "reason"), [("bcrypt(var.password)", "new password"), ("uuid()", "secret")])
+def test_a_secret_is_not_frozen(tmp_path, call, reason):
+    configure(tmp_path, HEAD + f"{{\n  input = {call}\n}}\n")
+    with pytest.raises(CannotEditError, match=reason):
+        patches(tmp_path, "stabilise", path="input")
+
+
+def test_a_map_is_moved_and_encoded(tmp_path):
+    configure(tmp_path, HEAD + '{\n  input = {\n    plain = { a = "x" } # why\n  }\n}\n')
+    configure(tmp_path, text := edited(*patches(tmp_path, "encode", path="input.plain", target="input.data")))
+    assert "# why" in text
+    assert '"eA=="' in run(tmp_path, "terraform", "plan")
+    with pytest.raises(CannotEditError, match="not written out"):
+        patches(tmp_path, "encode", path="input.plain", target="input.data")
+
+
+def test_a_provider_is_edited_only_if_it_has_one_block(tmp_path):
+    configure(tmp_path, 'provider "x" {}\nprovider "y" {}\nprovider "y" { alias = "b" }\n')
+    source = Source(tmp_path, [], (), Path(".terraform"))
+    assert source.block("provider.x")[1].labels == ["x"]
+    with pytest.raises(CannotEditError, match="several blocks"):
+        source.block("provider.y")

@@ -104,8 +104,11 @@ class Example(_Table, frozen=True, kw_only=True):
 class Prescription(_Table, frozen=True, kw_only=True):
     """A prescription is an edit that an entry's advice asks for. What it leaves out is taken from the finding."""
 
-    action: Literal["set", "unset", "ignore", "forget"]
+    action: Literal["set", "unset", "move", "encode", "ignore", "forget"]
     path: str = ""
+    # The path is in the provider's block, and not in the resource's.
+    in_provider: bool = False
+    target: str = ""
     value: Any = None
     # The value is a share of this attribute of the resource.
     times: str = ""
@@ -120,6 +123,10 @@ class Prescription(_Table, frozen=True, kw_only=True):
             raise ValueError("only a remedy whose action is `set` takes a `value`")
         if self.action == "set" and self.path and self.value is None:
             raise ValueError("a remedy that sets a `path` needs a `value`")
+        if bool(self.target) != (self.action in ("move", "encode")):
+            raise ValueError("a remedy takes a `target` if, and only if, its action is `move` or `encode`")
+        if self.in_provider and not (self.action == "set" and self.path):
+            raise ValueError("a remedy with `in_provider` has to set a `path`")
         if self.times and (isinstance(self.value, bool) or not isinstance(self.value, int | Decimal)):
             raise ValueError("a remedy with `times` needs a number as its `value`")
 

@@ -31,6 +31,8 @@ def write(change: AttributeChange, value: Value, *, condition: str = "", adopts:
         adopts=adopts,
         condition=condition,
         note=note,
+        # The state keeps the written attribute beside the one that is read back, so an edit of it is an update.
+        needs_apply=change.written_path != change.path,
     )
 
 

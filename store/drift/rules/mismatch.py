@@ -85,8 +85,8 @@ def _result(change: AttributeChange, *, tainted: bool) -> Conclusion:
     untaint = [say("manual", f"`terraform untaint {change.address}` keeps the object that was made.")] * tainted
     if change.path and change.origin.written and not has_unknown(change.after):
         read = AttributeChange(change.context, change.entry, change.path, change.after, change.before)
-        edit = replace(adopt(read, "If what the provider returns will do"), needs_apply=tainted)
-        remedies = [edit, *untaint, report]
+        edit = adopt(read, "If what the provider returns will do")
+        remedies = [replace(edit, needs_apply=edit.needs_apply or tainted), *untaint, report]
         return Conclusion("plan-mismatch", text, remedies, helps=False)
     if tainted:
         text += (" The object is tainted, so another apply would replace it and fail in the same way.",)

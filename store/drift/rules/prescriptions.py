@@ -9,8 +9,8 @@ from store.drift.causes import Cause
 from store.drift.changes.access import widening
 from store.drift.changes.attribute_change import AttributeChange
 from store.drift.providers.entries import Entry, Prescription
-from store.drift.remedies import ProposedRemedy, say, unworded
-from store.drift.rules.edits import ignore
+from store.drift.remedies import ProposedRemedy, holds_objects, say, unworded
+from store.drift.rules.edits import adopt, ignore
 from store.values.model import ABSENT, Value
 from store.values.paths import parse_path, render_path, value_at
 
@@ -26,15 +26,23 @@ def advised(
     if entry is None:
         return [*remedies, *_last_resort(change, cause, remedies)]
     advice = str(entry.advice)
-    edits = [edit for it in entry.remedies if _fits(it, change, cause) for edit in _prescribed(it, change, remedies)]
-    if not edits and remedies and remedies[0].action == "ignore" and "ignore_changes" in advice:
-        edits = [replace(remedies[0], prescribed=False)]
-    if edits:
-        first, *rest = map(unworded, sorted(edits, key=lambda it: it.action == "ignore"))
-        return [replace(first, note=(advice,)), *rest]
+    fitting = (it for it in entry.remedies if _fits(it, change, cause))
+    edits = [edit for it in fitting for edit in _prescribed(it, change, cause, remedies)]
     # Whatever the advice, the user may still choose to keep what someone else has done.
-    kept = [unworded(it) for it in remedies if it.adopts and cause == "changed-outside"]
-    return [say("manual", advice), *kept]
+    optional = [it for it in remedies if it.adopts and cause == "changed-outside"]
+    if "ignore_changes" in advice:
+        optional += [replace(it, prescribed=False) for it in _ignoring(change, cause, remedies)]
+    optional = [it for it in optional if all(it.action != edit.action for edit in edits)]
+    ordered = [unworded(it) for it in sorted([*edits, *optional], key=lambda it: it.action == "ignore")]
+    if edits or (ordered and remedies[:1] and remedies[0].action == ordered[0].action == "ignore"):
+        return [replace(ordered[0], note=(advice,)), *ordered[1:]]
+    return [say("manual", advice), *ordered]
+
+
+def _ignoring(change: AttributeChange, cause: Cause, remedies: Sequence[ProposedRemedy]) -> list[ProposedRemedy]:
+    """Of two owners, only the rule knows which must give way."""
+    own = [it for it in remedies if it.action == "ignore"]
+    return own or ([ignore(change)] if change.path and cause != "ownership-conflict" and not widening(change) else [])
 
 
 def _last_resort(change: AttributeChange, cause: Cause, remedies: Sequence[ProposedRemedy]) -> list[ProposedRemedy]:
@@ -50,20 +58,28 @@ def _fits(prescription: Prescription, change: AttributeChange, cause: Cause) -> 
 
 
 def _prescribed(
-    prescription: Prescription, change: AttributeChange, remedies: Sequence[ProposedRemedy]
+    prescription: Prescription, change: AttributeChange, cause: Cause, remedies: Sequence[ProposedRemedy]
 ) -> Iterator[ProposedRemedy]:
     action, path = prescription.action, prescription.path or render_path(change.written_path)
     own = next((it for it in remedies if it.action == action), None)
     if action == "set" and prescription.value is not None:
         value = _value(prescription, change)
-        edit = None if value is ABSENT else ProposedRemedy("set", change.address, path, value, prescribed=True)
+        address = f"provider.{change.entry.type.partition('_')[0]}" if prescription.in_provider else change.address
+        edit = None if value is ABSENT else ProposedRemedy("set", address, path, value, prescribed=True)
+    elif action == "set" and not own and change.path and cause != "plan-mismatch":
+        edit = replace(adopt(change, ""), prescribed=True)
     elif action in ("set", "forget"):
         edit = own and replace(own, prescribed=True)
+    elif action == "unset" and not prescription.path and holds_objects(change.after):
+        # The entry is about an argument inside these blocks, and the blocks themselves must stay.
+        edit = None
     elif action == "ignore" and own:
         # The rule knows which of two resources must give way, and whether that would hide a stranger's change too.
         edit = replace(own, path=prescription.path or own.path)
     else:
-        edit = ProposedRemedy(action, change.address, path, prescribed=True) if path else None
+        edit = (
+            ProposedRemedy(action, change.address, path, target=prescription.target, prescribed=True) if path else None
+        )
     if edit:
         adopts = prescription.adopts or edit.widens or action == "forget"
         yield replace(edit, adopts=adopts, needs_apply=edit.needs_apply or prescription.needs_apply)

@@ -19,7 +19,7 @@ from store.drift.upstream.links import Link, Move
 from store.drift.upstream.source_facts import volatile_calls
 from store.terraform.configuration import Origin
 from store.terraform.variables import differing_variables
-from store.values.model import UNKNOWN, Value, bare, has_sensitive, has_unknown, mark
+from store.values.model import ABSENT, UNKNOWN, Value, bare, has_sensitive, has_unknown, mark
 from store.values.paths import render_path, step_name
 from store.values.text import Quote, Text
 
@@ -51,7 +51,8 @@ def unknown_value(change: AttributeChange) -> Conclusion | None:
 
 
 def _stabilise(change: AttributeChange) -> ProposedRemedy:
-    present = mark(change.before) if change.secret else change.before
+    # A secret cannot be written as a literal, but it can still be kept in the state.
+    present = ABSENT if change.secret or has_sensitive(change.before) else change.before
     path = render_path(change.written_path)
     return ProposedRemedy("stabilise", change.address, path, present, note=(_STABLE_SOURCE,))
 

@@ -7,7 +7,7 @@ from store.values.model import has_sensitive
 from store.values.text import Part, Quote, Text
 
 # The words of a `manual` remedy may ask for an edit too.
-EDITS = ("set", "unset", "move", "ignore", "forget", "stabilise", "manual")
+EDITS = ("set", "unset", "move", "encode", "ignore", "forget", "stabilise", "manual")
 MAX_NAMED_INPUTS = 5
 _OWN_COPY = "a change by the module's author, or a copy of your own"
 
