@@ -5,6 +5,8 @@ from store.contract.findings import Finding, Judgement, PlanWarning, Remedy, Sup
 from store.contract.fixes import FixReceipt, FixReport
 from store.contract.stacks import Run, Stack
 from store.errors import DriftlogError, ThrottledError, UnavailableError
+from store.fix.outcome import FindingFix, FixOutcome
+from store.fix.run import fix
 from store.pipeline.commands import apply, check, plan, refresh
 from store.pipeline.outcome import Outcome
 from store.pipeline.reporter import Reporter
@@ -17,6 +19,8 @@ __all__ = [
     "DriftlogError",
     "Event",
     "Finding",
+    "FindingFix",
+    "FixOutcome",
     "FixReceipt",
     "FixReport",
     "Job",
@@ -34,6 +38,7 @@ __all__ = [
     "UnavailableError",
     "apply",
     "check",
+    "fix",
     "plan",
     "refresh",
 ]

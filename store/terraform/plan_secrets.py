@@ -35,7 +35,7 @@ class _Configuration(msgspec.Struct):
 
 
 def plan_secrets(plan: Plan, schemas: Schemas) -> set[str]:
-    return distinct_secrets(secret for value in _values(plan, schemas) for secret in secrets_in(value))
+    return distinct_secrets(secret for value in plan_values(plan, schemas) for secret in secrets_in(value))
 
 
 def distinct_secrets(found: Iterable[str]) -> set[str]:
@@ -48,7 +48,7 @@ def distinct_secrets(found: Iterable[str]) -> set[str]:
     return secrets
 
 
-def _values(plan: Plan, schemas: Schemas) -> Iterator[Value]:
+def plan_values(plan: Plan, schemas: Schemas) -> Iterator[Value]:
     def by_schema(resource: Resource) -> bool:
         key = (resource.provider_name, resource.mode, resource.type)
         return resource.type == REMOTE_STATE or schemas.holds_sensitive(*key)

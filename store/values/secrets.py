@@ -24,7 +24,7 @@ _DECODER = Decoder(MIN_SECRET_LENGTH)
 
 def secrets_in(value: Value) -> Iterator[str]:
     """Yield every marked string and number that is long enough to be matched by value."""
-    return (text for text in _marked_texts(value) if len(text.strip()) >= MIN_SECRET_LENGTH)
+    return (text for text in marked_texts(value) if len(text.strip()) >= MIN_SECRET_LENGTH)
 
 
 def with_short_copies_marked(resource: Value) -> Value:
@@ -32,7 +32,7 @@ def with_short_copies_marked(resource: Value) -> Value:
 
     A provider that copies a secret to another attribute drops the mark, as `terraform_data` does in `output`.
     """
-    short = {it for it in _marked_texts(resource) if MIN_COPY_LENGTH <= len(it.strip()) < MIN_SECRET_LENGTH}
+    short = {it for it in marked_texts(resource) if MIN_COPY_LENGTH <= len(it.strip()) < MIN_SECRET_LENGTH}
     short -= {"true", "false"}
 
     def marked(value: Value) -> Value:
@@ -45,7 +45,7 @@ def with_short_copies_marked(resource: Value) -> Value:
     return marked(resource) if short else resource
 
 
-def _marked_texts(value: Value) -> Iterator[str]:
+def marked_texts(value: Value) -> Iterator[str]:
     pending = [value]
     while pending:
         part = pending.pop()

@@ -38,11 +38,15 @@ def demo(recorded: bool, keep: bool) -> None:
             subscription = {"url": receiver.url, "types": ["drift.*"]}
             secret = client.request("POST", "/v1/webhooks", json=subscription).json()["secret"]
             story = stories.live(client, folder / "stack", binary, env) if binary else stories.recorded(client)
+            _show_webhook(receiver, secret, next(story))
+            _show_store(client)
             for alert in story:
                 _show_webhook(receiver, secret, alert)
-            _show_store(client)
             if keep:
                 _keep_up(client)
+                return
+    click.echo("\n`driftlog demo --keep` leaves the daemon up, with its web pages.")
+    click.echo("To use it on a stack of your own, run `driftlog serve` and paste the backend block that it prints.")
 
 
 def _keep_up(client: Client) -> None:
@@ -88,5 +92,3 @@ def _show_store(client: Client) -> None:
     click.echo(table(("ADDRESS", "ATTRIBUTES"), [(r["address"], as_json_text(r["attributes"])) for r in resources]))
     stories.heading("The stack (driftlog status)")
     click.echo("\n".join(status_lines(list(client.stacks()))))
-    click.echo("\n`driftlog demo --keep` leaves the daemon up, with its web pages.")
-    click.echo("To use it on a stack of your own, run `driftlog serve` and paste the backend block that it prints.")

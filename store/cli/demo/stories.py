@@ -7,15 +7,19 @@ from pathlib import Path
 from textwrap import indent
 
 import click
+import msgspec
 
 from store.cli.demo.estate import ROUTES
+from store.cli.findings.fix import closing_lines, diff_lines, result_lines
 from store.cli.findings.view import verdict_lines
-from store.cli.runs.terminal import Terminal
+from store.cli.runs.terminal import QuietTerminal
 from store.cli.text import styled
 from store.contract.findings import Judgement
 from store.errors import SetupError
+from store.fix.outcome import FixOutcome
+from store.fix.run import fix
 from store.pipeline import commands
-from store.pipeline.outcome import gate
+from store.pipeline.outcome import Outcome, gate
 from store.pipeline.session import Job
 from store.pipeline.tools import backend
 from store.pipeline.uploads.client import Client, convert
@@ -32,18 +36,13 @@ terraform {{
 }}
 """
 _RELEASE = """\
-resource "terraform_data" "release" {{
-  input = {{
+resource "terraform_data" "release" {
+  input = {
     version     = "1.4.2"
-    deployed_at = {deployed_at}
-  }}
-}}
+    deployed_at = timestamp()
+  }
+}
 """
-
-
-class _Progress(Terminal):
-    def output(self, chunk: bytes) -> None:
-        """Terraform's own diff would crowd out the story."""
 
 
 def heading(text: str) -> None:
@@ -58,22 +57,20 @@ def live(client: Client, folder: Path, binary: str, env: Mapping[str, str]) -> I
     if init.returncode != 0:
         raise SetupError(f"init failed, so try `driftlog demo --recorded`: {init.stderr.decode(errors='replace')}")
 
-    def apply(deployed_at: str) -> None:
-        source = _RELEASE.format(deployed_at=deployed_at)
-        (folder / "main.tf").write_text(source)
-        click.echo(f"\n{indent(source, '    ')}\n$ driftlog apply --auto-approve")
-        progress = _Progress()
-        job = Job(folder=folder, tool=binary, env=env, reporter=progress)
-        outcome = commands.apply(client, job, auto_approve=True)
-        if outcome.problem or outcome.judgement is None:
-            raise SetupError(f"The demo's apply did not finish, so try `driftlog demo --recorded`: {outcome.problem}")
-        _show(outcome.judgement, outcome.exit_code)
-
+    job = Job(folder=folder, tool=binary, env=env, reporter=QuietTerminal())
     heading("1. A stack that applies without an error, and never converges")
-    apply("timestamp()")
+    (folder / "main.tf").write_text(_RELEASE)
+    click.echo(f"\n{indent(_RELEASE, '    ')}\n$ driftlog apply --auto-approve")
+    _show_run("apply", commands.apply(client, job, auto_approve=True))
     yield "drift.detected"
-    heading("2. The fix")
-    apply('"2025-06-01T12:00:00Z"')
+    heading("2. A fix that a plan has proved")
+    click.echo("\n$ driftlog fix --write")
+    fixed = fix(client, job, write=True)
+    _show_fix(fixed)
+    if not fixed.written:
+        raise SetupError(f"The demo's fix was not proved, so try `driftlog demo --recorded`. {fixed.problem or ''}")
+    click.echo("\n$ driftlog check")
+    _show_run("check", commands.check(client, job))
     yield "drift.resolved"
 
 
@@ -86,6 +83,9 @@ def recorded(client: Client) -> Iterator[str]:
     heading("2. A second apply carries the new serial to the setting that uses it")
     _replay(client, "06-apply.jsonl", "07-state.json", "08-plan.json")
     yield "drift.resolved"
+    heading("3. A fix that a plan has proved. Proving needs Terraform, so this is a recording, of another stack")
+    click.echo(f"\n{indent(_RELEASE, '    ')}\n$ driftlog fix --write")
+    _show_fix(msgspec.json.decode((files(__package__) / "recorded" / "fix.json").read_bytes(), type=FixOutcome))
 
 
 def _replay(client: Client, *names: str) -> None:
@@ -96,8 +96,18 @@ def _replay(client: Client, *names: str) -> None:
         query = {"stack": STACK, "config": "recorded" if route == "/v1/plans" else None}
         reply = client.upload(route, query, (files(__package__) / "recorded" / name).read_bytes())
     judgement = convert(reply, Judgement)
-    _show(judgement, gate(judgement))
+    _show("apply", judgement, gate(judgement))
 
 
-def _show(judgement: Judgement, exit_code: int) -> None:
-    click.echo("\n".join(["", *verdict_lines(STACK, judgement), f"\n`driftlog apply` exits {exit_code} on this."]))
+def _show_run(command: str, outcome: Outcome) -> None:
+    if outcome.problem or outcome.judgement is None:
+        raise SetupError(f"The demo's {command} did not finish, so try `driftlog demo --recorded`: {outcome.problem}")
+    _show(command, outcome.judgement, outcome.exit_code)
+
+
+def _show_fix(outcome: FixOutcome) -> None:
+    click.echo("\n".join([*result_lines(outcome), "", *diff_lines(outcome), *closing_lines(outcome)]))
+
+
+def _show(command: str, judgement: Judgement, exit_code: int) -> None:
+    click.echo("\n".join(["", *verdict_lines(STACK, judgement), f"\n`driftlog {command}` exits {exit_code} on this."]))

@@ -107,6 +107,13 @@ class Terminal(Reporter):
             raise click.Abort
 
 
+class QuietTerminal(Terminal):
+    """This one shows progress and errors, where the tool's own diff would crowd out the result."""
+
+    def output(self, chunk: bytes) -> None:
+        """The plan is not shown."""
+
+
 def write(text: str | bytes, *, err: bool) -> None:
     """A reader that has gone, as in `| head`, must not end an apply."""
     try:

@@ -1,0 +1,64 @@
+"""The patches that may be tried for each finding, the best first, and why its other remedies may not."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+
+from store.contract.findings import Finding, Remedy
+from store.fix import policy
+from store.fix.edits import CannotEditError
+from store.fix.proof import Baseline
+from store.fix.secrets import Secrets
+from store.fix.source import Source
+from store.fix.trials import Candidate, patches
+
+SILENT = "No plan undoes this change, so there is no diff for an edit to remove."
+
+
+class Candidates:
+    """Each step narrows the choice: by policy, by what the source allows, and by what a copy's plan shows."""
+
+    def __init__(self, findings: Sequence[Finding], named: Collection[str], *, adopt: bool) -> None:
+        self.findings, self._named, self._adopt = findings, named, adopt
+        self.reasons: dict[str, list[str]] = defaultdict(list)
+        self.remedies = {it.id: self._allowed(it) for it in findings}
+        self.patches: dict[str, list[Candidate]] = {}
+
+    def make_patches(self, source: Source, secrets: Secrets) -> None:
+        for finding in self.findings:
+            found: list[Candidate] = []
+            for remedy in self.remedies[finding.id]:
+                try:
+                    for rank, patch in enumerate(patches(source, finding, remedy)):
+                        candidate = Candidate(finding, remedy, rank, patch)
+                        if objection := self._objection(candidate, secrets):
+                            self.reasons[finding.id].append(objection)
+                        else:
+                            found.append(candidate)
+                except CannotEditError as error:
+                    self.reasons[finding.id].append(str(error))
+            self.patches[finding.id] = sorted(found, key=lambda it: (it.remedy.action == "ignore", not it.is_provable))
+
+    def keep_shown_by(self, baseline: Baseline) -> None:
+        for finding in self.findings:
+            if finding.planned and not baseline.shows(finding) and self.patches.pop(finding.id):
+                self.reasons[finding.id].append("The plan of a copy does not show it, so no edit can be proved.")
+
+    def _allowed(self, finding: Finding) -> list[Remedy]:
+        is_named, allowed = finding.id in self._named, []
+        if not finding.planned:
+            self.reasons[finding.id].append(f"{SILENT} If it is as it should be, `driftlog accept` it.")
+        for remedy in filter(policy.edits_source, finding.remedies):
+            if not finding.planned and (remedy.action == "ignore" or not is_named):
+                continue
+            if objection := policy.objection(finding, remedy, named=is_named, adopt=self._adopt):
+                self.reasons[finding.id].append(objection)
+            else:
+                allowed.append(remedy)
+        return allowed
+
+    def _objection(self, candidate: Candidate, secrets: Secrets) -> str | None:
+        if secrets.brought_by(candidate.patch):
+            return "The edit would write a secret into a file. Set it where the secret comes from."
+        if not candidate.is_provable and candidate.finding.id not in self._named:
+            return f"No plan can prove its edit, so it is written only by name: {policy.by_name(candidate.finding)}."
+        return None

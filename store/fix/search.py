@@ -1,0 +1,94 @@
+"""Finds the patches that hold together, in as few plans as it can."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from store.contract.findings import Finding
+from store.fix.edits import CannotEditError
+from store.fix.proof import Baseline
+from store.fix.trials import Candidate, PlanFailedError, Trials
+from store.pipeline.reporter import Reporter
+
+MAX_PLANS = 40
+MAX_LISTED = 5
+
+
+class Rejection(NamedTuple):
+    candidate: Candidate
+    reason: str
+    # A plan showed that it does not hold. A plan that failed shows nothing: the service may have been away.
+    refuted: bool = False
+
+
+class Search:
+    """Every trial holds all that was accepted before it, so the last accepted plan proves the whole diff."""
+
+    def __init__(self, trials: Trials, baseline: Baseline, reporter: Reporter) -> None:
+        self._trials, self._baseline, self._reporter = trials, baseline, reporter
+        self.accepted: list[Candidate] = []
+        self.rejected: dict[str, list[Rejection]] = defaultdict(list)
+        self.plan = baseline.plan
+
+    def run(self, candidates: Mapping[str, Sequence[Candidate]]) -> None:
+        """`candidates` lists each finding's patches, the best first."""
+        queues = {finding: list(own) for finding, own in candidates.items()}
+        while queues := {finding: own for finding, own in queues.items() if own and not self._is_settled(own[0])}:
+            # A knock-on waits for its root, with which it may go.
+            ready = [own for own in queues.values() if own[0].finding.root not in queues] or list(queues.values())
+            self._attempt([own.pop(0) for own in ready])
+
+    def is_gone(self, finding: Finding) -> bool:
+        return self._baseline.is_gone(finding, self.plan)
+
+    def _is_settled(self, candidate: Candidate) -> bool:
+        finding = candidate.finding
+        return self.is_gone(finding) or any(it.finding is finding for it in self.accepted)
+
+    def _attempt(self, batch: list[Candidate]) -> None:
+        if not (batch := [it for it in batch if not self._is_settled(it)]):
+            return
+        if self._trials.plans >= MAX_PLANS:
+            for candidate in batch:
+                self._reject(
+                    Rejection(candidate, f"It was not tried, because one run makes at most {MAX_PLANS} plans.")
+                )
+            return
+        rejection, suspects = self._try(batch)
+        if rejection is None:
+            self.accepted += batch
+        elif len(batch) == 1:
+            self._reject(rejection)
+        else:
+            if not 0 < len(suspects) < len(batch):
+                suspects = batch[len(batch) // 2 :]
+            self._attempt([it for it in batch if it not in suspects])
+            self._attempt(suspects)
+
+    def _try(self, batch: list[Candidate]) -> tuple[Rejection | None, list[Candidate]]:
+        """Return why the batch fails, and those of its patches that leave their finding in the plan."""
+        together, first = [*self.accepted, *batch], batch[0]
+        try:
+            self._trials.edit(together)
+            self._reporter.step(f"Planning the copy with {len(together)} edit{'s' if together[1:] else ''}.")
+            plan = self._trials.plan()
+        except CannotEditError as error:
+            return Rejection(first, str(error)), []
+        except PlanFailedError as error:
+            return Rejection(first, f"The plan of that edit failed: {str(error).rstrip('.')}."), []
+        settling = [(it.finding.address, it.patch) for it in together if it.finding.planned and not it.is_provable]
+        stay = [it for it in together if it.is_provable and not self._baseline.is_gone(it.finding, plan)]
+        suspects = [it for it in batch if it in stay]
+        if suspects:
+            return Rejection(first, f"With that edit the plan still changes {first.finding.address}.", True), suspects
+        if harm := self._baseline.harm(plan, [it.remedy for it in together], settling):
+            more = f", and {len(harm) - MAX_LISTED} more" if harm[MAX_LISTED:] else ""
+            reason = f"With that edit the plan would also {', '.join(harm[:MAX_LISTED])}{more}."
+            return Rejection(first, reason, refuted=True), []
+        if stay:
+            return Rejection(first, f"That edit undoes the fix of finding {stay[0].finding.id}."), []
+        self.plan = plan
+        return None, []
+
+    def _reject(self, rejection: Rejection) -> None:
+        self.rejected[rejection.candidate.finding.id].append(rejection)
