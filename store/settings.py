@@ -102,6 +102,8 @@ class WatchEntry(Section, frozen=True, kw_only=True):
     init_args: tuple[str, ...] = ()
     ignore_variables: Annotated[tuple[Word, ...], Meta(max_length=100)] | None = None
     confirm: bool | None = None
+    prove_fixes: bool = False
+    adopt: bool = False
 
 
 class Tls(Section, frozen=True, kw_only=True):

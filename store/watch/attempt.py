@@ -35,11 +35,18 @@ def attempt(order: CheckOrder, must_stop: Callable[[], bool]) -> CheckResult:
         cut_short = _attend(worker, order, must_stop)
         output.seek(0)
         errors.seek(0)
-        try:
-            ending = msgspec.json.decode(output.read(), type=CheckResult)
-        except msgspec.DecodeError:
-            ending = CheckResult("crash", said=errors.read().decode(errors="replace"))
+        ending = _last_ending(output.read())
+        if worker.returncode != 0:
+            ending = msgspec.structs.replace(ending, said=f"{ending.said} {errors.read().decode(errors='replace')}")
     return CheckResult(cut_short) if cut_short and ending.result != "checked" else ending
+
+
+def _last_ending(output: bytes) -> CheckResult:
+    """A worker that was killed may have left half a line."""
+    for line in reversed(output.splitlines()):
+        with contextlib.suppress(msgspec.DecodeError):
+            return msgspec.json.decode(line, type=CheckResult)
+    return CheckResult("crash")
 
 
 def _attend(worker: subprocess.Popen[bytes], order: CheckOrder, must_stop: Callable[[], bool]) -> Result | None:

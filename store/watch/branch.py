@@ -60,6 +60,8 @@ class Branch:
     plan: Callable[[Path, float | None], HeldPlan]
     # The stack's source in the repository, over all the commits that were planned.
     _paths: set[str] = field(default_factory=set)
+    # The plan of the commit that is checked out now, if it has one.
+    last_planned: HeldPlan | None = None
 
     def choose(self, applied: str | None) -> tuple[HeldPlan, str | None]:
         """The plan to record, and its commit if the stack is known to stand there. `applied` is checked out."""
@@ -126,6 +128,7 @@ class Branch:
             reporter.warn(f"The `timeout` leaves no time to plan commit {commit[:7]} too.")
             return None
         try:
+            self.last_planned = None
             self.checkout.switch(self.repository, commit)
             held = self._plan(left)
             if held.work is not None:
@@ -137,7 +140,7 @@ class Branch:
 
     def _plan(self, seconds: float | None) -> HeldPlan:
         folder = self.checkout.stack_folder(self.repository)
-        held = self.plan(folder, seconds)
+        held = self.last_planned = self.plan(folder, seconds)
         files = [folder / name for name in held.session.arguments.values("var-file")]
         self._paths |= self.checkout.paths_of([*module_folders(folder, str(self.work_folder / "data")), *files])
         return held

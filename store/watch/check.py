@@ -1,13 +1,16 @@
-"""One check from start to end: the source, `init`, the plan and its upload."""
+"""One check from start to end: the source, `init`, the plan and its upload, and any proofs of fixes."""
 
 import time
+from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
 import msgspec
 
+from store.contract.findings import Judgement
 from store.contract.watches import Lease
 from store.errors import DriftlogError
+from store.fix.run import prove_fixes
 from store.pipeline import commands
 from store.pipeline.outcome import NO_VERDICT, has_work, open_severities
 from store.pipeline.reporter import Reporter
@@ -21,6 +24,7 @@ from store.pipeline.uploads.trust import Trust
 from store.watch.branch import Branch, HeldPlan
 from store.watch.checkout import Checkout
 from store.watch.entries import CheckSettings, Repository
+from store.watch.fixes import FixAttempts
 from store.watch.requests import Failure, Result
 
 
@@ -69,15 +73,31 @@ class Check:
         self._step: Failure = "source"
         self._open = ExitStack()
         self._deadline = time.monotonic() + order.recipe.timeout
+        self._judged: tuple[HeldPlan, Judgement] | None = None
+        # This is set where a later commit was planned after the one whose plan was recorded.
+        self._left_behind: tuple[Checkout, Repository, str] | None = None
 
-    def run(self) -> CheckResult:
+    def run(self) -> Iterator[CheckResult]:
+        """Yield the result before any proof, which therefore cannot cost it, and again with what the proofs said."""
+        with self._open:
+            ending = self._check()
+            yield self._with_transcript(ending)
+            if self._recipe.prove_fixes and ending.result == "checked" and self._judged:
+                try:
+                    self._prove(*self._judged)
+                except (DriftlogError, OSError) as error:
+                    self._transcript.warn(f"No fix could be proved. {error}")
+                yield self._with_transcript(ending)
+
+    def _check(self) -> CheckResult:
         source = self._recipe.source
         try:
-            with self._open:
-                ending = self._check_git(source) if isinstance(source, Repository) else self._check_folder(source)
+            return self._check_git(source) if isinstance(source, Repository) else self._check_folder(source)
         except (DriftlogError, OSError) as error:
             self._transcript.warn(str(error))
-            ending = CheckResult("plan" if isinstance(error, ToolError) and self._step == "upload" else self._step)
+            return CheckResult("plan" if isinstance(error, ToolError) and self._step == "upload" else self._step)
+
+    def _with_transcript(self, ending: CheckResult) -> CheckResult:
         return msgspec.structs.replace(ending, said=self._transcript.said.decode(errors="replace"))
 
     def _check_folder(self, folder: str) -> CheckResult:
@@ -94,6 +114,8 @@ class Check:
         applied = checkout.prepare(repository, lease.commits or fallback)
         branch = Branch(checkout, repository, lease, self._work, self._deadline, self._plan)
         held, commit = branch.choose(applied)
+        if commit and held is not branch.last_planned:
+            self._left_behind = checkout, repository, commit
         self._step = "upload"
         if commit and commit != applied and held.work:
             branch.adopt(held, commit)
@@ -172,6 +194,7 @@ class Check:
         if judgement.verdict == "inconclusive":
             self._transcript.warn(judgement.reason)
             return CheckResult("yielded")
+        self._judged = held, judgement
         return CheckResult(
             "checked",
             judgement.verdict,
@@ -179,3 +202,18 @@ class Check:
             severities=tuple(open_severities(judgement)),
             only_findings=not has_work(judgement),
         )
+
+    def _prove(self, held: HeldPlan, judgement: Judgement) -> None:
+        assert held.planned
+        tool, adopt = held.session.tool, self._recipe.adopt
+        due = FixAttempts(self._work / "fixes", f"{held.planned.intent.config} {adopt}").claim(judgement.findings)
+        if not due:
+            return
+        if self._left_behind:
+            checkout, repository, commit = self._left_behind
+            checkout.switch(repository, commit)
+            self._init(tool.binary, tool.folder, None)
+        skipped = {it.id for it in judgement.findings} - due
+        outcome = prove_fixes(held.client, held.session, held.planned, judgement, skipped=skipped, adopt=adopt)
+        fixed = sum(it.status == "fixed" for it in outcome.findings)
+        self._transcript.warn(f"Fixes proved: {fixed} of {len(outcome.findings)}.")

@@ -40,6 +40,8 @@ class CheckSettings(msgspec.Struct, frozen=True, kw_only=True):
     variables: list[str]
     env: dict[str, str]
     timeout: float
+    prove_fixes: bool
+    adopt: bool
     # Kept out of the log.
     secrets: list[str]
 
@@ -87,6 +89,8 @@ def _seconds(name: str, value: float | str) -> float:
 
 
 def _recipe(entry: WatchEntry, base: Path, given: dict[str, str], env: Mapping[str, str]) -> CheckSettings:
+    if entry.adopt and not entry.prove_fixes:
+        raise BadRequestError("`adopt` goes with `prove_fixes`")
     whole_env = environment.allowed(env) | given
     values = {name: _as_hcl(value) for name, value in entry.variables.items()}
     files = [_file(name, base, entry) for name in entry.var_files]
@@ -100,6 +104,8 @@ def _recipe(entry: WatchEntry, base: Path, given: dict[str, str], env: Mapping[s
         variables=[*(f"-var-file={it}" for it in files), *(f"-var={name}={it}" for name, it in values.items())],
         env=whole_env,
         timeout=_seconds("timeout", entry.timeout),
+        prove_fixes=entry.prove_fixes,
+        adopt=entry.adopt,
         secrets=[*given.values(), *values.values(), *backend_values],
     )
 

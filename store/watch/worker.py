@@ -1,7 +1,7 @@
 """The process that runs one check, and outlives its watcher just long enough to end all that the check started.
 
-It reads an order from standard input and writes the ending to standard output. Closing its input, which the watcher's
-death does too, stops it.
+It reads an order from standard input and writes the ending to standard output, where a later line replaces an earlier.
+Closing its input, which the watcher's death does too, stops it.
 """
 
 import contextlib
@@ -36,11 +36,11 @@ def main() -> None:
     tempfile.tempdir = str(scratch)
     threading.Thread(target=_stop_with_watcher, args=(stop, scratch), daemon=True).start()
     try:
-        ending = Check(order, stop).run()
+        for ending in Check(order, stop).run():
+            with contextlib.suppress(BrokenPipeError), open(sys.stdout.fileno(), "wb", closefd=False) as output:
+                output.write(msgspec.json.encode(ending) + b"\n")
     finally:
         _leave_nothing(scratch)
-    with contextlib.suppress(BrokenPipeError), open(sys.stdout.fileno(), "wb", closefd=False) as output:
-        output.write(msgspec.json.encode(ending))
 
 
 def _stop_with_watcher(stop: Stop, scratch: Path) -> None:

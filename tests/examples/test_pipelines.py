@@ -22,8 +22,8 @@ def verdicts(daemon, stack):
     return [event["data"]["verdict"] for event in daemon.events(stack, "plan.judged")]
 
 
-def test_the_github_workflow_passes_actionlint(examples):
-    done = subprocess.run([require("actionlint"), examples / "github-actions.yml"], capture_output=True, text=True)
+def test_the_github_workflows_pass_actionlint(examples):
+    done = subprocess.run([require("actionlint"), *examples.glob("github-*.yml")], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
 
 
@@ -51,6 +51,33 @@ def test_the_github_workflow_comments_applies_and_checks(examples, job, tmp_path
         assert codes == [0, 2, 0]
         assert "volatile-value" in summary
         assert not (tmp_path / event / "gh").exists()
+
+
+def test_the_fix_workflow_opens_one_pull_request_with_only_the_patch(examples, job, tmp_path):
+    require("jq")
+    steps = yaml.safe_load((examples / "github-fix.yml").read_text())["jobs"]["fix"]["steps"]
+    prove, propose = (it["run"] for it in steps[-2:])
+    (tmp_path / "bin/gh").write_text(
+        '#!/bin/sh\ncd "$RUNNER_TEMP"; touch opened\n'
+        'if [ "$2" = list ]; then grep -cx "$4" opened || true; else echo "$6" >> opened; fi\n'
+    )
+    (tmp_path / "bin/gh").chmod(0o755)
+    name, text = "my $(groups).tf", 'resource "lab_resource_group" "main" {\n  location = "West Europe"\n}\n'
+    job.write(text, name)
+    job.init(lab=True).apply(expect=2)
+    env = {"RUNNER_TEMP": tmp_path, "DRIFTLOG_STACK": job.stack, "FINDING": ""}
+    commit = "git add *.tf && git -c user.name=test -c user.email=test@example.com commit -qm One"
+    shell(job, "git init -qb main && git init -q --bare ../origin && git remote add origin ../origin", commit)
+
+    assert "not a finding's ID" in shell(job, prove, **env | {"FINDING": "--adopt"}).stderr
+    for commands in ([prove, propose], ["git reset -q HEAD^", propose]):
+        done = shell(job, "set -o pipefail", *commands, **env)
+        assert done.returncode == 0, done.stderr
+
+    [branch] = (tmp_path / "opened").read_text().split()
+    assert shell(job, f"git diff --name-only main origin/{branch}").stdout == f"{name}\n"
+    assert shell(job, f"git show 'origin/{branch}:{name}'").stdout == text.replace("West Europe", "westeurope")
+    assert "\n    fixed: lab_resource_group.main location (normalization" in (tmp_path / "body.md").read_text()
 
 
 def test_the_gitlab_jobs_plan_apply_and_check(examples, job):

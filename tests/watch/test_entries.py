@@ -42,6 +42,7 @@ def read(tmp_path, *entries):
         ({"timeout": 0}, "`timeout` must be"),
         ({"interval": None, "cron": "61 * * * *"}, "not a cron expression"),
         ({"interval": None, "cron": "0 * * * *", "timezone": "Mars/Olympus"}, "not a time zone"),
+        ({"adopt": True}, "goes with `prove_fixes`"),
         ({"tool": "no-such-tool"}, "cannot find the program"),
         ({"var_files": ["absent.tfvars"]}, "absent.tfvars"),
         ({"pass_env": ["DRIFTLOG_KEY"]}, "never given"),
