@@ -10,6 +10,7 @@ from store.fix.run import fix
 from store.pipeline.commands import apply, check, plan, refresh
 from store.pipeline.outcome import Outcome
 from store.pipeline.reporter import Reporter
+from store.pipeline.revert import revert
 from store.pipeline.session import Job
 from store.pipeline.tools.process import Stop
 from store.pipeline.uploads.client import Client
@@ -41,4 +42,5 @@ __all__ = [
     "fix",
     "plan",
     "refresh",
+    "revert",
 ]

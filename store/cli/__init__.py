@@ -17,6 +17,7 @@ COMMANDS = {
     "refresh": ("store.cli.runs.commands:refresh", "Update the state to match what exists, and record it."),
     "check": ("store.cli.runs.commands:check", "Look for drift, without a lock and without changing anything."),
     "fix": ("store.cli.findings.fix:fix", "Print or write a patch that a plan has proved."),
+    "revert": ("store.cli.runs.commands:revert", "Undo one drift, and nothing else."),
     "watch": ("store.cli.runs.watch:watch", "Run scheduled checks on this machine."),
     "flush": ("store.cli.runs.commands:flush", "Send the runs that were spooled while the daemon was away."),
     "status": ("store.cli.status:status", "Show each stack's verdict, lock and last refused write."),

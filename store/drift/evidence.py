@@ -36,6 +36,8 @@ class ApplyRecord:
     state_after: State | None = None
     succeeded: bool | None = None
     providers: Mapping[str, str] = field(default_factory=dict)
+    # If it was a revert, the address of the one resource that it wrote.
+    reverted: str | None = None
 
 
 @dataclass(frozen=True)

@@ -50,7 +50,7 @@ def _follows_apply(found: Diagnosis, situation: Situation) -> bool:
     Drift that came after a clean read, or by another's apply, has not.
     """
     is_untried = found.clean_since_apply or found.cause == "applied-elsewhere" or situation.incomparable
-    return situation.follows != "empty plan" and not is_untried
+    return situation.follows not in ("empty plan", "revert") and not is_untried
 
 
 def _applies_survived(found: Diagnosis, earlier: PriorFinding | None, *, follows_apply: bool) -> int:

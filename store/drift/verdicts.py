@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 Verdict = Literal["inconclusive", "converged", "pending", "apply-failed", "partial", "not-converged", "external-drift"]
-Follows = Literal["empty plan", "apply", "observed apply", "failed apply", "targeted apply"]
+Follows = Literal["empty plan", "apply", "observed apply", "failed apply", "targeted apply", "revert"]
 
 DRIFT_VERDICTS = ("not-converged", "external-drift", "apply-failed", "partial")
 
@@ -17,6 +17,7 @@ _DRIFT: dict[Follows, tuple[Verdict, str]] = {
         "The plan is not empty after an apply that was only observed, so its outcome and commit are unknown.",
     ),
     "empty plan": ("external-drift", "The same configuration had an empty plan, and no apply has run since."),
+    "revert": ("external-drift", "The same configuration had an empty plan, and only reverts have been applied since."),
 }
 
 

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from store.events import conditions, types
+from store.events import conditions, run_order, types
 from store.events.envelope import LogEvent, plan_record
 from store.events.stack import (
     UNKNOWN_VERSION,
@@ -220,9 +220,13 @@ def _apply_recorded(stack: StackSummary, event: LogEvent, data: types.ApplyRecor
     apply.version_before, apply.version_after = _versions(stack, data, twins)
     # Work touched since the backend observed this apply is still pending.
     touched = stack.touched if twins or order < stack.last_judged_at else []
+    if data.reverts:
+        # A revert applies none of the source's own work, so it settles nothing and leaves nothing over.
+        apply.reverts, apply.interrupts = data.reverts, run_order.before_reverts(stack)
+        touched = sorted({*stack.touched, *(address for twin in twins for address in twin.touched_before)})
     _add_apply(stack, apply)
     stack.touched = touched
-    if order >= stack.baseline_order:
+    if order >= stack.baseline_order and not data.reverts:
         _move_baseline(stack, None if data.plan.mode == "destroy" else data.plan, order)
         _move_commit(stack, event, None if data.plan.mode == "destroy" else data.commit)
 
@@ -259,6 +263,7 @@ def _versions(stack: StackSummary, data: types.ApplyRecorded, twins: list[Apply]
 def _add_apply(stack: StackSummary, apply: Apply) -> None:
     stack.applies = sorted([apply, *stack.applies], key=lambda it: -it.order)[:APPLIES_KEPT]
     stack.apply_count += 1
+    apply.touched_before = stack.touched if apply.plan is None else []
     stack.touched = []
 
 

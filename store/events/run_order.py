@@ -44,7 +44,15 @@ def follows(stack: StackSummary) -> Follows:
         return "observed apply"
     if apply.status != "succeeded":
         return "failed apply"
+    if apply.interrupts:
+        return "revert" if apply.interrupts == "empty plan" else apply.interrupts
     return "targeted apply" if apply.targeted else "apply"
+
+
+def before_reverts(stack: StackSummary) -> Follows:
+    """Say what the stack's plans follow if its latest reverts, failed ones included, are left out."""
+    last = stack.last_apply
+    return last.interrupts if last and last.interrupts and not stack.converged else follows(stack)
 
 
 def outdated(stack: StackSummary, plan: PlanRecorded, after_is_current: bool) -> str | None:

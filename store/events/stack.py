@@ -4,7 +4,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from store.drift.verdicts import Verdict
+from store.drift.verdicts import Follows, Verdict
 from store.events.types import LockAcquired, PlanRef, SchemaRef
 from store.terraform.state import Form
 from store.terraform.stream import ApplyStatus
@@ -45,6 +45,11 @@ class Apply(Struct, kw_only=True):
     status: ApplyStatus | None = None
     targeted: bool = False
     unlocked: bool = False
+    # Only a revert has these: the ID of its finding, and what the stack's plans followed before it, and still follow.
+    reverts: str | None = None
+    interrupts: Follows | None = None
+    # The stack's `touched` when this was observed, which a record of a revert puts back.
+    touched_before: list[str] = []
     lineage: str | None = None
     serial_before: int | None = None
     serial_after: int | None = None

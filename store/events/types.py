@@ -178,6 +178,8 @@ class ApplyRecorded(Recorded, frozen=True, kw_only=True):
     status: ApplyStatus
     log: BlobName | None = None
     targeted: bool = False
+    # It undid the finding with this ID and nothing else, so its source does not become the baseline.
+    reverts: str | None = None
     # A newer apply or plan was already known, and no observed run gives this one its place.
     late: bool = False
     serial_before: int | None = None

@@ -27,10 +27,10 @@ def plan(client: Client, job: Job, *, speculative: bool | None = None) -> Outcom
         speculative = origin.is_pull_request(job.env)
     with opened(client, job, Arguments.parse("plan", job.arguments, job.env)) as session:
         finished, planned = session.plan(speculative=speculative)
-        judgement = _judge(session, planned, keep=True)
+        judgement = judgement_of(session, planned, keep=True)
         if not succeeded(finished):
-            return _failure(session, "plan", finished, judgement)
-        return _outcome(session, finished.code, judgement)
+            return failure(session, "plan", finished, judgement)
+        return outcome_of(session, finished.code, judgement)
 
 
 def check(client: Client, job: Job, *, fail_on: Severity = "low") -> Outcome:
@@ -48,10 +48,10 @@ def record_check(
     session: RunSession, finished: Finished, planned: RecordedPlan | None, fail_on: Severity = "low"
 ) -> Outcome:
     """Nothing of a check reaches the daemon before this, so a watcher can choose among several plans."""
-    judgement = _judge(session, planned, keep=False)
+    judgement = judgement_of(session, planned, keep=False)
     if not succeeded(finished):
-        return _failure(session, "plan", finished, judgement)
-    return _outcome(session, gate(judgement, fail_on=fail_on), judgement)
+        return failure(session, "plan", finished, judgement)
+    return outcome_of(session, gate(judgement, fail_on=fail_on), judgement)
 
 
 def refresh(client: Client, job: Job) -> Outcome:
@@ -59,14 +59,14 @@ def refresh(client: Client, job: Job) -> Outcome:
     arguments = Arguments.parse("refresh", job.arguments, job.env).adding("refresh-only")
     with opened(client, job, arguments) as session:
         finished, planned = session.plan()
-        judgement = _judge(session, planned, keep=True)
+        judgement = judgement_of(session, planned, keep=True)
         if planned is None or not succeeded(finished):
-            return _failure(session, "plan", finished, judgement)
+            return failure(session, "plan", finished, judgement)
         applied, key = session.apply(planned)
-        judgement = _judge(session, planned, keep=True)
+        judgement = judgement_of(session, planned, keep=True)
         if applied.code != 0:
-            return _failure(session, "apply", applied, judgement, key)
-        return _outcome(session, finished.code, judgement, key)
+            return failure(session, "apply", applied, judgement, key)
+        return outcome_of(session, finished.code, judgement, key)
 
 
 def apply(
@@ -84,31 +84,37 @@ def apply(
     """
     _require_severity(fail_on)
     arguments = Arguments.parse("apply", job.arguments, job.env)
-    approved = auto_approve or arguments.is_on("auto-approve") or arguments.saved_plan is not None
-    if not approved and (arguments.is_on("json") or not arguments.is_on("input", default=True)):
-        raise BadRequestError("-input=false and -json rule out the question. Add --auto-approve, or give a saved plan.")
+    approved = is_approved(arguments, auto_approve=auto_approve, otherwise=", or give a saved plan")
     with opened(client, job, arguments) as session:
         if arguments.saved_plan:
             planned = session.saved_plan(arguments.saved_plan)
         else:
             finished, made = session.plan()
             if made is None or not succeeded(finished):
-                return _failure(session, "plan", finished, _judge(session, made, keep=True))
+                return failure(session, "plan", finished, judgement_of(session, made, keep=True))
             planned = made
-        judgement = _judge(session, planned, keep=True)
+        judgement = judgement_of(session, planned, keep=True)
         safeguard = Safeguard(session, keep_accepted=keep_accepted)
         safeguard.warn(planned, judgement)
         changes_nothing = judgement is not None and judgement.empty and planned.intent.mode != "refresh-only"
         objection = safeguard.objection(planned)
         if not (objection or approved or changes_nothing):
             if not job.reporter.approve(_question(session.stack, planned)):
-                return _outcome(session, FAILED, None, problem="The apply was not approved. Nothing has changed.")
+                return outcome_of(session, FAILED, None, problem="The apply was not approved. Nothing has changed.")
             objection = safeguard.objection(planned)  # The question may have waited for hours.
         if objection:
-            outcome = _outcome(session, FAILED, judgement, problem=objection)
+            outcome = outcome_of(session, FAILED, judgement, problem=objection)
         else:
             outcome = _converge(session, planned, Convergence(planned, converge), approved, safeguard, fail_on)
         return replace(outcome, warned=safeguard.warned)
+
+
+def is_approved(arguments: Arguments, *, auto_approve: bool, otherwise: str = "") -> bool:
+    """Tell whether the apply needs no question. It raises if one is needed and cannot be asked."""
+    approved = auto_approve or arguments.is_on("auto-approve") or arguments.saved_plan is not None
+    if not approved and (arguments.is_on("json") or not arguments.is_on("input", default=True)):
+        raise BadRequestError(f"-input=false and -json rule out the question. Add --auto-approve{otherwise}.")
+    return approved
 
 
 def _require_severity(fail_on: str) -> None:
@@ -125,7 +131,7 @@ def _converge(
     fail_on: Severity,
 ) -> Outcome:
     while True:
-        outcome, replanned = _apply_and_replan(session, planned, fail_on)
+        outcome, replanned = apply_and_replan(session, planned, fail_on)
         if not rounds.is_wanted or replanned is None or outcome.judgement is None:
             return outcome
         # A finding too slight to fail the run is still worth another round.
@@ -144,32 +150,32 @@ def _converge(
         planned = replanned
 
 
-def _apply_and_replan(
+def apply_and_replan(
     session: RunSession, planned: RecordedPlan, fail_on: Severity
 ) -> tuple[Outcome, RecordedPlan | None]:
     """Returns the outcome, and the replan if it is one that could be applied."""
     session.reporter.step("Applying.")
     applied, key = session.apply(planned)
-    before = _judge(session, planned, keep=True)
+    before = judgement_of(session, planned, keep=True)
     receipt = session.uploads.reply_to(key, ApplyReceipt)
     was_stale = receipt is not None and receipt.status == "stale"
     if applied.code != 0 and (applied.interrupted or was_stale or planned.intent.mode == "refresh-only"):
-        return _failure(session, "apply", applied, None, key), None
+        return failure(session, "apply", applied, None, key), None
     if planned.intent.mode == "refresh-only":  # It proves no convergence, so there is nothing to plan again.
         code = (
             FAILED if session.uploads.outage else UNSETTLED if before and has_open_findings(before, fail_on) else CLEAN
         )
-        return _outcome(session, code, before, key), None
+        return outcome_of(session, code, before, key), None
     session.reporter.step("Planning again, to see whether the stack converged.")
     finished, replanned = session.replan(planned, key)
-    judgement = _judge(session, replanned, keep=True)
+    judgement = judgement_of(session, replanned, keep=True)
     if applied.code != 0:
-        return _failure(session, "apply", applied, judgement, key), replanned if succeeded(finished) else None
+        return failure(session, "apply", applied, judgement, key), replanned if succeeded(finished) else None
     if not succeeded(finished):
         problem = f"The apply succeeded, but then {session.tool.failure('plan', finished)}"
-        return _outcome(session, FAILED, judgement, key, problem), None
+        return outcome_of(session, FAILED, judgement, key, problem), None
     code = gate(judgement, targeted=planned.intent.targeted, fail_on=fail_on)
-    return _outcome(session, code, judgement, key), replanned
+    return outcome_of(session, code, judgement, key), replanned
 
 
 def _question(stack: str, planned: RecordedPlan) -> str:
@@ -178,7 +184,7 @@ def _question(stack: str, planned: RecordedPlan) -> str:
     return f"Apply this plan to {stack}?"
 
 
-def _judge(session: RunSession, planned: RecordedPlan | None, *, keep: bool) -> Judgement | None:
+def judgement_of(session: RunSession, planned: RecordedPlan | None, *, keep: bool) -> Judgement | None:
     if planned is None:
         return None
     try:
@@ -190,13 +196,13 @@ def _judge(session: RunSession, planned: RecordedPlan | None, *, keep: bool) -> 
     return session.recorder.judgement(planned)
 
 
-def _failure(
+def failure(
     session: RunSession, command: str, finished: Finished, judgement: Judgement | None, apply_key: str | None = None
 ) -> Outcome:
-    return _outcome(session, FAILED, judgement, apply_key, session.tool.failure(command, finished))
+    return outcome_of(session, FAILED, judgement, apply_key, session.tool.failure(command, finished))
 
 
-def _outcome(
+def outcome_of(
     session: RunSession,
     code: int,
     judgement: Judgement | None,

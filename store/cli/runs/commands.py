@@ -1,4 +1,4 @@
-"""The commands that run the tool: `plan`, `apply`, `refresh` and `check`; and `flush`, for what they spooled."""
+"""The commands that run the tool: `plan`, `apply`, `refresh`, `check` and `revert`. `flush` sends their spool."""
 
 import os
 from collections.abc import Callable
@@ -18,6 +18,7 @@ from store.cli.text import as_json_text, counted, json_option, styled
 from store.drift.severity_levels import Severity
 from store.pipeline import commands
 from store.pipeline.outcome import Outcome
+from store.pipeline.revert import revert as revert_finding
 from store.pipeline.safeguard import MAX_ROUNDS
 from store.pipeline.session import Job
 from store.pipeline.tools.arguments import Arguments
@@ -42,7 +43,10 @@ def _runs_the_tool(function: Callable[..., int]) -> click.Command:
     )
     arguments = click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="[-- TERRAFORM ARGS]")
     epilog = "Run it in a folder where `terraform init` has run. Arguments after -- go to Terraform or OpenTofu."
-    return click.command(context_settings=settings, epilog=epilog)(stack(json_option(markdown(arguments(function)))))
+    command = click.command(context_settings=settings, epilog=epilog)(stack(json_option(markdown(arguments(function)))))
+    # Terraform's arguments take all the words that are left, so a command's own come before them.
+    command.params.sort(key=lambda parameter: parameter.name == "arguments")
+    return command
 
 
 @_runs_the_tool
@@ -102,6 +106,19 @@ def check(fail_on: Severity, **options: Any) -> int:
     Exits 1 if it failed or was inconclusive, 2 if a finding is open or work is pending, and otherwise 0.
     """
     return _run(partial(commands.check, fail_on=fail_on), "plan", is_check=True, **options)
+
+
+@_runs_the_tool
+@click.argument("finding")
+@click.option("--auto-approve", is_flag=True, help="Do not ask before applying.")
+def revert(finding: str, auto_approve: bool, **options: Any) -> int:
+    """Undo the drift of the finding with this ID, by a targeted apply that changes nothing else.
+
+    Exits 1 if it was refused or failed, 2 if a finding of the stack is still open, and otherwise 0.
+    """
+    if finding.startswith("-"):
+        raise click.UsageError(f"The finding's ID comes before Terraform's arguments, such as {finding}.")
+    return _run(partial(revert_finding, finding=finding, auto_approve=auto_approve), "apply", **options)
 
 
 @click.command()

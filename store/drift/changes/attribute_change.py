@@ -103,11 +103,18 @@ class AttributeChange:
         write = next(context.writes(self.address), None) if context.evidence.converged is None else None
         if write is None or (context.last_plan_position > write.apply.position and self._was_clean):
             return None
-        if write.apply is not context.last_apply and context.last_apply_was_whole:
+        if (write.apply is not context.last_apply and context.last_apply_was_whole) or self._failed_to_undo(write):
             return None
         sent = write.result if write.planned is UNKNOWN else write.planned
         untouched = alike(self.at(write.before), self.at(sent)) and alike(self.at(sent), self.stored)
         return None if untouched and not write.fresh else write
+
+    def _failed_to_undo(self, write: Write) -> bool:
+        """Many providers save the planned value to the state even when the service has refused it."""
+        earlier, log = self.earlier, write.apply.log
+        if not (log and self.address in log.errored and earlier and earlier.open):
+            return False
+        return earlier.cause == "changed-outside" and alike(earlier.before, self.before)
 
     @cached_property
     def _was_clean(self) -> bool:
@@ -184,7 +191,8 @@ class AttributeChange:
         return self.was_saved or (not self._written_since(earlier) and alike(earlier.after, self.after))
 
     def _written_since(self, finding: PriorFinding) -> bool:
-        later = self.context.evidence.applies[: finding.applies_since]
+        counted = [it for it in self.context.evidence.applies if it.reverted in (None, self.address)]
+        later = counted[: finding.applies_since]
         return self.write is not None and any(self.write.apply is it for it in later)
 
     @cached_property

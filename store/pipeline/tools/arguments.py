@@ -82,6 +82,9 @@ class Arguments:
     def adding(self, name: str, value: str | None = None) -> Self:
         return type(self)((*self.flags, Flag(name, value)), self.saved_plan)
 
+    def without(self, *names: str) -> Self:
+        return type(self)(tuple(flag for flag in self.flags if flag.name not in names), self.saved_plan)
+
     @property
     def mode(self) -> str:
         return next((mode for mode in ("destroy", "refresh-only") if self.is_on(mode)), "normal")

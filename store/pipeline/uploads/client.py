@@ -10,6 +10,7 @@ from contextlib import suppress
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, Self, TypeVar
+from urllib.parse import quote
 
 import httpx
 import msgspec
@@ -161,6 +162,9 @@ class Client:
         """Lists findings, the worst first."""
         query = {"stack": stack, "status": status, "min_severity": min_severity}
         return self.pages("/v1/findings", "findings", Finding, query)
+
+    def finding(self, finding_id: str) -> Finding:
+        return convert(self.get(f"/v1/findings/{quote(finding_id, safe='')}"), Finding)
 
     def suppressed(self, stack: str | None = None) -> Iterator[Suppressed]:
         """Lists what each stack's last examined plan left out as noise."""

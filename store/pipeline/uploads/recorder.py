@@ -40,6 +40,7 @@ class RecordedPlan:
     intent: Intent
     state: StateSerial | None
     key: str
+    reverts: str | None = None  # The finding that applying it undoes, if it does nothing else.
 
 
 class Recorder:
@@ -104,6 +105,7 @@ class Recorder:
                 "lineage": (state and state.lineage) or (before and before.lineage) or None,
                 "serial_before": before.serial if before else None,
                 "serial_after": state.serial if state else None,
+                "reverts": plan.reverts,
             },
             finished.output,
             {"plan": plan.key},

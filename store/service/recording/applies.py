@@ -26,6 +26,7 @@ from store.terraform.files import as_utf8
 from store.terraform.stream import ApplyLog, read_apply
 
 _PLANS_CONSIDERED = 200
+_REVERTS = "The ID of the finding that this targeted apply undid, if it changed nothing else."
 _HINT = "Name the plan with `plan=ID`, using the ID that its upload replied with"
 
 
@@ -38,6 +39,7 @@ class ApplyDetails(OneStack, frozen=True, kw_only=True):
     lineage: Name | None = None
     serial_before: Number | None = None
     serial_after: Number | None = None
+    reverts: Annotated[str, Meta(pattern=r"^[0-9a-f]{16}\Z", description=_REVERTS)] | None = None
 
 
 def record_apply(store: Store, upload: Upload, details: ApplyDetails) -> ApplyReceipt:
@@ -91,6 +93,8 @@ def _described(
     store: Store, stack: StackSummary, plan: LogEvent, details: ApplyDetails, log: ApplyLog | None
 ) -> types.ApplyRecorded:
     record, planned = record_of(store, plan.position), reference(plan)
+    if details.reverts and not (record.targeted and record.mode == "normal"):
+        raise BadRequestError("`reverts` is only for the apply of a targeted plan whose mode is normal")
     lineage = details.lineage or record.lineage
     before = record.serial if details.serial_before is None else details.serial_before
     log = log or ApplyLog(status=details.status or "failed")
@@ -105,6 +109,7 @@ def _described(
         plan=planned,
         status=status,
         targeted=record.targeted or log.targeted,
+        reverts=details.reverts,
         joins=joins,
         late=joins is None and run_order.is_late(stack, planned, *serials),
         run=details.run or record.run,

@@ -1,5 +1,6 @@
 """Whether a plan can be compared with its stack's baseline."""
 
+from store.events.run_order import follows
 from store.events.stack import StackSummary
 from store.events.types import PlanRecorded
 from store.service.store import Store
@@ -16,11 +17,13 @@ def incomparable(store: Store, stack: StackSummary, plan: Plan, record: PlanReco
     """Returns why the plan cannot be compared with the stack's baseline, or None if it can."""
     last = stack.last_apply
     destroyed = stack.baseline is None and last is not None and stack.baseline_order >= last.order
-    if record.check and last and last.plan is None and not stack.converged and not destroyed:
+    # A revert may run from an edited folder, so its replan is compared as any other plan is.
+    is_after_revert = is_replan and last is not None and last.reverts is not None
+    if record.check and follows(stack) == "observed apply" and not destroyed:
         return None
     if stack.baseline is None:
         return "The stack was destroyed." if destroyed else "There is no applied or empty plan to compare with yet."
-    if is_replan:
+    if is_replan and not is_after_revert:
         return None
     baseline = record_of(store, stack.adopted or stack.baseline)
     if not _same_configuration(store, baseline, record, plan):

@@ -99,14 +99,17 @@ def _rival(store: Store, stack: StackSummary, other: StackSummary) -> RivalStack
 def load_apply(store: Store, apply: Apply, schemas: Schemas) -> ApplyRecord:
     record = record_of(store, apply.plan) if apply.plan else None
     recorded = store.event(apply.recorded_at).data_as(types.ApplyRecorded) if apply.recorded_at else None
+    plan = load_plan(store, record) if record else None
+    written = (it.address for it in (plan.changes if plan else ()) if it.mode == "managed")
     return ApplyRecord(
         position=apply.order,
-        plan=load_plan(store, record) if record else None,
+        plan=plan,
         log=load_log(store, recorded) if recorded else None,
         state_before=state_at(store, apply.version_before, schemas),
         state_after=state_at(store, apply.version_after, schemas),
         succeeded=apply.status == "succeeded" if apply.status else None,
         providers=record.providers if record else {},
+        reverted=next(written, "") if apply.reverts else None,
     )
 
 
@@ -143,7 +146,13 @@ def prior_findings(store: Store, stack: StackSummary, findings: list[TrackedFind
             severity=record.severity,
             certainty=record.certainty,
             apply_again_helps=record.apply_again_helps,
-            applies_since=max(stack.apply_count - finding.applies_seen, 0),
+            applies_since=_applies_since(stack, finding),
         )
         for finding, record in ((finding, finding.record) for finding in findings)
     ]
+
+
+def _applies_since(stack: StackSummary, finding: TrackedFinding) -> int:
+    """The revert of another finding made no attempt on this one, so it does not count."""
+    count = max(stack.apply_count - finding.applies_seen, 0)
+    return count - sum(it.reverts not in (None, finding.record.id) for it in stack.applies[:count])

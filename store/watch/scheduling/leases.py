@@ -119,14 +119,18 @@ def _take(name: str, by: Principal, wanted: Claim, append: Append) -> Lease | No
 def _commits(append: Append, stack: StackSummary) -> tuple[str, ...]:
     """An empty plan since the last apply is the baseline, so its commit comes first."""
     found = []
-    if stack.adopted and stack.adopted.position > (stack.last_apply.order if stack.last_apply else 0):
+    # A revert may have run from any commit, and applied none of its work.
+    last = next((it for it in stack.applies if not it.reverts), None)
+    applied_at = last.order if last else 0
+    if stack.adopted and stack.adopted.position > applied_at:
         found.append(append.event(stack.adopted.position).data_as(types.PlanRecorded).commit)
-    if stack.converged and (plan := plan_record(append.event(stack.converged.position))):
+    is_current = stack.baseline_order > applied_at
+    if stack.baseline and is_current and (plan := plan_record(append.event(stack.baseline.position))):
         found.append(plan.commit)
-    if stack.last_apply and stack.last_apply.recorded_at and stack.last_apply.plan:
-        applied = plan_record(append.event(stack.last_apply.plan.position))
+    if last and last.recorded_at and last.plan:
+        applied = plan_record(append.event(last.plan.position))
         found.append(applied.commit if applied else None)
-        found.append(append.event(stack.last_apply.recorded_at).data_as(types.ApplyRecorded).commit)
+        found.append(append.event(last.recorded_at).data_as(types.ApplyRecorded).commit)
     return tuple(dict.fromkeys(filter(None, found)))
 
 
