@@ -52,6 +52,7 @@ def prove_fixes(
     judgement: Judgement,
     *,
     named: Collection[str] = (),
+    skipped: Collection[str] = (),
     adopt: bool = False,
     write: bool = False,
 ) -> FixOutcome:
@@ -61,6 +62,7 @@ def prove_fixes(
     if judgement.pending:
         notes.append("The plan also holds work that is not applied yet. `driftlog check` lists it.")
     asked = [it for it in judgement.findings if (it.id in named if named else it.status == "open")]
+    asked = [it for it in asked if it.id not in skipped]
     # A knock-on is fixed at its root.
     wanted = {it.id for it in asked} | {it.root for it in asked}
     candidates = Candidates([it for it in judgement.findings if it.id in wanted], named, adopt=adopt)

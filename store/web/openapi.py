@@ -33,7 +33,8 @@ def document(routes: Sequence[Route]) -> Node:
     reference = dict(zip(shapes, references, strict=True)).__getitem__
 
     def schema_of(shape: type) -> Node:
-        return components[reference(shape)["$ref"].rpartition("/")[2]]
+        schema: Node = components[reference(shape)["$ref"].rpartition("/")[2]]
+        return schema
 
     # Conditions, and not a closed list, because a later release may add types.
     schema_of(Event)["allOf"] = [

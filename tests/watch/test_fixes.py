@@ -14,7 +14,7 @@ from tests.watch.support import STEADY, script
 
 pytestmark = pytest.mark.sqlite_only
 
-RESPELT = 'resource "lab_resource_group" "main" {\n  location = "West Europe"\n}\n'
+RESPELT = 'resource "lab_resource_group" "main" {\n  name = "main"\n  location = "West Europe"\n}\n'
 OPEN = Finding(
     id="a", stack="s", address="x.a", path="p", cause="c", status="open", remedies=[Remedy(id="1", action="set")]
 )
