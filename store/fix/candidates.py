@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from store.contract.findings import Finding, Remedy
 from store.fix import policy
 from store.fix.edits import CannotEditError
-from store.fix.proof import Baseline
+from store.fix.proof import Baseline, PlannedWork
 from store.fix.secrets import Secrets
 from store.fix.source import Source
 from store.fix.trials import Candidate, patches
@@ -23,13 +24,15 @@ class Candidates:
         self.remedies = {it.id: self._allowed(it) for it in findings}
         self.patches: dict[str, list[Candidate]] = {}
 
-    def make_patches(self, source: Source, secrets: Secrets) -> None:
+    def make_patches(self, source: Source, secrets: Secrets, judged: PlannedWork) -> None:
         for finding in self.findings:
             found: list[Candidate] = []
             for remedy in self.remedies[finding.id]:
+                is_out_of_turn = _is_out_of_turn(finding, remedy, judged)
                 try:
                     for rank, patch in enumerate(patches(source, finding, remedy)):
-                        candidate = Candidate(finding, remedy, rank, patch)
+                        needs_apply = patch.needs_apply or is_out_of_turn
+                        candidate = Candidate(finding, remedy, rank, replace(patch, needs_apply=needs_apply))
                         if objection := self._objection(candidate, secrets):
                             self.reasons[finding.id].append(objection)
                         else:
@@ -40,7 +43,9 @@ class Candidates:
 
     def keep_shown_by(self, baseline: Baseline) -> None:
         for finding in self.findings:
-            if finding.planned and not baseline.shows(finding) and self.patches.pop(finding.id):
+            own = self.patches[finding.id]
+            if not baseline.shows(finding) and any(it.is_provable for it in own):
+                self.patches[finding.id] = [it for it in own if not it.is_provable]
                 self.reasons[finding.id].append("The plan of a copy does not show it, so no edit can be proved.")
 
     def _allowed(self, finding: Finding) -> list[Remedy]:
@@ -62,3 +67,12 @@ class Candidates:
         if not candidate.is_provable and candidate.finding.id not in self._named:
             return f"No plan can prove its edit, so it is written only by name: {policy.by_name(candidate.finding)}."
         return None
+
+
+def _is_out_of_turn(finding: Finding, remedy: Remedy, judged: PlannedWork) -> bool:
+    """Two owners undo each other in turn. A plan can prove only the edit of the one that it would change.
+
+    What the other has lost comes back with an apply, so a plan that still shows that refutes nothing.
+    """
+    is_own_turn = remedy.address in ("", finding.address) and judged.at(finding.address) is not None
+    return finding.cause == "ownership-conflict" and not is_own_turn

@@ -6,7 +6,7 @@ from store.contract.findings import Finding, Remedy
 from store.drift.causes import FROM_OUTSIDE
 
 VALUE_ACTIONS = ("set", "unset", "move")
-STRUCTURAL_ACTIONS = ("ignore", "forget", "import", "stabilise")
+STRUCTURAL_ACTIONS = ("ignore", "forget", "import", "stabilise", "encode")
 
 
 def edits_source(remedy: Remedy) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from store.contract.findings import Finding
+from store.drift.causes import FROM_OUTSIDE
 from store.fix.candidates import SILENT, Candidates
 from store.fix.outcome import FindingFix
 from store.fix.search import Search
@@ -36,6 +37,8 @@ class Results:
         )
         if own:
             caveat = [] if is_gone else [_UNPROVED if finding.planned else SILENT]
+            if caveat and self.search and self.search.replaces(finding):
+                caveat.append(f"That apply destroys and recreates {finding.address}.")
             summary = self.worded(own.patch.summary)
             return replace(result, action=own.remedy.action, summary=summary, reasons=tried + caveat)
         if is_gone:
@@ -44,6 +47,8 @@ class Results:
         if finding.root:
             reasons.append(f"It follows from finding {finding.root}.")
         reasons = list(dict.fromkeys(reasons)) or ["No edit of the source is known to help."]
+        if finding.planned and finding.cause in FROM_OUTSIDE:
+            reasons.append(f"To undo the change instead, run `driftlog revert {finding.id}`.")
         return replace(result, reasons=reasons, advice=finding.fix)
 
     def settled(self) -> Iterator[tuple[Candidate, bool, str]]:

@@ -83,8 +83,8 @@ def _prove(
     *,
     write: bool,
 ) -> FixOutcome:
-    judged = read_plan(planned.file.json)
-    secrets = Secrets(judged)
+    plan = read_plan(planned.file.json)
+    judged, secrets = PlannedWork(plan), Secrets(plan)
     if not any(candidates.remedies.values()):
         return _outcome(session, Results(candidates, secrets.public))
 
@@ -93,13 +93,13 @@ def _prove(
     def worded(text: str) -> str:
         return secrets.public(trials.copy.in_users_terms(text))
 
-    candidates.make_patches(trials.source(), secrets)
+    candidates.make_patches(trials.source(), secrets, judged)
     if not any(candidates.patches.values()):
         return _outcome(session, Results(candidates, worded))
 
     session.reporter.step("Planning a copy of the stack, without an edit.")
     try:
-        baseline = Baseline(PlannedWork(judged), trials.plan(), judgement)
+        baseline = Baseline(judged, trials.plan(), judgement)
     except PlanFailedError as error:
         raise ToolError(f"A copy of the stack cannot be planned, even without an edit: {worded(str(error))}") from error
     candidates.keep_shown_by(baseline)

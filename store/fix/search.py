@@ -39,7 +39,18 @@ class Search:
             self._attempt([own.pop(0) for own in ready])
 
     def is_gone(self, finding: Finding) -> bool:
-        return self._baseline.is_gone(finding, self.plan)
+        return self._baseline.is_gone(finding, self.plan) or self._has_lost_its_rival(finding)
+
+    def replaces(self, finding: Finding) -> bool:
+        work = self.plan.at(finding.address)
+        return work is not None and work.action == "replace"
+
+    def _has_lost_its_rival(self, finding: Finding) -> bool:
+        """Two owners undo each other in turn, so one plan shows only one of their findings."""
+        if finding.cause != "ownership-conflict" or self.plan.at(finding.address) is not None:
+            return False
+        rivals = (it.finding for it in self.accepted if it.finding.cause == finding.cause)
+        return any(it.address == finding.source and self._baseline.is_gone(it, self.plan) for it in rivals)
 
     def _is_settled(self, candidate: Candidate) -> bool:
         finding = candidate.finding

@@ -142,18 +142,17 @@ def _move(rewriter: BlockRewriter, block: Term, remedy: Remedy, was: Value) -> R
     term = members(parent).get(path[-1])
     if term is None:
         raise CannotEditError(f"{remedy.path} is not written out, so it cannot be moved.")
-    value = _value(remedy.value) if remedy.value is not None else plain(term) if has_unknown(was) else was
+    keeps_value = remedy.value is None or _value(remedy.value) is ABSENT
+    value = _value(remedy.value) if not keeps_value else plain(term) if has_unknown(was) else was
     place, is_beside = term.place, path[:-1] == target[:-1] and target[-1] not in members(parent)
     item = place.syntax.parent if place and place.syntax else None
     is_renamed = (
-        is_beside
-        and remedy.value is None
-        and rewriter.permission(parent, None, [parent, members(block)[path[0]]], False)
+        is_beside and keeps_value and rewriter.permission(parent, None, [parent, members(block)[path[0]]], False)
     )
     if is_renamed and place and item and item.type in ("attribute", "object_elem"):
         name = style_at(place).key(str(target[-1]))
         return Rewrite([place.text.layout.replace(item.children[0], name.encode())], [place])
-    if has_unknown(value):
+    if value is ABSENT or has_unknown(value):
         raise CannotEditError(f"{remedy.path} cannot be renamed, and its value is secret or not known.")
     return rewriter.rewrite(block, _both(at_path(path, Change(was, ABSENT)), at_path(target, Change(wanted=value))))
 

@@ -65,6 +65,8 @@ def test_a_spelling_is_fixed_an_outside_change_is_adopted_on_request_and_a_secre
         "lab_setting.size": "left",
         "lab_setting.login": "left",
     }
+    size = next(it for it in outcome["findings"] if it["address"] == "lab_setting.size")
+    assert f"driftlog revert {size['id']}" in size["reasons"][-1]
     assert (outcome["files"], outcome["plans"], outcome["written"]) == (["../prod.tfvars"], 2, False)
     assert contents(workspace.folder) == before
     git_apply(workspace.folder, outcome)
@@ -126,3 +128,16 @@ def test_what_cannot_be_proved_or_found_is_a_failure(terraform):
     assert "not applied yet" in terraform.driftlog("fix").stderr
     terraform.write("resource {")
     assert "plan failed" in terraform.json("fix", expect=1)["problem"]
+
+
+def test_an_edit_that_needs_an_apply_is_written_only_by_name_and_warns_of_a_replacement(terraform):
+    source = 'resource "terraform_data" "hashed" {\n  triggers_replace = sha1(local.now)\n}\n'
+    source += "locals {\n  now = timestamp()\n}\n"
+    [finding] = terraform.init(source).apply(expect=2)["findings"]
+    assert terraform.json("fix", "--write", expect=2)["diff"] == ""
+
+    [result] = terraform.json("fix", finding["id"], "--write", expect=2)["findings"]
+    assert result["status"] == "unproved"
+    assert result["reasons"][-1] == "That apply destroys and recreates terraform_data.hashed."
+    assert terraform.event_types("fix.*") == []
+    assert terraform.apply()["verdict"] == "converged"

@@ -1,6 +1,10 @@
+from typing import get_args
+
 import pytest
 
 from store.contract.findings import Finding, Remedy
+from store.drift.remedies import Action
+from store.fix import policy
 from store.fix.candidates import Candidates
 
 SECRET = {"sensitive": True, "fingerprint": "abc"}
@@ -29,3 +33,8 @@ def test_what_is_tried_without_being_asked_for(cause, planned, remedy, tried):
         candidates = Candidates([finding], ["f"] if way == "named" else [], adopt=way == "adopt")
         assert candidates.remedies["f"] == ([remedy] if way in tried else [])
         assert way in tried or candidates.reasons["f"]
+
+
+def test_every_action_that_the_daemon_sends_is_written_or_is_known_to_leave_the_source_alone():
+    left = {it for it in get_args(Action) if not policy.edits_source(Remedy(action=it))}
+    assert left == {"apply", "wait", "undo", "report", "fix-root", "manual"}

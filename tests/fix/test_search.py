@@ -4,13 +4,16 @@ import os
 import subprocess
 
 import pytest
+from msgspec.structs import replace
 
 from store.contract.findings import Finding, Judgement, Remedy
 from store.errors import TooLargeError
 from store.fix import copies
+from store.fix.candidates import Candidates
 from store.fix.edits import Edit, Patch
 from store.fix.proof import Baseline, PlannedWork
 from store.fix.search import Search
+from store.fix.secrets import Secrets
 from store.fix.trials import Candidate, Trials
 from store.pipeline.reporter import Reporter
 from store.pipeline.tools.arguments import Arguments
@@ -91,6 +94,34 @@ def test_each_bad_patch_is_told_from_a_good_one_and_the_next_is_tried(search):
     assert done.rejected["a"] == []
     (edited,) = trials.edit(done.accepted).values()
     assert edited.decode() == SOURCE.replace("a-new", "a-old").replace("b-new", "b-old")
+
+
+def test_the_finding_of_an_owner_whose_rival_gives_way_goes_with_it(search, monkeypatch):
+    monkeypatch.setitem(FINDINGS, "a", replace(FINDINGS["a"], cause="ownership-conflict"))
+    done, _ = search(a=[{"a-new": "a-old"}])
+    rival = replace(FINDINGS["a"], id="steady", address="terraform_data.steady", source="terraform_data.a")
+    assert done.is_gone(rival)
+    assert not done.is_gone(replace(rival, source="terraform_data.b"))
+    assert not done.is_gone(replace(rival, address="terraform_data.waiting"))
+
+
+@pytest.mark.parametrize(
+    ("address", "edited", "is_provable"), [("a", "a", True), ("a", "steady", False), ("steady", "steady", False)]
+)
+def test_of_two_owners_only_the_one_that_the_plan_changes_can_be_proved(
+    planned, tmp_path, address, edited, is_provable
+):
+    remedy = Remedy(action="ignore", address=f"terraform_data.{edited}", path="input", prescribed=True)
+    finding = replace(FINDINGS["a"], address=f"terraform_data.{address}", cause="ownership-conflict", remedies=[remedy])
+    trials, plan = Trials(*planned, tmp_path), read_plan(planned[1].json)
+    (trials.copy.folder / "main.tf").write_text(SOURCE.replace("{ ", "{\n  ").replace(" }", "\n}"))
+    judgement = Judgement(id="p", position=1, empty=False, verdict="drifted", findings=[finding])
+
+    candidates = Candidates([finding], ["a"], adopt=False)
+    candidates.make_patches(trials.source(), Secrets(plan), PlannedWork(plan))
+    candidates.keep_shown_by(Baseline(PlannedWork(plan), PlannedWork(plan), judgement))
+
+    assert [it.is_provable for it in candidates.patches["a"]] == [is_provable]
 
 
 def test_a_run_stops_at_its_limit_of_plans(search, monkeypatch):

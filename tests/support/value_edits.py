@@ -27,6 +27,8 @@ def write(folder, files):
 
 
 def patches(folder, path, value=None, *, was=UNKNOWN, address="x.a", action="set", given=(), planned=True, **fields):
+    # The daemon sends a remedy that has no value with the marker for an absent one.
+    value = {"absent": True} if value is None and action == "move" else value
     remedy = Remedy(action=action, address=address, path=path, value=value, **{"adopts": True} | fields)
     finding = Finding(
         id="f", stack="s", address=address, path=path, cause="", status="open", after=was, planned=planned
