@@ -46,6 +46,8 @@ class Results:
         reasons = [*tried, *map(self.worded, self.candidates.reasons[finding.id])]
         if finding.root:
             reasons.append(f"It follows from finding {finding.root}.")
+        if self.search and (rival := self.search.rival_of(finding)):
+            reasons.append(f"Finding {rival.id}, of the other owner, has an edit. Apply that, and check again.")
         reasons = list(dict.fromkeys(reasons)) or ["No edit of the source is known to help."]
         if finding.planned and finding.cause in FROM_OUTSIDE:
             reasons.append(f"To undo the change instead, run `driftlog revert {finding.id}`.")

@@ -36,10 +36,22 @@ class Search:
         while queues := {finding: own for finding, own in queues.items() if own and not self._is_settled(own[0])}:
             # A knock-on waits for its root, with which it may go.
             ready = [own for own in queues.values() if own[0].finding.root not in queues] or list(queues.values())
-            self._attempt([own.pop(0) for own in ready])
+            batch: list[Candidate] = []
+            for own in sorted(ready, key=lambda own: not own[0].is_provable):
+                if not any(_both_give_way(own[0], it) for it in batch):
+                    batch.append(own.pop(0))
+            self._attempt(batch)
 
     def is_gone(self, finding: Finding) -> bool:
+        # An edit that needs an apply may trade the finding's diff for one of its own.
+        unsettled = {it.finding.address for it in self.accepted if not it.is_provable}
+        if finding.address in unsettled and self._has_work(finding.address):
+            return False
         return self._baseline.is_gone(finding, self.plan) or self._has_lost_its_rival(finding)
+
+    def rival_of(self, finding: Finding) -> Finding | None:
+        """Return the finding of the object's other owner, if that one has an edit."""
+        return next((it.finding for it in self.accepted if _are_rivals(it.finding, finding)), None)
 
     def replaces(self, finding: Finding) -> bool:
         work = self.plan.at(finding.address)
@@ -47,14 +59,17 @@ class Search:
 
     def _has_lost_its_rival(self, finding: Finding) -> bool:
         """Two owners undo each other in turn, so one plan shows only one of their findings."""
-        if finding.cause != "ownership-conflict" or self.plan.at(finding.address) is not None:
-            return False
-        rivals = (it.finding for it in self.accepted if it.finding.cause == finding.cause)
-        return any(it.address == finding.source and self._baseline.is_gone(it, self.plan) for it in rivals)
+        rivals = (it for it in self.accepted if it.is_provable and _are_rivals(it.finding, finding))
+        return any(not (self._has_work(it.finding.address) or self._has_work(finding.address)) for it in rivals)
+
+    def _has_work(self, address: str) -> bool:
+        work = self.plan.at(address)
+        return work is not None and work.differs_at(())
 
     def _is_settled(self, candidate: Candidate) -> bool:
         finding = candidate.finding
-        return self.is_gone(finding) or any(it.finding is finding for it in self.accepted)
+        is_served = any(it.finding is finding or _both_give_way(it, candidate) for it in self.accepted)
+        return is_served or self.is_gone(finding)
 
     def _attempt(self, batch: list[Candidate]) -> None:
         if not (batch := [it for it in batch if not self._is_settled(it)]):
@@ -103,3 +118,13 @@ class Search:
 
     def _reject(self, rejection: Rejection) -> None:
         self.rejected[rejection.candidate.finding.id].append(rejection)
+
+
+def _are_rivals(one: Finding, other: Finding) -> bool:
+    is_named = one.source == other.address or other.source == one.address
+    return is_named and one.cause == other.cause == "ownership-conflict"
+
+
+def _both_give_way(one: Candidate, other: Candidate) -> bool:
+    """Once one owner is forgotten the other has to stay, or nothing would manage the object."""
+    return "forget" in (one.remedy.action, other.remedy.action) and _are_rivals(one.finding, other.finding)

@@ -141,3 +141,16 @@ def test_an_edit_that_needs_an_apply_is_written_only_by_name_and_warns_of_a_repl
     assert result["reasons"][-1] == "That apply destroys and recreates terraform_data.hashed."
     assert terraform.event_types("fix.*") == []
     assert terraform.apply()["verdict"] == "converged"
+
+
+def test_of_two_blocks_for_one_object_only_one_is_forgotten(terraform):
+    block = 'resource "lab_setting" "{0}" {{\n  name  = "shared"\n  value = "{0}"\n{1}}}\n'
+    terraform.init(block.format("one", "") + block.format("two", "  depends_on = [lab_setting.one]\n"), lab=True)
+    findings = [terraform.apply(expect=2) for _ in range(2)][-1]["findings"]
+    assert [it["cause"] for it in findings] == ["ownership-conflict"] * 2
+
+    outcome = terraform.json("fix", *(it["id"] for it in findings), "--write")
+    assert sorted(str(it["action"]) for it in outcome["findings"]) == ["None", "forget"]
+    assert terraform.apply()["verdict"] == "converged"
+    assert len(terraform.run("state", "list").stdout.split()) == 1
+    assert "setting/shared" in (terraform.folder / "remote.json").read_text()

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from msgspec.structs import replace
 
-from store.contract.findings import Finding, Judgement, Remedy
+from store.contract.findings import Finding, Judgement, Remedy, Unapplied
 from store.errors import TooLargeError
 from store.fix import copies
 from store.fix.candidates import Candidates
@@ -122,6 +122,21 @@ def test_of_two_owners_only_the_one_that_the_plan_changes_can_be_proved(
     candidates.keep_shown_by(Baseline(PlannedWork(plan), PlannedWork(plan), judgement))
 
     assert [it.is_provable for it in candidates.patches["a"]] == [is_provable]
+
+
+def test_an_edit_that_needs_an_apply_is_no_proof_while_its_resource_changes(planned, tmp_path):
+    trials, finding = Trials(*planned, tmp_path), FINDINGS["a"]
+    pending = [Unapplied(kind="unapplied", address=finding.address, path="triggers_replace")]
+    judgement = Judgement(id="p", position=1, empty=False, verdict="pending", findings=[finding], unapplied=pending)
+    done = Search(trials, Baseline(PlannedWork(read_plan(planned[1].json)), trials.plan(), judgement), Reporter())
+    start = SOURCE.index('{ input = "a-new" }')
+    edit = Edit(
+        trials.copy.folder / "main.tf", start, SOURCE.index("\n"), b'{\ninput = "a-old"\ntriggers_replace = 1\n}'
+    )
+    done.accepted = [Candidate(finding, Remedy(action="move"), 0, Patch((edit,), "", needs_apply=True))]
+    trials.edit(done.accepted)
+    done.plan = trials.plan()
+    assert not done.is_gone(finding)
 
 
 def test_a_run_stops_at_its_limit_of_plans(search, monkeypatch):
