@@ -79,6 +79,24 @@ def own_states():
     return [state(serial, things | {"n1": {"size": serial}}, sensitive=["password"]) for serial in (1, 2, 3)]
 
 
+def fix_and_revert(daemon):
+    wire, wanted = Stack(daemon, "fixed"), {name: {"location": "West Europe"} for name in "ab"}
+    wire.apply(wire.plan({}, wanted))
+    # A judgement that repeats its findings refers to the earlier one.
+    for _ in range(2):
+        judged = wire.plan({name: {"location": "westeurope"} for name in wanted}, wanted)
+    patch = '--- a/main.tf\n+++ b/main.tf\n@@ -2 +2 @@\n-  location = "West Europe"\n+  location = "westeurope"\n'
+    for finding, proved in zip(judged["findings"], (True, False), strict=True):
+        named = {"finding": finding["id"], "plan": judged["id"], "remedy": finding["remedies"][0]["id"]}
+        daemon.post("/v1/fixes", json=named | {"proved": proved, "patch": patch, "reason": "So."}, stack=wire.name)
+
+    wire, applied, drifted = Stack(daemon, "reverted"), {"a": {"size": 1}}, {"a": {"size": 2}}
+    wire.deploy(applied)
+    [finding] = wire.plan(drifted, applied, stored=applied)["findings"]
+    wire.apply(wire.plan(drifted, applied, stored=applied, targeted="true"), reverts=finding["id"])
+    wire.plan(applied, applied)
+
+
 def live_a_little(daemon):
     for name in ("late-computed", "sensitive-volatile", "set-with-computed", "set-unknown-faulty"):
         list(send_case(daemon, name, f"cases/{name}"))
@@ -90,6 +108,8 @@ def live_a_little(daemon):
     daemon.post("/v1/mutes", json={"stack": "cases/*", "cause": "volatile-value", "reason": "known"})
     daemon.post("/v1/accepts", json={"stack": "cases/set-with-computed/main", "reason": "reported"})
     daemon.post("/v1/webhooks", json={"url": daemon.url, "stacks": ["no-such-stack"]})
+    fix_and_revert(daemon)
+    daemon.client(None).post("/ui/sign-in", data={"token": daemon.token})
     daemon.cli("prune", "--keep", "2", "--stack", "own", *daemon.location)
     return daemon.new_token("state:read")
 
