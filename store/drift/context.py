@@ -262,6 +262,11 @@ class PlanContext:
         """Yield what each apply did to the resource, newest first."""
         return (write for apply in self.evidence.applies if (write := self.write_in(apply, address)))
 
+    def failed_at(self, address: str) -> bool:
+        """Tell whether the last apply reported an error for this resource."""
+        log = self.last_apply.log if self.last_apply else None
+        return log is not None and address in log.errored
+
     def last_write(self, address: str) -> Write | None:
         """Return what the last apply did to the resource, unless an empty plan has followed it."""
         return self.write_in(self.last_apply, address) if self.last_apply and not self.evidence.converged else None

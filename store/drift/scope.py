@@ -37,6 +37,9 @@ class Scope:
 
     def _stands_alone(self, found: Diagnosis) -> bool:
         context, address = self._context, found.address
+        if found.rule == "lost-from-state" and context.failed_at(address):
+            # A `state rm` is someone's choice, until the create that follows it cannot succeed.
+            return True
         if address in context.evidence.edited_by_hand:
             # A rollback can put back what has long been gone, but what an apply created was real.
             made = (it for it in context.evidence.unrecorded if it.state_before.get(address) is None)

@@ -154,3 +154,23 @@ def test_of_two_blocks_for_one_object_only_one_is_forgotten(terraform):
     assert terraform.apply()["verdict"] == "converged"
     assert len(terraform.run("state", "list").stdout.split()) == 1
     assert "setting/shared" in (terraform.folder / "remote.json").read_text()
+
+
+@pytest.mark.parametrize("backend", ["http", "local"])
+def test_what_left_the_state_and_cannot_be_created_again_is_imported(terraform, backend):
+    source = "".join(f'resource "lab_unique" "{name}" {{\n  name = "{name}"\n}}\n' for name in ("kept", "lost"))
+    terraform.init(source, lab=True, backend=backend).apply()
+    terraform.run("state", "rm", "lab_unique.lost")
+    [finding] = terraform.apply(expect=1)["findings"]
+
+    [result] = terraform.json("fix", finding["id"], "--write")["findings"]
+    assert (result["action"], result["status"]) == ("import", "fixed")
+    assert 'id = "unique/lost"' in (terraform.folder / "main.tf").read_text()
+    assert terraform.apply()["verdict"] == "converged"
+
+
+def test_what_was_moved_in_the_state_is_not_imported_beside_its_own_destruction(terraform):
+    terraform.init('resource "lab_unique" "a" {\n  name = "a"\n}\n', lab=True).apply()
+    terraform.run("state", "mv", "lab_unique.a", "lab_unique.b")
+    terraform.apply("-target=lab_unique.a", expect=1)
+    assert "import" not in json.dumps(terraform.json("check", expect=None)["findings"])

@@ -60,6 +60,7 @@ class Resource:
     """A well-behaved resource. Subclasses each break one thing."""
 
     legacy = False  # True is what every SDKv2 provider sends
+    is_unique = False
     attrs, blocks = (), ()
 
     def plan(self, prior, planned, config):
@@ -79,6 +80,12 @@ class Resource:
 
 class Setting(Resource):
     attrs = (attr("value", STR, "r"),)
+
+
+class Unique(Resource):
+    """The service refuses a second object of one name."""
+
+    is_unique = True
 
 
 class Token(Resource):
@@ -240,6 +247,7 @@ class ResourceGroupOnRead(ResourceGroup):
 
 TYPES = {
     "lab_setting": Setting(),
+    "lab_unique": Unique(),
     "lab_token": Token(),
     "lab_token_strict": TokenStrict(),
     "lab_cdn": Cdn(),
@@ -307,6 +315,10 @@ class Provider(rpc.ProviderServicer):
             stored = load().get(decode(req.current_state)["id"])
         return pb.ReadResource.Response(new_state=encode(stored and TYPES[req.type_name].read(stored)))
 
+    def ImportResourceState(self, req, ctx):
+        found = pb.ImportResourceState.ImportedResource(type_name=req.type_name, state=encode(load()[req.id]))
+        return pb.ImportResourceState.Response(imported_resources=[found])
+
     def PlanResourceChange(self, req, ctx):
         t, prior, planned = TYPES[req.type_name], decode(req.prior_state), decode(req.proposed_new_state)
         if planned is not None:
@@ -331,6 +343,9 @@ class Provider(rpc.ProviderServicer):
                 remote.pop(prior["id"], None)
             else:
                 planned["id"] = prior["id"] if prior else f"{req.type_name[4:]}/{planned['name']}"
+                if t.is_unique and not prior and planned["id"] in remote:
+                    error = pb.Diagnostic(severity=pb.Diagnostic.ERROR, summary="It already exists")
+                    return pb.ApplyResourceChange.Response(new_state=encode(None), diagnostics=[error])
                 remote[planned["id"]] = t.write(prior, copy.deepcopy(planned))
                 new = t.applied(planned, remote[planned["id"]])
             REMOTE.write_text(json.dumps(remote, indent=1))

@@ -1,10 +1,12 @@
 """Work on a resource as a whole: creates, deletes, deferred reads, moves and replacements that no attribute forces."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from store.drift.changes.attribute_change import AttributeChange
 from store.drift.changes.blanks import is_blank
 from store.drift.equivalence.traits import guessed, words
+from store.drift.evidence import State
 from store.drift.providers.entries import AttributeEntry
 from store.drift.providers.patterns import names_of
 from store.drift.remedies import ProposedRemedy, say
@@ -95,9 +97,13 @@ def presumed_deleted(change: AttributeChange) -> Conclusion | None:
 
 def lost_from_state(change: AttributeChange) -> Conclusion | None:
     """Explain the create of what an earlier state held, although no refresh has found its object gone."""
-    moves = change.context.evidence.unrecorded if change.entry.change.action == "create" else ()
-    held = next((it for move in moves if (it := move.state_before.get(change.address))), None)
+    states = _states_before_loss(change) if change.entry.change.action == "create" else ()
+    held = next((it for state in states if (it := state.get(change.address))), None)
     if held is None or is_blank(identifier := value_at(held.value, ("id",))):
+        return None
+    # After `state mv` the plan destroys the same object under its new address, which an import would not prevent.
+    twins = (it for it in change.context.plan.changes if it.type == change.entry.type and it is not change.entry)
+    if any(value_at(change.context.before(it), ("id",)) == identifier for it in twins if it.change.action == "delete"):
         return None
     text = f"{change.address} has left the state, as after `state rm`, and the plan would create it a second time."
     remedies = [
@@ -105,6 +111,17 @@ def lost_from_state(change: AttributeChange) -> Conclusion | None:
         say("apply", "If it is gone, apply."),
     ]
     return Conclusion("unexplained", (text,), remedies)
+
+
+def _states_before_loss(change: AttributeChange) -> Iterator[State]:
+    evidence = change.context.evidence
+    yield from (move.state_before for move in evidence.unrecorded)
+    for apply in evidence.applies if change.context.failed_at(change.address) else ():
+        if apply.log is None or change.address not in apply.log.errored:
+            yield apply.state_after or {}
+            return
+        if apply.plan is None or change.context.entry_in(apply.plan.drift, change.address):
+            return  # That plan's refresh may have found the object gone.
 
 
 def _left_over(change: AttributeChange) -> bool:
