@@ -62,7 +62,10 @@ def test_the_fix_workflow_opens_one_pull_request_with_only_the_patch(examples, j
         'if [ "$2" = list ]; then grep -cx "$4" opened || true; else echo "$6" >> opened; fi\n'
     )
     (tmp_path / "bin/gh").chmod(0o755)
-    name, text = "my $(groups).tf", 'resource "lab_resource_group" "main" {\n  location = "West Europe"\n}\n'
+    name, text = (
+        "my $(groups).tf",
+        'resource "lab_resource_group" "main" {\n  name = "m"\n  location = "West Europe"\n}\n',
+    )
     job.write(text, name)
     job.init(lab=True).apply(expect=2)
     env = {"RUNNER_TEMP": tmp_path, "DRIFTLOG_STACK": job.stack, "FINDING": ""}

@@ -222,13 +222,14 @@ def with_download(request, tmp_path):
 
 
 def test_a_finding_in_a_downloaded_module_names_the_input_of_the_users_call(with_download):
-    location, fix, (remedy,) = with_download("name", ProposedRemedy("set", DOWNLOADED, "name", "A"))
+    location, fix, (remedy, traced) = with_download("name", ProposedRemedy("set", DOWNLOADED, "name", "A"))
     assert location == "own/main.tf:3"
     assert fix == (
         f"{DOWNLOADED} is in a downloaded module, which you cannot edit. "
         'Set the input label or prefix of module.own.module.net (own/main.tf:3) so that name comes out as "A".'
     )
     assert (remedy.action, remedy.address, remedy.path) == ("manual", "module.own.module.net", "label")
+    assert (traced.action, traced.value, traced.note) == ("set", "A", ())
 
 
 @pytest.mark.parametrize("action", ["set", "unset", "move", "ignore", "forget"])
@@ -237,7 +238,9 @@ def test_no_edit_of_a_downloaded_module_is_advised(with_download, action):
         "fixed", ProposedRemedy(action, DOWNLOADED, "fixed", "A"), say("apply", "Apply.")
     )
     assert location == "own/main.tf:1"
-    assert [it.action for it in remedies] == ["manual", "apply"]
+    # A value stays as data, because `driftlog fix` may trace it to an input of the call.
+    traced = [action] if action in ("set", "unset") else []
+    assert [it.action for it in remedies] == ["manual", *traced, "apply"]
     assert "a copy of your own" in fix
     assert "lifecycle" not in fix
 

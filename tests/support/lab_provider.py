@@ -4,26 +4,15 @@ Its remote objects are `remote.json` in Terraform's working folder: edit that fi
 `legacy_type_system`, which every SDKv2 provider sets, is what keeps Terraform silent about most of the faults.
 """
 
-import base64
 import copy
-import datetime
 import hashlib
 import json
 import os
-import shutil
-import signal
-import sys
-import tempfile
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import grpc
 import msgpack
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 from tf.gen import tfplugin_pb2 as pb
 from tf.gen import tfplugin_pb2_grpc as rpc
 
@@ -350,51 +339,3 @@ class Provider(rpc.ProviderServicer):
                 new = t.applied(planned, remote[planned["id"]])
             REMOTE.write_text(json.dumps(remote, indent=1))
         return pb.ApplyResourceChange.Response(new_state=encode(new), legacy_type_system=t.legacy)
-
-
-def certificate():
-    key = ec.generate_private_key(ec.SECP256R1())
-    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "localhost")])
-    now, hour = datetime.datetime.now(datetime.UTC), datetime.timedelta(hours=1)
-    cert = (
-        x509.CertificateBuilder(name, name, key.public_key(), x509.random_serial_number(), now - hour, now + hour)
-        .add_extension(x509.SubjectAlternativeName([x509.DNSName("localhost")]), False)
-        .add_extension(x509.BasicConstraints(True, None), True)
-        .sign(key, hashes.SHA256())
-    )
-    pem = serialization.Encoding.PEM
-    return (
-        key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()),
-        cert.public_bytes(pem),
-        cert.public_bytes(serialization.Encoding.DER),
-    )
-
-
-def main():
-    if "TF_PLUGIN_MAGIC_COOKIE" not in os.environ:
-        sys.exit("This is a Terraform plugin; Terraform starts it.")
-    done = threading.Event()
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    server = grpc.server(ThreadPoolExecutor(4))
-    rpc.add_ProviderServicer_to_server(Provider(), server)
-    server.add_generic_rpc_handlers(
-        [
-            grpc.method_handlers_generic_handler(
-                "plugin.GRPCController",
-                {"Shutdown": grpc.unary_unary_rpc_method_handler(lambda req, ctx: done.set() or b"")},
-            )
-        ]
-    )
-    folder, parent = tempfile.mkdtemp(prefix="lab-plugin-"), os.getppid()
-    key, cert, der = certificate()
-    server.add_secure_port(f"unix:{folder}/s", grpc.ssl_server_credentials([(key, cert)]))
-    server.start()
-    print(f"1|6|unix|{folder}/s|grpc|{base64.b64encode(der).decode().rstrip('=')}", flush=True)
-    while not done.wait(1) and os.getppid() == parent:
-        pass
-    shutil.rmtree(folder)
-    os._exit(0)  # Terraform starts it several times a plan, and waits for each to end.
-
-
-if __name__ == "__main__":
-    main()

@@ -3,9 +3,9 @@
 import json
 import os
 import platform
-import shlex
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 from tests.support.daemon import DRIFTLOG
@@ -14,6 +14,12 @@ from tests.support.forking import run_driftlog
 LAB = 'terraform {\n  required_providers {\n    lab = { source = "example.com/lab/lab" }\n  }\n}\n'
 # What a test inherits. The rest would let the machine's own CI, proxy or Terraform settings change the result.
 INHERITED = ("PATH", "LANG", "LC_ALL", "LD_LIBRARY_PATH")
+_LAB_PLUGIN = """#!/bin/bash
+trap '' INT
+exec 3<>/dev/tcp/127.0.0.1/{port}
+printf '%s\\n' "$PWD" "$TF_LOG_SDK_PROTO_DATA_DIR" >&3
+exec /bin/cat <&3
+"""
 
 
 class Workspace:
@@ -90,9 +96,15 @@ def install_lab_provider(plugins):
     machine = {"x86_64": "amd64", "aarch64": "arm64"}.get(platform.machine(), platform.machine())
     program = plugins / f"example.com/lab/lab/0.1.0/{sys.platform}_{machine}/terraform-provider-lab_v0.1.0"
     program.parent.mkdir(parents=True, exist_ok=True)
-    command = shlex.join([sys.executable, str(Path(__file__).with_name("lab_provider.py"))])
-    program.write_text(f"#!/bin/sh\nexec {command}\n")
+    program.write_text(_LAB_PLUGIN.format(port=_lab_port()))
     program.chmod(0o755)
+
+
+@cache
+def _lab_port():
+    command, root = [sys.executable, "-m", "tests.support.lab_plugin"], Path(__file__).parents[2]
+    forker = subprocess.Popen(command, cwd=root, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    return int(forker.stdout.readline())
 
 
 def _ended(done, expect):

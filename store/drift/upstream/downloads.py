@@ -30,10 +30,7 @@ class CallSite:
 
 
 def through_call(remedy: ProposedRemedy, site: CallSite, *, is_first: bool) -> ProposedRemedy:
-    """Reword a remedy as a change to the module's call.
-
-    The module may transform its input, so this is never a mechanical edit.
-    """
+    """Reword a remedy as a change to the module's call. The module may transform its input, so this gives no value."""
     opening = f"{remedy.address} is in a downloaded module, which you cannot edit." if is_first else ""
     words: list[Part] = []
     for sentence in filter(None, [(opening,) if opening else (), *_instead(remedy, site, is_first)]):
