@@ -58,3 +58,22 @@ def test_a_pod_template_edited_before_the_first_plan_is_no_first_value(name):
     plan = plan_of(steady(DEPLOYMENT, now), drift=[entry(DEPLOYMENT, was, now)], config={DEPLOYMENT: {}})
     (found,) = findings(Evidence(plan, schemas=schemas_of("kubernetes_deployment_v1", id="string", spec=shape)))
     assert (found.cause, found.planned) == ("changed-outside", False)
+
+
+@pytest.mark.parametrize(("theirs_applied_at", "cause"), [(10, "changed-outside"), (30, "ownership-conflict")])
+def test_a_namesake_in_another_stack_is_blamed_only_if_it_has_applied_since(theirs_applied_at, cause):
+    def routes(upstream):
+        manifest = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": NAME, "data": {"upstream": upstream}}
+        return {"manifest": manifest, "object": manifest}
+
+    address, ours, theirs = "kubernetes_manifest.routes", routes("blue"), routes("green")
+    found = ours | {"object": theirs["object"]}
+    evidence = Evidence(
+        plan_of(entry(address, found, ours), drift=[entry(address, ours, found)]),
+        applies=[replace(it, position=20) for it in applied(plan_of(entry(address, None, ours)))],
+        converged=plan_of(steady(address, ours)),
+        neighbours=[
+            Neighbour(ForeignName("staging", address), "kubernetes_manifest", theirs, theirs, theirs_applied_at, None)
+        ],
+    )
+    assert only(evidence).cause == cause

@@ -50,7 +50,7 @@ def test_files_as_users_save_them(tmp_path, old):
     assert applied(tmp_path, "main.tf", old).flags == set()
 
 
-@pytest.mark.parametrize("name", ["my file.tf", "größe.tf", 'a"b.tf', "../shared.tf"])
+@pytest.mark.parametrize("name", ["my file.tf", "größe.tf", 'a"b.tf', "../common.tf"])
 def test_any_name_of_a_file(tmp_path, name):
     assert applied(tmp_path, name, b"a = OLD\n").flags == ({"--unsafe-paths"} if ".." in name else set())
 

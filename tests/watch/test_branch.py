@@ -48,9 +48,9 @@ class Repository:
 
 
 def test_only_commits_to_the_stacks_own_source_count(remote):
-    remote.space.write('variable "size" {}\nresource "terraform_data" "a" { input = var.size }\n', "../shared/main.tf")
+    remote.space.write('variable "size" {}\nresource "terraform_data" "a" { input = var.size }\n', "../common/main.tf")
     remote.space.write("size = 1\n", "../sizes.tfvars")
-    root = 'variable "size" {}\nmodule "m" {\n  source = "../shared"\n  size = var.size\n}\n'
+    root = 'variable "size" {}\nmodule "m" {\n  source = "../common"\n  size = var.size\n}\n'
     repository = Repository(remote, root, var_files=["../sizes.tfvars"])
     repository.git("add", "shared", "sizes.tfvars")
     applied = repository.commit(root + "\n")
@@ -59,7 +59,7 @@ def test_only_commits_to_the_stacks_own_source_count(remote):
     assert repository.check(0) == (applied, 0)
 
     repository.commit("size = 2\n", "../sizes.tfvars")
-    newest = repository.commit(sized(1), "../shared/more.tf")
+    newest = repository.commit(sized(1), "../common/more.tf")
     assert repository.check(2) == (applied, 2)
     repository.commit(sized(2), "../neighbour/main.tf")
     assert repository.check(2) == (applied, 2)

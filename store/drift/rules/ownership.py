@@ -79,7 +79,8 @@ def documented_conflict(change: AttributeChange) -> Conclusion | None:
         theirs = change.at(rival.wanted) if path == change.path else value_at(rival.wanted, path)
         if path and alike(theirs, change.wanted):
             continue
-        if _wrote_since(change, rival) or _wants_surplus(change, theirs) or _was_rival(change, rival):
+        is_behind_it = _wants_surplus(change, theirs) and not _came_before_a_clean_read(change, rival)
+        if _wrote_since(change, rival) or is_behind_it or _was_rival(change, rival):
             text = (
                 rival.name,
                 f" writes {change.name if change.path else 'the same object'} too.{CYCLE}",
@@ -164,6 +165,12 @@ def _wrote_since(change: AttributeChange, rival: IndexedResource) -> bool:
         return change.written_meanwhile(rival.address) is not None
     last = context.last_apply
     return (rival.position or 0) > max(last.position if last else 0, context.evidence.previous_position)
+
+
+def _came_before_a_clean_read(change: AttributeChange, rival: IndexedResource) -> bool:
+    """Another stack that has not applied since then did not make the change. It may be in another cluster."""
+    last = change.context.last_apply
+    return rival.position is not None and last is not None and rival.position < last.position and change.settled
 
 
 def _wants_surplus(change: AttributeChange, wanted: Value) -> bool:
