@@ -52,7 +52,7 @@ def test_only_commits_to_the_stacks_own_source_count(remote):
     remote.space.write("size = 1\n", "../sizes.tfvars")
     root = 'variable "size" {}\nmodule "m" {\n  source = "../common"\n  size = var.size\n}\n'
     repository = Repository(remote, root, var_files=["../sizes.tfvars"])
-    repository.git("add", "shared", "sizes.tfvars")
+    repository.git("add", "common", "sizes.tfvars")
     applied = repository.commit(root + "\n")
     remote.space.apply("-var-file=../sizes.tfvars")
     repository.commit(sized(1), "../neighbour/main.tf")
