@@ -264,8 +264,7 @@ class PlanContext:
 
     def failed_at(self, address: str) -> bool:
         """Tell whether the last apply reported an error for this resource."""
-        log = self.last_apply.log if self.last_apply else None
-        return log is not None and address in log.errored
+        return self.last_apply is not None and self.last_apply.failed_at(address)
 
     def last_write(self, address: str) -> Write | None:
         """Return what the last apply did to the resource, unless an empty plan has followed it."""
@@ -298,7 +297,7 @@ class PlanContext:
             return not same(result, self.before(entry))
         if entry.change.action == "update" and apply is self.last_apply:
             now = self.changes.get(entry.address) or self.entry_in(self.plan.unchanged, entry.address)
-            errored = apply.log is not None and entry.address in apply.log.errored
+            errored = apply.failed_at(entry.address)
             return errored and now is not None and not same(self.stored(now), self.before(entry))
         return entry.change.action == "create" and entry.address in self.refreshed
 

@@ -156,7 +156,7 @@ def after_applies(context: PlanContext, found: Diagnosis) -> Diagnosis:
     was_futile = earlier.apply_again_helps is False and earlier.planned and earlier.applies_survived > 0
     if not (earlier.applies_since or was_futile):
         return found
-    failed_here = last.log is not None and found.address in last.log.errored
+    failed_here = last.failed_at(found.address)
     if last.succeeded is False and not (failed_here or found.cause == "plan-mismatch"):
         # The apply may never have come to it, so it proves nothing either way.
         wait = say("apply", "The last apply failed before it settled this. Deal with its error, and then apply.")

@@ -39,6 +39,10 @@ class ApplyRecord:
     # If it was a revert, the address of the one resource that it wrote.
     reverted: str | None = None
 
+    def failed_at(self, address: str) -> bool:
+        """Tell whether its output reported an error for this resource."""
+        return self.log is not None and address in self.log.errored
+
 
 @dataclass(frozen=True)
 class UnrecordedApply:

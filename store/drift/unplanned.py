@@ -68,7 +68,7 @@ def _carried_out(apply: ApplyRecord, entry: ResourceChange) -> bool:
         return True
     if apply.log is None:
         return False
-    return apply.log.completed.get(entry.address, "delete") != "delete" and entry.address not in apply.log.errored
+    return apply.log.completed.get(entry.address, "delete") != "delete" and not apply.failed_at(entry.address)
 
 
 def _stored(replan: Plan) -> dict[str, ResourceChange]:

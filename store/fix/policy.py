@@ -4,6 +4,7 @@ from typing import Any
 
 from store.contract.findings import Finding, Remedy
 from store.drift.causes import FROM_OUTSIDE
+from store.values.redaction import hides_secret
 
 VALUE_ACTIONS = ("set", "unset", "move")
 STRUCTURAL_ACTIONS = ("ignore", "forget", "import", "stabilise", "encode")
@@ -38,6 +39,5 @@ def by_name(finding: Finding) -> str:
 def _holds_secret(shown: Any) -> bool:
     """The daemon sends a fingerprint in place of a secret value or key."""
     if isinstance(shown, dict):
-        hidden = shown.keys() == {"sensitive", "fingerprint"} or any(key.startswith("(sensitive ") for key in shown)
-        return hidden or any(map(_holds_secret, shown.values()))
+        return hides_secret(shown) or any(map(_holds_secret, shown.values()))
     return isinstance(shown, list) and any(map(_holds_secret, shown))

@@ -160,8 +160,7 @@ def _side_effects(outputs: list[str], files: Iterable[Path], folder: Path) -> It
 
 
 def _require_whole_plan(arguments: Arguments) -> None:
-    other = arguments.values("replace") + arguments.values("generate-config-out")
-    if other or arguments.targeted or arguments.mode != "normal" or not arguments.is_on("refresh", default=True):
+    if arguments.values("generate-config-out") or not arguments.is_ordinary:
         raise BadRequestError(
             "Only an ordinary plan of the whole stack proves a fix. Leave out -target, -exclude, -invoke, -replace,"
             " -destroy, -refresh-only, -refresh=false and -generate-config-out."

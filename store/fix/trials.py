@@ -18,6 +18,7 @@ from store.pipeline.session import succeeded
 from store.pipeline.tools.plan_file import PlanFile
 from store.pipeline.tools.tool import Tool, ToolError
 from store.terraform.plan import read_plan
+from store.terraform.stream import Diagnostic
 
 
 class PlanFailedError(ToolError):
@@ -104,13 +105,8 @@ def _touch(one: Edit, other: Edit) -> bool:
     return one.file == other.file and one.start <= other.end and other.start <= one.end
 
 
-class _Diagnostic(msgspec.Struct):
-    severity: str = ""
-    summary: str = ""
-
-
 class _Message(msgspec.Struct):
-    diagnostic: _Diagnostic | None = None
+    diagnostic: Diagnostic | None = None
 
 
 def _errors(output: bytes) -> Iterator[str]:

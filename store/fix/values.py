@@ -23,6 +23,7 @@ from store.fix.tracing.terms import Step, Term, members, plain
 from store.values.codec import MAX_DEPTH
 from store.values.model import ABSENT, UNKNOWN, Value, has_unknown
 from store.values.paths import parse_path, place_of, step_name
+from store.values.redaction import hides_secret
 
 
 @dataclass(frozen=True)
@@ -174,8 +175,9 @@ def _value(shown: Any) -> Value:
     if isinstance(shown, dict):
         if shown == {"absent": True}:
             return ABSENT
-        is_hidden = shown.keys() == {"sensitive", "fingerprint"} or any(it.startswith("(sensitive ") for it in shown)
-        return UNKNOWN if is_hidden or shown == {"unknown": True} else {key: _value(it) for key, it in shown.items()}
+        if hides_secret(shown) or shown == {"unknown": True}:
+            return UNKNOWN
+        return {key: _value(it) for key, it in shown.items()}
     if isinstance(shown, list):
         return [_value(it) for it in shown]
     value: Value = Decimal(repr(shown)) if isinstance(shown, float) else shown

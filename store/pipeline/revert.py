@@ -57,8 +57,7 @@ def revert(client: Client, job: Job, finding: str, *, auto_approve: bool = False
 
 
 def _refuse_other_plans(arguments: Arguments) -> None:
-    is_another = arguments.targeted or arguments.saved_plan or arguments.values("replace")
-    if is_another or arguments.mode != "normal" or not arguments.is_on("refresh", default=True):
+    if arguments.saved_plan or not arguments.is_ordinary:
         raise BadRequestError(
             "revert makes its own plan. It takes no saved plan, -target, -exclude, -invoke, -replace, -destroy,"
             " -refresh-only or -refresh=false, in its arguments or in TF_CLI_ARGS."

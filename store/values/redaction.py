@@ -103,6 +103,11 @@ class Redactor:
         return f"(sensitive {self.fingerprint(key)[:8]})" if self._holds_secret(key) else key
 
 
+def hides_secret(shown: dict[str, Any]) -> bool:
+    """Tell whether a redacted object stands for a secret, or has one as a key. Its members are not searched."""
+    return shown.keys() == {"sensitive", "fingerprint"} or any(key.startswith("(sensitive ") for key in shown)
+
+
 def display(shown: Any, *, fingerprints: bool = False) -> str:
     """Write a redacted value on one line, as HCL would."""
     inner = partial(display, fingerprints=fingerprints)

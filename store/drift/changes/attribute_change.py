@@ -111,8 +111,8 @@ class AttributeChange:
 
     def _failed_to_undo(self, write: Write) -> bool:
         """Many providers save the planned value to the state even when the service has refused it."""
-        earlier, log = self.earlier, write.apply.log
-        if not (log and self.address in log.errored and earlier and earlier.open):
+        earlier = self.earlier
+        if not (write.apply.failed_at(self.address) and earlier and earlier.open):
             return False
         return earlier.cause == "changed-outside" and alike(earlier.before, self.before)
 

@@ -117,7 +117,7 @@ def _states_before_loss(change: AttributeChange) -> Iterator[State]:
     evidence = change.context.evidence
     yield from (move.state_before for move in evidence.unrecorded)
     for apply in evidence.applies if change.context.failed_at(change.address) else ():
-        if apply.log is None or change.address not in apply.log.errored:
+        if not apply.failed_at(change.address):
             yield apply.state_after or {}
             return
         if apply.plan is None or change.context.entry_in(apply.plan.drift, change.address):

@@ -93,6 +93,12 @@ class Arguments:
     def targeted(self) -> bool:
         return any(flag.name in _TARGETS | {"invoke"} for flag in self.flags)
 
+    @property
+    def is_ordinary(self) -> bool:
+        """Tell whether the plan refreshes and covers the whole stack, and asks for no work of its own."""
+        is_whole = not self.targeted and self.is_on("refresh", default=True)
+        return is_whole and self.mode == "normal" and not self.values("replace")
+
     def variables(self) -> list[str]:
         return self._only(_VARIABLES)
 
