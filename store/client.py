@@ -1,5 +1,6 @@
 """The public Python API. docs/api.md describes it."""
 
+from store.contract.digest import Digest
 from store.contract.feed import Event
 from store.contract.findings import Finding, Judgement, PlanWarning, Remedy, Suppressed, Unapplied
 from store.contract.fixes import FixReceipt, FixReport
@@ -17,6 +18,7 @@ from store.pipeline.uploads.client import Client
 
 __all__ = [
     "Client",
+    "Digest",
     "DriftlogError",
     "Event",
     "Finding",

@@ -35,6 +35,17 @@ class PrunedError(DriftlogError):
     status = 410
 
 
+class RenamedError(PrunedError):
+    """A stack was addressed by a name that it no longer has."""
+
+    def __init__(self, name: str, current: str) -> None:
+        super().__init__(
+            f"the stack {name} was renamed to {current}. Use the new name in --stack, in watch entries and in the"
+            " backend block, and then run `terraform init -reconfigure`"
+        )
+        self.current = current
+
+
 class TooLargeError(DriftlogError):
     status = 413
 

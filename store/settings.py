@@ -67,6 +67,8 @@ class Webhook(Section, frozen=True, kw_only=True):
     causes: tuple[str, ...] | None = None
     min_severity: str | None = None
     remind_seconds: Seconds | None = None
+    digest: str | None = None
+    timezone: str | None = None
 
 
 class Checks(Section, frozen=True, kw_only=True):

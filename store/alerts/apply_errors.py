@@ -37,7 +37,7 @@ def apply_errors(store: Store, recorded_at: int) -> Json:
     stored = store.blobs.find(apply.log)
     errors = msgspec.msgpack.decode(stored, type=ApplyLog).errors[:MAX_ERRORS] if stored else []
     plan = load_plan(store, record_of(store, apply.plan), "work") if errors else None
-    schemas, redactor = store.schemas(store.stack(event.stack)), Redactors(store).of(event.stack)
+    schemas, redactor = store.schemas(store.stack_once_named(event.stack)), Redactors(store).of(event.stack)
     shown = [_redacted_error(error, plan, schemas, redactor) for error in errors]
     return {"errors": shown, "error_count": apply.errors, "url": apply.url}
 

@@ -11,6 +11,7 @@ from store.alerts.apply_errors import apply_errors
 from store.alerts.model import (
     CHANGED,
     DETECTED,
+    DIGEST,
     DRIFT_TYPES,
     FIX_TYPES,
     PROVED,
@@ -19,6 +20,7 @@ from store.alerts.model import (
     DeliveryClaim,
     NewDestination,
 )
+from store.contract.digest import Digest
 from store.contract.feed import Event
 from store.contract.findings import EventFinding, Finding
 from store.drift.severity_levels import level, reaches, worst
@@ -32,12 +34,14 @@ from store.projections.findings import findings_by_id
 from store.projections.tables import LIVE
 from store.service.access import DAEMON, Principal
 from store.service.fields import Json
+from store.service.overview.digest import DigestQuery, get_digest
 from store.service.overview.feed import events_shown
 from store.service.store import Store
 from store.service.triage.findings import get_finding, unresolved_findings, with_history
 
 F = TypeVar("F", bound=EventFinding)
 
+_DIGEST_ROWS = 50
 _TEST_REASON = "This is a test message from driftlog. Nothing is wrong."
 
 
@@ -49,6 +53,9 @@ class Alert:
     data: Json
     # By event type, none of them empty, and each with the worst first, and then root causes.
     findings: dict[str, list[Finding]] = field(default_factory=dict)
+    # What the stack was called when it began, for whatever must outlast a rename.
+    first_name: str = ""
+    digest: Digest | None = None
 
     @property
     def is_all_clear(self) -> bool:
@@ -70,6 +77,9 @@ def news(store: Store, wanted: NewDestination, claim: DeliveryClaim, *, only_mat
     A destination that heard of a finding also hears of its changes and its end, even if it no longer matches the
     filters. `only_matching` leaves those out.
     """
+    if claim.type == DIGEST:
+        digest = get_digest(store, _reader(wanted), DigestQuery(since=claim.subject.since, limit=_DIGEST_ROWS))
+        return Alert(DIGEST, "", created_at(claim), {}, digest=digest)
     if not claim.stack:
         return Alert(claim.type, "", created_at(claim), {"reason": _TEST_REASON})
     if claim.type == REMINDER:
@@ -145,9 +155,9 @@ def _matched_earlier(store: Store, wanted: NewDestination, event: Event) -> set[
     if not (wanted.causes or wanted.min_severity) or event.type == DETECTED:
         return set()
     sought = {it.id for it in _loud(event.data["findings"]) if not _fits(wanted, it.cause, it.severity)}
-    found = set[str]()
+    found, names = set[str](), store.stack_once_named(event.stack).names
     with store.database.read() as connection:
-        rows = scan_back(connection, event.position, events.c.stack == event.stack, of_types((DETECTED, CHANGED)))
+        rows = scan_back(connection, event.position, events.c.stack.in_(names), of_types((DETECTED, CHANGED)))
         while sought and (row := next(rows, None)):
             records = [it for it in decoded(row).data_as(DriftEvent).findings if it.id in sought]
             found |= {it.id for it in records if _fits(wanted, it.cause, it.severity)}

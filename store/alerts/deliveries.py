@@ -9,8 +9,9 @@ from msgspec.structs import replace
 
 from store.alerts import destinations
 from store.alerts.claims import Status
+from store.alerts.digests import CATCH_UP
 from store.alerts.formats import FORMATS
-from store.alerts.model import TEST, Destination, Subject
+from store.alerts.model import DIGEST, TEST, Destination, Subject
 from store.alerts.outbox import new_delivery
 from store.contract.alerts import DeliveryList, WebhookDelivery
 from store.errors import ConflictError, NotFoundError
@@ -36,9 +37,10 @@ class DeliveryQuery(Listing, frozen=True, kw_only=True):
 
 def list_deliveries(store: Store, by: Principal, wanted: DeliveryQuery) -> DeliveryList:
     by.require("admin")
-    query = sa.select(deliveries).where(
-        _deliveries.status.in_(wanted.status), by.within(_deliveries.stack, wanted.stack)
-    )
+    within = by.within(_deliveries.stack, wanted.stack)
+    if wanted.stack == "*" and not by.has_every_stack:
+        within |= _deliveries.destination.in_([it.id for it in destinations.governed(store, by)])
+    query = sa.select(deliveries).where(_deliveries.status.in_(wanted.status), within)
     if wanted.webhook:
         query = query.where(_deliveries.destination == wanted.webhook)
     if wanted.id:
@@ -58,8 +60,10 @@ def resend_delivery(store: Store, by: Principal, delivery_id: str) -> WebhookDel
     with store.database.write() as connection:
         if (row := connection.execute(finding).first()) is None:
             raise NotFoundError(f"there is no delivery with the ID {delivery_id!r}")
-        by.require_sight(row.stack)
-        destination = _enabled(store, connection, row.destination)
+        destination = destinations.locked(store, connection, row.destination)
+        if not by.governs_all(destination.wanted.stacks):
+            by.require_sight(row.stack)
+        _require_enabled(destination)
         settled = (_deliveries.number == row.number, _deliveries.status != "pending")
         if not connection.execute(deliveries.delete().where(*settled)).rowcount:
             raise ConflictError("this delivery is still being tried")
@@ -72,7 +76,8 @@ def resend_delivery(store: Store, by: Principal, delivery_id: str) -> WebhookDel
 def send_test_message(store: Store, by: Principal, destination_id: str) -> WebhookDelivery:
     """It belongs to no stack, so it waits behind no alert."""
     with store.database.write() as connection:
-        destination = _enabled(store, connection, destination_id)
+        destination = destinations.managed(store, connection, by, destination_id)
+        _require_enabled(destination)
         test = new_delivery(destination, "", TEST)
         connection.execute(deliveries.insert(), [test, *_after_test(destination, TEST)])
     return _delivery_of(test)
@@ -86,6 +91,8 @@ def forget_old(store: Store, destination: Destination, settings: Delivery) -> No
             _deliveries.status.in_(statuses),
             _deliveries.destination == destination.id,
             _deliveries.due < now_micros(-seconds),
+            # While a digest could still be caught up on, its row is what keeps it from being sent twice.
+            (_deliveries.type != DIGEST) | (_deliveries.created < now_micros(-CATCH_UP.total_seconds())),
         )
         with store.database.read() as connection:
             numbers = connection.scalars(old.limit(_FORGOTTEN_AT_ONCE)).all()
@@ -99,11 +106,9 @@ def _after_test(destination: Destination, kind: str) -> list[dict[str, object]]:
     return [new_delivery(destination, "", it) for it in following]
 
 
-def _enabled(store: Store, connection: sa.Connection, destination_id: str) -> Destination:
-    destination = destinations.locked(store, connection, destination_id)
+def _require_enabled(destination: Destination) -> None:
     if destination.disabled:
-        raise ConflictError(f"the webhook {destination_id} is disabled ({destination.disabled}): enable it first")
-    return destination
+        raise ConflictError(f"the webhook {destination.id} is disabled ({destination.disabled}): enable it first")
 
 
 def _delivery_of(row: Mapping[Any, Any]) -> WebhookDelivery:

@@ -67,7 +67,7 @@ def _adopt(store: Store, destination_id: str, target: Target, append: Append) ->
 
 
 def _target(webhook: Webhook, env: Mapping[str, str], folder: Path) -> Target:
-    plain = ("name", "format", "types", "stacks", "causes", "min_severity", "remind_seconds")
+    plain = ("name", "format", "types", "stacks", "causes", "min_severity", "remind_seconds", "digest", "timezone")
     given = {name: getattr(webhook, name) for name in plain}
     given |= {name: _value(webhook, name, env, folder) for name in ("url", "routing_key")}
     wanted = msgspec.convert({name: value for name, value in given.items() if value is not None}, NewDestination)

@@ -13,16 +13,17 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from store.alerts.formats import FORMATS
-from store.alerts.model import ALERT_TYPES, Destination, NewDestination, Target
+from store.alerts.model import ALERT_TYPES, DIGEST, Destination, NewDestination, Target
 from store.alerts.network import is_link_local
 from store.contract.alerts import WebhookList, WebhookSecret, WebhookSummary
-from store.errors import BadRequestError, ConflictError, NotFoundError
+from store.cron import cron_times
+from store.errors import BadRequestError, ConflictError, ForbiddenError, NotFoundError
 from store.events import audit, conditions
 from store.events.envelope import SEVERAL_STACKS, iso
 from store.log.columns import from_micros, matches
 from store.log.tables import deliveries, destinations
 from store.service.access import DAEMON, Principal
-from store.service.clock import now_micros
+from store.service.clock import now, now_micros
 from store.service.fields import Request
 from store.service.store import Append, Store
 
@@ -38,6 +39,8 @@ class Rotation(Request, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 def create_destination(store: Store, by: Principal, wanted: NewDestination) -> WebhookSecret:
+    # The default means all of the caller's own.
+    wanted = replace(wanted, stacks=by.stacks if wanted.stacks == ("*",) else by.within_reach(wanted.stacks))
     destination_id, target = f"wh_{secrets.token_hex(8)}", Target(checked(wanted), new_secret())
 
     def command(append: Append) -> None:
@@ -64,12 +67,26 @@ def read_destinations(store: Store) -> list[Destination]:
 
 
 def list_destinations(store: Store, by: Principal) -> WebhookList:
-    return WebhookList(webhooks=[_webhook_summary(destination) for destination in read_destinations(store)])
+    return WebhookList(webhooks=[_webhook_summary(destination) for destination in governed(store, by)])
+
+
+def governed(store: Store, by: Principal) -> list[Destination]:
+    return [it for it in read_destinations(store) if by.governs_all(it.wanted.stacks)]
+
+
+def managed(store: Store, connection: sa.Connection, by: Principal, destination_id: str) -> Destination:
+    """Lock a destination that the caller may change: one that hears only of the caller's stacks."""
+    destination = locked(store, connection, destination_id)
+    if not by.governs_all(destination.wanted.stacks):
+        raise ForbiddenError(f"that webhook hears of stacks that the token {by.name!r} is not for")
+    if destination.target.in_file and not by.has_every_stack:
+        raise ForbiddenError("that webhook is in the daemon's TOML file, so only an admin of every stack manages it")
+    return destination
 
 
 def delete_destination(store: Store, by: Principal, destination_id: str) -> None:
     def command(append: Append) -> None:
-        destination = locked(store, append.connection, destination_id)
+        destination = managed(store, append.connection, by, destination_id)
         if destination.target.in_file and not destination.disabled:
             raise ConflictError("this webhook is in the daemon's TOML file: take it out there, and restart the daemon")
         append.connection.execute(destinations.delete().where(destinations.c.id == destination_id))
@@ -81,7 +98,7 @@ def delete_destination(store: Store, by: Principal, destination_id: str) -> None
 
 def rotate_secret(store: Store, by: Principal, destination_id: str, rotation: Rotation) -> WebhookSecret:
     def command(append: Append) -> str:
-        target = locked(store, append.connection, destination_id).target
+        target = managed(store, append.connection, by, destination_id).target
         if target.secret_in_file:
             raise ConflictError("the daemon's TOML file names this secret: change it there, and restart the daemon")
         target = target.rotated(new_secret(), rotation.overlap_seconds)
@@ -94,7 +111,7 @@ def rotate_secret(store: Store, by: Principal, destination_id: str, rotation: Ro
 
 def enable_destination(store: Store, by: Principal, destination_id: str) -> None:
     def command(append: Append) -> None:
-        locked(store, append.connection, destination_id)
+        managed(store, append.connection, by, destination_id)
         change(append.connection, destination_id, disabled=None, paused_until=None)
         record_change(append, by, destination_id, "enabled")
 
@@ -145,7 +162,11 @@ def checked(wanted: NewDestination) -> NewDestination:
     wanted = replace(wanted, url=wanted.url.strip() or kind.default_url)
     _check_url(wanted.url)
     kind.check(wanted)
-    known = kind.event_types
+    known = (*kind.event_types, *([DIGEST] if wanted.digest else []))
+    if wanted.digest:
+        next(cron_times(wanted.digest, wanted.timezone, now()))
+    elif DIGEST in wanted.types or wanted.timezone != "UTC":
+        raise BadRequestError("say when to send the digest: `digest` takes a cron expression such as '0 9 * * MON'")
     for glob in wanted.types:
         if not any(matches(name, [glob]) for name in known):
             raise BadRequestError(f"{glob!r} matches no event type. The types for {wanted.format}: {', '.join(known)}")
@@ -188,6 +209,8 @@ def _webhook_summary(destination: Destination) -> WebhookSummary:
         causes=wanted.causes,
         min_severity=wanted.min_severity,
         remind_seconds=wanted.remind_seconds,
+        digest=wanted.digest,
+        timezone=wanted.timezone,
         in_file=destination.target.in_file,
         created=iso(from_micros(destination.created)),
         disabled=destination.disabled,

@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import aiohttp
 
@@ -14,6 +14,7 @@ from store.alerts import claims, outbox
 from store.alerts.claims import DeliveryResult
 from store.alerts.deliveries import forget_old
 from store.alerts.destinations import read_destinations
+from store.alerts.digests import queue_digest
 from store.alerts.formats import FORMATS
 from store.alerts.model import DeliveryClaim, Destination
 from store.alerts.network import open_session
@@ -43,6 +44,7 @@ class _Lane:
     scanned: int = 0
     next_fill: float = 0
     next_sweep: float = 0
+    digest: str = ""
     allowance: float = BURST
     counted: float = field(default_factory=time.monotonic)
 
@@ -148,6 +150,8 @@ class WebhookDispatcher:
     def _fill(self, destination: Destination, lane: _Lane, head: int) -> None:
         if lane.scanned < head:
             lane.scanned = outbox.fill_outbox(self._store, destination, lane.epoch, lane.scanned)
+        if destination.wanted.digest:
+            lane.digest = queue_digest(self._store, destination, lane.digest)
         if lane.next_sweep <= time.monotonic():
             interval = destination.wanted.remind_seconds
             lane.next_sweep = time.monotonic() + min(_SWEEP_SECONDS, interval / 10 if interval else _SWEEP_SECONDS)
@@ -190,10 +194,11 @@ class WebhookDispatcher:
     def _render(self, destination: Destination, claim: DeliveryClaim, started: float) -> bytes | DeliveryResult:
         try:
             kind = FORMATS[destination.wanted.format]
-            alert = kind.alert(self._store, destination.wanted, claim)
+            stack = self._store.stack_once_named(claim.stack)
+            alert = kind.alert(self._store, destination.wanted, replace(claim, stack=stack.name))
             if alert is None:
                 return DeliveryResult("skipped", "nothing to say")
-            body = kind.body(alert, destination, self._base_url)
+            body = kind.body(replace(alert, stack=stack.name, first_name=stack.first_name), destination, self._base_url)
         except UnavailableError:
             raise
         except Exception as error:

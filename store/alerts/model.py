@@ -1,6 +1,7 @@
 """A destination and a queued message, as every part of this package sees them."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Annotated
 
 import msgspec
@@ -20,8 +21,8 @@ DETECTED, CHANGED, RESOLVED = DRIFT_TYPES
 FIX_TYPES = ("fix.proved", "fix.refuted")
 PROVED, REFUTED = FIX_TYPES
 ALERT_TYPES = ("drift.*", *conditions.TYPES)
-# These two types of delivery tell of no event.
-REMINDER, TEST = "drift.reminder", "webhook.test"
+# These types of delivery tell of no event.
+REMINDER, TEST, DIGEST = "drift.reminder", "webhook.test", "digest"
 MAX_OLD_SECRETS = 4
 
 
@@ -35,6 +36,8 @@ class NewDestination(Request, frozen=True, kw_only=True, forbid_unknown_fields=T
     causes: Annotated[tuple[Cause, ...], Meta(max_length=100, description="Empty for every cause.")] = ()
     min_severity: Annotated[Severity, Meta(description="Only findings that are at least this severe.")] | None = None
     remind_seconds: Seconds | None = None
+    digest: Annotated[Name, Meta(description="When to send a digest, as a cron expression.")] | None = None
+    timezone: Annotated[Name, Meta(description="The zone of `digest`.")] = "UTC"
 
 
 class Target(msgspec.Struct, frozen=True):
@@ -79,6 +82,8 @@ class Subject(msgspec.Struct, frozen=True):
     positions: tuple[int, ...] = ()
     # It was sent again by hand, so later messages may have gone before it.
     resent: bool = False
+    # A digest covers the time from here until it is sent.
+    since: datetime | None = None
 
 
 @dataclass(frozen=True)

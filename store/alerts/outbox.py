@@ -108,6 +108,6 @@ def backlog(store: Store) -> tuple[int, int, float]:
 def _message_key(event: LogEvent) -> str:
     """A plan's findings make one message, however many of them opened, changed and closed."""
     data = event.data
-    if isinstance(data, types.DriftResolved) and data.resolution == "accepted":
+    if isinstance(data, types.DriftResolved) and data.resolution not in ("fixed", "transient"):
         return event.id  # It names the plan that last showed the finding, but is not that plan's news.
     return f"{event.stack} {data.plan}" if isinstance(data, types.DriftEvent) else event.id

@@ -9,8 +9,10 @@ import msgspec
 
 from store.alerts.content import Alert
 from store.alerts.model import CHANGED, DETECTED, PROVED, REFUTED, REMINDER, RESOLVED
+from store.contract.digest import Digest
 from store.contract.findings import EventFinding, Finding
 from store.contract.fixes import ProvedPatch
+from store.drift import digest_wording
 from store.drift.labels import (
     cause_label,
     certainty_note,
@@ -26,6 +28,7 @@ from store.service.triage.finding_view import place
 from store.values.redaction import display
 
 MAX_FINDINGS_IN_WORDS = 10
+MAX_DIGEST_ROWS = 5
 MAX_VALUE_LENGTH = 200
 MAX_LINE_LENGTH = 600
 MAX_PATCH_LINES = 24
@@ -81,6 +84,8 @@ class AlertText:
 
 
 def in_words(alert: Alert, base_url: str) -> AlertText:
+    if alert.digest:
+        return _digest_text(alert.digest, base_url)
     listed = [(kind, finding) for kind, findings in alert.findings.items() for finding in findings]
     listed.sort(key=lambda it: (it[0] == RESOLVED, level(it[1].severity)))
     counts = ", ".join(f"{len(found)} {_STATES[kind]}" for kind, found in alert.findings.items() if kind in _STATES)
@@ -91,6 +96,16 @@ def in_words(alert: Alert, base_url: str) -> AlertText:
     entries = [_entry(kind, finding, base_url) for kind, finding in listed[:MAX_FINDINGS_IN_WORDS]]
     title = f"{alert.stack if _is_one(alert.stack) else 'driftlog'}: {what}"
     return AlertText(title, _line(summary), stack_link(base_url, alert.stack), entries, len(listed))
+
+
+def _digest_text(digest: Digest, base_url: str) -> AlertText:
+    entries = []
+    for section in digest_wording.sections(digest):
+        rows = [cut(_line(", ".join(filter(None, row))), 250) for row in section.rows[:MAX_DIGEST_ROWS]]
+        rest = [f"And {section.total - len(rows)} more."] * (section.total > len(rows))
+        entries.append(FindingText(f"{section.title}: {section.total}", [*rows, *rest], "", []))
+    summary = " ".join(digest_wording.summary(digest))
+    return AlertText(digest_wording.title(digest), summary, stack_link(base_url, ""), entries, len(entries))
 
 
 def _error(alert: Alert) -> str:

@@ -11,7 +11,7 @@ from store.contract.feed import Event
 from store.errors import DriftlogError
 from store.pipeline.uploads.client import Client
 
-_SUMMARY_FIELDS = ("last_seen", "shared", "verdict", "status", "operation", "who", "serial")
+_SUMMARY_FIELDS = ("last_seen", "shared", "verdict", "status", "operation", "who", "serial", "to")
 
 
 @click.command()

@@ -38,7 +38,7 @@ def no_match(glob: str) -> NotFoundError:
 
 def require_match(client: Client, glob: str | None) -> None:
     """A mistyped name must not read as a clean or empty stack."""
-    if glob and next(client.stacks(glob), None) is None:
+    if glob and next(client.stacks(glob, retired=True), None) is None:
         raise no_match(glob)
 
 
@@ -52,16 +52,28 @@ def duration(_: click.Context, __: click.Parameter, text: str | None) -> timedel
 
 def future_moment(_: click.Context, __: click.Parameter, text: str | None) -> str | None:
     """A length of time from now, or an ISO 8601 date or time, which is UTC unless it says otherwise."""
-    if text is None:
-        return None
+    return None if text is None else _moment(text, 1).isoformat()
+
+
+def past_moment(_: click.Context, __: click.Parameter, text: str | None) -> datetime | None:
+    """This is the same, with a length of time counted back from now."""
+    return None if text is None else _moment(text, -1)
+
+
+def _moment(text: str, direction: int) -> datetime:
     if (length := parse_duration(text)) is not None:
-        return (datetime.now(UTC) + length).isoformat()
+        return datetime.now(UTC) + direction * length
     try:
-        moment = datetime.fromisoformat(text)
+        moment = datetime.fromisoformat(text.strip())
     except ValueError:
         raise click.BadParameter("give a length of time such as 7d, or a date such as 2030-01-31") from None
-    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).isoformat()
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
+
+since_option = click.option(
+    "--since", callback=past_moment, metavar="WHEN", help="Only from this time on, as in 7d or 2025-01-31."
+)
+until_option = click.option("--until", callback=past_moment, metavar="WHEN", help="Only before this time.")
 
 fail_on_option = click.option(
     "--fail-on",

@@ -16,11 +16,12 @@ from store.pipeline.uploads.client import Client
 
 @click.command()
 @stack_filter
+@click.option("--all", "everything", is_flag=True, help="Archived and deleted stacks too.")
 @json_option
-def status(stack: str | None, as_json: bool) -> None:
+def status(stack: str | None, everything: bool, as_json: bool) -> None:
     """Show each stack's verdict, commit, lock and last refused write."""
     with Client.from_environment() as client:
-        stacks = list(client.stacks(stack))
+        stacks = list(client.stacks(stack, retired=everything))
     if as_json:
         click.echo(as_json_text({"stacks": stacks}))
     elif stacks:
@@ -57,6 +58,7 @@ def _status_row(stack: Stack) -> tuple[object, ...]:
     last_plan = max(filter(None, [stack.last_plan, stack.last_check]), default=None)
     times = short_time(stack.last_apply), short_time(last_plan)
     verdict = stack.verdict and headline(stack.verdict, stack.open_findings)
+    verdict = "archived" if stack.archived else "deleted" if stack.deleted else verdict
     return stack.name, verdict, found, stack.resources, stack.serial, *times, _commit(stack)
 
 

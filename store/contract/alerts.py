@@ -4,6 +4,7 @@ from typing import NotRequired, TypedDict
 
 from msgspec import UNSET, Struct, UnsetType
 
+from store.contract.digest import Digest
 from store.contract.findings import EventFinding, PlanOrigin
 
 
@@ -20,6 +21,7 @@ class WebhookSummary(Struct, frozen=True, kw_only=True):
     It hears of the events that match a glob in `types` or `added_types`, on the stacks that match one in `stacks`.
     `added_types` became defaults after the webhook was made. An empty `causes` means findings of every cause.
     `in_file` is true if the daemon's TOML file defines it. `disabled` says why nothing is sent, or is null.
+    `digest` is the cron expression, in `timezone`, at whose times it is sent a digest.
     """
 
     id: str
@@ -32,6 +34,8 @@ class WebhookSummary(Struct, frozen=True, kw_only=True):
     causes: tuple[str, ...]
     min_severity: str | None = None
     remind_seconds: float | None
+    digest: str | None = None
+    timezone: str = "UTC"
     in_file: bool
     created: str
     disabled: str | None
@@ -48,7 +52,7 @@ class WebhookDelivery(Struct, frozen=True, kw_only=True):
     """A delivery is one message to one webhook, and its `id` is sent in the header `webhook-id`.
 
     `status` is `pending`, `delivered`, `failed`, or `skipped` if nothing was left to say. `outcome` is how the last
-    attempt ended. `stack` is null for a test message, and `next_attempt` is null unless the delivery is pending.
+    attempt ended. `stack` is null for a test or a digest, and `next_attempt` is null unless the delivery is pending.
     """
 
     id: str
@@ -100,7 +104,7 @@ class WebhookApplyError(TypedDict):
 class WebhookData(TypedDict):
     """A message has the fields of its event's data, as the feed shows them, and these as well.
 
-    `stack` is null in a test message, and `link` leads to the stack's page. `position` and `actor` are the event's.
+    `stack` is null in a test or a `digest`, and `link` leads to its page. `position` and `actor` are the event's.
     One plan makes one message: `findings` has those of the message's own type, and `changed` and `resolved` have the
     others. `severity` is that of the worst open one. `omitted` counts the items of all lists that did not fit.
     `apply.failed` lists its first `errors` and counts all in `error_count`.
@@ -118,12 +122,13 @@ class WebhookData(TypedDict):
     resolved: NotRequired[list[WebhookFinding]]
     errors: NotRequired[list[WebhookApplyError] | int]
     error_count: NotRequired[int]
+    digest: NotRequired[Digest]
 
 
 class WebhookMessage(Struct, frozen=True, kw_only=True):
     """A webhook of the format `standard` receives this body, signed as Standard Webhooks describes.
 
-    `type` is an event's type, `drift.reminder` or `webhook.test`. `timestamp` is when that happened.
+    `type` is an event's type, `drift.reminder`, `digest` or `webhook.test`. `timestamp` is when that happened.
     """
 
     type: str

@@ -123,7 +123,8 @@ class Stack(Struct, frozen=True, kw_only=True):
     `severity` is the worst among its open findings. `backend` is true if the state lives here, and false if driftlog
     has only copies. `commit` is the commit that was applied. `unapplied_commits` counts the later ones that change the
     stack's source, and `unapplied_since` is when the oldest of them was committed. Only a git watcher counts them, so
-    null means that nobody knows. `ignore_variables` and `confirm` are its settings.
+    null means that nobody knows. `ignore_variables` and `confirm` are its settings. `archived` and `deleted` say when
+    it left the fleet.
     """
 
     name: str
@@ -148,6 +149,24 @@ class Stack(Struct, frozen=True, kw_only=True):
     guessed_secrets: GuessedSecrets | None = None
     ignore_variables: tuple[str, ...] = ()
     confirm: bool = False
+    former_names: tuple[str, ...] = ()
+    archived: str | None = None
+    deleted: str | None = None
+
+
+class RenameReceipt(Struct, frozen=True, kw_only=True):
+    """The stack is now named `stack`. Each of `left_behind` is a sentence about something that did not follow it."""
+
+    stack: str
+    backend: bool
+    left_behind: list[str] = []
+
+
+class ArchiveReceipt(Struct, frozen=True, kw_only=True):
+    """The stack has left the fleet. `resolved` counts the findings that were open."""
+
+    stack: str
+    resolved: int
 
 
 class StackPage(Struct, frozen=True, kw_only=True):

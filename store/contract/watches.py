@@ -60,6 +60,12 @@ class Lease(Struct, frozen=True, kw_only=True):
     state: KnownState | None = None
 
 
+class Unwatchable(Struct, frozen=True, kw_only=True):
+    """No check runs under this name. The stack is archived, unless `renamed_to` gives its new name."""
+
+    renamed_to: str | None = None
+
+
 class LeaseOffer(Struct, frozen=True, kw_only=True):
     """`lease` is for the check that has waited longest, and is null if none is due.
 
@@ -68,6 +74,7 @@ class LeaseOffer(Struct, frozen=True, kw_only=True):
 
     lease: Lease | None = None
     unknown: tuple[str, ...] = ()
+    unwatchable: dict[str, Unwatchable] = {}
 
 
 class LeaseRenewal(Struct, frozen=True, kw_only=True):

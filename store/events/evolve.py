@@ -28,6 +28,8 @@ EVERYTHING = "*"
 def evolve(stack: StackSummary, event: LogEvent) -> None:
     stack.position = event.position
     _note_missing_marks(stack, plan_record(event) or event.data)
+    if is_sign_of_life(plan_record(event) or event.data):
+        stack.archived = stack.deleted = None
     match data := event.data:
         case types.LockAcquired():
             stack.lock = HeldLock(
@@ -44,6 +46,7 @@ def evolve(stack: StackSummary, event: LogEvent) -> None:
         case types.StateDeleted():
             stack.previous_state, stack.state, stack.state_position = stack.state, None, event.position
             stack.unrecorded, stack.untold, stack.commit, stack.unapplied = [], [], None, None
+            stack.deleted, stack.verdict, stack.incomparable_at, stack.unconfirmed = event.time, None, 0, False
             _move_baseline(stack, None, event.position)
         case types.ApplyObserved():
             _apply_observed(stack, event, data)
@@ -79,6 +82,20 @@ def evolve(stack: StackSummary, event: LogEvent) -> None:
             stack.prunes += 1
         case types.StackConfigured():
             stack.ignore_variables, stack.confirm = data.ignore_variables, data.confirm
+        case types.StackRenamed():
+            stack.former_names, stack.name = tuple(dict.fromkeys([*stack.former_names, stack.name])), data.to
+        case types.StackArchived():
+            stack.archived, stack.untold, stack.unapplied = event.time, [], None
+            stack.verdict, stack.incomparable_at, stack.unconfirmed = None, 0, False
+        case types.StackUnarchived():
+            stack.archived = None
+
+
+def is_sign_of_life(data: types.Payload) -> bool:
+    """A stack that someone works on comes back to the fleet by itself, or its drift would go unseen."""
+    if isinstance(data, types.PlanRecorded):
+        return not data.speculative
+    return isinstance(data, types.StateVersion)
 
 
 def _note_missing_marks(stack: StackSummary, data: types.Payload) -> None:

@@ -156,6 +156,27 @@ class StackSummary(Struct, kw_only=True, omit_defaults=True):
     confirm: bool = False
     prunes: int = 0
 
+    # Every earlier name, the oldest first.
+    former_names: tuple[str, ...] = ()
+    archived: datetime | None = None
+    # Its state was deleted, and no state or plan has come since.
+    deleted: datetime | None = None
+
+    @property
+    def first_name(self) -> str:
+        """Return the name from which its IDs and its blobs' names derive, so that a rename changes none of them."""
+        return self.former_names[0] if self.former_names else self.name
+
+    @property
+    def names(self) -> set[str]:
+        """Return every name under which the log may hold its events."""
+        return {*self.former_names, self.name}
+
+    @property
+    def is_retired(self) -> bool:
+        """Tell whether it has left the fleet. A deleted stack whose checks fail still needs someone's attention."""
+        return self.archived is not None or (self.deleted is not None and not self.conditions)
+
     @property
     def last_apply(self) -> Apply | None:
         return self.applies[0] if self.applies else None

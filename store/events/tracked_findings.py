@@ -46,6 +46,11 @@ class TrackedFinding(Struct, kw_only=True):
     # By the ID of the remedy, oldest first. They end when the finding is resolved.
     fixes: dict[str, TriedFix] = {}
 
+    @property
+    def was_abandoned(self) -> bool:
+        """Tell whether it ended only because its stack did. If the stack comes back, it is judged afresh."""
+        return self.resolution in ("archived", "deleted")
+
 
 def news(record: FindingRecord) -> str:
     """What is worth another alert. A count that grows, or a timestamp that moves, is not."""

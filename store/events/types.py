@@ -288,7 +288,8 @@ class DriftChanged(DriftEvent, frozen=True, kw_only=True):
 
 class DriftResolved(DriftEvent, frozen=True, kw_only=True):
     # `transient`: gone with no apply and no edit between, as with eventual consistency.
-    resolution: Literal["fixed", "transient", "accepted"] = "fixed"
+    # `archived` and `deleted`: nobody looks any more, so nothing is known of the drift.
+    resolution: Literal["fixed", "transient", "accepted", "archived", "deleted"] = "fixed"
     # By the finding's ID, the position of the record of the apply that wrote over it.
     overwritten: dict[str, int] = {}
 
@@ -376,3 +377,17 @@ class LogRewound(Payload, frozen=True, kw_only=True):
 class StackConfigured(Payload, frozen=True, kw_only=True):
     ignore_variables: tuple[str, ...] = ()
     confirm: bool = False
+
+
+class StackRenamed(Payload, frozen=True, kw_only=True):
+    """This is the last event under the old name. Whatever is known of the stack goes on under the name `to`."""
+
+    to: str
+
+
+class StackArchived(Payload, frozen=True, kw_only=True):
+    reason: str = ""
+
+
+class StackUnarchived(Payload, frozen=True, kw_only=True):
+    pass

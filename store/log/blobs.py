@@ -19,7 +19,7 @@ from store.log.timeline import went_back
 Content: TypeAlias = bytes | msgspec.Raw
 
 NAME_BYTES = 16
-# The scope of what all stacks share. A stack's own blobs are in the scope of its name, so it can be pruned alone.
+# The scope of what all stacks share. A stack's own blobs are in that of its first name, so it can be pruned alone.
 SHARED = ""
 # This much rides in the append's own transaction. More is written ahead, so that no lock request waits for it.
 _RIDE_ALONG_ROWS, _RIDE_ALONG_BYTES = 300, 2**20

@@ -1,6 +1,8 @@
 """Reading events."""
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
 from functools import partial
 from typing import NamedTuple, TypeAlias, cast
 
@@ -11,7 +13,7 @@ from store.events.envelope import TYPES, LogEvent, decode_data
 from store.events.repeats import Judgements
 from store.log import tables
 from store.log.bulk import plain_rows
-from store.log.columns import from_micros, matches
+from store.log.columns import from_micros, matches, micros
 from store.log.database import batches
 
 _events = tables.events
@@ -45,6 +47,15 @@ def decoded(row: StoredEvent) -> LogEvent:
 
 def head_position(connection: sa.Connection) -> int:
     return cast(int, connection.scalar(sa.select(tables.head.c.position)))
+
+
+def position_before(connection: sa.Connection, moment: datetime) -> int:
+    """Find the newest event that is older than the moment. Time never runs backward in the log, so halving will do."""
+
+    def time_at(position: int) -> int:
+        return cast(int, connection.scalar(sa.select(_events.c.time).where(_events.c.position == position)))
+
+    return bisect_left(range(1, head_position(connection) + 1), micros(moment), key=time_at)
 
 
 def of_types(globs: Sequence[str]) -> sa.ColumnElement[bool]:

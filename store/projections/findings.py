@@ -97,7 +97,7 @@ def _shown(
             finding.returns, finding.returned_at = earlier.returns, earlier.returned_at
             finding.returned_plan = earlier.returned_plan
         elif earlier:
-            finding.returns, finding.returned_at = earlier.returns + 1, event.time
+            finding.returns, finding.returned_at = earlier.returns + (not earlier.was_abandoned), event.time
             finding.returned_plan = plan
         stored = msgspec.msgpack.encode(finding)
         family = levels.get(record.root or record.id, levels[record.id])

@@ -16,6 +16,7 @@ from store.log.bulk import insert_rows
 from store.log.database import Database, batches, insert, upsert
 from store.log.manifests import Manifest, ManifestEntry, Manifests, changes
 from store.projections.moves import Change, Moves
+from store.projections.renames import current_name, first_name
 from store.projections.tables import Tables
 from store.projections.terms import Terms
 from store.terraform.instance import read_instance
@@ -87,8 +88,10 @@ class Indexer:
     ) -> bool:
         bodies = self.blobs.get_present(entry.blob for change in changed for entry in change if entry)
         rows: dict[str, list[Any]] = defaultdict(list)
+        with self.database.read() as connection:
+            first = first_name(connection, stack, self.tables)
         for was, now in changed:
-            self._note(rows, stack, position, (was, now), moves, bodies)
+            self._note(rows, stack, first, position, (was, now), moves, bodies)
         with self.database.write() as connection:
             self._require(connection, epoch)
             if not self._move_cursor(connection, stack, found, reached):
@@ -100,6 +103,7 @@ class Indexer:
         self,
         rows: dict[str, list[Any]],
         stack: str,
+        first: str,
         position: int,
         change: Change,
         moves: Moves,
@@ -108,8 +112,8 @@ class Indexer:
         was, now = change
         entry = now or was
         assert entry is not None
-        who, key = entry.who, self.terms.key(stack, entry.who.address, entry.who.deposed)
-        history = {"key": self.terms.key(stack, who.address), "position": position, "deposed": who.deposed}
+        who, key = entry.who, self.terms.key(first, entry.who.address, entry.who.deposed)
+        history = {"key": self.terms.key(first, who.address), "position": position, "deposed": who.deposed}
         rows["history"].append(history | moves.describe(change))
         if now:
             columns = {name: getattr(who, name) for name in who.__struct_fields__}
@@ -138,6 +142,8 @@ class Indexer:
         if found == (0, 0):
             start = {"stack": stack, "position": 0, "step": 0}
             connection.execute(insert(connection, cursors).on_conflict_do_nothing(), start)
+            if current_name(connection, stack, self.tables) != stack:
+                connection.execute(cursors.delete().where(cursors.c.stack == stack))  # It was renamed just now.
         unmoved = (cursors.c.stack == stack, cursors.c.position == found[0], cursors.c.step == found[1])
         return connection.execute(cursors.update().where(*unmoved).values(position=to[0], step=to[1])).rowcount == 1
 

@@ -13,6 +13,7 @@ from store.events.stack import StackSummary
 from store.log.database import upsert
 from store.log.reading import judgements_in
 from store.projections.findings import project_findings, project_mutes
+from store.projections.renames import move_rows, refuse_former_name
 from store.projections.runs import project_runs, project_versions
 from store.projections.tables import LIVE, Tables
 
@@ -25,7 +26,10 @@ def decode_stack(summary: bytes) -> StackSummary:
 
 def read_stack(connection: sa.Connection, name: str, tables: Tables = LIVE) -> StackSummary:
     summary = connection.scalar(sa.select(tables.stacks.c.summary).where(tables.stacks.c.name == name))
-    return decode_stack(summary) if summary else StackSummary(name=name)
+    if summary:
+        return decode_stack(summary)
+    refuse_former_name(connection, name, tables)
+    return StackSummary(name=name)
 
 
 class Projector:
@@ -57,15 +61,24 @@ class Projector:
         project_runs(self._connection, self._tables, event)
         project_versions(self._connection, self._tables, stack, event)
         project_findings(self._connection, self._tables, stack, event)
-        self._project_upload(event)
+        self._project_upload(stack, event)
         if isinstance(event.data, types.HistoryPruned):
             self._project_prune(event.stack, event.data)
-        self._moved.add(event.stack)
+        if isinstance(event.data, types.StackRenamed):
+            move_rows(self._connection, self._tables, event.stack, stack)
+            self._stacks[stack.name] = self._stacks.pop(event.stack)
+            self._moved.discard(event.stack)
+        self._moved.add(stack.name)
 
     def flush(self) -> None:
         stacks = (self._stacks[name] for name in sorted(self._moved))
         rows = [
-            {"name": stack.name, "state_position": stack.state_position, "summary": msgspec.msgpack.encode(stack)}
+            {
+                "name": stack.name,
+                "state_position": stack.state_position,
+                "summary": msgspec.msgpack.encode(stack),
+                "retired": stack.is_retired,
+            }
             for stack in stacks
         ]
         upsert(self._connection, self._tables.stacks, rows)
@@ -79,15 +92,14 @@ class Projector:
         ):
             self._connection.execute(table.update().where(table.c.stack == stack, named).values(pruned=True))
 
-    def _project_upload(self, event: LogEvent) -> None:
+    def _project_upload(self, stack: StackSummary, event: LogEvent) -> None:
         upload, where = plan_record(event) or event.data, {"stack": event.stack, "position": event.position}
         if not isinstance(upload, types.UploadEvent):
             return
         forgotten = upload.forgotten if isinstance(upload, types.SchemaRecorded) else None
         if upload.secrets:
-            self._connection.execute(
-                self._tables.secrets.insert(), {**where, "blob": upload.secrets, "forgotten": forgotten}
-            )
+            row = {**where, "stack": stack.first_name, "blob": upload.secrets, "forgotten": forgotten}
+            self._connection.execute(self._tables.secrets.insert(), row)
         if upload.receipt:
             key, request = upload.receipt
             upsert(self._connection, self._tables.receipts, [{**where, "key": key, "request": request}])

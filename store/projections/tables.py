@@ -9,7 +9,7 @@ from store.log.migrate import take_schema_lock
 from store.log.reading import head_position
 
 # Raise this with any change to a table here or to what a fold puts in it.
-VERSION = 6
+VERSION = 7
 # This is more than the number of findings that one plan can have.
 RANKS_A_LEVEL = 10**8
 
@@ -30,6 +30,15 @@ class Tables:
             # This comes from the newest event that changed which state is current.
             sa.Column("state_position", sa.BigInteger, nullable=False),
             sa.Column("summary", sa.LargeBinary, nullable=False),
+            # It is archived or deleted, and so is not in the fleet.
+            sa.Column("retired", sa.Boolean, nullable=False),
+        )
+        # Each name of each stack that was ever renamed, with the name that it has now and the one that it began with.
+        self.names = self._table(
+            "stack_names",
+            sa.Column("name", ByteOrderedText, primary_key=True),
+            sa.Column("stack", ByteOrderedText, nullable=False),
+            sa.Column("first", ByteOrderedText, nullable=False),
         )
         # Details stay in the events at `observed`, `recorded` and `judged`.
         self.runs = self._table(
@@ -82,6 +91,7 @@ class Tables:
             sa.Column("until", sa.BigInteger),
             indexes=(("stack",),),
         )
+        # These stay under a stack's first name, so that no reader can miss them in the midst of a rename.
         self.secrets = self._table(
             "secrets",
             sa.Column("stack", ByteOrderedText, primary_key=True),

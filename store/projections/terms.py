@@ -25,8 +25,8 @@ class Terms:
         keyed.update(f"{field}\0{text}".encode())
         return int.from_bytes(keyed.digest(), signed=True)
 
-    def key(self, stack: str, address: str, deposed: str = "") -> int:
-        return self.of("key", f"{stack}\0{address}\0{deposed}")
+    def key(self, first_name: str, address: str, deposed: str = "") -> int:
+        return self.of("key", f"{first_name}\0{address}\0{deposed}")
 
     def of_resource(self, who: Identity, value: Value) -> set[int]:
         texts = set(searchable(value))

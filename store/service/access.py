@@ -1,10 +1,12 @@
 """Who is asking, and what they may do."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Literal, get_args
 
 import sqlalchemy as sa
+from msgspec import UnsetType
 
 from store.errors import BadRequestError, ForbiddenError
 from store.events.envelope import check_stack_name
@@ -21,6 +23,12 @@ class Principal:
     stacks: tuple[str, ...] = ("*",)
     # Only for the bearer of an OIDC token: the life of the token that it may be exchanged for.
     exchange_seconds: float | None = None
+    # When its token ends, in microseconds.
+    expires: int | None = None
+
+    @property
+    def has_every_stack(self) -> bool:
+        return "*" in self.stacks
 
     def has(self, *scopes: Scope) -> bool:
         return not self.scopes.isdisjoint({"admin", *scopes})
@@ -37,6 +45,22 @@ class Principal:
     def sees(self, stack: str) -> bool:
         return matches(stack, self.stacks)
 
+    def governs(self, glob: str) -> bool:
+        """Tell whether every stack that the glob can match is this caller's. Only a `*` can stand in for a wildcard."""
+        return matches(glob, [it for it in self.stacks if it == glob or "?" not in it or not is_glob(glob)])
+
+    def governs_all(self, globs: Iterable[str]) -> bool:
+        return all(map(self.governs, globs))
+
+    def within_reach(self, globs: tuple[str, ...] | UnsetType) -> tuple[str, ...]:
+        """Return the stacks of a new token or destination, which by default are the caller's own."""
+        for glob in globs or ():
+            if not self.governs(glob):
+                raise ForbiddenError(
+                    f"{glob} takes in stacks that the token {self.name!r} is not for: it has {', '.join(self.stacks)}"
+                )
+        return globs or self.stacks
+
     def require_sight(self, stack: str) -> None:
         """Refuse a caller who may not see the stack.
 
@@ -44,10 +68,6 @@ class Principal:
         """
         if not self.sees(stack):
             raise ForbiddenError(f"this belongs to a stack that the token {self.name!r} is not for")
-
-    def require_every_stack(self) -> None:
-        if "*" not in self.stacks:
-            raise ForbiddenError(f"the token {self.name!r} is limited to some stacks, and this concerns them all")
 
     def stack(self, name: str) -> str:
         """Return the name, once it is known to be valid and to be a stack that this caller may use."""

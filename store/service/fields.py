@@ -1,6 +1,7 @@
 """The bounds of what a request may carry outside its body, and the paging that every list shares."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import datetime
 from itertools import islice
 from typing import Annotated, Any, TypeAlias, TypeVar
 
@@ -20,6 +21,7 @@ Name = Annotated[str, Meta(min_length=1, max_length=200, pattern=_ONE_LINE)]
 Line = Annotated[str, Meta(max_length=2000, pattern=_ONE_LINE)]
 Number = Annotated[int, Meta(ge=0, le=MAX_INTEGER)]
 StackName = Annotated[str, Meta(min_length=1, max_length=200, description="A stack's name.")]
+Moment = Annotated[datetime, Meta(tz=True, description="A time with its zone, such as 2025-01-31T09:00:00Z.")]
 Globs = Annotated[tuple[Name, ...], Meta(max_length=100)]
 
 
@@ -37,6 +39,14 @@ class Paged(Request, frozen=True, kw_only=True):
 
 class Listing(Paged, frozen=True, kw_only=True):
     stack: Annotated[Name, Meta(description="A stack's name, or a glob.")] = "*"
+
+
+class TimedListing(Listing, frozen=True, kw_only=True):
+    since: Moment | None = None
+    until: Moment | None = None
+
+    def covers(self, moment: datetime | None) -> bool:
+        return moment is not None and (self.since or moment) <= moment and not (self.until and moment >= self.until)
 
 
 def page(rows: Sequence[T], limit: int, cursor: Callable[[T], Any]) -> tuple[Sequence[T], Any]:

@@ -9,7 +9,7 @@ from functools import cached_property, wraps
 from typing import Any, ParamSpec, TypeAlias, TypeVar
 
 from store.drift.providers.knowledge import Knowledge, shipped
-from store.errors import ConflictError, MissingBlobError, PrunedError, UnavailableError
+from store.errors import ConflictError, MissingBlobError, PrunedError, RenamedError, UnavailableError
 from store.events.envelope import LogEvent
 from store.events.stack import StackSummary
 from store.log.blobs import Blobs
@@ -21,6 +21,7 @@ from store.log.reading import event_at, stored_event
 from store.log.writer import Transaction, Writer
 from store.projections.index import Indexer
 from store.projections.projector import Projector, read_stack
+from store.projections.renames import refuse_former_name
 from store.projections.tables import LIVE, create_projections
 from store.projections.terms import Terms
 from store.terraform.schema import ProviderSchema, Schemas, short_name
@@ -129,6 +130,17 @@ class Store:
     def stack(self, name: str) -> StackSummary:
         with self.database.read() as connection:
             return read_stack(connection, name)
+
+    def stack_once_named(self, name: str) -> StackSummary:
+        """Follow a rename. It is for a name that was stored: one that a caller gives is checked against their token."""
+        try:
+            return self.stack(name)
+        except RenamedError as renamed:
+            return self.stack_once_named(renamed.current)
+
+    def refuse_former_name(self, name: str) -> None:
+        with self.database.read() as connection:
+            refuse_former_name(connection, name)
 
     def event(self, position: int) -> LogEvent:
         with self.database.read() as connection:

@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Annotated, Any
 
 import sqlalchemy as sa
-from msgspec import Meta
+from msgspec import UNSET, Meta, UnsetType
 
 from store.contract.tokens import ExchangedToken, IssuedToken, TokenList, TokenSummary
 from store.errors import BadRequestError, ForbiddenError, NotFoundError, UnauthenticatedError
@@ -28,7 +28,7 @@ _OTHER_ACTORS = re.compile(r"(admin|driftlog|anonymous) *(:|\Z)|(oidc|local) *:|
 class NewToken(Request, frozen=True, kw_only=True, forbid_unknown_fields=True):
     name: Name
     scopes: Annotated[tuple[Scope, ...], Meta(min_length=1, max_length=20)]
-    stacks: Annotated[Globs, Meta(min_length=1)] = ("*",)
+    stacks: Annotated[Globs, Meta(min_length=1, description="By default, the caller's own.")] | UnsetType = UNSET
     expires: Annotated[datetime, Meta(tz=True)] | None = None
 
 
@@ -42,13 +42,26 @@ def token_hash(token: str) -> bytes:
 
 def create_token(store: Store, by: Principal, wanted: NewToken) -> IssuedToken:
     _check_name(wanted.name)
-    for pattern in wanted.stacks:
+    for pattern in wanted.stacks or ():
         check_stack_pattern(pattern)
-    token_id, bearer = f"tok_{secrets.token_hex(8)}", Principal(wanted.name, frozenset(wanted.scopes), wanted.stacks)
-    expires = micros(check_future(wanted.expires, "expires")) if wanted.expires else None
+    bearer = Principal(wanted.name, frozenset(wanted.scopes), by.within_reach(wanted.stacks))
+    token_id = f"tok_{secrets.token_hex(8)}"
+    expires = _within_life(by, micros(check_future(wanted.expires, "expires")) if wanted.expires else None)
     return IssuedToken(
         id=token_id, token=store.writer.run(lambda append: _issue(append, by, token_id, bearer, expires))
     )
+
+
+def _within_life(by: Principal, expires: int | None) -> int | None:
+    """A team's admin cannot outlast its own token by making another."""
+    limit = now_micros(by.exchange_seconds) if by.exchange_seconds else by.expires
+    if by.has_every_stack or limit is None:
+        return expires
+    if expires and expires > limit:
+        raise ForbiddenError(
+            f"the token {by.name!r} ends at {iso(from_micros(limit))}, and can make none that lasts longer"
+        )
+    return expires or limit
 
 
 def _issue(append: Append, by: Principal, token_id: str, bearer: Principal, expires: int | None) -> str:
@@ -99,7 +112,14 @@ def exchange_token(store: Store, by: Principal) -> ExchangedToken:
 def list_tokens(store: Store, by: Principal) -> TokenList:
     with store.database.read() as connection:
         rows = connection.execute(sa.select(tokens).order_by(tokens.c.created)).all()
-    return TokenList(tokens=[_token_summary(row) for row in rows])
+    return TokenList(tokens=[_token_summary(row) for row in rows if by.governs_all(row.stacks)])
+
+
+def active_tokens(store: Store, by: Principal) -> list[TokenSummary]:
+    """List those that someone made and that still work, without the short-lived ones of jobs and checks."""
+    moment = iso(from_micros(now_micros()))
+    made = (it for it in list_tokens(store, by).tokens if it.id.startswith("tok_") and not it.revoked)
+    return [it for it in made if it.expires is None or it.expires > moment]
 
 
 def revoke_token(store: Store, by: Principal, token_id: str) -> None:
@@ -107,6 +127,8 @@ def revoke_token(store: Store, by: Principal, token_id: str) -> None:
         row = append.connection.execute(sa.select(tokens).where(tokens.c.id == token_id)).first()
         if row is None:
             raise NotFoundError(f"there is no token with the ID {token_id!r}")
+        if not by.governs_all(row.stacks):
+            raise ForbiddenError(f"that token reaches stacks that the token {by.name!r} is not for")
         if not row.revoked:
             append.connection.execute(tokens.update().where(tokens.c.id == token_id).values(revoked=now_micros()))
             append.append(SEVERAL_STACKS, audit.TokenRevoked(token_id=token_id, name=row.name), by.name)
@@ -123,7 +145,7 @@ def authenticate(store: Store, token: str) -> Principal:
         raise UnauthenticatedError("this token was revoked")
     if row.expires and row.expires <= now_micros():
         raise UnauthenticatedError(f"this token expired at {iso(from_micros(row.expires))}")
-    return Principal(row.name, frozenset(row.scopes), tuple(row.stacks))
+    return Principal(row.name, frozenset(row.scopes), tuple(row.stacks), expires=row.expires)
 
 
 def _check_name(name: str) -> None:

@@ -1,9 +1,12 @@
 """Other people's text in Markdown, where it must not become markup, a link or a mention."""
 
+import html
 import re
+from collections.abc import Iterable, Sequence
 
 _LINE_BREAKS = re.compile(r"[\x00-\x1f\x7f\x85\u2028\u2029]+")
 _PLAIN_WORD = re.compile(r"[(]?[^\W_]+(?:['-][^\W_]+)*[.,:;)]*")
+_BAR = re.compile(r"(?<!\\)(\\*)\|")
 _WORD = re.compile(r'(?:"(?:[^"\\]|\\.)*"|`[^`]*`|\S)+')
 
 
@@ -33,6 +36,18 @@ def prose(text: str) -> str:
         return code(core[1:-1] if spanned else core) + found[0][len(core) :]
 
     return _WORD.sub(word, _LINE_BREAKS.sub(" ", text))
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """Lay out cells that are Markdown already. A bar ends a cell even inside a code span, unless it is escaped."""
+    lines = (header, ["---"] * len(header), *rows)
+    return "\n".join("| " + " | ".join(_BAR.sub(r"\1\1\\|", cell) for cell in line) + " |" for line in lines)
+
+
+def folded(summary: str, body: str) -> str:
+    """The summary is plain text, since Markdown is not read there."""
+    safe = html.escape(_LINE_BREAKS.sub(" ", summary))
+    return f"<details><summary>{safe}</summary>\n\n{body}\n\n</details>"
 
 
 def _fence(text: str, shortest: int) -> str:

@@ -1,12 +1,11 @@
 """What a watcher tells the daemon: when its stacks are checked, and how each check went."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Annotated, Literal
-from zoneinfo import ZoneInfo
 
-from cronsim import CronSim, CronSimError
 from msgspec import Meta
 
+from store.cron import cron_times
 from store.errors import BadRequestError
 from store.service.fields import Name, Number, Request, StackName
 from store.settings import MAX_WATCHES, LeaseSeconds, Pause, Seconds
@@ -42,18 +41,7 @@ class Schedule(Request, frozen=True, kw_only=True, forbid_unknown_fields=True):
             return moment + timedelta(seconds=self.interval)
         if self.interval or not self.cron:
             raise BadRequestError("give either `cron` or `interval`")
-        try:
-            return next(CronSim(self.cron, moment.astimezone(self._zone()))).astimezone(UTC)
-        except (CronSimError, ValueError) as error:
-            raise BadRequestError(f"{self.cron!r} is not a cron expression such as '0 * * * *': {error}") from None
-        except StopIteration:
-            raise BadRequestError(f"the cron expression {self.cron!r} never comes round") from None
-
-    def _zone(self) -> ZoneInfo:
-        try:
-            return ZoneInfo(self.timezone)
-        except (KeyError, ValueError, OSError):
-            raise BadRequestError(f"{self.timezone!r} is not a time zone such as 'Europe/Paris'") from None
+        return next(cron_times(self.cron, self.timezone, moment))
 
 
 class Pace(Request, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -63,12 +51,13 @@ class Pace(Request, frozen=True, kw_only=True, forbid_unknown_fields=True):
     lease_seconds: LeaseSeconds
 
 
-class Roster(Request, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """A watcher lists every stack that it checks. One that it leaves out is no longer watched."""
+class Roster(Request, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+    """A watcher lists every stack that it checks. One that it leaves out is no longer watched, unless `partial`."""
 
     watcher: Name
     pace: Pace
     stacks: Annotated[dict[StackName, Schedule], Meta(max_length=MAX_WATCHES)]
+    partial: bool = False
 
 
 class Claim(Request, frozen=True, kw_only=True, forbid_unknown_fields=True):

@@ -12,7 +12,7 @@ from store.web import openapi
 from store.web.context import CONTEXT, ApiRequest, Context
 from store.web.pages.routes import PAGES
 from store.web.replies import json_reply, problems, without_client_faults
-from store.web.routes import admin, api, backend, feed, monitoring, watches
+from store.web.routes import admin, api, backend, feed, monitoring, stacks, watches
 from store.web.routing import Document, Route
 
 
@@ -37,6 +37,7 @@ async def describe(call: ApiRequest) -> web.Response:
 ROUTES: list[Route] = [
     *backend.ROUTES,
     *api.ROUTES,
+    *stacks.ROUTES,
     *feed.ROUTES,
     *watches.ROUTES,
     *admin.ROUTES,

@@ -49,7 +49,9 @@ def _stack_metrics(store: Store, by: Principal) -> Iterator[GaugeMetricFamily]:
     behind = sa.select(sa.func.count()).where(
         versions.stack == LIVE.stacks.c.name, versions.position > indexed, ~versions.late
     )
-    query = sa.select(LIVE.stacks.c.summary, behind.scalar_subquery()).where(by.within(LIVE.stacks.c.name, "*"))
+    query = sa.select(LIVE.stacks.c.summary, behind.scalar_subquery()).where(
+        by.within(LIVE.stacks.c.name, "*"), ~LIVE.stacks.c.retired
+    )
     with store.database.read() as connection:
         rows = [(decode_stack(summary), lag) for summary, lag in connection.execute(query)]
     stacks, moment = [stack for stack, _ in rows], now()

@@ -9,6 +9,7 @@ from typing import Generic, TypeVar, TypeVarTuple, get_type_hints
 from aiohttp import web
 
 from store.errors import BadRequestError
+from store.log.columns import is_glob
 from store.service.access import NOBODY, Principal, Scope
 from store.service.recording.receipts import Upload
 from store.service.store import Store
@@ -48,8 +49,6 @@ class Route:
     # The type of a JSON body, or what an uploaded file must be.
     body: type | str | None = None
     status: int = 200
-    # It concerns the whole daemon, so a token for some stacks will not do.
-    every_stack: bool = False
     # Its ID in the OpenAPI document, where that is not the handler's name.
     name: str = ""
     # The type of a JSON reply, a `Document`, or None for a reply with no body.
@@ -62,8 +61,6 @@ class Route:
             request[ACTOR] = by.name
             request[IN_CLEAR] = "state:read" in self.scopes
             by.require(*self.scopes)
-        if self.every_stack:
-            by.require_every_stack()
         return await self.handler(ApiRequest(request, context, by))
 
 
@@ -111,18 +108,25 @@ def endpoint(
     scopes: tuple[Scope, ...] = ("admin",),
     *,
     status: int = 200,
-    every_stack: bool = False,
 ) -> Route:
     """`act` runs in a worker thread. Its name is the operation's ID, and its return type describes the reply."""
 
     def reply(call: ApiRequest, arguments: tuple[*Ts]) -> web.Response:
+        # A list for a former name would be empty, which reads as an all-clear.
+        if (
+            method == "GET"
+            and (stack := call.request.query.get("stack"))
+            and not is_glob(stack)
+            and call.by.sees(stack)
+        ):
+            call.store.refuse_former_name(stack)
         result = act(call.store, call.by, *arguments)
         return web.Response(status=status) if result is None else json_reply(result, status)
 
     async def handler(call: ApiRequest) -> web.Response:
         return await asyncio.to_thread(reply, call, await inputs.read(call))
 
-    described = inputs.query_type, inputs.body_type, status, every_stack, act.__name__, _reply_type(act)
+    described = inputs.query_type, inputs.body_type, status, act.__name__, _reply_type(act)
     return Route(method, path, scopes, summary, handler, *described)
 
 
@@ -147,9 +151,7 @@ def uploading(
         async with call.context.body_reader.upload(call.request) as body:
             return json_reply(await call.heavy(len(body), record, call.store, Upload(call.by, body, key), details), 201)
 
-    return Route(
-        "POST", path, ("record",), summary, handler, query, file, 201, False, record.__name__, _reply_type(record)
-    )
+    return Route("POST", path, ("record",), summary, handler, query, file, 201, record.__name__, _reply_type(record))
 
 
 def _reply_type(handler: object) -> object:

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from store.alerts.content import Alert, news
 from store.alerts.model import DeliveryClaim, Destination, NewDestination, Subject
 from store.errors import BadRequestError
-from store.events.envelope import TYPES, LogEvent
+from store.events.envelope import SEVERAL_STACKS, TYPES, LogEvent
 from store.log.columns import matching
 from store.log.reading import of_types
 from store.log.tables import events
@@ -36,7 +36,9 @@ class Format(ABC):
 
     def follows(self, wanted: NewDestination) -> sa.ColumnElement[bool]:
         """Select the events of the log that the destination acts on."""
-        return sa.and_(of_types(wanted.types), matching(events.c.stack, wanted.stacks))
+        concerned = sa.and_(of_types(wanted.types), matching(events.c.stack, wanted.stacks))
+        # A pattern such as `?` matches the `*` that stands for several stacks.
+        return concerned if "*" in wanted.stacks else concerned & (events.c.stack != SEVERAL_STACKS)
 
     def deliveries(
         self, connection: sa.Connection, wanted: NewDestination, message: Sequence[LogEvent]

@@ -47,6 +47,8 @@ class PagerDuty(Format):
     after_test = (TEST + CLEARED,)
 
     def check(self, wanted: NewDestination) -> None:
+        if wanted.digest:
+            raise BadRequestError("a digest would page someone. Send it to Slack, Teams or a standard webhook")
         if not re.fullmatch(r"[!-~]{32}", wanted.routing_key or ""):
             raise BadRequestError(
                 "PagerDuty needs a `routing_key`: the 32 characters of an Events API v2 integration key"
@@ -76,7 +78,7 @@ class PagerDuty(Format):
 
     def body(self, alert: Alert, destination: Destination, base_url: str) -> bytes:
         # With the destination in the key, two of them on one service do not end each other's pages.
-        key = f"driftlog/{destination.id}/{alert.stack}/{_topic(alert)}"
+        key = f"driftlog/{destination.id}/{alert.first_name or alert.stack}/{_topic(alert)}"
         event = {"routing_key": destination.wanted.routing_key, "dedup_key": key}
         if alert.is_all_clear:
             return encode(event | {"event_action": "resolve"})
@@ -127,7 +129,7 @@ def _drift_page(store: Store, wanted: NewDestination, claim: DeliveryClaim, aler
 
 def _is_overtaken(store: Store, alert: Alert, claim: DeliveryClaim) -> bool:
     later = sa.select(events.c.position).where(
-        events.c.stack == claim.stack,
+        events.c.stack.in_(store.stack(claim.stack).names),
         events.c.position > claim.subject.positions[-1],
         events.c.type.in_((_topic(alert), _topic(alert) + CLEARED)),
     )

@@ -32,7 +32,7 @@ class Slack(Format):
                 blocks += [
                     plain("section", "\n".join([entry.heading, *entry.lines])),
                     *([_preformatted(entry.patch)] if entry.patch else []),
-                    link(entry.link, "Open the finding"),
+                    *([link(entry.link, "Open the finding")] if entry.link else []),
                 ]
             blocks += [plain("section", rest)] if (rest := words.left_out(shown)) else []
             blocks.append(link(words.link, "Open in driftlog"))

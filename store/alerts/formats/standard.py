@@ -9,6 +9,7 @@ from store.alerts.formats.base import MAX_BODY_BYTES, Format
 from store.alerts.model import Destination
 from store.alerts.wording import cut, encode, finding_link, fitted, stack_link, value_text
 from store.contract.alerts import WebhookData, WebhookFinding, WebhookMessage
+from store.contract.digest import Digest
 from store.contract.findings import EventFinding
 from store.drift.severity_levels import level
 from store.service.fields import Json
@@ -21,6 +22,8 @@ class Standard(Format):
     refusals = ()
 
     def body(self, alert: Alert, destination: Destination, base_url: str) -> bytes:
+        if alert.digest:
+            return _digest_body(alert, alert.digest, base_url)
         data: Json = alert.data | {"stack": alert.stack or None, "link": stack_link(base_url, alert.stack)}
         data |= {"severity": alert.severity} if alert.findings else {}
         for kind, findings in alert.findings.items():
@@ -45,6 +48,18 @@ class Standard(Format):
             return encode(WebhookMessage(type=alert.type, timestamp=alert.time, data=fields))
 
         return fitted(with_first, len(items), MAX_BODY_BYTES)
+
+
+def _digest_body(alert: Alert, digest: Digest, base_url: str) -> bytes:
+    """Every list is cut to the same length, so that a long one crowds out no other."""
+
+    def with_first(shown: int) -> bytes:
+        kept = {name: getattr(digest, name)[:shown] for name in digest.totals}
+        omitted = sum(digest.totals.values()) - sum(map(len, kept.values()))
+        data = WebhookData(stack=None, link=stack_link(base_url, ""), omitted=omitted, digest=replace(digest, **kept))
+        return encode(WebhookMessage(type=alert.type, timestamp=alert.time, data=data))
+
+    return fitted(with_first, max(len(getattr(digest, name)) for name in digest.totals), MAX_BODY_BYTES)
 
 
 def _webhook_finding(finding: EventFinding, base_url: str) -> WebhookFinding:

@@ -25,7 +25,7 @@ class Teams(Format):
             return {"type": "TextBlock", "text": escaped, "wrap": True, **style}
 
         def with_first(shown: int) -> bytes:
-            colour = "Good" if alert.is_all_clear else "Attention"
+            colour = "Default" if alert.digest else "Good" if alert.is_all_clear else "Attention"
             blocks = [block(words.title, weight="Bolder", size="Medium", color=colour)]
             blocks += [block(words.summary)] if words.summary else []
             for entry in words.entries[:shown]:
@@ -34,7 +34,8 @@ class Teams(Format):
                 # Markdown would fold a patch's indentation away.
                 code = (line.replace(" ", "\N{NO-BREAK SPACE}") for line in entry.patch)
                 blocks += [block(line, spacing="None", fontType="Monospace") for line in code]
-                blocks.append({"type": "TextBlock", "text": f"[Open the finding]({entry.link})", "spacing": "None"})
+                if entry.link:
+                    blocks.append({"type": "TextBlock", "text": f"[Open the finding]({entry.link})", "spacing": "None"})
             blocks += [block(rest)] if (rest := words.left_out(shown)) else []
             card = {
                 "$schema": "http://adaptivecards.io/schemas/adaptive-card.json",

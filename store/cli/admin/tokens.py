@@ -27,12 +27,19 @@ def token() -> None:
     metavar="SCOPE",
     help="read, outputs, record, state:read, state:write or admin. Repeatable, or joined by commas.",
 )
-@click.option("--stack", "stacks", multiple=True, metavar="GLOB", help="Only these stacks. Repeatable.  [default: *]")
+@click.option(
+    "--stack",
+    "stacks",
+    multiple=True,
+    metavar="GLOB",
+    help="Only these stacks. Repeatable.  [default: all of your own]",
+)
 @click.option("--expires", callback=future_moment, metavar="WHEN", help="As in 90d or 2030-01-31.  [default: never]")
 @json_option
 def create(name: str, scopes: tuple[str, ...], stacks: tuple[str, ...], expires: str | None, as_json: bool) -> None:
     """Make a token, and print it this once. NAME is the actor in the events that it causes."""
-    wanted = {"name": name, "scopes": _members(scopes), "stacks": _members(stacks or ("*",)), "expires": expires}
+    wanted = {"name": name, "scopes": _members(scopes), "expires": expires}
+    wanted |= {"stacks": _members(stacks)} if stacks else {}
     with Client.from_environment() as client:
         made = convert(client.request("POST", "/v1/tokens", json=wanted).json(), IssuedToken)
     if not as_json:

@@ -18,6 +18,7 @@ from store.text import decode_text
 
 TEST_PATIENCE_SECONDS = 60
 _STATUSES = ("pending", "delivered", "failed", "skipped")
+_TESTS = ("webhook.test", "webhook.test.cleared")
 _WHICH = "WEBHOOK is an ID or a name, from `driftlog webhook list`."
 
 which = click.argument("name", metavar="WEBHOOK")
@@ -47,6 +48,12 @@ def webhook() -> None:
 @click.option("--cause", "causes", multiple=True, metavar="CAUSE", help="Only findings of these causes. Repeatable.")
 @min_severity_option
 @click.option("--remind", callback=duration, metavar="TIME", help="Repeat open findings, as in 24h.")
+@click.option(
+    "--digest",
+    metavar="CRON",
+    help="Send a digest at these times, as in '0 9 * * MON'. For nothing else, add --type digest.",
+)
+@click.option("--timezone", metavar="ZONE", help="The zone of --digest, as in Europe/Paris.  [default: UTC]")
 @json_option
 def add(kind: str, remind: timedelta | None, as_json: bool, **given: Any) -> None:
     """Add a destination. A URL of - is read from standard input, which keeps it out of the shell's history."""
@@ -177,7 +184,7 @@ def resend(ids: tuple[str, ...], failed: str | None) -> None:
         if failed:
             query = {"webhook": _id_of(client, failed), "status": "failed"}
             found = client.pages("/v1/deliveries", "deliveries", WebhookDelivery, query)
-            ids = tuple(it.id for it in found if it.stack)[::-1]
+            ids = tuple(it.id for it in found if it.type not in _TESTS)[::-1]
         for delivery in ids:
             client.request("POST", f"/v1/deliveries/{quote(delivery, safe='')}/resend")
     click.echo(f"Queued {counted(len(ids), 'delivery', 'deliveries')}.")

@@ -1,12 +1,13 @@
 """`driftlog findings` and `driftlog report`."""
 
+from datetime import datetime
 from itertools import groupby
 from urllib.parse import quote
 
 import click
 
 from store.cli.findings.view import finding_lines, suppressed_lines
-from store.cli.options import min_severity_option, require_match, stack_filter
+from store.cli.options import min_severity_option, require_match, since_option, stack_filter, until_option
 from store.cli.runs.markdown import findings_markdown
 from store.cli.text import as_json_text, counted, json_option, styled
 from store.contract.findings import (
@@ -26,24 +27,34 @@ from store.pipeline.uploads.client import Client, convert
     help="Which findings to list.",
 )
 @min_severity_option
+@since_option
+@until_option
 @click.option(
     "--suppressed", is_flag=True, help="List instead what the last plan left out as noise, and by which rule."
 )
 @json_option
 @click.option("--markdown", is_flag=True, help="Print Markdown, for a pull request comment.")
 def findings(
-    *, stack: str | None, status: str, min_severity: str | None, suppressed: bool, as_json: bool, markdown: bool
+    *,
+    stack: str | None,
+    status: str,
+    min_severity: str | None,
+    since: datetime | None,
+    until: datetime | None,
+    suppressed: bool,
+    as_json: bool,
+    markdown: bool,
 ) -> None:
-    """List what has drifted or did not converge."""
+    """List what has drifted or did not converge. The times select what last opened, or was resolved, between them."""
     if suppressed:
-        if markdown or status != "open":
-            raise click.UsageError("--suppressed takes neither --markdown nor --status.")
+        if markdown or status != "open" or since or until:
+            raise click.UsageError("--suppressed takes neither --markdown nor --status, and no times.")
         if min_severity:
             raise click.UsageError("What was left out as noise has no severity: drop --min-severity.")
         _list_suppressed(stack, as_json)
         return
     with Client.from_environment() as client:
-        found = list(client.findings(stack, status, min_severity))
+        found = list(client.findings(stack, status, min_severity, since=since, until=until))
         if not found and not as_json:
             require_match(client, stack)
         muted = sum(it.muted_findings for it in client.stacks(stack)) if status == "open" and not as_json else 0
@@ -59,9 +70,8 @@ def findings(
         findings_markdown(own, title) if markdown else "\n".join([styled(title, bold=True), *finding_lines(own)])
         for title, own in titled
     ]
-    click.echo(
-        "\n\n".join(sections) or f"No {status} findings{f' that are at least {min_severity}' if min_severity else ''}."
-    )
+    filters = f" that are at least {min_severity}" * bool(min_severity) + " in that time" * bool(since or until)
+    click.echo("\n\n".join(sections) or f"No {status} findings{filters}.")
     if muted:
         click.echo(f"\nAlso {counted(muted, 'muted finding')}: see `driftlog findings --status muted`.")
 

@@ -7,6 +7,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from datetime import datetime
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -15,6 +16,7 @@ from urllib.parse import quote
 import httpx
 import msgspec
 
+from store.contract.digest import Digest
 from store.contract.feed import Event
 from store.contract.findings import Finding, Suppressed
 from store.contract.fixes import FixReceipt, FixReport
@@ -153,14 +155,21 @@ class Client:
                 return
             query = {**query, "after": page["next"]}
 
-    def stacks(self, stack: str | None = None) -> Iterator[Stack]:
-        return self.pages("/v1/stacks", "stacks", Stack, {"stack": stack})
+    def stacks(self, stack: str | None = None, *, retired: bool = False) -> Iterator[Stack]:
+        """Lists the fleet. An archived or deleted stack is listed only by its exact name, or with `retired`."""
+        return self.pages("/v1/stacks", "stacks", Stack, {"stack": stack, "retired": retired or None})
 
     def findings(
-        self, stack: str | None = None, status: str | None = None, min_severity: str | None = None
+        self,
+        stack: str | None = None,
+        status: str | None = None,
+        min_severity: str | None = None,
+        *,
+        since: datetime | None = None,
+        until: datetime | None = None,
     ) -> Iterator[Finding]:
-        """Lists findings, the worst first."""
-        query = {"stack": stack, "status": status, "min_severity": min_severity}
+        """Lists findings, the worst first. The times select those that last opened, or were resolved, between them."""
+        query = {"stack": stack, "status": status, "min_severity": min_severity, **_between(since, until)}
         return self.pages("/v1/findings", "findings", Finding, query)
 
     def finding(self, finding_id: str) -> Finding:
@@ -177,9 +186,22 @@ class Client:
         reply = self.request("POST", "/v1/fixes", {"stack": stack}, json=msgspec.to_builtins(report), headers=headers)
         return convert(self._document(reply), FixReceipt)
 
-    def runs(self, stack: str | None = None, kind: str | None = None, digest: str | None = None) -> Iterator[Run]:
+    def runs(
+        self,
+        stack: str | None = None,
+        kind: str | None = None,
+        digest: str | None = None,
+        *,
+        since: datetime | None = None,
+        until: datetime | None = None,
+    ) -> Iterator[Run]:
         """Lists runs, the newest first. `digest` is the SHA-256 of a saved plan file."""
-        return self.pages("/v1/runs", "runs", Run, {"stack": stack, "kind": kind, "digest": digest})
+        query = {"stack": stack, "kind": kind, "digest": digest, **_between(since, until)}
+        return self.pages("/v1/runs", "runs", Run, query)
+
+    def digest(self, since: datetime, stack: str | None = None) -> Digest:
+        """Sums up what has happened from that time until now."""
+        return convert(self.get("/v1/digest", {"stack": stack, **_between(since, None)}), Digest)
 
     def events(self, after: int = 0, stack: str | None = None, type: str | None = None) -> Iterator[Event]:
         return self.pages("/v1/events", "events", Event, {"after": after, "stack": stack, "type": type})
@@ -255,6 +277,10 @@ def convert(document: object, kind: type[T]) -> T:
         return msgspec.convert(document, kind)
     except msgspec.ValidationError as error:
         raise SetupError(f"The daemon's reply is not one that this client knows: {error}.") from error
+
+
+def _between(since: datetime | None, until: datetime | None) -> dict[str, str]:
+    return {name: time.isoformat() for name, time in (("since", since), ("until", until)) if time}
 
 
 def _checked(url: str) -> httpx.URL:

@@ -56,7 +56,7 @@ def _prune_stack(store: Store, by: Principal, name: str, policy: Policy) -> Prun
         # The index drops a version's search terms by reading its pieces.
         catch_up(store, LIVE.stacks.c.name == name)
         doomed, names = _choose(store, stack, policy)
-        batch = store.blobs.batch(name)
+        batch = store.blobs.batch(stack.first_name)
         if names and not policy.dry_run:
             # A copy of a secret may outlive the only version that shows it to be one.
             unrecorded = unrecorded_secrets(store, name).by_blob
@@ -84,7 +84,7 @@ def _prune_stack(store: Store, by: Principal, name: str, policy: Policy) -> Prun
 
 def _choose(store: Store, stack: StackSummary, policy: Policy) -> tuple[types.HistoryPruned, set[bytes]]:
     with store.database.read() as connection:
-        found = references_of(connection, stack.name)
+        found = references_of(connection, stack.names)
         needed, kept = _needed(connection, stack)
     moment = now()
 
@@ -118,7 +118,7 @@ def _needed(connection: sa.Connection, stack: StackSummary) -> tuple[set[int], s
             positions |= {*finding.record.evidence, finding.first_plan}
             positions |= {it.fix.plan.position for it in finding.fixes.values()}
         # An accepted value is known by its finding, so that it does not open again.
-        if finding.resolution not in ("fixed", "transient"):
+        if finding.resolution in (None, "accepted"):
             blobs.add(bytes.fromhex(finding.record.detail))
         if finding.accepted:
             blobs.add(bytes.fromhex(finding.accepted.detail))

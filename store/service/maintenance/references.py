@@ -1,6 +1,7 @@
 """Which blobs a stack's events name, and which of those pruning may erase."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -64,8 +65,9 @@ class References:
             self.times[position] = event.time
 
 
-def references_of(connection: sa.Connection, stack: str) -> References:
+def references_of(connection: sa.Connection, names: Collection[str]) -> References:
+    """`names` are all that one stack has had."""
     references, judgements = References(), judgements_in(connection)
-    for row in scan(connection, 0, tables.events.c.stack == stack):
+    for row in scan(connection, 0, tables.events.c.stack.in_(names)):
         references.note(judgements.whole(decoded(row)))
     return references

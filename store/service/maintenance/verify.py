@@ -8,6 +8,7 @@ import msgspec
 import sqlalchemy as sa
 
 from store.errors import DamagedError
+from store.events.types import StackRenamed
 from store.log import tables
 from store.log.database import Database
 from store.log.reading import decoded, head_position, scan
@@ -34,8 +35,8 @@ def verify(store: Store, progress: Progress = unreported) -> Verified:
         head = head_position(connection)
         stacks = _verify_chain(store, connection, head, progress)
         present = _verify_blobs(store, connection, progress)
-        for done, stack in enumerate(stacks, 1):
-            _verify_references(store, connection, stack, present)
+        for done, (stack, names) in enumerate(stacks.items(), 1):
+            _verify_references(store, connection, stack, names, present)
             progress("Following references", done, len(stacks))
         if reason := outdated(store.database):
             raise DamagedError(f"the projections are out of date: {reason}. {_REPAIR}")
@@ -45,7 +46,9 @@ def verify(store: Store, progress: Progress = unreported) -> Verified:
         return Verified(head, len(present), len(stacks))
 
 
-def _verify_chain(store: Store, connection: sa.Connection, head: int, progress: Progress) -> list[str]:
+def _verify_chain(store: Store, connection: sa.Connection, head: int, progress: Progress) -> dict[str, set[str]]:
+    """Return each stack with all the names that it has had, as the log itself tells."""
+    stacks: dict[str, set[str]] = {}
     key, position = store.keys.subkey("chain"), 0
     hashes: dict[str, bytes] = {}
     for position, row in enumerate(scan(connection), 1):
@@ -54,15 +57,18 @@ def _verify_chain(store: Store, connection: sa.Connection, head: int, progress: 
         if not isinstance(row.data, bytes) or row.hash != chain_hash(key, hashes.get(row.stack, b""), row):
             raise DamagedError(f"event {position} ({row.type} of {row.stack}) breaks the hash chain: it was changed")
         try:
-            decoded(row)
+            data = decoded(row).data
         except msgspec.DecodeError as error:
             raise DamagedError(f"event {position} cannot be read: {error}") from None
         hashes[row.stack] = row.hash
+        stacks.setdefault(row.stack, {row.stack})
+        if isinstance(data, StackRenamed):
+            stacks[data.to] = {*stacks.pop(row.stack), data.to}
         if position % 1000 == 0 or position == head:
             progress("Checking the chain", position, head)
     if position != head:
         raise DamagedError(f"the log ends at event {position}, but its head is at {head}")
-    return sorted(hashes)
+    return stacks
 
 
 def _verify_blobs(store: Store, connection: sa.Connection, progress: Progress) -> set[bytes]:
@@ -76,8 +82,10 @@ def _verify_blobs(store: Store, connection: sa.Connection, progress: Progress) -
     return present
 
 
-def _verify_references(store: Store, connection: sa.Connection, stack: str, present: set[bytes]) -> None:
-    found = references_of(connection, stack)
+def _verify_references(
+    store: Store, connection: sa.Connection, stack: str, stack_names: set[str], present: set[bytes]
+) -> None:
+    found = references_of(connection, stack_names)
 
     def check(position: int, names: set[bytes]) -> None:
         if missing := names - present:

@@ -12,13 +12,14 @@ from msgspec import Meta
 from store.contract.feed import Event
 from store.contract.findings import EventFinding
 from store.events import audit, types
-from store.events.envelope import TYPES, UPGRADES, LogEvent, current_version, iso
+from store.events.envelope import NAMES, TYPES, UPGRADES, LogEvent, current_version, iso
 from store.events.repeats import Judgements
 from store.log import tables
 from store.log.bulk import plain_rows
-from store.log.columns import from_micros
+from store.log.columns import from_micros, matches
 from store.log.reading import PLAIN_COLUMNS, PlainEvent, StoredEvent, decoded, head_position, of_types, read_plain
 from store.log.timeline import Mark
+from store.projections.renames import former_names
 from store.service.access import Principal
 from store.service.fields import Globs, Listing, Number, within_bytes
 from store.service.overview.feed_position import MARK_PATTERN, mark_of, resume
@@ -62,9 +63,9 @@ def read_feed(
 ) -> FeedPage:
     """With `as_msgpack`, data that needs no filling in stays as it is stored."""
     events = tables.events.c
-    within = _visible(by, wanted.stack)
     with store.database.read() as connection:
         epoch, newest = store.timeline.check(connection)
+        within = _visible(connection, by, wanted.stack)
     if store.timeline.unrecorded:
         store.head()
         return read_feed(store, by, wanted, after, mark, as_msgpack=as_msgpack)
@@ -88,8 +89,8 @@ def read_feed(
 def read_newest(store: Store, by: Principal, wanted: FeedQuery, before: int | None) -> tuple[FeedPage, int | None]:
     """Return a page that runs newest first, with the head as `next`, and the `before` of the following page if any."""
     events = tables.events.c
-    query = sa.select(*PLAIN_COLUMNS).where(_visible(by, wanted.stack), of_types(wanted.type))
     with store.database.read() as connection:
+        query = sa.select(*PLAIN_COLUMNS).where(_visible(connection, by, wanted.stack), of_types(wanted.type))
         head = head_position(connection)
         query = query.where(events.position < (before or head + 1)).order_by(events.position.desc())
         rows = plain_rows(connection, query.limit(wanted.limit))
@@ -122,10 +123,22 @@ def _with_shown_findings(name: str, stored: type[types.Payload]) -> type:
     return msgspec.defstruct(f"{stored.__name__}Data", fields, kw_only=True, namespace={"__doc__": description})
 
 
-def _visible(by: Principal, glob: str) -> sa.ColumnElement[bool]:
+def events_of_stacks(connection: sa.Connection, by: Principal, glob: str) -> sa.ColumnElement[bool]:
+    """A stack's history goes with it through a rename. Those who are left behind see only that it went."""
     events = tables.events.c
     within = by.within(events.stack, glob)
-    return within if by.has("admin") and "*" in by.stacks else sa.and_(within, events.type.not_in(audit.TYPES))
+    if glob == "*" and by.has_every_stack:
+        return within
+    former = former_names(connection)
+    if gone := [name for name, current in former.items() if not by.sees(current)]:
+        within &= events.stack.not_in(gone) | (events.type == NAMES[types.StackRenamed])
+    brought = [name for name, current in former.items() if by.sees(current) and matches(current, [glob])]
+    return within | events.stack.in_(brought) if brought else within
+
+
+def _visible(connection: sa.Connection, by: Principal, glob: str) -> sa.ColumnElement[bool]:
+    events, within = tables.events.c, events_of_stacks(connection, by, glob)
+    return within if by.has("admin") and by.has_every_stack else sa.and_(within, events.type.not_in(audit.TYPES))
 
 
 def _show_events(store: Store, by: Principal, rows: Sequence[PlainEvent], as_msgpack: bool) -> Iterator[Event]:

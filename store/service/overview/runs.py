@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from store.contract.stacks import Run, RunPage, UnplannedChange
 from store.events import types
 from store.events.envelope import LogEvent, iso, plan_record
-from store.log.reading import events_at
+from store.log.reading import events_at, position_before
 from store.projections.tables import LIVE
 from store.service.access import Principal
-from store.service.fields import MAX_INTEGER, Listing, Name, Number, filled_page
+from store.service.fields import MAX_INTEGER, Name, Number, TimedListing, filled_page
 from store.service.store import Store
 from store.service.stored.failed_checks import check_warnings
 from store.service.stored.secrets import Redactors
@@ -20,7 +20,7 @@ from store.service.stored.secrets import Redactors
 _runs = LIVE.runs.c
 
 
-class RunQuery(Listing, frozen=True, kw_only=True):
+class RunQuery(TimedListing, frozen=True, kw_only=True):
     after: Number = MAX_INTEGER
     kind: Literal["refresh", "plan", "apply"] | None = None
     id: Name | None = None
@@ -33,6 +33,10 @@ def list_runs(store: Store, by: Principal, wanted: RunQuery) -> RunPage:
     given = [_runs[name] == value for name in ("kind", "id", "digest") if (value := getattr(wanted, name))]
     query = sa.select(LIVE.runs).where(by.within(_runs.stack, wanted.stack), _runs.position < wanted.after, *given)
     with store.database.read() as connection:
+        if wanted.since:
+            query = query.where(_runs.position > position_before(connection, wanted.since))
+        if wanted.until:
+            query = query.where(_runs.position <= position_before(connection, wanted.until))
         found = connection.execute(query.order_by(_runs.position.desc()).limit(wanted.limit + 1)).all()
     runs, following = filled_page(found, wanted.limit, lambda row: row.position, lambda rows: _show_runs(store, rows))
     return RunPage(runs=runs, next=following)

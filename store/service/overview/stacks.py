@@ -2,16 +2,17 @@
 
 from collections import defaultdict
 from datetime import datetime
-from typing import Any
+from typing import Annotated, Any
 
 import sqlalchemy as sa
+from msgspec import Meta
 
 from store.contract.stacks import Condition, Lock, Refusal, Stack, StackPage, StackSettings
 from store.drift.severity_levels import worst
 from store.events import types
 from store.events.envelope import iso
 from store.events.stack import HeldLock, StackSummary
-from store.log.columns import from_micros
+from store.log.columns import from_micros, is_glob
 from store.log.tables import refusals
 from store.projections.findings import open_findings
 from store.projections.projector import decode_stack
@@ -26,6 +27,9 @@ from store.service.triage.mutes import Mutes
 
 class StackQuery(Listing, frozen=True, kw_only=True):
     after: Name | None = None
+    retired: Annotated[bool, Meta(description="List archived and deleted stacks too. An exact name always does.")] = (
+        False
+    )
 
 
 class SettingsChange(Request, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -35,9 +39,13 @@ class SettingsChange(Request, frozen=True, kw_only=True, forbid_unknown_fields=T
 
 def list_stacks(store: Store, by: Principal, wanted: StackQuery) -> StackPage:
     """A stack whose first request was refused has no event yet. It is listed too, for the reason must be seen."""
+    every = LIVE.stacks.alias()
+    retired = sa.select(every.c.name).where(every.c.retired)
 
     def first_page(connection: sa.Connection, name: sa.Column[str]) -> dict[str, Any]:
         query = sa.select(name.table).where(by.within(name, wanted.stack), name > (wanted.after or ""))
+        if is_glob(wanted.stack) and not wanted.retired:
+            query = query.where(name.not_in(retired))
         return {row[0]: row for row in connection.execute(query.order_by(name).limit(wanted.limit + 1))}
 
     with store.database.read() as connection:
@@ -104,6 +112,9 @@ def _show_stack(
         guessed_secrets=guessed_secrets(store, stack),
         ignore_variables=stack.ignore_variables,
         confirm=stack.confirm,
+        former_names=tuple(name for name in stack.former_names if name != stack.name),
+        archived=_time(stack.archived),
+        deleted=_time(stack.deleted),
     )
 
 

@@ -55,7 +55,7 @@ def record_apply(store: Store, upload: Upload, details: ApplyDetails) -> ApplyRe
             if details.plan
             else _guess(store, stack, details, log)
         )
-        batch = store.blobs.batch(name)
+        batch = store.blobs.batch(stack.first_name)
         stored = batch.add(msgspec.msgpack.encode(log)).hex() if log else None
         batch.prepare()
         recorded = msgspec.structs.replace(_described(store, stack, plan, details, log), receipt=receipt, log=stored)

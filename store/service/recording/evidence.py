@@ -33,6 +33,7 @@ def gather(
         known = stack_findings(connection, stack.name, open_only=plan.empty and not plan.drift)
     addresses = {*plan.addresses(), *(entry.address for entry in plan.drift)}
     known = [it for it in known if it.open or it.record.address in addresses] if situation.is_current else []
+    known = [it for it in known if not it.was_abandoned]
     last, previous = stack.last_apply, stack.last_examined
     applied = last is not None and (previous is None or last.order > previous.position)
     in_depth = needs_history(
@@ -49,7 +50,7 @@ def gather(
         comparable=situation.incomparable is None,
         edited_by_hand=addresses if EVERYTHING in stack.touched else set(stack.touched),
         earlier=prior_findings(store, stack, known),
-        rivals={name: _rival(store, stack, store.stack(name)) for name in _rival_stacks(known)},
+        rivals={name: _rival(store, stack, store.stack_once_named(name)) for name in _rival_stacks(known)},
         confirm=stack.confirm,
         knowledge=store.knowledge,
     )
@@ -89,6 +90,8 @@ def _rival_stacks(known: list[TrackedFinding]) -> set[str]:
 
 
 def _rival(store: Store, stack: StackSummary, other: StackSummary) -> RivalStack:
+    if other.archived:
+        return RivalStack(has_state=False)
     last_apply = max(it.last_apply.order if it.last_apply else 0 for it in (stack, other))
     if other.last_complete is None or other.last_complete.position < last_apply:
         return RivalStack(has_state=other.state is not None)

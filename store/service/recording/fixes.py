@@ -37,7 +37,7 @@ def record_fix(store: Store, by: Principal, wanted: OneStack, report: FixReport)
         earlier = finding.fixes.get(report.remedy)
         if earlier and _is_nothing_new(store, earlier, report, plan.position):
             return lambda append: FixReceipt(id=earlier.id, position=earlier.position, new=False)
-        batch = store.blobs.batch(name)
+        batch = store.blobs.batch(stack.first_name)
         fix = (FixProved if report.proved else FixRefuted)(
             finding=record.id,
             address=record.address,

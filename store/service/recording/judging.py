@@ -55,7 +55,7 @@ class JudgedPlan:
         self._suppressed = add_suppressed(batch, judgement.suppressed)
         announced = {*judgement.findings.opened, *judgement.findings.changed}
         for found in judgement.findings.shown:
-            fresh = replace(add_finding(store, batch, stack.name, found), evidence=cited)
+            fresh = replace(add_finding(store, batch, stack.first_name, found), evidence=cited)
             was = self._records.get(found.subject)
             # An acceptance lasts until the finding is news, whatever the rules now call it.
             if was and found.subject not in announced and news(was) != news(fresh):
@@ -65,10 +65,10 @@ class JudgedPlan:
         last_shown = sorted({it.last_plan for it in known if it.open})[-_PLANS_COMPARED:]
         earlier = {stack.last_judged_at, *(judged_at(store, position) for position in last_shown)} - {0}
         self._written = Judgements(store.stored_event).written_by(earlier)
-        self._unapplied = add_unapplied(store, batch, stack.name, judgement)
+        self._unapplied = add_unapplied(store, batch, stack.first_name, judgement)
         shown, ended = {it.subject for it in judgement.findings.shown}, set(judgement.findings.resolved)
         self._unopened = [
-            replace(add_finding(store, batch, stack.name, it), evidence=cited)
+            replace(add_finding(store, batch, stack.first_name, it), evidence=cited)
             for it in judgement.undoes
             if it.subject not in shown
         ]

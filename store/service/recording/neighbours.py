@@ -64,7 +64,8 @@ def _holders(
     connection: sa.Connection, store: Store, stack: str, lookups: list[Lookup]
 ) -> dict[Lookup, list[sa.Row[Any]]]:
     """A look-up whose value has more holders than the limit is left out."""
-    theirs = (_resources.stack != stack, _resources.mode == "managed", _resources.deposed == "")
+    retired = connection.scalars(sa.select(LIVE.stacks.c.name).where(LIVE.stacks.c.retired)).all()
+    theirs = (_resources.stack.not_in([stack, *retired]), _resources.mode == "managed", _resources.deposed == "")
     joined = LIVE.search_terms.join(LIVE.resources, _terms.key == _resources.key)
     terms = {lookup: store.terms.of("value", lookup.value) for lookup in lookups}
     by_term: dict[int, list[sa.Row[Any]]] = {term: [] for term in terms.values()}
@@ -83,7 +84,7 @@ def _holders(
 def _neighbours(store: Store, rows: list[sa.Row[Any]]) -> Iterator[Neighbour]:
     bodies = store.blobs.get_present(row.blob for row in rows)
     for name in sorted({row.stack for row in rows}):
-        other = store.stack(name)
+        other = store.stack_once_named(name)
         schemas = store.schemas(other)
         applied = {
             entry.address: (entry, apply.order)

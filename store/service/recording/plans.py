@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from store.contract.findings import (
     Judgement,
 )
-from store.errors import PrunedError, UnreadableError
+from store.errors import ConflictError, PrunedError, UnreadableError
 from store.events import run_order, types
 from store.events.envelope import LogEvent, iso, plan_record
 from store.events.stack import UNKNOWN_VERSION, StackSummary
@@ -73,7 +73,9 @@ def _record(store: Store, upload: Upload, details: PlanDetails, plan: Plan) -> J
     def prepare(stack: StackSummary) -> Callable[[Append], LogEvent]:
         if earlier := already_recorded(store, name, receipt):
             return lambda _: earlier
-        batch = store.blobs.batch(name)
+        if stack.archived and details.check:
+            raise ConflictError(f"{name} is archived, so it is not checked. Run `driftlog stack unarchive {name}`")
+        batch = store.blobs.batch(stack.first_name)
         if not plan.has_schema_marks:
             stack = replace(stack, unmarked_by=plan.terraform_version or UNKNOWN_VERSION)
         # A plan's unchanged resources are not stored, so what is guessed in them can only be learnt now.
@@ -96,7 +98,7 @@ def _record(store: Store, upload: Upload, details: PlanDetails, plan: Plan) -> J
 
     with store.turn(name):
         event = store.commit(name, prepare)
-    return _judgement(store, upload.by, event, plan)
+    return _judgement(store, upload.by, name, event, plan)
 
 
 def get_plan(store: Store, by: Principal, plan_id: str, wanted: OneStack) -> Judgement:
@@ -105,7 +107,7 @@ def get_plan(store: Store, by: Principal, plan_id: str, wanted: OneStack) -> Jud
     plan = load_plan(store, record_of(store, event.position))
     if plan is None:
         raise PrunedError(f"the plan {plan_id} was pruned, so what it would change is no longer known")
-    return _judgement(store, by, event, plan)
+    return _judgement(store, by, wanted.stack, event, plan)
 
 
 def reference(event: LogEvent) -> types.PlanRef:
@@ -167,7 +169,7 @@ def _append_record(append: Append, by: Principal, stack: str, record: types.Plan
     return append.append(stack, record, by.name)
 
 
-def _judgement(store: Store, by: Principal, event: LogEvent, plan: Plan) -> Judgement:
+def _judgement(store: Store, by: Principal, stack: str, event: LogEvent, plan: Plan) -> Judgement:
     record = plan_record(event)
     assert record is not None
     judged = judgement_of(store, event.position)
@@ -180,11 +182,10 @@ def _judgement(store: Store, by: Principal, event: LogEvent, plan: Plan) -> Judg
         reason=judged.reason,
         pending=judged.pending,
         changes=record.changes,
-        findings=unresolved_findings(store, by, event.stack),
+        findings=unresolved_findings(store, by, stack),
         suppressed=judged.suppressed,
-        failures=[redactors.of(event.stack).address(address) for address in judged.failures],
-        warnings=warnings_for(store, by, event.stack, plan, judged)
-        + check_warnings(store, redactors, event.stack, record),
-        unapplied=unapplied_in(store, by, event.stack, judged),
+        failures=[redactors.of(stack).address(address) for address in judged.failures],
+        warnings=warnings_for(store, by, stack, plan, judged) + check_warnings(store, redactors, stack, record),
+        unapplied=unapplied_in(store, by, stack, judged),
         unapplied_total=judged.unapplied,
     )

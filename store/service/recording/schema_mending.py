@@ -31,7 +31,7 @@ def wrong_schemas(store: Store, stack: StackSummary, right: dict[str, SchemaRef]
     sought, found = {provider for provider, it in right.items() if it.version and provider in stack.schemas}, []
     with store.database.read() as connection:
         rows = scan_back(
-            connection, stack.position + 1, events.c.stack == stack.name, of_types([NAMES[SchemaRecorded]])
+            connection, stack.position + 1, events.c.stack.in_(stack.names), of_types([NAMES[SchemaRecorded]])
         )
         while sought and (row := next(rows, None)):
             recorded = decoded(row).data_as(SchemaRecorded)

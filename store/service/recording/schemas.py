@@ -107,7 +107,7 @@ def _attach(store: Store, by: Principal, name: str, schemas: dict[str, types.Sch
         known = store.schemas(StackSummary(name=name, schemas=fresh))
         entries = current_manifest(store, stack).entries
         suspects = [it for it in entries if known.holds_sensitive(it.who.provider, it.who.mode, it.who.type)]
-        batch = store.blobs.batch(name)
+        batch = store.blobs.batch(stack.first_name)
         secrets = learn_secrets(store, batch, name, missed.union(state_secrets(stored_pieces(store, suspects), known)))
         forgotten = batch.add(msgspec.msgpack.encode(sorted(made_up))).hex() if mended and made_up else None
         if forgotten and not secrets:

@@ -20,7 +20,7 @@ _ID = re.compile(f"[0-9a-f]{{{2 * NAME_BYTES}}}")
 def record_source(store: Store, upload: Upload, details: OneStack) -> SourceReceipt:
     """Sending the same facts again stores nothing, so no Idempotency-Key is needed."""
     check_elements(upload.body)
-    batch = store.blobs.batch(upload.by.stack(details.stack))
+    batch = store.blobs.batch(store.stack(upload.by.stack(details.stack)).first_name)
     name = batch.add(_encoded(_decoded(upload.body)))
     batch.prepare()
     with store.database.write() as connection:

@@ -24,10 +24,11 @@ class Step:
 def address_history(store: Store, stack: str, address: str) -> list[Step]:
     """List the changes, newest first, to the resource that has the address now, or else had it last."""
     known: dict[str, list[Any]] = {}
+    first_name = store.stack(stack).first_name
 
     def rows(address: str) -> list[Any]:
         if address not in known:
-            query = sa.select(LIVE.resource_changes).where(_changes.key == store.terms.key(stack, address))
+            query = sa.select(LIVE.resource_changes).where(_changes.key == store.terms.key(first_name, address))
             with store.database.read() as connection:
                 known[address] = list(connection.execute(query.order_by(_changes.position.desc(), _changes.deposed)))
         return known[address]

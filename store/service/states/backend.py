@@ -7,8 +7,10 @@ from store.events import locking, types
 from store.events.stack import StackSummary
 from store.log.database import upsert
 from store.log.tables import refusals
+from store.projections.renames import current_name
 from store.service.access import Principal
 from store.service.clock import now_micros
+from store.service.states.lifecycle import wind_up
 from store.service.store import Append, Store, again_if_pruned
 from store.service.stored.states import NewVersion, new_version, state_file
 from store.terraform.state import split_state
@@ -109,10 +111,13 @@ def delete_state(store: Store, by: Principal, name: str, lock_id: str | None) ->
         locking.check_holder(stack, lock_id, "a delete")
         if stack.state:
             append.append(name, types.StateDeleted(), by.name)
+            wind_up(append, by, name, "deleted")
 
     store.writer.run(command)
 
 
 def note_refusal(store: Store, name: str, reason: str) -> None:
+    """A request to a former name is noted on the stack, whose owners have a backend block to mend."""
     with store.database.write() as connection:
-        upsert(connection, refusals, [{"stack": name, "time": now_micros(), "reason": reason[:2000]}])
+        row = {"stack": current_name(connection, name), "time": now_micros(), "reason": reason[:2000]}
+        upsert(connection, refusals, [row])

@@ -75,7 +75,8 @@ def _locate(store: Store, by: Principal, wanted: HistoryQuery) -> tuple[str, str
     catch_up(store, within)
     with store.database.read() as connection:
         stacks = list(connection.scalars(sa.select(LIVE.stacks.c.name).where(within)))
-        keys = {store.terms.key(stack, wanted.address): stack for stack in stacks}
+        firsts = dict(connection.execute(sa.select(LIVE.names.c.name, LIVE.names.c.first)).all())
+        keys = {store.terms.key(firsts.get(stack, stack), wanted.address): stack for stack in stacks}
         queries = (
             sa.select(_changes.key).where(_changes.key.in_(batch)).distinct() for batch in batches(list(keys), 2000)
         )

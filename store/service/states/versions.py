@@ -50,13 +50,13 @@ def show_versions(store: Store, rows: list[Any]) -> list[Version]:
     with store.database.read() as connection:
         events = events_at(connection, (row.position for row in rows))
     runs = runs_at(store, {row.run for row in rows if row.run})
-    return [_show_version(events[row.position], runs.get(row.run), pruned=row.pruned) for row in rows]
+    return [_show_version(row.stack, events[row.position], runs.get(row.run), pruned=row.pruned) for row in rows]
 
 
-def _show_version(event: LogEvent, run: Run | None, *, pruned: bool) -> Version:
+def _show_version(stack: str, event: LogEvent, run: Run | None, *, pruned: bool) -> Version:
     return Version(
         position=event.position,
-        stack=event.stack,
+        stack=stack,
         type=event.type,
         time=iso(event.time),
         actor=event.actor,

@@ -19,12 +19,12 @@ _PLAIN_ALIAS = re.compile(r"(.*?which name of )([\w./-]+):(.+)( they use.*)", re
 _PRUNED = FindingValues(explanation=("The values of this finding were pruned.",))
 
 
-def finding_id(store: Store, stack: str, address: str, path: str) -> str:
-    return store.keys.hash("finding", f"{stack}\0{address}\0{path}".encode())[:8].hex()
+def finding_id(store: Store, first_name: str, address: str, path: str) -> str:
+    return store.keys.hash("finding", f"{first_name}\0{address}\0{path}".encode())[:8].hex()
 
 
-def add_finding(store: Store, batch: BlobBatch, stack: str, found: Diagnosis) -> FindingRecord:
-    return finding_record(store, stack, found, batch.add(packed_detail(found)).hex())
+def add_finding(store: Store, batch: BlobBatch, first_name: str, found: Diagnosis) -> FindingRecord:
+    return finding_record(store, first_name, found, batch.add(packed_detail(found)).hex())
 
 
 def packed_detail(found: Diagnosis) -> bytes:
@@ -41,11 +41,11 @@ def packed_detail(found: Diagnosis) -> bytes:
     return pack_value(detail)
 
 
-def finding_record(store: Store, stack: str, found: Diagnosis, detail: str) -> FindingRecord:
+def finding_record(store: Store, first_name: str, found: Diagnosis, detail: str) -> FindingRecord:
     seen = canonical(found.before if found.planned else found.after).encode()
     owner = ("", found.owner) if isinstance(found.owner, str) else found.owner.reveal() if found.owner else None
     return FindingRecord(
-        id=finding_id(store, stack, found.address, found.path),
+        id=finding_id(store, first_name, found.address, found.path),
         address=found.address,
         path=found.path,
         cause=found.cause,
@@ -54,7 +54,7 @@ def finding_record(store: Store, stack: str, found: Diagnosis, detail: str) -> F
         replaces=found.replaces,
         apply_again_helps=found.apply_again_helps,
         source=":".join(owner) if owner and owner[0] else found.source,
-        root=finding_id(store, stack, *found.root) if found.root else None,
+        root=finding_id(store, first_name, *found.root) if found.root else None,
         owner=owner,
         location=found.location,
         resource_type=found.resource_type,

@@ -6,6 +6,7 @@ import msgspec
 import sqlalchemy as sa
 
 from store.log.blobs import BlobBatch
+from store.projections.renames import first_name_of
 from store.projections.tables import LIVE
 from store.service.access import NOBODY, Principal
 from store.service.store import Store
@@ -19,7 +20,9 @@ def known_secrets(store: Store, stack: str) -> SecretMatcher:
     lost = store.lost_secrets.get(stack, frozenset())
     _, position, matcher = cached if cached and cached[0] == epoch else (epoch, 0, SecretMatcher(lost))
     columns = LIVE.secrets.c
-    query = sa.select(columns.position, columns.blob).where(columns.stack == stack, columns.position > position)
+    query = sa.select(columns.position, columns.blob).where(
+        columns.stack == first_name_of(stack), columns.position > position
+    )
     with store.database.read() as connection:
         newer: dict[int, str] = dict(connection.execute(query).all())
         went_back = store.timeline.check(connection).epoch != epoch
@@ -51,7 +54,11 @@ def secrets_before(store: Store, stack: str, position: int) -> set[str]:
 def _without_forgotten(store: Store, stack: str, matcher: SecretMatcher, first: int, last: int) -> SecretMatcher:
     """Leaves out what a wrong schema took for secrets, if one was mended between those positions."""
     columns = LIVE.secrets.c
-    mendings = (columns.stack == stack, columns.position.between(first, last), columns.forgotten.is_not(None))
+    mendings = (
+        columns.stack == first_name_of(stack),
+        columns.position.between(first, last),
+        columns.forgotten.is_not(None),
+    )
     with store.database.read() as connection:
         is_mended = connection.scalar(sa.select(sa.exists().where(*mendings)))
     return SecretMatcher(matcher.secrets - _replayed(store, stack, last)[1]) if is_mended else matcher
@@ -60,7 +67,9 @@ def _without_forgotten(store: Store, stack: str, matcher: SecretMatcher, first: 
 def _replayed(store: Store, stack: str, last: int) -> tuple[set[str], set[str]]:
     """Returns the secrets as of a position, and those that were forgotten and not learnt again."""
     columns, known, forgotten = LIVE.secrets.c, set[str](), set[str]()
-    query = sa.select(columns.blob, columns.forgotten).where(columns.stack == stack, columns.position <= last)
+    query = sa.select(columns.blob, columns.forgotten).where(
+        columns.stack == first_name_of(stack), columns.position <= last
+    )
     with store.database.read() as connection:
         rows = connection.execute(query.order_by(columns.position)).all()
     lists = store.blobs.get_all(bytes.fromhex(name) for row in rows for name in row if name)

@@ -61,7 +61,7 @@ def new_version(
     previous: Manifest | None = None,
 ) -> NewVersion | None:
     """Returns None if the stack's state is these very bytes already. The batch is yet to be prepared."""
-    previous, batch = previous or current_manifest(store, stack), store.blobs.batch(stack.name)
+    previous, batch = previous or current_manifest(store, stack), store.blobs.batch(stack.first_name)
     manifest = add_state(batch, state, previous)
     if manifest.same_file(previous) and not even_if_same:
         return None

@@ -38,7 +38,7 @@ _PROVIDERS_NAMED = 5
 def unrecorded_secrets(store: Store, name: str) -> Unrecorded:
     """The first call reads the stack's history, and later ones only what is new."""
     with store.turn(f"unrecorded {name}"):
-        epoch, stack = store.timeline.epoch, store.stack(name)
+        epoch, stack = store.timeline.epoch, store.stack_once_named(name)
         basis = (epoch, bool(stack.unmarked_by), stack.backend, stack.schemas)
         known = store.unrecorded.get(name)
         if known is None or known.basis != basis:
@@ -51,6 +51,7 @@ def unrecorded_secrets(store: Store, name: str) -> Unrecorded:
             for blob, secrets in read(store, stack, known.position, schemas):
                 if secrets:
                     fresh[blob] = frozenset(secrets).union(fresh.get(blob, ()), known.by_blob.get(blob, ()))
+        store.refuse_former_name(stack.name)  # A rename meanwhile would have hidden its history from those reads.
         known.position = stack.position
         if fresh:
             matcher = known.matcher.extended(secret for secrets in fresh.values() for secret in secrets)

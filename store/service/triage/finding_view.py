@@ -39,9 +39,11 @@ def show_records(
     with store.database.read() as connection:
         tracked = findings_by_id(connection, (record.id for _, record in records))
     details, redactors = details or load_details(store, [record for _, record in records]), Redactors(store, by)
-    mutes, shown = Mutes(store, {stack for stack, _ in records}), []
-    schemas = {stack: store.schemas(store.stack(stack)) for stack in {stack for stack, _ in records}}
-    for stack, record in records:
+    stacks = {name: store.stack_once_named(name) for name in {name for name, _ in records}}
+    schemas = {stack.name: store.schemas(stack) for stack in stacks.values()}
+    mutes, shown = Mutes(store, schemas.keys()), []
+    for name, record in records:
+        stack = stacks[name].name
         detail = with_missing_marks(details[record.detail], record, schemas[stack])
         other = record.owner[0] if record.owner else ""
         redactor = redactors.of(stack, *sorted((other_stacks(detail) | {other}) - {""}))

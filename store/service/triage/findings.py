@@ -16,7 +16,7 @@ from store.log.reading import events_at
 from store.projections.findings import decode_finding, findings_by_id, stack_findings
 from store.projections.tables import LIVE, RANKS_A_LEVEL
 from store.service.access import Principal
-from store.service.fields import Listing, filled_page
+from store.service.fields import TimedListing, filled_page
 from store.service.store import Store
 from store.service.triage.finding_view import overwriting_applies, show_records
 from store.service.triage.mutes import Mutes
@@ -26,7 +26,9 @@ Status = Literal["open", "muted", "resolved"]
 _findings = LIVE.findings.c
 
 
-class FindingQuery(Listing, frozen=True, kw_only=True):
+class FindingQuery(TimedListing, frozen=True, kw_only=True):
+    """`since` and `until` select the findings that last opened, or were resolved, between those times."""
+
     status: tuple[Status | Literal["all"], ...] = ("open",)
     cause: Cause | None = None
     min_severity: Severity | None = None
@@ -51,7 +53,8 @@ def list_findings(store: Store, by: Principal, wanted: FindingQuery) -> FindingP
                 after, finding = (row.level, row.stack, row.rank, row.id), decode_finding(row.finding)
                 fits = wanted.cause in (None, finding.record.cause)
                 fits = fits and reaches(finding.record.severity, wanted.min_severity)
-                if fits and status_of(finding, mutes) in statuses:
+                times = (finding.returned_at or finding.first_seen, finding.resolved_at)
+                if fits and any(map(wanted.covers, times)) and status_of(finding, mutes) in statuses:
                     found.append((after, finding))
     shown, following = filled_page(
         found,

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import sqlalchemy as sa
+from msgspec.structs import replace
 
 from store.contract.findings import MuteSummary
 from store.drift.causes import CAUSES
@@ -20,12 +21,20 @@ from store.terraform.addresses import without_keys
 
 def in_force(store: Store, *conditions: sa.ColumnElement[bool]) -> list[LogEvent]:
     columns = LIVE.mutes.c
-    query = sa.select(columns.position).where(
+    query = sa.select(columns.position, columns.stack).where(
         sa.or_(columns.until.is_(None), columns.until > now_micros()), *conditions
     )
     with store.database.read() as connection:
-        events = events_at(connection, connection.scalars(query).all())
-    return [events[position] for position in sorted(events)]
+        stacks: dict[int, str] = dict(connection.execute(query).all())
+        events = events_at(connection, stacks)
+    return [_under_name(events[position], stacks[position]) for position in sorted(events)]
+
+
+def _under_name(event: LogEvent, stack: str) -> LogEvent:
+    """A mute of one stack follows it through a rename."""
+    if event.stack == stack:
+        return event
+    return replace(event, stack=stack, data=replace(event.data_as(types.FindingMuted), stacks=stack))
 
 
 class Mutes:

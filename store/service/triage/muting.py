@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from datetime import datetime
-from typing import Annotated, get_args
+from typing import Annotated, Literal, get_args
 
 import msgspec
 import sqlalchemy as sa
@@ -74,7 +74,7 @@ def accept_findings(store: Store, by: Principal, selection: Selection) -> MuteRe
                 kept[finding.record.id] = news(finding.record)
             else:
                 closing[finding.stack].append(finding)
-        resolutions = {name: _resolution(append, findings) for name, findings in closing.items()}
+        resolutions = {name: resolution_of(append, findings, "accepted") for name, findings in closing.items()}
         event = append.append(stack, types.FindingAccepted(**msgspec.structs.asdict(muted), accepted=kept), by.name)
         for name, resolved in resolutions.items():
             append.append(name, resolved, by.name)
@@ -87,7 +87,7 @@ def lift_mute(store: Store, by: Principal, mute_id: str) -> None:
     event = next(iter(in_force(store, LIVE.mutes.c.id == mute_id)), None)
     if event is None:
         raise NotFoundError(f"no mute or acceptance with the ID {mute_id!r} is in force")
-    if not _governs(by, event.data_as(types.FindingMuted).stacks):
+    if not by.governs(event.data_as(types.FindingMuted).stacks):
         raise ForbiddenError(f"this concerns stacks that the token {by.name!r} is not for")
     store.writer.run(lambda append: append.append(event.stack, types.FindingUnmuted(mute=mute_id), by.name))
 
@@ -114,7 +114,7 @@ def _described(store: Store, by: Principal, selection: Selection) -> tuple[str, 
     if not any(matches(cause, [selection.cause]) for cause in get_args(Cause)):
         raise BadRequestError(f"{selection.cause!r} matches no cause. They are {', '.join(get_args(Cause))}")
     stacks = selection.stack or find_finding(store, by, selection.finding or "").stack
-    if is_glob(stacks) and not _governs(by, stacks):
+    if is_glob(stacks) and not by.governs(stacks):
         raise ForbiddenError(f"{stacks} takes in stacks that the token {by.name!r} is not for")
     muted = types.FindingMuted(
         reason=selection.reason,
@@ -128,15 +128,9 @@ def _described(store: Store, by: Principal, selection: Selection) -> tuple[str, 
     return SEVERAL_STACKS if is_glob(stacks) else by.stack(stacks), muted
 
 
-def _governs(by: Principal, glob: str) -> bool:
-    """Says whether every stack that the glob can match is the principal's. Only a `*` can stand in for a wildcard."""
-    patterns = [it for it in by.stacks if it == glob or "?" not in it or not is_glob(glob)]
-    return matches(glob, patterns)
-
-
 def _bears_on(by: Principal, event: LogEvent, wanted: str) -> bool:
     stacks = event.data_as(types.FindingMuted).stacks
-    return _governs(by, stacks) if is_glob(wanted) else matches(wanted, [stacks])
+    return by.governs(stacks) if is_glob(wanted) else matches(wanted, [stacks])
 
 
 def _selected(connection: sa.Connection, muted: types.FindingMuted) -> list[TrackedFinding]:
@@ -144,11 +138,14 @@ def _selected(connection: sa.Connection, muted: types.FindingMuted) -> list[Trac
     return [finding for finding in findings if selects(muted, finding.stack, finding.record)]
 
 
-def _resolution(append: Append, findings: list[TrackedFinding]) -> types.DriftResolved:
+def resolution_of(
+    append: Append, findings: list[TrackedFinding], how: Literal["accepted", "archived", "deleted"]
+) -> types.DriftResolved:
+    """Resolve findings of one stack without a new plan. The event names the plan that last showed them."""
     plan = append.event(max(finding.last_plan for finding in findings))
-    verdict = append.fold.stack(plan.stack).verdict or "inconclusive"
+    verdict = append.fold.stack(findings[0].stack).verdict or "inconclusive"
     records = tuple(finding.record for finding in findings)
-    return types.DriftResolved(plan=plan.id, verdict=verdict, findings=records, resolution="accepted")
+    return types.DriftResolved(plan=plan.id, verdict=verdict, findings=records, resolution=how)
 
 
 def _listed_mute(event: LogEvent, redactors: Redactors) -> Mute:

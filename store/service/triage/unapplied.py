@@ -29,7 +29,7 @@ class UnappliedChange(msgspec.Struct, frozen=True):
     detail: bytes
 
 
-def add_unapplied(store: Store, batch: BlobBatch, stack: str, judgement: PlanJudgement) -> str | None:
+def add_unapplied(store: Store, batch: BlobBatch, first_name: str, judgement: PlanJudgement) -> str | None:
     """Perpetual diffs come first, so that the limit cuts ordinary work."""
     changes = judgement.unapplied
     causes = {it.subject: it.cause for it in (*judgement.findings.shown, *changes)}
@@ -39,7 +39,7 @@ def add_unapplied(store: Store, batch: BlobBatch, stack: str, judgement: PlanJud
 
     kept = sorted(changes, key=lambda it: (not is_perpetual(it), it.subject))[:MAX_LISTED]
     listed = [
-        UnappliedChange(is_perpetual(it), finding_record(store, stack, it, str(number)), packed_detail(it))
+        UnappliedChange(is_perpetual(it), finding_record(store, first_name, it, str(number)), packed_detail(it))
         for number, it in enumerate(kept)
     ]
     return batch.add(msgspec.msgpack.encode(listed)).hex() if listed else None

@@ -11,10 +11,12 @@ from store.events.conditions import CLEARED, ConditionEvent
 from store.events.envelope import NAMES
 from store.events.stack import StackSummary
 from store.events.types import SourceCompared
+from store.projections.findings import open_findings
 from store.projections.projector import decode_stack
 from store.projections.tables import LIVE
 from store.service import clock
 from store.service.access import DAEMON
+from store.service.states.lifecycle import wind_up
 from store.service.store import Append, Store
 from store.settings import Checks
 from store.watch.scheduling.watch_plan import Watch, apply_to_replan, read_watch, read_watches
@@ -32,6 +34,8 @@ def sweep(store: Store, limits: Checks, *, just_started: bool = False) -> None:
     """A daemon that has just started accuses nobody of silence, for nobody could reach it."""
 
     def news(stack: StackSummary, watch: Watch | None, now: datetime) -> list[ConditionEvent]:
+        if stack.archived:
+            return []
         found = [*comparability(stack, watch), *_lock(stack, limits, now), *_replan(stack, watch, limits, now)]
         found += [*_schedule(stack, watch, limits, now), *_source(stack, limits, now)]
         found += apply_conditions.recovery(stack)
@@ -45,10 +49,20 @@ def sweep(store: Store, limits: Checks, *, just_started: bool = False) -> None:
     with store.database.read() as connection:
         watched = read_watches(connection)
         stacks = {it.name: it for it in map(decode_stack, connection.scalars(sa.select(LIVE.stacks.c.summary)))}
+        deleted = [name for name, stack in stacks.items() if stack.deleted]
+        left_open = {it.stack for it in open_findings(connection, LIVE.findings.c.stack.in_(deleted))}
+    for name in sorted(left_open):
+        store.writer.run(partial(_wind_up_deleted, name))
     now = clock.now()
     for name in sorted({*stacks, *watched}):
         if news(stacks.get(name) or StackSummary(name=name), watched.get(name), now):
             store.writer.run(partial(settle, name))
+
+
+def _wind_up_deleted(name: str, append: Append) -> None:
+    """An earlier release left the findings of a deleted stack open."""
+    if append.fold.stack(name).deleted:
+        wind_up(append, DAEMON, name, "deleted")
 
 
 def comparability(stack: StackSummary, watch: Watch | None) -> Iterator[ConditionEvent]:

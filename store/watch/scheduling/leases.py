@@ -33,7 +33,7 @@ from store.watch.scheduling.watch_plan import (
     read_watch,
     save_watches,
 )
-from store.watch.scheduling.watches import end_lease, watcher_name
+from store.watch.scheduling.watches import end_lease, unwatchable, watcher_name
 
 CHECK_SCOPES: tuple[Scope, ...] = ("read", "record", "state:read")
 ATTEMPTS = 2  # One failure is as likely the network's as the stack's.
@@ -45,15 +45,17 @@ def claim_lease(store: Store, by: Principal, wanted: Claim) -> LeaseOffer:
     query = sa.select(watches, LIVE.stacks.c.summary).outerjoin(LIVE.stacks, LIVE.stacks.c.name == watches.c.stack)
     with store.database.read() as connection:
         rows = [row for row in connection.execute(query) if row.stack in names]
+        missing = names - {row.stack for row in rows}
+        refused = {name: why for name, why in unwatchable(connection).items() if name in missing} if missing else {}
     pairs = [
         (decode_watch(it.watch), decode_stack(it.summary) if it.summary else StackSummary(name=it.stack)) for it in rows
     ]
-    unknown = tuple(sorted(names - {row.stack for row in rows}))
+    unknown = tuple(sorted(missing - refused.keys()))
     ready = [pair for pair in pairs if may_start(*pair, now, forced=wanted.now)]
     for watch, _ in sorted(ready, key=lambda pair: next_start(*pair)):
         if lease := store.writer.run(partial(_take, watch.stack, by, wanted)):
-            return LeaseOffer(lease=lease, unknown=unknown)
-    return LeaseOffer(unknown=unknown)
+            return LeaseOffer(lease=lease, unknown=unknown, unwatchable=refused)
+    return LeaseOffer(unknown=unknown, unwatchable=refused)
 
 
 def renew_lease(store: Store, by: Principal, lease_id: str, which: OneStack) -> LeaseRenewal:
@@ -95,8 +97,8 @@ def finish_lease(store: Store, by: Principal, lease_id: str, which: OneStack, re
 
 
 def _take(name: str, by: Principal, wanted: Claim, append: Append) -> Lease | None:
-    watch, stack = read_watch(append.connection, name), append.fold.stack(name)
-    if watch is None or not may_start(watch, stack, append.now, forced=wanted.now):
+    watch = read_watch(append.connection, name)
+    if watch is None or not may_start(watch, stack := append.fold.stack(name), append.now, forced=wanted.now):
         return None
     end_lease(append, watch)
     lease_id, commits = f"chk_{secrets.token_hex(8)}", _commits(append, stack)
@@ -150,6 +152,8 @@ def is_overtaken(stack: StackSummary, running: Running) -> bool:
 def _conclude(append: Append, watch: Watch, running: Running, failure: str | None) -> None:
     stack = append.fold.stack(watch.stack)
     watch.due, watch.retry, watch.covered = watch.schedule.after(append.now), None, running.position
+    if watch.first_wait is not None:
+        watch.due, watch.first_wait = append.now + timedelta(seconds=watch.first_wait), None
     if running.confirms or failure:
         watch.confirmed = stack.position
     outcome = (

@@ -37,6 +37,8 @@ class Watch(msgspec.Struct, kw_only=True):
     confirmed: int = 0
     # It was stored by a release that counted no commits, and none have been counted since.
     has_backlog: bool = True
+    # Until its first check has ended, the seconds from that to the second. They differ by stack, to spread the checks.
+    first_wait: float | None = None
 
     def is_running(self, now: datetime) -> bool:
         return self.running is not None and now < self.running.until

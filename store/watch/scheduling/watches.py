@@ -1,14 +1,19 @@
 """Which stacks are watched. The daemon keeps the list, so that it notices a watcher that has died."""
 
+from collections import defaultdict
 from datetime import datetime
 
+import sqlalchemy as sa
 from msgspec.structs import asdict
 
-from store.contract.watches import WatchedStack, WatchList, WatchSchedule
+from store.contract.watches import Unwatchable, WatchedStack, WatchList, WatchSchedule
 from store.errors import NotFoundError
 from store.events import conditions
 from store.events.envelope import iso
 from store.log.tables import tokens, watches
+from store.projections.projector import decode_stack
+from store.projections.renames import former_names
+from store.projections.tables import LIVE
 from store.service import clock
 from store.service.access import Principal
 from store.service.fields import Listing, Name, OneStack, page
@@ -33,21 +38,60 @@ def set_roster(store: Store, by: Principal, roster: Roster) -> None:
 
     def command(append: Append) -> None:
         known, listed = read_watches(append.connection), []
+        refused = unwatchable(append.connection)
         for name, schedule in roster.stacks.items():
+            if name in refused:
+                continue
             watch = known.pop(name, None)
             if watch is None:
                 watch = Watch(stack=name, watcher=watcher, schedule=schedule, pace=roster.pace, due=first[name])
-                watch.has_backlog = False
-            elif watch.schedule != schedule and watch.due > now:
-                watch.due = first[name]
+                watch.has_backlog, watch.first_wait = False, schedule.interval
+            elif watch.schedule != schedule:
+                watch.due, watch.first_wait = first[name] if watch.due > now else watch.due, schedule.interval
             watch.watcher, watch.schedule, watch.pace = watcher, schedule, roster.pace
             listed.append(watch)
+        _spread(listed)
         save_watches(append.connection, *listed)
-        for watch in known.values():
-            if watch.watcher == watcher and by.sees(watch.stack):
+        # A stack that is listed by a former name stays watched, so that its checks are missed and not forgotten.
+        meant = {current for name, current in former_names(append.connection).items() if name in roster.stacks}
+        for watch in () if roster.partial else known.values():
+            if watch.watcher == watcher and by.sees(watch.stack) and watch.stack not in meant:
                 _drop(append, watch)
 
     store.writer.run(command)
+
+
+def _spread(listed: list[Watch]) -> None:
+    """Share each interval out among the stacks that are all due at once, having never been checked."""
+    waiting: dict[float, list[Watch]] = defaultdict(list)
+    for watch in listed:
+        if watch.schedule.interval and watch.first_wait is not None:
+            waiting[watch.schedule.interval].append(watch)
+    for interval, sharing in waiting.items():
+        for number, watch in enumerate(sharing, 1):
+            watch.first_wait = interval * number / len(sharing)
+
+
+def unwatchable(connection: sa.Connection) -> dict[str, Unwatchable]:
+    summaries = connection.scalars(sa.select(LIVE.stacks.c.summary).where(LIVE.stacks.c.retired))
+    archived = {it.name: Unwatchable() for it in map(decode_stack, summaries) if it.archived}
+    return archived | {name: Unwatchable(renamed_to=current) for name, current in former_names(connection).items()}
+
+
+def move_watch(append: Append, old: str, new: str) -> bool:
+    """Return whether the stack is watched."""
+    if (watch := read_watch(append.connection, old)) is None:
+        return False
+    end_lease(append, watch)
+    append.connection.execute(watches.delete().where(watches.c.stack == old))
+    watch.stack = new
+    save_watches(append.connection, watch)
+    return True
+
+
+def drop_watch(append: Append, name: str) -> None:
+    if watch := read_watch(append.connection, name):
+        _drop(append, watch)
 
 
 def forget_watch(store: Store, by: Principal, which: OneStack) -> None:

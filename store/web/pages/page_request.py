@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, quote, urlencode
 
 from aiohttp import web
 
-from store.errors import DriftlogError, UnauthenticatedError
+from store.errors import DriftlogError, RenamedError, UnauthenticatedError
 from store.service.access import NOBODY, Principal
 from store.service.store import Store
 from store.web.auth.authentication import identify, principal_of
@@ -57,6 +57,12 @@ class PageRequest:
         given = urlencode({name: it for name, it in {**self.request.query, **changes}.items() if it is not None})
         return f"{self.link(self.here)}?{given}"
 
+    def same_page_of(self, stack: str) -> str:
+        """Links in old alerts name a stack as it was called then."""
+        if "stack" in self.request.match_info:
+            return self.link(f"stacks/{stack}", **self.request.query)
+        return self.same_page(stack=stack)
+
     def page(self, template: str, /, status: int = 200, **values: Any) -> web.Response:
         body = render(template, visit=self, link=self.link, given=self.request.query, **values)
         return web.Response(body=body, status=status, content_type="text/html", charset="utf-8", headers=HEADERS)
@@ -82,6 +88,8 @@ def serving(view: Callable[[PageRequest], Awaitable[web.Response]], *, signed_in
                 visit.by.require("read")
             return await view(visit)
         except DriftlogError as error:
+            if isinstance(error, RenamedError) and request.method == "GET" and visit.by.sees(error.current):
+                return visit.go_to(visit.same_page_of(error.current))
             if isinstance(error, UnauthenticatedError) and "Authorization" not in request.headers:
                 back = visit.same_page().rstrip("?") if request.method == "GET" else None
                 return visit.go_to(visit.link("sign-in", next=back))
@@ -91,7 +99,13 @@ def serving(view: Callable[[PageRequest], Awaitable[web.Response]], *, signed_in
 
 
 def showing(view: Callable[[PageRequest], web.Response]) -> Handler:
-    return serving(lambda visit: asyncio.to_thread(view, visit))
+    def show(visit: PageRequest) -> web.Response:
+        stack = visit.request.match_info.get("stack") or visit.request.query.get("stack")
+        if stack and visit.by.sees(stack):
+            visit.store.refuse_former_name(stack)
+        return view(visit)
+
+    return serving(lambda visit: asyncio.to_thread(show, visit))
 
 
 def submitting(act: Callable[[PageRequest, dict[str, str]], web.Response]) -> Handler:

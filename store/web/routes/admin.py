@@ -7,15 +7,7 @@ from store.service.access import SCOPES
 from store.web.routing import TAKES, TAKES_ID, endpoint, reading
 
 ROUTES = [
-    endpoint(
-        "POST",
-        "/v1/tokens",
-        "Make a token.",
-        tokens.create_token,
-        TAKES.body(tokens.NewToken),
-        status=201,
-        every_stack=True,
-    ),
+    endpoint("POST", "/v1/tokens", "Make a token.", tokens.create_token, TAKES.body(tokens.NewToken), status=201),
     endpoint(
         "POST",
         "/v1/tokens/exchange",
@@ -25,10 +17,8 @@ ROUTES = [
         SCOPES,
         status=201,
     ),
-    endpoint("GET", "/v1/tokens", "The tokens, without their secrets.", tokens.list_tokens, TAKES, every_stack=True),
-    endpoint(
-        "DELETE", "/v1/tokens/{id}", "Revoke a token.", tokens.revoke_token, TAKES_ID, status=204, every_stack=True
-    ),
+    endpoint("GET", "/v1/tokens", "The tokens, without their secrets.", tokens.list_tokens, TAKES),
+    endpoint("DELETE", "/v1/tokens/{id}", "Revoke a token.", tokens.revoke_token, TAKES_ID, status=204),
     endpoint(
         "POST",
         "/v1/webhooks",
@@ -36,33 +26,13 @@ ROUTES = [
         destinations.create_destination,
         TAKES.body(NewDestination),
         status=201,
-        every_stack=True,
+    ),
+    endpoint("GET", "/v1/webhooks", "The destinations, without their URLs.", destinations.list_destinations, TAKES),
+    endpoint(
+        "DELETE", "/v1/webhooks/{id}", "Remove a destination.", destinations.delete_destination, TAKES_ID, status=204
     ),
     endpoint(
-        "GET",
-        "/v1/webhooks",
-        "The destinations, without their URLs.",
-        destinations.list_destinations,
-        TAKES,
-        every_stack=True,
-    ),
-    endpoint(
-        "DELETE",
-        "/v1/webhooks/{id}",
-        "Remove a destination.",
-        destinations.delete_destination,
-        TAKES_ID,
-        status=204,
-        every_stack=True,
-    ),
-    endpoint(
-        "POST",
-        "/v1/webhooks/{id}/test",
-        "Queue a test message.",
-        deliveries.send_test_message,
-        TAKES_ID,
-        status=202,
-        every_stack=True,
+        "POST", "/v1/webhooks/{id}/test", "Queue a test message.", deliveries.send_test_message, TAKES_ID, status=202
     ),
     endpoint(
         "POST",
@@ -71,7 +41,6 @@ ROUTES = [
         destinations.enable_destination,
         TAKES_ID,
         status=204,
-        every_stack=True,
     ),
     endpoint(
         "POST",
@@ -79,7 +48,6 @@ ROUTES = [
         "Make a new signing secret.",
         destinations.rotate_secret,
         TAKES_ID.body(destinations.Rotation),
-        every_stack=True,
     ),
     reading(
         "/v1/deliveries", "Deliveries, newest first.", deliveries.list_deliveries, deliveries.DeliveryQuery, ("admin",)

@@ -6,7 +6,7 @@ from aiohttp import web
 
 from store.contract.fixes import FixReport
 from store.service.fields import OneStack
-from store.service.overview import runs, stacks
+from store.service.overview import digest, runs, stacks
 from store.service.recording import applies, copies, fixes, plans, schemas, sources
 from store.service.states import history, outputs, resources, rollback, search, version_diff, versions
 from store.service.triage import findings, muting, report, suppressed
@@ -75,6 +75,7 @@ ROUTES = [
     reading(
         "/v1/runs", "Refreshes, plans and applies, newest first.", runs.list_runs, runs.RunQuery, ("read", "record")
     ),
+    reading("/v1/digest", "What happened from a time until now.", digest.get_digest, digest.DigestQuery),
     reading("/v1/findings", "Findings, open ones by default.", findings.list_findings, findings.FindingQuery),
     endpoint("GET", "/v1/findings/{id}", "One finding.", findings.get_finding, TAKES_ID, ("read",)),
     endpoint(

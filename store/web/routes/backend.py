@@ -65,7 +65,7 @@ def _keeping_refusals(handler: Callable[[ApiRequest, str], Awaitable[web.StreamR
         try:
             return await handler(call, stack)
         except DriftlogError as refusal:
-            if refusal.status < UnavailableError.status:
+            if refusal.status < UnavailableError.status and not isinstance(refusal, NotFoundError):
                 with suppress(UnavailableError):
                     await asyncio.to_thread(backend.note_refusal, call.store, stack, str(refusal))
             raise
@@ -126,7 +126,14 @@ _STATE, _LOCK = "/state/{stack:(?s:.*)}", "/lock/{stack:(?s:.*)}"
 _WRITE: tuple[Scope, ...] = ("state:write",)
 
 ROUTES = [
-    Route("GET", _STATE, ("state:read",), "The current state, byte for byte.", _on_stack(read_state), reply=STATE_FILE),
+    Route(
+        "GET",
+        _STATE,
+        ("state:read",),
+        "The current state, byte for byte.",
+        _keeping_refusals(read_state),
+        reply=STATE_FILE,
+    ),
     Route("POST", _STATE, _WRITE, "Store a state.", _keeping_refusals(write_state), UnderLock, "A state file."),
     Route("DELETE", _STATE, _WRITE, "Delete the state. Its history stays.", _keeping_refusals(delete_state), UnderLock),
     Route("LOCK", _STATE, _WRITE, "Take the lock.", _keeping_refusals(lock_state), body=LockBody),

@@ -1,0 +1,1 @@
+"""Finding the stacks of a repository, and checking them all."""
