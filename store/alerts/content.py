@@ -7,7 +7,6 @@ from typing import TypeVar
 import msgspec
 import sqlalchemy as sa
 
-from store.alerts.apply_errors import apply_errors
 from store.alerts.model import (
     CHANGED,
     DETECTED,
@@ -34,6 +33,7 @@ from store.projections.findings import findings_by_id
 from store.projections.tables import LIVE
 from store.service.access import DAEMON, Principal
 from store.service.fields import Json
+from store.service.overview.apply_errors import apply_errors
 from store.service.overview.digest import DigestQuery, get_digest
 from store.service.overview.feed import events_shown
 from store.service.store import Store

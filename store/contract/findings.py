@@ -257,6 +257,7 @@ class Judgement(Struct, frozen=True, kw_only=True):
     failures: list[str] = []
     unapplied: list[Unapplied] = []
     unapplied_total: int = 0
+    speculative: bool = False
 
 
 class PlanExplanation(Struct, frozen=True, kw_only=True):

@@ -8,13 +8,16 @@ from store.drift.causes import CAUSES
 from store.drift.changes.blanks import alike, is_blank, loosely
 from store.drift.evidence import PriorFinding
 from store.drift.findings import FindingValues
+from store.drift.upstream.source_facts import volatile_calls
+from store.terraform.addresses import without_keys
 from store.terraform.configuration import Configuration
 from store.terraform.plan import Plan, ResourceChange
 from store.terraform.schema import Schemas
+from store.terraform.source import SourceFacts
 from store.values.equality import same
-from store.values.model import Unknown, Value, bare, has_unknown
+from store.values.model import ABSENT, Unknown, Value, bare, has_unknown
 from store.values.pairing import unmatched
-from store.values.paths import parse_path, value_at
+from store.values.paths import parse_path, step_name, value_at
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,30 @@ def leftovers(plan: Plan, schemas: Schemas, earlier: Iterable[PriorFinding]) -> 
             message = _never_converges(finding, writes.get(finding.address), schemas)
         if message:
             yield Leftover(finding.address, finding.path, message)
+
+
+def volatile_writes(plan: Plan, schemas: Schemas, source: SourceFacts) -> Iterator[Leftover]:
+    """Yield the attributes that the plan writes from a call such as `timestamp()`. It needs no history."""
+    seen: set[str] = set()
+    for entry in plan.changes:
+        if entry.mode != "managed" or entry.change.action not in ("create", "update", "replace"):
+            continue
+        declared = source.at(entry.address)[1]
+        if declared is None or (resource := without_keys(entry.address)) in seen:
+            continue
+        seen.add(resource)
+        ignored = {step_name(path[0]) if path else None for path in source.ignored(entry.address)}
+        for name in () if None in ignored else sorted(declared.members.keys() - ignored):
+            call = next(volatile_calls(source, entry.address, (name,)), None)
+            value = value_at(entry.after(schemas), (name,)) if call else ABSENT
+            # A call in the branch that a condition did not take leaves the value known.
+            if call and has_unknown(value):
+                yield Leftover(
+                    entry.address,
+                    name,
+                    f"This is set from {call.function}() at {call.location}, which gives a new value on every plan."
+                    " Expect it never to converge.",
+                )
 
 
 def _computed_late(finding: PriorFinding, writes: Mapping[str, ResourceChange], schemas: Schemas) -> str | None:

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 from store.contract.findings import Finding, Remedy
 from store.fix import policy
-from store.fix.edits import CannotEditError
+from store.fix.edits import CannotEditError, Edit
 from store.fix.proof import Baseline, PlannedWork
-from store.fix.secrets import Secrets
 from store.fix.source import Source
 from store.fix.trials import Candidate, patches
+from store.terraform.source_secrets import Secrets
 
 SILENT = "No plan undoes this change, so there is no diff for an edit to remove."
 
@@ -62,7 +62,7 @@ class Candidates:
         return allowed
 
     def _objection(self, candidate: Candidate, secrets: Secrets) -> str | None:
-        if secrets.brought_by(candidate.patch):
+        if any(_brings_secret(edit, secrets) for edit in candidate.patch.edits):
             return "The edit would write a secret into a file. Set it where the secret comes from."
         if not candidate.is_provable and candidate.finding.id not in self._named:
             return f"No plan can prove its edit, so it is written only by name: {policy.by_name(candidate.finding)}."
@@ -76,3 +76,10 @@ def _is_out_of_turn(finding: Finding, remedy: Remedy, judged: PlannedWork) -> bo
     """
     is_own_turn = remedy.address in ("", finding.address) and judged.at(finding.address) is not None
     return finding.cause == "ownership-conflict" and not is_own_turn
+
+
+def _brings_secret(edit: Edit, secrets: Secrets) -> bool:
+    """An edit may keep a secret that it found in its place, and may not bring one."""
+    if not secrets.found_in(edit.replacement.decode(errors="replace")):
+        return False
+    return not secrets.found_in(edit.file.read_bytes()[edit.start : edit.end].decode(errors="replace"))

@@ -8,7 +8,7 @@ from difflib import SequenceMatcher
 from itertools import takewhile
 from pathlib import Path
 
-from store.fix.secrets import Secrets, suspected_lines
+from store.terraform.source_secrets import Secrets, suspected_lines
 from store.values.redaction import HIDDEN
 
 CONTEXT_LINES = 3

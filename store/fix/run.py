@@ -16,7 +16,6 @@ from store.fix.outcome import FixOutcome
 from store.fix.proof import Baseline, PlannedWork
 from store.fix.results import Results
 from store.fix.search import Search
-from store.fix.secrets import Secrets
 from store.fix.trials import PlanFailedError, Trials
 from store.fix.writing import write_files
 from store.pipeline.commands import opened_for_check, record_check
@@ -27,6 +26,7 @@ from store.pipeline.tools.tool import ToolError
 from store.pipeline.uploads.client import Client
 from store.pipeline.uploads.recorder import RecordedPlan
 from store.terraform.plan import read_plan
+from store.terraform.source_secrets import Secrets
 
 
 def fix(

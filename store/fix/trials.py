@@ -4,8 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import msgspec
-
 from store.contract.findings import Finding, Remedy
 from store.fix.copies import StackCopy
 from store.fix.edits import CannotEditError, Edit, Patch, edited_files
@@ -17,8 +15,8 @@ from store.fix.values import value_patches
 from store.pipeline.session import succeeded
 from store.pipeline.tools.plan_file import PlanFile
 from store.pipeline.tools.tool import Tool, ToolError
+from store.terraform.diagnostics import errors_in
 from store.terraform.plan import read_plan
-from store.terraform.stream import Diagnostic
 
 
 class PlanFailedError(ToolError):
@@ -90,7 +88,8 @@ class Trials:
         if finished.interrupted:
             raise ToolError(tool.failure("plan", finished))
         if not succeeded(finished):
-            raise PlanFailedError("; ".join(dict.fromkeys(_errors(finished.output))) or tool.failure("plan", finished))
+            summaries = dict.fromkeys(it.summary for it in errors_in(finished.output, b""))
+            raise PlanFailedError("; ".join(summaries) or tool.failure("plan", finished))
         return PlannedWork(read_plan(tool.plan_json(self._plan_file)))
 
     def _write(self, edits: set[Edit]) -> None:
@@ -103,17 +102,3 @@ def patches(source: Source, finding: Finding, remedy: Remedy) -> Iterator[Patch]
 
 def _touch(one: Edit, other: Edit) -> bool:
     return one.file == other.file and one.start <= other.end and other.start <= one.end
-
-
-class _Message(msgspec.Struct):
-    diagnostic: Diagnostic | None = None
-
-
-def _errors(output: bytes) -> Iterator[str]:
-    for line in output.splitlines():
-        try:
-            diagnostic = msgspec.json.decode(line, type=_Message).diagnostic
-        except (msgspec.DecodeError, UnicodeDecodeError):
-            continue
-        if diagnostic and diagnostic.severity == "error":
-            yield diagnostic.summary

@@ -10,7 +10,16 @@ from store.contract.findings import (
 from store.contract.uploads import ApplyReceipt
 from store.drift.severity_levels import SEVERITIES, Severity
 from store.errors import BadRequestError, DriftlogError
-from store.pipeline.outcome import CLEAN, FAILED, NO_VERDICT, UNSETTLED, Outcome, gate, has_open_findings
+from store.pipeline.outcome import (
+    APPLY_SUCCEEDED,
+    CLEAN,
+    FAILED,
+    NO_VERDICT,
+    UNSETTLED,
+    Outcome,
+    gate,
+    has_open_findings,
+)
 from store.pipeline.safeguard import Convergence, Safeguard
 from store.pipeline.session import Job, RunSession, opened, succeeded
 from store.pipeline.source import origin
@@ -172,7 +181,7 @@ def apply_and_replan(
     if applied.code != 0:
         return failure(session, "apply", applied, judgement, key), replanned if succeeded(finished) else None
     if not succeeded(finished):
-        problem = f"The apply succeeded, but then {session.tool.failure('plan', finished)}"
+        problem = f"{APPLY_SUCCEEDED} {session.failure('plan', finished)}"
         return outcome_of(session, FAILED, judgement, key, problem), None
     code = gate(judgement, targeted=planned.intent.targeted, fail_on=fail_on)
     return outcome_of(session, code, judgement, key), replanned
@@ -199,7 +208,7 @@ def judgement_of(session: RunSession, planned: RecordedPlan | None, *, keep: boo
 def failure(
     session: RunSession, command: str, finished: Finished, judgement: Judgement | None, apply_key: str | None = None
 ) -> Outcome:
-    return outcome_of(session, FAILED, judgement, apply_key, session.tool.failure(command, finished))
+    return outcome_of(session, FAILED, judgement, apply_key, session.failure(command, finished))
 
 
 def outcome_of(
@@ -228,4 +237,6 @@ def outcome_of(
         apply=uploads.id_of(apply_key) if apply_key else None,
         problem=problem,
         spooled=uploads.spooled,
+        errors=list(session.errors),
+        applied=list(session.applied),
     )

@@ -6,7 +6,26 @@ from store.contract.findings import Judgement, PlanWarning
 from store.drift.severity_levels import Severity, reaches
 
 CLEAN, FAILED, UNSETTLED = 0, 1, 2
+APPLY_SUCCEEDED = "The apply succeeded, but then"
 NO_VERDICT = "There is no verdict, because the daemon is away."
+
+
+class RunError(Struct, frozen=True, kw_only=True):
+    """The tool reported this error. `text` is all of it as the tool lays it out, less what may quote a secret."""
+
+    summary: str
+    address: str | None = None
+    location: str | None = None
+    text: str = ""
+    redacted: bool = False
+
+
+class AppliedChange(Struct, frozen=True, kw_only=True):
+    """An apply had this work. Its `status` is `done`, `failed`, `skipped`, or `half done` for a replacement."""
+
+    address: str
+    action: str
+    status: str
 
 
 class Outcome(Struct, frozen=True, kw_only=True):
@@ -17,6 +36,8 @@ class Outcome(Struct, frozen=True, kw_only=True):
     problem: str | None = None
     spooled: bool = False
     warned: list[PlanWarning] = []  # The warnings of the plans that `apply` applied, or stopped at.
+    errors: list[RunError] = []
+    applied: list[AppliedChange] = []  # Of every round, in order.
 
 
 def gate(judgement: Judgement | None, *, targeted: bool = False, fail_on: Severity = "low") -> int:

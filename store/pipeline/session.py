@@ -9,16 +9,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from store.errors import BadRequestError
+from store.errors import BadRequestError, DriftlogError, PrunedError
 from store.events.envelope import check_stack_name
+from store.pipeline.applied import applied_changes
+from store.pipeline.outcome import AppliedChange, RunError
 from store.pipeline.reporter import Reporter
+from store.pipeline.run_errors import run_errors
 from store.pipeline.source import fingerprint
 from store.pipeline.source.fingerprint import Fingerprint
 from store.pipeline.tools import backend
 from store.pipeline.tools.arguments import Arguments
 from store.pipeline.tools.plan_file import PlanFile
 from store.pipeline.tools.process import Finished, Stop
-from store.pipeline.tools.tool import Tool, find
+from store.pipeline.tools.tool import LOCK_IS_HELD, Tool, find
 from store.pipeline.uploads import spool
 from store.pipeline.uploads.client import Client
 from store.pipeline.uploads.recorder import Intent, RecordedPlan, Recorder
@@ -27,6 +30,7 @@ from store.pipeline.uploads.spool import UploadQueue
 _DAEMON_SECRETS = ("DRIFTLOG_TOKEN", "DRIFTLOG_ADMIN_TOKEN", "DRIFTLOG_KEY")
 # Keeps the tool from suggesting `apply` on a file that is about to be deleted.
 _NO_HINTS = {"TF_IN_AUTOMATION": "1"}
+_BACKEND_REFUSED = re.compile(rb"HTTP\s+(response\s+code|error|remote\s+state\s+already)")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,7 +64,9 @@ class RunSession:
         self.stack = _stack_name(job.stack, hosted)
         if not hosted:
             self.stack = _in_workspace(self.stack, backend.workspace(folder, job.env))
-        self._is_backend = hosted is not None
+        self._client, self._is_backend = client, hosted is not None
+        self.errors: list[RunError] = []
+        self.applied: list[AppliedChange] = []
         # TF_CLI_ARGS is already in `arguments`, and would break the steps that it was not meant for.
         env = {k: v for k, v in job.env.items() if not k.startswith("TF_CLI_ARGS") and k not in _DAEMON_SECRETS}
         env |= backend.credentials(client.token, env, client.trust.ca) if hosted else {}
@@ -84,8 +90,10 @@ class RunSession:
             env={} if out else _NO_HINTS,
         )
         if finished.interrupted or not path.is_file() or (not succeeded(finished) and _modified(path) == left_over):
+            self._note_errors(finished, None)
             return finished, None
         file = PlanFile.read(path, self.tool)
+        self._note_errors(finished, file)
         intent = Intent(self._fingerprint(file), mode, arguments.targeted, refresh, speculative, check)
         return finished, self.recorder.plan(file, intent)
 
@@ -114,6 +122,8 @@ class RunSession:
         )
         key = self.recorder.apply(plan, finished)
         self.uploads.save()
+        self.applied += applied_changes(plan.file, finished)
+        self._note_errors(finished, plan.file)
         return finished, key
 
     def replan(self, applied: RecordedPlan, apply_key: str) -> tuple[Finished, RecordedPlan | None]:
@@ -125,13 +135,41 @@ class RunSession:
         words = [*self.arguments.for_replan(), f"-var-file={variables}", *(["-destroy"] if mode == "destroy" else [])]
         finished = self.tool.show(["plan", "-json", "-input=false", *words, f"-out={path}"], as_messages=True)
         if finished.interrupted or not path.is_file():
+            self._note_errors(finished, applied.file)
             return finished, None
         file = PlanFile.read(path, self.tool)
+        self._note_errors(finished, file)
         config = applied.intent.config._replace(source=self._fingerprint(file).source)
         is_same_source = config == applied.intent.config
         if not is_same_source:
             self.reporter.warn("The source has changed since the plan was made, so what is left may be new work.")
         return finished, self.recorder.plan(file, Intent(config, mode), after=apply_key if is_same_source else None)
+
+    def failure(self, command: str, finished: Finished) -> str:
+        """Say why a step failed. The tool shows no body of a refusal, so the daemon is asked for its reason."""
+        said = finished.errors + finished.output
+        if not (self._is_backend and _BACKEND_REFUSED.search(said)):
+            return self.tool.failure(command, finished)
+        failed, stack = f"{Path(self.tool.binary).name} {command} failed.", None
+        try:
+            stack = next(self._client.stacks(self.stack), None)
+        except PrunedError as gone:
+            return f"{failed} {str(gone)[0].upper()}{str(gone)[1:]}."
+        except DriftlogError:
+            pass
+        if not LOCK_IS_HELD.search(said):
+            refusal = f" The daemon's last refusal: {stack.refusal.reason}." if stack and stack.refusal else ""
+            return self.tool.failure(command, finished) + refusal
+        lock = stack.lock if stack else None
+        holder = f" by {lock.who or lock.actor}, since {lock.since[:19]}Z" if lock else ""
+        return (
+            f"{failed} The state is locked{holder}. Wait, or add -lock-timeout=10m."
+            f" If that run is dead, free it with `driftlog state unlock --stack {self.stack}`."
+        )
+
+    def _note_errors(self, finished: Finished, file: PlanFile | None) -> None:
+        if not succeeded(finished):
+            self.errors += [it for it in run_errors(self.tool, finished, file) if it not in self.errors]
 
     def _fingerprint(self, file: PlanFile) -> Fingerprint:
         return fingerprint.of(file, self.tool.folder, self.arguments.values("var-file"))

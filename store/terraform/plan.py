@@ -19,6 +19,9 @@ from store.values.model import Value
 
 Mode = Literal["normal", "destroy", "refresh-only"]
 
+# From what can least be undone to what can most.
+ACTION_ORDER = ("delete", "replace", "forget", "update", "create", "import", "move", "read", "invoke")
+
 _NO_WORK = (("no-op",), ("open",))
 _VERSIONS_WITHOUT_OUTPUT_DIFFS = ("0.12.", "0.13.")  # These list every output as created, in every plan.
 _OLD_VERSIONS = ("0.12.", "0.13.", "0.14.", "0.15.")
@@ -74,6 +77,13 @@ class ResourceChange(Resource, omit_defaults=True, kw_only=True, gc=False):
 
     def after(self, schemas: Schemas) -> Value:
         return self.typed(self.change.new(), schemas)
+
+    @property
+    def action(self) -> str:
+        """One word for its work, which is `move` or `import` where that is all."""
+        if self.change.action != "no-op":
+            return self.change.action
+        return "move" if self.change.importing is None else "import"
 
     @property
     def is_work(self) -> bool:
@@ -140,14 +150,8 @@ class Plan(msgspec.Struct, omit_defaults=True, kw_only=True):
         return [*(it.address for it in self.changes), *(f"output.{name}" for name in self.outputs), *self.invocations]
 
     def counts(self) -> dict[str, int]:
-        counts = Counter(_action(entry) for entry in self.changes)
+        counts = Counter(entry.action for entry in self.changes)
         return dict(counts + Counter(output=len(self.outputs), invoke=len(self.invocations)))
-
-
-def _action(entry: ResourceChange) -> str:
-    if entry.change.action != "no-op":
-        return entry.change.action
-    return "move" if entry.change.importing is None else "import"
 
 
 class _Module(msgspec.Struct):

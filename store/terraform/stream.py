@@ -1,7 +1,7 @@
 """The `apply -json` stream: what was planned, what finished and what failed."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from typing import Literal
 
@@ -40,6 +40,21 @@ class ApplyLog(msgspec.Struct, omit_defaults=True):
     completed: dict[str, str] = {}
     errored: dict[str, str] = {}
     errors: list[Diagnostic] = []
+
+    def statuses(self) -> Callable[[str, Sequence[str]], str]:
+        """Return a function that tells from a change's address and actions whether it was done, failed or skipped."""
+        failed = {*self.errored, *(it.address for it in self.errors)}
+
+        def status_of(address: str, actions: Sequence[str]) -> str:
+            if address in failed:
+                return "failed"
+            if self.status == "succeeded":
+                return "done"
+            # A replacement whose second half never began has left the object destroyed, or there twice.
+            last = self.completed.get(address)
+            return "skipped" if last is None else "done" if len(actions) == 1 or last == actions[-1] else "half done"
+
+        return status_of
 
 
 class _Resource(msgspec.Struct):

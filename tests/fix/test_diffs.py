@@ -6,8 +6,8 @@ import subprocess
 import pytest
 
 from store.fix.diffs import unified_diff
-from store.fix.secrets import Secrets
 from store.terraform.plan import read_plan
+from store.terraform.source_secrets import Secrets
 from tests.support.programs import require
 
 PLAN = {

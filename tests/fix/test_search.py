@@ -13,7 +13,6 @@ from store.fix.candidates import Candidates
 from store.fix.edits import Edit, Patch
 from store.fix.proof import Baseline, PlannedWork
 from store.fix.search import Search
-from store.fix.secrets import Secrets
 from store.fix.trials import Candidate, Trials
 from store.pipeline.reporter import Reporter
 from store.pipeline.tools.arguments import Arguments
@@ -21,6 +20,7 @@ from store.pipeline.tools.plan_file import PlanFile
 from store.pipeline.tools.process import Stop
 from store.pipeline.tools.tool import Tool
 from store.terraform.plan import read_plan
+from store.terraform.source_secrets import Secrets
 from tests.support.programs import require
 
 SOURCE = """\

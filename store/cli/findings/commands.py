@@ -6,9 +6,9 @@ from urllib.parse import quote
 
 import click
 
+from store.cli.findings.markdown import findings_markdown
 from store.cli.findings.view import finding_lines, suppressed_lines
 from store.cli.options import min_severity_option, require_match, since_option, stack_filter, until_option
-from store.cli.runs.markdown import findings_markdown
 from store.cli.text import as_json_text, counted, json_option, styled
 from store.contract.findings import (
     BugReport,

@@ -13,8 +13,8 @@ import click
 import msgspec
 
 from store.cli.findings.inputs import STANDARD_INPUT, read_input
+from store.cli.findings.markdown import findings_markdown
 from store.cli.findings.view import failure_note, finding_lines, suppressed_lines, suppressed_note
-from store.cli.runs.markdown import findings_markdown
 from store.cli.text import as_json_text, counted, json_option, printable, styled
 from store.contract.findings import (
     Finding,

@@ -1,6 +1,7 @@
 """Verdicts and findings as text."""
 
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
 from store.cli.text import counted, printable, short_time, styled
 from store.contract.findings import Finding, Judgement, MuteSummary, Suppressed, Unapplied
@@ -173,3 +174,11 @@ def _until(mute: MuteSummary) -> str:
 def value_text(value: object) -> str:
     text = display(value, fingerprints=True)
     return text if len(text) <= MAX_VALUE_LENGTH else f"{text[:MAX_VALUE_LENGTH]}... ({len(text)} characters)"
+
+
+def around_difference(*texts: str) -> list[str]:
+    """Cut long texts at the same place, so that what is left of each shows where they first differ."""
+    shared = sum(1 for _ in takewhile(lambda it: len(set(it)) == 1, zip(*texts, strict=False))) if texts[1:] else 0
+    start = shared - MAX_VALUE_LENGTH // 4 if shared > MAX_VALUE_LENGTH * 3 // 4 else 0
+    end = start + MAX_VALUE_LENGTH
+    return [f"{'…' * bool(start)}{text[start:end]}{'…' * (len(text) > end)}" for text in texts]

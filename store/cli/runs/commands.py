@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -12,12 +14,14 @@ from msgspec.structs import replace
 
 from store.cli.findings.view import verdict_lines, warning_lines
 from store.cli.options import fail_on_option
-from store.cli.runs.markdown import outcome_markdown
+from store.cli.runs.comment import MAX_CHANGES, run_comment
 from store.cli.runs.terminal import Terminal, write
 from store.cli.text import as_json_text, counted, json_option, styled
+from store.contract.changes import PlannedResource
 from store.drift.severity_levels import Severity
+from store.errors import DriftlogError
 from store.pipeline import commands
-from store.pipeline.outcome import Outcome
+from store.pipeline.outcome import FAILED, Outcome
 from store.pipeline.revert import revert as revert_finding
 from store.pipeline.safeguard import MAX_ROUNDS
 from store.pipeline.session import Job
@@ -147,17 +151,32 @@ def _run(
         folder=Path.cwd(), stack=stack, arguments=arguments, interactive=True, reporter=terminal, stop=terminal.stop
     )
     with Client.from_environment() as client, terminal.forwarding_signals():
-        outcome = command(client, job)
+        try:
+            outcome = command(client, job)
+        except DriftlogError as error:
+            # A comment from an earlier push must not stand as the last word.
+            if markdown:
+                markdown.write(run_comment(Outcome(stack=stack or "driftlog", exit_code=FAILED, problem=str(error))))
+            raise
+        changes = _planned_changes(client, outcome) if markdown and tool_command == "plan" and not is_check else []
     worded = _without_repeats(outcome, is_check=is_check)
     if as_json:
         write(as_json_text(_flattened(outcome)), err=False)
     elif judgement := worded.judgement:
         write("\n".join(["", *warning_lines(judgement), *verdict_lines(outcome.stack, judgement)]), err=streams_json)
     if markdown:
-        markdown.write(outcome_markdown(worded))
+        markdown.write(run_comment(worded, changes))
     if outcome.problem:
         write(styled(f"Error: {outcome.problem}", "red"), err=True)
     return outcome.exit_code
+
+
+def _planned_changes(client: Client, outcome: Outcome) -> list[PlannedResource]:
+    """Only the daemon knows all of a stack's secrets, so no value is shown without it."""
+    if outcome.judgement and not outcome.judgement.empty:
+        with suppress(DriftlogError):
+            return list(islice(client.planned_changes(outcome.stack, outcome.judgement.id), MAX_CHANGES))
+    return []
 
 
 def _without_repeats(outcome: Outcome, *, is_check: bool) -> Outcome:

@@ -15,28 +15,17 @@ from store.cli.text import as_json_text, printable, styled
 from store.contract.findings import Judgement
 from store.pipeline.reporter import Reporter
 from store.pipeline.tools.process import Stop
+from store.terraform.diagnostics import StreamDiagnostic
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 # The tool says "Drift detected" even of null against empty, which contradicts a verdict of converged.
 _UNSHOWN = ("version", "planned_change", "refresh_complete", "resource_drift")
 
 
-class _Range(msgspec.Struct):
-    filename: str = ""
-    start: dict[str, int] = {}
-
-
-class _Diagnostic(msgspec.Struct):
-    severity: str = ""
-    detail: str = ""
-    address: str = ""
-    range: _Range | None = None
-
-
 class _Message(msgspec.Struct):
     text: str = msgspec.field(name="@message", default="")
     type: str = ""
-    diagnostic: _Diagnostic | None = None
+    diagnostic: StreamDiagnostic | None = None
     outputs: dict[str, dict[str, Any]] = {}
 
 
@@ -124,12 +113,11 @@ def write(text: str | bytes, *, err: bool) -> None:
 
 def _message_lines(message: _Message) -> Iterator[str]:
     if diagnostic := message.diagnostic:
-        yield styled(message.text, "red" if diagnostic.severity == "error" else "yellow", bold=True)
-        span = diagnostic.range
-        where = f"{span.filename}:{span.start.get('line', 1)}" if span else ""
-        if place := " at ".join(filter(None, [diagnostic.address, where])):
-            yield f"  {printable(place)}"
-        yield from (f"  {printable(line)}" for line in diagnostic.detail.expandtabs(4).splitlines())
+        colour = "red" if diagnostic.severity == "error" else "yellow"
+        yield ""
+        yield from (styled(line, colour, bold=True) for line in message.text.expandtabs(4).splitlines())
+        yield from (printable(line.expandtabs(4)) for line in diagnostic.read().body())
+        yield ""
     elif message.type == "outputs":
         for name, output in message.outputs.items():
             if "action" not in output:  # A plan's outputs have an action and no value.

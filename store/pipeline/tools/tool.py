@@ -20,7 +20,7 @@ BUILTIN_PROVIDER = "terraform.io/builtin/terraform"
 _OLDEST = (0, 15, 3)
 _ERROR_TAIL = 1000  # Characters of the tool's own words in an error.
 _REFUSED_TOKEN = re.compile(rb"remote state endpoint (requires|invalid)")
-_LOCK_IS_HELD = b"HTTP remote state already locked"
+LOCK_IS_HELD = re.compile(rb"HTTP\s+remote\s+state\s+already\s+locked")
 _DECORATION = re.compile(r"\x1b\[[0-9;]*m|[╷│╵]")
 
 
@@ -137,9 +137,12 @@ class Tool:
             return f"{name} ran out of time."
         if finished.interrupted:
             return f"{name} was interrupted."
-        if _LOCK_IS_HELD in finished.errors or _LOCK_IS_HELD in finished.output:
+        if LOCK_IS_HELD.search(finished.errors + finished.output):
             # Before 1.15, Terraform prints the refused run as the holder, which invites a force-unlock of a live run.
-            return f"{name} failed. The state is locked. If driftlog keeps it, `driftlog status` names its holder."
+            return (
+                f"{name} failed. The state is locked. If driftlog keeps it, `driftlog status` names its holder,"
+                " and `driftlog state unlock` frees it."
+            )
         refused = _REFUSED_TOKEN.search(finished.errors)
         advice = " The backend refused the token. Check TF_HTTP_PASSWORD, or else DRIFTLOG_TOKEN." if refused else ""
         return f"{name} failed.{advice}"

@@ -16,6 +16,7 @@ from urllib.parse import quote
 import httpx
 import msgspec
 
+from store.contract.changes import PlannedResource
 from store.contract.digest import Digest
 from store.contract.feed import Event
 from store.contract.findings import Finding, Suppressed
@@ -178,6 +179,10 @@ class Client:
     def suppressed(self, stack: str | None = None) -> Iterator[Suppressed]:
         """Lists what each stack's last examined plan left out as noise."""
         return self.pages("/v1/suppressed", "suppressed", Suppressed, {"stack": stack})
+
+    def planned_changes(self, stack: str, plan_id: str) -> Iterator[PlannedResource]:
+        """Lists what a plan would do, with destroys and replacements first."""
+        return self.pages(f"/v1/plans/{quote(plan_id, safe='')}/changes", "changes", PlannedResource, {"stack": stack})
 
     def report_fix(self, stack: str, report: FixReport) -> FixReceipt:
         """Record that a plan proved or refuted a remedy. `ConflictError` means that the finding has changed since."""

@@ -188,4 +188,5 @@ def _judgement(store: Store, by: Principal, stack: str, event: LogEvent, plan: P
         warnings=warnings_for(store, by, stack, plan, judged) + check_warnings(store, redactors, stack, record),
         unapplied=unapplied_in(store, by, stack, judged),
         unapplied_total=judged.unapplied,
+        speculative=record.speculative,
     )

@@ -6,7 +6,7 @@ from store.contract.findings import (
     EventFinding,
     PlanWarning,
 )
-from store.drift.plan_warnings import AcceptedValues, leftovers
+from store.drift.plan_warnings import AcceptedValues, leftovers, volatile_writes
 from store.drift.verdicts import DRIFT_VERDICTS
 from store.events.envelope import LogEvent
 from store.events.tracked_findings import TrackedFinding
@@ -14,6 +14,7 @@ from store.events.types import FindingRecord, PlanJudged
 from store.projections.findings import stack_findings
 from store.service.access import Principal
 from store.service.recording.evidence import prior_findings
+from store.service.recording.sources import load_source
 from store.service.store import Store
 from store.service.stored.finding_details import load_details
 from store.service.stored.plans import record_of
@@ -41,7 +42,8 @@ def warnings_for(store: Store, by: Principal, stack: str, plan: Plan, judged: Pl
     undone |= {it.id: it for it in judged.undone() if it.id not in accepted or not undone[it.id].planned}
     shown = show_records(store, by, [(stack, record) for record in undone.values()])
     undoing = [_undoing(it, accepted[it.id][1] if it.id in accepted else None) for it in shown]
-    return [*undoing, *_leftovers(store, stack, plan, judged, known)]
+    told = list(_leftovers(store, stack, plan, judged, known))
+    return [*undoing, *told, *_volatile(store, stack, plan, judged, {it.address for it in told})]
 
 
 def _accepted(
@@ -99,3 +101,14 @@ def _leftovers(
     summary = store.stack(stack)
     for it in leftovers(plan, store.schemas(summary), prior_findings(store, summary, relevant)):
         yield PlanWarning.without_finding("leftover", scrub(it.address), scrub(it.path), scrub(it.message))
+
+
+def _volatile(store: Store, stack: str, plan: Plan, judged: PlanJudged, told: set[str]) -> Iterator[PlanWarning]:
+    """A check lists these among its unapplied work, and a replan has them as findings."""
+    record = record_of(store, judged.plan)
+    if record.check or judged.verdict in DRIFT_VERDICTS or (source := load_source(store, record)) is None:
+        return
+    scrub, told = Redactors(store).of(stack).address, told | {it.address for it in judged.findings}
+    for it in volatile_writes(plan, store.schemas(store.stack(stack)), source):
+        if it.address not in told:
+            yield PlanWarning.without_finding("leftover", scrub(it.address), it.path, it.message)

@@ -93,10 +93,10 @@ def _action(was: bool, is_now: bool) -> str:
 
 
 def value_changes(before: Value, after: Value, shape: Typed | None, redactor: Redactor) -> list[ValueChange]:
-    return [_redacted_change(difference, redactor) for difference in diff(before, after, shape)]
+    return [redacted_change(difference, redactor) for difference in diff(before, after, shape)]
 
 
-def _redacted_change(difference: Difference, redactor: Redactor) -> ValueChange:
+def redacted_change(difference: Difference, redactor: Redactor) -> ValueChange:
     before, after = difference.before, difference.after
     if redactor.hides_together([before, after]):
         before, after = mark(before), mark(after)

@@ -8,7 +8,7 @@ from store.contract.fixes import FixReport
 from store.service.fields import OneStack
 from store.service.overview import digest, runs, stacks
 from store.service.recording import applies, copies, fixes, plans, schemas, sources
-from store.service.states import history, outputs, resources, rollback, search, version_diff, versions
+from store.service.states import history, outputs, planned_changes, resources, rollback, search, version_diff, versions
 from store.service.triage import findings, muting, report, suppressed
 from store.web.context import ApiRequest
 from store.web.parameters import from_query
@@ -31,6 +31,14 @@ ROUTES = [
         "A plan's reply, with its warnings as of now.",
         plans.get_plan,
         TAKES_ID.query(OneStack),
+        ("read", "record"),
+    ),
+    endpoint(
+        "GET",
+        "/v1/plans/{id}/changes",
+        "What a plan would do, by resource and attribute, redacted.",
+        planned_changes.list_planned_changes,
+        TAKES_ID.query(planned_changes.ChangesQuery),
         ("read", "record"),
     ),
     uploading("/v1/refreshes", "Record a refresh-only plan.", plans.record_refresh, plans.PlanDetails, _PLAN),

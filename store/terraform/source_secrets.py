@@ -1,9 +1,8 @@
 """Tells which text of a source holds a secret, so that it is neither printed nor written anew."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from store.fix.edits import Patch
 from store.terraform.plan import Plan
 from store.terraform.plan_secrets import plan_values
 from store.terraform.schema import Schemas
@@ -22,12 +21,15 @@ _DEFAULT = re.compile(r"\bdefault\s*=")
 class Secrets:
     """These are the secrets that a plan marks, as a source file may spell them."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, others: Iterable[str] = ()) -> None:
         values = plan_values(plan, Schemas(unmarked=UnmarkedSecrets(stated=lambda kind: ())))
-        texts = {text for value in values for text in marked_texts(value)}
+        texts = {text for value in values for text in marked_texts(value)}.union(others)
         spellings = {it.strip() for text in texts for it in (text, quote(text)[1:-1], *text.splitlines())}
         self._long = SecretMatcher(it for it in spellings if len(it) >= MIN_SECRET_LENGTH)
         self._short = {it for it in spellings if 0 < len(it) < MIN_SECRET_LENGTH and any(map(str.isalnum, it))}
+
+    def __bool__(self) -> bool:
+        return bool(len(self._long) or self._short)
 
     def found_in(self, text: str) -> bool:
         scalars = (string or number for string, number in _SCALAR.findall(text))
@@ -35,14 +37,6 @@ class Secrets:
 
     def public(self, words: str) -> str:
         return "(These words quote a secret, and are not shown.)" if self.found_in(words) else words
-
-    def brought_by(self, patch: Patch) -> bool:
-        """An edit may keep a secret that it found in its place, and may not bring one."""
-        return any(
-            self.found_in(edit.replacement.decode(errors="replace"))
-            and not self.found_in(edit.file.read_bytes()[edit.start : edit.end].decode(errors="replace"))
-            for edit in patch.edits
-        )
 
 
 def suspected_lines(lines: Sequence[str]) -> set[int]:
