@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: bench bench-growth demo faults test lint install fuzz sensitive-attributes
+.PHONY: bench bench-growth bench-scan demo faults test lint install fuzz sensitive-attributes
 
 demo: .venv/installed
 	$(BIN)/driftlog demo
@@ -43,6 +43,9 @@ $(FUZZERS)/installed: | $(BIN)/pip
 
 bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks.peers
+
+bench-scan: .venv/installed-bench
+	$(BIN)/python -m benchmarks.scan
 
 bench-growth: .venv/installed-bench
 	$(BIN)/python -m benchmarks.growth

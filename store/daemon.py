@@ -7,8 +7,10 @@ import os
 import signal
 import ssl
 import sys
-from collections.abc import Awaitable, Callable
+import threading
+from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from ipaddress import ip_address
 from pathlib import Path
@@ -17,6 +19,7 @@ from aiohttp import web
 
 from store.alerts.destination_file import adopt_webhooks
 from store.alerts.dispatcher import WebhookDispatcher
+from store.drift.providers.knowledge import Knowledge
 from store.errors import DriftlogError, SetupError
 from store.provider_files import knowledge_with
 from store.service.access import Principal
@@ -70,7 +73,7 @@ def run(settings: Settings, on_start: Callable[[Started], None]) -> None:
     listening = _entrance(settings)
     location = Location.of(settings)
     read_entries(settings, ())  # A bad entry stops the start before anything is made.
-    knowledge = knowledge_with(settings.folder / Path(name).expanduser() for name in settings.provider_files)
+    knowledge = _knowledge(settings)
     store = open_store(location)
     store.knowledge = knowledge
     try:
@@ -85,6 +88,54 @@ def run(settings: Settings, on_start: Callable[[Started], None]) -> None:
         store.close()
 
 
+@contextmanager
+def serving_privately(settings: Settings) -> Iterator[tuple[str, str, str]]:
+    """Serve the API to this process alone, and yield its URL, a token and the database's name.
+
+    Nothing is sent, checked or taken from the settings into the database. That waits for the real daemon.
+    """
+    knowledge = _knowledge(settings)
+    store, token, loop = open_store(Location.of(settings)), new_token(), asyncio.new_event_loop()
+    store.knowledge = knowledge
+    plain = Settings(limits=settings.limits)
+
+    async def start() -> tuple[web.AppRunner, str]:
+        sign_ins = SignIns(plain.limits.failed_sign_ins_per_minute, ())
+        context = Context(store, plain, token_hash(token), Head(store), BodyReader(plain.limits), sign_ins, None)
+        runner = await _runner(context)
+        return runner, await _listen(runner, "127.0.0.1", 0, None)
+
+    thread = threading.Thread(target=loop.run_forever, name="server", daemon=True)
+    thread.start()
+    try:
+        runner, url = asyncio.run_coroutine_threadsafe(start(), loop).result()
+        yield url, token, str(store.database)
+        asyncio.run_coroutine_threadsafe(runner.cleanup(), loop).result()
+    finally:
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
+        store.close()
+
+
+def _knowledge(settings: Settings) -> Knowledge:
+    return knowledge_with(settings.folder / Path(name).expanduser() for name in settings.provider_files)
+
+
+async def _runner(context: Context) -> web.AppRunner:
+    # Bodies are inflated by our own reader, against its limit and only for a caller that is known.
+    runner = web.AppRunner(
+        make_app(context),
+        auto_decompress=False,
+        read_bufsize=2**19,
+        max_field_size=MAX_HEADER_BYTES,
+        access_log=None,
+        keepalive_timeout=context.settings.limits.idle_connection_seconds,
+        shutdown_timeout=SHUTDOWN_SECONDS,
+    )
+    await runner.setup()
+    return runner
+
+
 async def _serve(
     store: Store, settings: Settings, token: str, listening: _ListenSettings, announce: Callable[[str], None]
 ) -> None:
@@ -96,17 +147,7 @@ async def _serve(
     context = Context(
         store, settings, token_hash(token), head, BodyReader(settings.limits), listening.sign_ins, listening.verify_oidc
     )
-    # Bodies are inflated by our own reader, against its limit and only for a caller that is known.
-    runner = web.AppRunner(
-        make_app(context),
-        auto_decompress=False,
-        read_bufsize=2**19,
-        max_field_size=MAX_HEADER_BYTES,
-        access_log=None,
-        keepalive_timeout=settings.limits.idle_connection_seconds,
-        shutdown_timeout=SHUTDOWN_SECONDS,
-    )
-    await runner.setup()
+    runner = await _runner(context)
     _tune_interpreter()
     jobs: dict[str, Callable[[], Awaitable[None]]] = {
         "head": head.poll,

@@ -13,6 +13,10 @@ def state_home(env: Mapping[str, str] = os.environ) -> Path:
     return Path(env.get("XDG_STATE_HOME") or Path.home() / ".local" / "state") / "driftlog"
 
 
+def cache_home(env: Mapping[str, str] = os.environ) -> Path:
+    return Path(env.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "driftlog"
+
+
 def file_name(text: str) -> str:
     """A name that is safe in a path, for a URL or a stack."""
     return hashlib.sha256(text.encode()).hexdigest()[:32]

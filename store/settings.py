@@ -3,8 +3,9 @@
 import difflib
 import re
 import tomllib
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct, inspect
@@ -24,6 +25,8 @@ MAX_FILE_BYTES = 10 * 2**20
 MAX_WATCHES = 2000
 MAX_PROVIDER_FILES = 100
 _ALIKE = 0.6
+_DISPLACES = {"folder": ("git", "ref"), "git": ("folder",), "interval": ("cron", "timezone"), "cron": ("interval",)}
+T = TypeVar("T")
 
 
 class Section(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -87,11 +90,13 @@ class Checks(Section, frozen=True, kw_only=True):
 
 
 class WatchEntry(Section, frozen=True, kw_only=True):
-    stack: str
+    stack: str | None = None
     folder: str | None = None
     git: str | None = None
     path: str | None = None
     ref: str | None = None
+    workspace: Word | None = None
+    reads: Annotated[tuple[Word, ...], Meta(max_length=99)] = ()
     cron: Word | None = None
     timezone: Word | None = None
     interval: float | str | None = None
@@ -145,6 +150,7 @@ class Settings(Section, frozen=True, kw_only=True):
     delivery: Delivery = Delivery()
     checks: Checks = Checks()
     watch: Annotated[tuple[WatchEntry, ...], Meta(max_length=MAX_WATCHES)] = ()
+    watch_defaults: WatchEntry = WatchEntry()
     # Not a setting: where these were read from.
     file: str | None = msgspec.field(default=None, name="_file")
     webhooks: tuple[Webhook, ...] = ()
@@ -158,11 +164,32 @@ class Settings(Section, frozen=True, kw_only=True):
 def read_settings(path: Path | None) -> Settings:
     if path is None:
         return Settings()
+    return read_toml(path, Settings, lambda document: _with_watch_defaults(document) | {"_file": str(path)})
+
+
+def _with_watch_defaults(document: dict[str, Any]) -> dict[str, Any]:
+    defaults, entries = document.get("watch_defaults"), document.get("watch")
+    if not (isinstance(defaults, dict) and isinstance(entries, list) and all(isinstance(it, dict) for it in entries)):
+        return document
+    if "stack" in defaults and "{path}" not in str(defaults["stack"]):
+        raise ValueError("`watch_defaults.stack` would give every entry one name. Put {path} in it")
+    return document | {"watch": [_filled(entry, defaults) for entry in entries]}
+
+
+def _filled(entry: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
+    """Tables are merged. An entry with a source or a schedule of its own does not also get the other kind."""
+    displaced = {name for key in entry for name in _DISPLACES.get(key, ())}
+    filled = {key: value for key, value in defaults.items() if key not in displaced} | entry
+    tables = (key for key, value in entry.items() if isinstance(value, dict) and isinstance(defaults.get(key), dict))
+    return filled | {key: defaults[key] | entry[key] for key in tables}
+
+
+def read_toml(path: Path, shape: type[T], complete: Callable[[dict[str, Any]], dict[str, Any]] = dict) -> T:
     text = read_text_file(path, MAX_FILE_BYTES)
     try:
         document = tomllib.loads(text)
-        _refuse_mistakes(document, inspect.type_info(Settings), "")
-        return msgspec.convert(document | {"_file": str(path)}, Settings, strict=False)
+        _refuse_mistakes(document, inspect.type_info(shape), "", setting_names(inspect.type_info(shape)))
+        return msgspec.convert(complete(document), shape, strict=False)
     except (ValueError, RecursionError, msgspec.ValidationError) as error:
         raise SetupError(f"{path}: {str(error).replace('`$.', '`')}") from None
 
@@ -185,31 +212,31 @@ def nearest(name: str, names: list[str], cutoff: float = 0.5) -> str | None:
     return next(iter(difflib.get_close_matches(name.lower().replace("-", "_"), names, 1, cutoff)), None)
 
 
-def _refuse_mistakes(value: Any, kind: inspect.Type, where: str) -> None:
+def _refuse_mistakes(value: Any, kind: inspect.Type, where: str, names: list[str]) -> None:
     """Those for which msgspec would not say what is right."""
     name = where.removesuffix(".")
     if isinstance(kind, inspect.UnionType):
         for member in kind.types:
-            _refuse_mistakes(value, member, where)
+            _refuse_mistakes(value, member, where, names)
     elif isinstance(kind, inspect.LiteralType) and value not in kind.values:
         raise ValueError(f"`{name}` cannot be {value!r}. Choose one of: {', '.join(map(str, kind.values))}")
     elif isinstance(kind, inspect.CollectionType):
         if isinstance(value, dict) and isinstance(kind.item_type, inspect.StructType):
             raise ValueError(f"`{name}` is a list of tables. Head each with [[{name}]], in double brackets")
         for item in value if isinstance(value, list) else ():
-            _refuse_mistakes(item, kind.item_type, where)
+            _refuse_mistakes(item, kind.item_type, where, names)
     elif isinstance(kind, inspect.StructType) and isinstance(value, dict):
         fields = _fields(kind)
         for key, member in value.items():
             if key not in fields:
-                meant = "` or `".join(_suggestions(key, where, list(fields)))
+                meant = "` or `".join(_suggestions(key, where, list(fields), names))
                 raise ValueError(f"`{where}{key}` is not a setting. Did you mean `{meant}`?")
-            _refuse_mistakes(member, fields[key], f"{where}{key}.")
+            _refuse_mistakes(member, fields[key], f"{where}{key}.", names)
 
 
-def _suggestions(key: str, where: str, siblings: list[str]) -> list[str]:
+def _suggestions(key: str, where: str, siblings: list[str], names: list[str]) -> list[str]:
     """A key under the wrong table is as common as a misspelt one, and some keys could be either."""
-    places = {name.rpartition(".")[2]: name for name in reversed(setting_names())}
+    places = {name.rpartition(".")[2]: name for name in reversed(names)}
     sibling, anywhere = nearest(key, siblings, _ALIKE), nearest(key, list(places), _ALIKE)
     found = [where + sibling] if sibling else []
     if anywhere and anywhere not in siblings:

@@ -1,8 +1,9 @@
-"""Text as people save and type it: files in any editor's encoding, and lengths of time."""
+"""Text as people save and type it: files in any editor's encoding, lengths of time, and patterns of folders."""
 
 import json
 import re
 from datetime import timedelta
+from fnmatch import fnmatchcase
 
 # Added to today or taken from it, this is still a date.
 MAX_DURATION = timedelta(weeks=100_000)
@@ -21,3 +22,20 @@ def parse_duration(text: str) -> timedelta | None:
         return None
     seconds = float(found[1]) * _SECONDS[found[2]]
     return timedelta(seconds=seconds) if seconds <= MAX_DURATION.total_seconds() else None
+
+
+def path_matches(path: str, glob: str) -> bool:
+    """Match a folder as a shell would. `*` stays within one name, and `**` is any number of folders."""
+    names, reached = _names(path), {0}
+    for part in _names(glob):
+        if part == "**":
+            reached = set(range(min(reached, default=len(names) + 1), len(names) + 1))
+        else:
+            reached = {
+                at + 1 for at in reached if at < len(names) and (names[at] == part or fnmatchcase(names[at], part))
+            }
+    return len(names) in reached
+
+
+def _names(path: str) -> list[str]:
+    return [name for name in path.split("/") if name not in ("", ".")]

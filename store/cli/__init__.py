@@ -11,6 +11,7 @@ from store.errors import DriftlogError
 
 # Loaded on use, so that `--help` and the client commands import none of the server.
 COMMANDS = {
+    "scan": ("store.cli.scan.command:scan", "Find every stack in a repository, and list what has drifted."),
     "serve": ("store.cli.admin.serve:serve", "Run the daemon."),
     "plan": ("store.cli.runs.commands:plan", "Plan in this folder, and record it."),
     "apply": ("store.cli.runs.commands:apply", "Apply, plan again, and say whether the stack converged."),
@@ -104,7 +105,8 @@ class LazyGroup(click.Group):
 def driftlog() -> None:
     """A state store for Terraform and OpenTofu that explains why a replan is not empty.
 
-    Start `driftlog serve`. Then run `driftlog apply --stack NAME` in a folder where `terraform init` has run.
+    Begin with `driftlog scan` in a repository. To record runs, start `driftlog serve`, and use `driftlog apply --stack
+    NAME` in a folder where `terraform init` has run.
 
     Commands reach the daemon at DRIFTLOG_URL (http://127.0.0.1:8750 by default) with DRIFTLOG_TOKEN, which is found
     for you if you started the daemon here. They exit 1 on a failure. `apply` and `check` exit 2 on a finding.

@@ -47,3 +47,14 @@ class SchemaPage(Struct, frozen=True, kw_only=True):
 
     schemas: list[KnownSchema]
     next: str | None = None
+
+
+class KnownStack(Struct, frozen=True, kw_only=True):
+    """This is what a run need not find out or upload. `lineage` and `serial` are of the newest state that is here."""
+
+    schemas: list[KnownSchema]
+    lineage: str | None = None
+    serial: int | None = None
+    resources: int = 0
+    backend: bool = False
+    archived: bool = False

@@ -41,6 +41,7 @@ class KnownState(Struct, frozen=True, kw_only=True):
     """
 
     serial: int | None = None
+    lineage: str | None = None
     has_moved: bool = False
     pipeline_commit: str | None = None
 
@@ -83,7 +84,11 @@ class LeaseRenewal(Struct, frozen=True, kw_only=True):
     give_way: bool
 
 
-class LeaseReceipt(Struct, frozen=True, kw_only=True):
-    """The lease has ended. If `again` is true, another check follows soon, to confirm a finding or to try again."""
+class LeaseReceipt(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The lease has ended. If `again` is true, another check follows soon, to confirm a finding or to try again.
+
+    `skipped` says that the check counts for nothing, because it was stopped or a real run came between.
+    """
 
     again: bool
+    skipped: bool = False

@@ -35,8 +35,9 @@ def severity_note(severity: str | None, reason: str | None) -> str:
 def headline(verdict: str, open_findings: int) -> str:
     """Word a verdict for display.
 
-    An empty plan says nothing of drift that no plan undoes, so `converged` comes with the count of open findings.
+    An empty plan says nothing of drift that no plan undoes, and `pending` nothing of drift that was there from the
+    start, so those come with the count of open findings.
     """
-    if verdict != "converged" or not open_findings:
+    if verdict not in ("converged", "pending") or not open_findings:
         return verdict
-    return f"converged, with {open_findings} open finding{'s' * (open_findings > 1)}"
+    return f"{verdict}, with {open_findings} open finding{'s' * (open_findings > 1)}"

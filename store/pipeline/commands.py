@@ -46,7 +46,7 @@ def check(client: Client, job: Job, *, fail_on: Severity = "low") -> Outcome:
     """Look for drift. It takes no lock and is never spooled: a late check says nothing about now."""
     _require_severity(fail_on)
     with opened_for_check(client, job) as session:
-        return record_check(session, *session.plan(check=True), fail_on)
+        return record_check(session, *session.plan(check=True, may_abridge=True), fail_on)
 
 
 def opened_for_check(client: Client, job: Job) -> AbstractContextManager[RunSession]:

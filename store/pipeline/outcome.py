@@ -16,6 +16,7 @@ class RunError(Struct, frozen=True, kw_only=True):
     summary: str
     address: str | None = None
     location: str | None = None
+    detail: str = ""
     text: str = ""
     redacted: bool = False
 

@@ -1,7 +1,7 @@
 """The tool's errors as a report may publish them. A pull request has more readers than a job's log, and no masking."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from store.errors import DriftlogError
@@ -35,7 +35,7 @@ def run_errors(tool: Tool, finished: Finished, plan_file: PlanFile | None = None
         return []
     try:
         plan = read_plan(plan_file.json) if plan_file else Plan()
-        secrets = Secrets(plan, _given_secrets(tool))
+        secrets = Secrets(plan, _given_secrets(tool.env, tool.arguments.values("var")))
     except DriftlogError:
         return [RunError(summary=HIDDEN, redacted=True) for _ in found]
     sources = (it or b"" for it in configuration_files(tool.folder).values())
@@ -45,9 +45,16 @@ def run_errors(tool: Tool, finished: Finished, plan_file: PlanFile | None = None
     return [_published(error, secrets, near) for error in found]
 
 
-def _given_secrets(tool: Tool) -> Iterator[str]:
+def public_text(text: str, env: Mapping[str, str]) -> str:
+    """This is for the words of another program, such as Terragrunt, which have no parts to tell apart."""
+    secrets, lines = Secrets(Plan(), _given_secrets(env, ())), text.splitlines()
+    suspected = suspected_lines(lines)
+    return "\n".join(HIDDEN if at in suspected or secrets.found_in(line) else line for at, line in enumerate(lines))
+
+
+def _given_secrets(env: Mapping[str, str], variables: Sequence[str]) -> Iterator[str]:
     """Credentials in the environment and in arguments are in no plan."""
-    pairs = [*tool.env.items(), *(it.partition("=")[::2] for it in tool.arguments.values("var"))]
+    pairs = [*env.items(), *(it.partition("=")[::2] for it in variables)]
     return (value for name, value in pairs if is_secret_name(name) and len(value) >= MIN_SECRET_LENGTH)
 
 
@@ -67,6 +74,7 @@ def _published(error: Diagnostic, secrets: Secrets, near: ErrorSecrets) -> RunEr
         summary=shown.summary,
         address=shown.address or None,
         location=shown.location or None,
+        detail=shown.detail,
         text=shown.text(),
         redacted=shown != error,
     )

@@ -27,7 +27,7 @@ from store.pipeline.uploads.client import Client
 from store.pipeline.uploads.recorder import Intent, RecordedPlan, Recorder
 from store.pipeline.uploads.spool import UploadQueue
 
-_DAEMON_SECRETS = ("DRIFTLOG_TOKEN", "DRIFTLOG_ADMIN_TOKEN", "DRIFTLOG_KEY")
+DAEMON_SECRETS = ("DRIFTLOG_TOKEN", "DRIFTLOG_ADMIN_TOKEN", "DRIFTLOG_KEY")
 # Keeps the tool from suggesting `apply` on a file that is about to be deleted.
 _NO_HINTS = {"TF_IN_AUTOMATION": "1"}
 _BACKEND_REFUSED = re.compile(rb"HTTP\s+(response\s+code|error|remote\s+state\s+already)")
@@ -49,6 +49,7 @@ class Job:
     interactive: bool = False  # Whether the tool may ask for variables on standard input.
     reporter: Reporter = field(default_factory=Reporter)
     stop: Stop = field(default_factory=Stop)
+    commit: str | None = None  # By default, the one that git has checked out.
 
 
 class RunSession:
@@ -63,26 +64,29 @@ class RunSession:
         hosted = backend.stack_in(client.url, folder, job.env)
         self.stack = _stack_name(job.stack, hosted)
         if not hosted:
-            self.stack = _in_workspace(self.stack, backend.workspace(folder, job.env))
+            self.stack = in_workspace(self.stack, backend.workspace(folder, job.env))
         self._client, self._is_backend = client, hosted is not None
         self.errors: list[RunError] = []
         self.applied: list[AppliedChange] = []
         # TF_CLI_ARGS is already in `arguments`, and would break the steps that it was not meant for.
-        env = {k: v for k, v in job.env.items() if not k.startswith("TF_CLI_ARGS") and k not in _DAEMON_SECRETS}
+        env = {k: v for k, v in job.env.items() if not k.startswith("TF_CLI_ARGS") and k not in DAEMON_SECRETS}
         env |= backend.credentials(client.token, env, client.trust.ca) if hosted else {}
         deadline = None if job.timeout is None else time.monotonic() + job.timeout
         binary = find(job.env, folder, job.tool)
         self.tool = Tool(binary, job.folder.absolute(), arguments, env, job.reporter, job.stop, deadline)
-        self.tool.refuse_if_too_old()
         self.uploads = UploadQueue(client, self.stack, spool.folder_of(client.url, job.env), job.reporter)
-        self.recorder = Recorder(client, self.uploads, self.tool, self.stack, is_backend=self._is_backend)
+        self.recorder = Recorder(client, self.uploads, self.tool, self.stack, job.commit, is_backend=self._is_backend)
 
-    def plan(self, *, speculative: bool = False, check: bool = False) -> tuple[Finished, RecordedPlan | None]:
+    def plan(
+        self, *, speculative: bool = False, check: bool = False, may_abridge: bool = False
+    ) -> tuple[Finished, RecordedPlan | None]:
         """Plan with the user's arguments. A plan that failed is recorded too, if the tool wrote its file."""
         arguments = self.arguments
         mode, refresh, out = arguments.mode, arguments.is_on("refresh", default=True), arguments.value("out")
         path = self.tool.folder / out if out else self._scratch / "plan"
         left_over = _modified(path)
+        if not check:
+            self.tool.refuse_if_too_old()  # A check changes nothing, so it can wait for the plan to name the version.
         finished = self.tool.show(
             ["plan", *arguments.for_plan(), *([] if self._interactive else ["-input=false"]), f"-out={out or path}"],
             as_messages=arguments.is_on("json"),
@@ -90,9 +94,13 @@ class RunSession:
             env={} if out else _NO_HINTS,
         )
         if finished.interrupted or not path.is_file() or (not succeeded(finished) and _modified(path) == left_over):
+            if not finished.interrupted:
+                self.tool.refuse_if_too_old()
             self._note_errors(finished, None)
             return finished, None
-        file = PlanFile.read(path, self.tool)
+        may_abridge = may_abridge and arguments.is_ordinary and succeeded(finished) and self.recorder.known is not None
+        file = PlanFile.read(path, self.tool, may_abridge=may_abridge)
+        self.tool.refuse_if_too_old(file.outline.terraform_version)
         self._note_errors(finished, file)
         intent = Intent(self._fingerprint(file), mode, arguments.targeted, refresh, speculative, check)
         return finished, self.recorder.plan(file, intent)
@@ -102,6 +110,7 @@ class RunSession:
         path = self.tool.folder / name
         if not path.is_file():
             raise BadRequestError(f"There is no saved plan at {path}. Make one with `driftlog plan -- -out=FILE`.")
+        self.tool.refuse_if_too_old()
         file = PlanFile.read(path, self.tool)
         mode, targeted = file.how_made(self.tool)
         run = self.recorder.known_run(file)
@@ -190,12 +199,16 @@ def _modified(path: Path) -> int | None:
     return path.stat().st_mtime_ns if path.is_file() else None
 
 
-def _in_workspace(stack: str, workspace: str | None) -> str:
+def in_workspace(stack: str, workspace: str | None) -> str:
     """Each workspace has its own state. Under one name, each would look like drift from the other."""
     if workspace is None:
         return stack
-    segment = re.sub(r"[^A-Za-z0-9._-]", "-", workspace)
+    segment = workspace_segment(workspace)
     return f"{stack.removesuffix(f'/{segment}')}/{segment}"
+
+
+def workspace_segment(workspace: str) -> str:
+    return re.sub(r"[^A-Za-z0-9._-]", "-", workspace)
 
 
 def _stack_name(given: str | None, hosted: str | None) -> str:

@@ -60,12 +60,7 @@ def read_instance(who: Identity, raw: bytes, schemas: Schemas) -> Instance:
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise UnreadableError(f"{who.address} cannot be read: {error}") from None
     shape = schemas.shape(who.provider, who.mode, who.type)
-    if len(body.values):
-        value = masked_value(body.values, body.sensitive_values)
-    else:
-        value = _attributes(parse_value(body.attributes if len(body.attributes) else body.attributes_flat), shape)
-        for path in _sensitive_paths(parse_value(body.sensitive_attributes)):
-            value = marked_at(value, path)
+    value = masked_value(body.values, body.sensitive_values) if len(body.values) else _stored_value(body, shape)
     return Instance(
         who.address,
         who.mode,
@@ -76,6 +71,18 @@ def read_instance(who: Identity, raw: bytes, schemas: Schemas) -> Instance:
         body.tainted or body.status == "tainted",
         who.deposed,
     )
+
+
+def stored_value(raw: bytes) -> Value:
+    """Return an instance's attributes with no marks but the state's own."""
+    return _stored_value(_body.decode(raw), None)
+
+
+def _stored_value(body: _Body, shape: Shape | None) -> Value:
+    value = _attributes(parse_value(body.attributes if len(body.attributes) else body.attributes_flat), shape)
+    for path in _sensitive_paths(parse_value(body.sensitive_attributes)):
+        value = marked_at(value, path)
+    return value
 
 
 def read_outputs(raw: bytes) -> dict[str, Value]:

@@ -126,6 +126,8 @@ class Plan(msgspec.Struct, omit_defaults=True, kw_only=True):
     mode: Mode = "normal"
     errored: bool = False
     targeted: bool = False
+    # See quiet_plan.py.
+    abridged: bool = False
     unchanged: list[ResourceChange] = []
     unchanged_outputs: dict[str, Change] = {}
     prior: list[PriorResource] = []
@@ -202,6 +204,7 @@ class _File(msgspec.Struct):
     errored: bool = False
     complete: bool = True
     applyable: bool | None = None
+    abridged: bool = False
 
 
 def read_plan(body: bytes) -> Plan:
@@ -231,6 +234,7 @@ def read_plan(body: bytes) -> Plan:
         terraform_version=file.terraform_version[:40],
         timestamp=usable_time(file.timestamp),
         errored=file.errored,
+        abridged=file.abridged,
     )
     for entry in entries:
         (plan.changes if entry.is_work else plan.unchanged).append(entry)

@@ -6,9 +6,39 @@ from fnmatch import fnmatchcase
 
 import msgspec
 
+from store.terraform.plan import Plan
 from store.values.codec import parse_value
 from store.values.equality import same
 from store.values.model import Value, is_number
+
+
+class _Declaration(msgspec.Struct):
+    default: msgspec.Raw = msgspec.Raw()
+
+
+class _Root(msgspec.Struct):
+    variables: dict[str, _Declaration] = {}
+
+
+class _Configuration(msgspec.Struct):
+    root_module: _Root = msgspec.field(default_factory=_Root)
+
+
+def changed_variables(old: Plan, new: Plan, ignored: Collection[str] = ()) -> list[str]:
+    """An abridged plan lists only the variables that were given, so the other plan says what the defaults are."""
+    left, right = old.variables, new.variables
+    if left.keys() != right.keys():
+        defaults = _defaults(old) | _defaults(new)
+        left, right = defaults | left, defaults | right
+    return differing_variables(left, right, ignored)
+
+
+def _defaults(plan: Plan) -> dict[str, msgspec.Raw]:
+    try:
+        declared = msgspec.json.decode(plan.configuration, type=_Configuration).root_module.variables
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return {}
+    return {name: it.default for name, it in declared.items() if len(it.default)}
 
 
 def differing_variables(

@@ -12,14 +12,14 @@ from pathlib import Path
 import msgspec
 
 from store.watch import environment
-from store.watch.check import CheckOrder, CheckResult
+from store.watch.orders import CheckResult, Order
 from store.watch.requests import Result
 
 _KILL_SECONDS = 10  # Well past the worker's own grace.
 _LOOK_SECONDS = 0.2
 
 
-def attempt(order: CheckOrder, must_stop: Callable[[], bool]) -> CheckResult:
+def attempt(order: Order, must_stop: Callable[[], bool]) -> CheckResult:
     work = Path(order.work_folder)
     work.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     work.mkdir(mode=0o700, exist_ok=True)
@@ -49,9 +49,9 @@ def _last_ending(output: bytes) -> CheckResult:
     return CheckResult("crash")
 
 
-def _attend(worker: subprocess.Popen[bytes], order: CheckOrder, must_stop: Callable[[], bool]) -> Result | None:
+def _attend(worker: subprocess.Popen[bytes], order: Order, must_stop: Callable[[], bool]) -> Result | None:
     """Wait for the worker's end, and say why if it had to be stopped."""
-    deadline = time.monotonic() + order.recipe.timeout
+    deadline = time.monotonic() + order.seconds
     assert worker.stdin
     try:
         with contextlib.suppress(BrokenPipeError), worker.stdin as lifeline:

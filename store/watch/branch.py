@@ -16,6 +16,7 @@ import msgspec
 from store.contract.watches import Lease
 from store.errors import DriftlogError
 from store.pipeline.session import RunSession, succeeded
+from store.pipeline.setup import terragrunt
 from store.pipeline.source.files import module_folders
 from store.pipeline.tools.process import GRACE_SECONDS, Finished
 from store.pipeline.uploads.client import Client
@@ -134,7 +135,7 @@ class Branch:
             if held.work is not None:
                 return held
         except (DriftlogError, OSError) as error:
-            reporter.warn(str(error))
+            reporter.warn(" ".join([str(error), *(it.summary for it in getattr(error, "errors", ()))]))
         reporter.warn(f"The later commit {commit[:7]} could not be planned.")
         return None
 
@@ -142,5 +143,6 @@ class Branch:
         folder = self.checkout.stack_folder(self.repository)
         held = self.last_planned = self.plan(folder, seconds)
         files = [folder / name for name in held.session.arguments.values("var-file")]
+        files += terragrunt.unit_sources(folder, self.checkout.folder) if terragrunt.is_unit(folder) else []
         self._paths |= self.checkout.paths_of([*module_folders(folder, str(self.work_folder / "data")), *files])
         return held

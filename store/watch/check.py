@@ -2,74 +2,45 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
 
 from store.contract.findings import Judgement
-from store.contract.watches import Lease
-from store.errors import DriftlogError
+from store.errors import DriftlogError, SetupError
 from store.fix.run import prove_fixes
 from store.pipeline import commands
 from store.pipeline.outcome import NO_VERDICT, has_work, open_severities
-from store.pipeline.reporter import Reporter
-from store.pipeline.session import Job
+from store.pipeline.session import Job, workspace_segment
+from store.pipeline.setup import terragrunt
+from store.pipeline.setup.init import InitError, ReadyFolder, Setup
+from store.pipeline.setup.ready import ready_folder
+from store.pipeline.source import origin
 from store.pipeline.tools import backend
-from store.pipeline.tools.arguments import Arguments
 from store.pipeline.tools.process import Stop
-from store.pipeline.tools.tool import Tool, ToolError, find
+from store.pipeline.tools.tool import ToolError
 from store.pipeline.uploads.client import Client
 from store.pipeline.uploads.trust import Trust
+from store.scan.stacks import tool_in
 from store.watch.branch import Branch, HeldPlan
 from store.watch.checkout import Checkout
-from store.watch.entries import CheckSettings, Repository
+from store.watch.entries import Repository
 from store.watch.fixes import FixAttempts
-from store.watch.requests import Failure, Result
-
-
-class CheckOrder(msgspec.Struct, frozen=True, kw_only=True):
-    recipe: CheckSettings
-    lease: Lease
-    # The daemon's addresses. The check uses the one in the stack's backend block, or else the first.
-    urls: list[str]
-    trust: Trust = msgspec.field(default_factory=Trust)
-    work_folder: str
-
-
-class CheckResult(msgspec.Struct, frozen=True):
-    result: Result
-    verdict: str | None = None
-    # Findings are open, or there is work that was never applied.
-    unsettled: bool = False
-    # Commits on the branch that change the stack's source, and come after the one applied.
-    unapplied_commits: int = 0
-    # For the log, once secrets are taken out.
-    said: str = ""
-    # One for each open finding, and whether those are all that leaves it unsettled.
-    severities: tuple[str | None, ...] = ()
-    only_findings: bool = False
-
-
-class Transcript(Reporter):
-    """Keeps errors and warnings. The plan's own text is full of values, and goes nowhere."""
-
-    def __init__(self) -> None:
-        self.said = bytearray()
-
-    def warn(self, text: str) -> None:
-        self.said += f" {text} ".encode(errors="replace")
-
-    def error_output(self, chunk: bytes) -> None:
-        self.said += chunk
+from store.watch.orders import CheckOrder, CheckResult, Transcript
+from store.watch.requests import Failure
 
 
 class Check:
     def __init__(self, order: CheckOrder, stop: Stop) -> None:
         self._order, self._recipe, self._stop = order, order.recipe, stop
         self._work = Path(order.work_folder)
-        self._env = order.recipe.env | {"TF_DATA_DIR": str(self._work / "data"), "TF_IN_AUTOMATION": "1"}
         self._transcript = Transcript()
+        setup = order.setup(stop, self._transcript, order.lease.token)
+        self._setup = replace(setup, env={name: it for name, it in setup.env.items() if name != "TF_WORKSPACE"})
+        self._is_unit, self._ready = False, ExitStack()
+        self._tip: str | None = None
         self._step: Failure = "source"
         self._open = ExitStack()
         self._deadline = time.monotonic() + order.recipe.timeout
@@ -79,10 +50,10 @@ class Check:
 
     def run(self) -> Iterator[CheckResult]:
         """Yield the result before any proof, which therefore cannot cost it, and again with what the proofs said."""
-        with self._open:
+        with self._open, self._ready:
             ending = self._check()
             yield self._with_transcript(ending)
-            if self._recipe.prove_fixes and ending.result == "checked" and self._judged:
+            if self._recipe.prove_fixes and ending.result == "checked" and self._judged and not self._is_unit:
                 try:
                     self._prove(*self._judged)
                 except (DriftlogError, OSError) as error:
@@ -92,13 +63,16 @@ class Check:
     def _check(self) -> CheckResult:
         source = self._recipe.source
         try:
+            if self._recipe.problem:
+                self._step = "setup"
+                raise SetupError(self._recipe.problem)
             return self._check_git(source) if isinstance(source, Repository) else self._check_folder(source)
         except (DriftlogError, OSError) as error:
-            self._transcript.warn(str(error))
+            self._transcript.failed(error)
             return CheckResult("plan" if isinstance(error, ToolError) and self._step == "upload" else self._step)
 
     def _with_transcript(self, ending: CheckResult) -> CheckResult:
-        return msgspec.structs.replace(ending, said=self._transcript.said.decode(errors="replace"))
+        return msgspec.structs.replace(ending, said=self._transcript.text, tip=self._tip)
 
     def _check_folder(self, folder: str) -> CheckResult:
         if not Path(folder).is_dir():
@@ -106,12 +80,11 @@ class Check:
         return self._record(self._plan(Path(folder)))
 
     def _check_git(self, repository: Repository) -> CheckResult:
-        lease, checkout = (
-            self._order.lease,
-            Checkout(self._work / "source", self._recipe.env, self._stop, self._transcript),
-        )
+        lease, checkout = self._order.lease, self._order.checkout(self._stop, self._transcript)
+        self._open.callback(checkout.remove)
         fallback = [lease.state.pipeline_commit] if lease.state and lease.state.pipeline_commit else []
         applied = checkout.prepare(repository, lease.commits or fallback)
+        self._tip = checkout.tip()
         branch = Branch(checkout, repository, lease, self._work, self._deadline, self._plan)
         held, commit = branch.choose(applied)
         if commit and held is not branch.last_planned:
@@ -128,59 +101,75 @@ class Check:
         return ending
 
     def _plan(self, folder: Path, timeout: float | None = None) -> HeldPlan:
-        self._step = "setup"
-        binary = find(self._env, folder, self._recipe.tool)
-        self._step = "init"
         deadline = None if timeout is None else time.monotonic() + timeout
-        self._init(binary, folder, deadline)
+        ready = self._in_workspace(self._init(folder, deadline), deadline)
         self._step = "upload"
-        job = self._job(binary, folder, None if deadline is None else deadline - time.monotonic())
-        client = self._open.enter_context(self._client(folder))
+        # Terragrunt plans in a copy, which is in no repository.
+        commit = origin.commit(folder, ready.env) or ""
+        job = self._job(ready, commit, None if deadline is None else deadline - time.monotonic())
+        client = self._open.enter_context(self._client(ready))
         session = self._open.enter_context(commands.opened_for_check(client, job))
-        return HeldPlan(client, session, *session.plan(check=True))
+        # A proof compares whole plans.
+        return HeldPlan(client, session, *session.plan(check=True, may_abridge=not self._recipe.prove_fixes))
 
-    def _init(self, binary: str, folder: Path, deadline: float | None) -> None:
-        """The token goes to no backend but the daemon's, and only `init` can say which backend that is."""
-        was_hosted = self._host(folder) is not None
-        problem = self._try_init(binary, folder, deadline, with_token=was_hosted)
-        if problem and not was_hosted and self._host(folder):
-            self._transcript.said.clear()
-            problem = self._try_init(binary, folder, deadline, with_token=True)
-        if problem:
-            raise ToolError(problem)
-        if (host := self._host(folder)) and (name := backend.stack_in(host, folder, self._env)) != self._recipe.stack:
+    def _init(self, folder: Path, deadline: float | None) -> ReadyFolder:
+        self._ready.close()
+        self._step, self._is_unit = "init", terragrunt.is_unit(folder)
+        try:
+            return self._ready.enter_context(ready_folder(folder, replace(self._setup, deadline=deadline), self._work))
+        except InitError as error:
+            if error.stack not in (None, self._recipe.stack) and not self._order.read_token:
+                self._step = "init" if self._is_unit else "setup"
+                advice = f' If that is a dependency, add reads = ["{error.stack}"] to the entry.' * self._is_unit
+                raise ToolError(f"{self._other_backend(error.stack)}{advice}") from None
+            raise
+        except SetupError:
             self._step = "setup"
-            raise ToolError(f"This folder's backend is the stack {name!r}.")
+            raise
 
-    def _try_init(self, binary: str, folder: Path, deadline: float | None, *, with_token: bool) -> str | None:
-        env = {name: value for name, value in self._env.items() if not name.startswith("TF_CLI_ARGS")}
-        env |= backend.credentials(self._order.lease.token, env, self._order.trust.ca) if with_token else {}
-        tool = Tool(binary, folder, Arguments(), env, self._transcript, self._stop, deadline)
-        words = ["init", "-input=false", "-no-color", "-reconfigure", "-lock=false"]
-        if isinstance(self._recipe.source, str) and (folder / ".terraform.lock.hcl").exists():
-            words.append("-lockfile=readonly")
-        words += self._recipe.variables if tool.is_opentofu(since=(1, 8)) else []
-        finished = tool.show([*words, *self._recipe.init_arguments], as_messages=False)
-        return tool.failure("init", finished) if finished.code else None
+    def _in_workspace(self, ready: ReadyFolder, deadline: float | None) -> ReadyFolder:
+        """Selecting a workspace that does not exist would make it, in some backends."""
+        self._step, setup = "setup", replace(self._setup, deadline=deadline, variables=())
+        wanted = self._recipe.workspace or self._workspace_in_name(ready, setup)
+        if wanted not in (None, "default"):
+            if wanted not in tool_in(ready, setup).workspaces():
+                raise ToolError(f"Its backend has no workspace {wanted!r}.")
+            ready = replace(ready, env={**ready.env, "TF_WORKSPACE": str(wanted)})
+        if (name := setup.hosted_stack(ready.folder, ready.env)) not in (None, self._recipe.stack):
+            raise ToolError(self._other_backend(name))
+        return replace(ready, env={**ready.env, **setup.credentials(ready.folder, ready.env)})
 
-    def _host(self, folder: Path) -> str | None:
-        return next((url for url in self._order.urls if backend.stack_in(url, folder, self._env)), None)
+    def _workspace_in_name(self, ready: ReadyFolder, setup: Setup) -> str | None:
+        """The pipeline commands name a workspace's stack STACK/WORKSPACE, so an entry may well say no more."""
+        _, has_segments, last = self._recipe.stack.rpartition("/")
+        if not has_segments or setup.host_of(ready.folder, ready.env) or backend.workspace(ready.folder, ready.env):
+            return None
+        tool, known = tool_in(ready, setup), self._order.lease.state
+        with suppress(ToolError):  # The plan says better what is wrong with the backend.
+            named = next((it for it in tool.workspaces() if workspace_segment(it) == last), None)
+            default = tool.state() if named and known and known.lineage else None
+            return None if known and default and default.version.lineage == known.lineage else named
+        return None
 
-    def _job(self, binary: str, folder: Path, timeout: float | None) -> Job:
+    def _other_backend(self, name: str | None) -> str:
+        return f"This folder's backend is the stack {name!r}."
+
+    def _job(self, ready: ReadyFolder, commit: str, timeout: float | None) -> Job:
         return Job(
-            folder=folder,
+            folder=ready.folder,
             stack=self._recipe.stack,
-            arguments=["-no-color", *self._recipe.variables],
-            tool=binary,
+            arguments=["-no-color", *ready.arguments],
+            tool=ready.binary,
             # The user's own spool is not this token's to send.
-            env=self._env | {"XDG_STATE_HOME": str(self._work / "state")},
+            env={**ready.env, "XDG_STATE_HOME": str(self._work / "state")},
             timeout=timeout,
             reporter=self._transcript,
             stop=self._stop,
+            commit=commit,
         )
 
-    def _client(self, folder: Path) -> Client:
-        url, trust = self._host(folder) or self._order.urls[0], self._order.trust
+    def _client(self, ready: ReadyFolder) -> Client:
+        url, trust = self._setup.host_of(ready.folder, ready.env) or self._order.urls[0], self._order.trust
         # At any other address a proxy may answer, with a certificate of its own.
         return Client(url, self._order.lease.token, trust if url == self._order.urls[0] else Trust(trust.ca))
 
@@ -192,8 +181,11 @@ class Check:
             self._transcript.warn(outcome.problem or "")
             return CheckResult("upload" if outcome.problem == NO_VERDICT else "plan")
         if judgement.verdict == "inconclusive":
-            self._transcript.warn(judgement.reason)
-            return CheckResult("yielded")
+            has_state = held.planned and held.planned.state and held.planned.state.lineage
+            hint = "The folder has no state. Check the entry's `workspace` and `init_args`."
+            self._transcript.warn(judgement.reason if has_state else f"{judgement.reason} {hint}")
+            # The daemon knows whether a real run came between, and does not count it as a failure then.
+            return CheckResult("inconclusive")
         self._judged = held, judgement
         return CheckResult(
             "checked",
@@ -212,7 +204,7 @@ class Check:
         if self._left_behind:
             checkout, repository, commit = self._left_behind
             checkout.switch(repository, commit)
-            self._init(tool.binary, tool.folder, None)
+            self._init(tool.folder, None)
         skipped = {it.id for it in judgement.findings} - due
         outcome = prove_fixes(held.client, held.session, held.planned, judgement, skipped=skipped, adopt=adopt)
         fixed = sum(it.status == "fixed" for it in outcome.findings)

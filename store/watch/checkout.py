@@ -1,10 +1,11 @@
 """A stack's source from git, at the commit that was applied or at a later one."""
 
+import fcntl
 import os
 import re
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from store.errors import SetupError
 from store.pipeline.reporter import Reporter
 from store.pipeline.tools import process
 from store.pipeline.tools.process import Finished, Stop
+from store.private_files import file_name, make_folder
 from store.watch.entries import Repository
 
 _COMMIT_ID = re.compile(r"[0-9a-fA-F]{7,64}")
@@ -28,7 +30,10 @@ class Commit(NamedTuple):
 
 @dataclass
 class Checkout:
+    """The objects are in `clones`, where all the stacks of one repository share them."""
+
     folder: Path
+    clones: Path
     env: Mapping[str, str]
     stop: Stop
     reporter: Reporter
@@ -38,9 +43,13 @@ class Checkout:
         try:
             return self._update(repository, commits)
         except SetupError:
-            # The clone is kept between checks, unless something goes wrong in it.
             shutil.rmtree(self.folder, ignore_errors=True)
             raise
+
+    def remove(self) -> None:
+        """A working copy for each of many stacks would fill a disk. One with submodules stays, for their clones."""
+        if not (self.folder / ".gitmodules").is_file():
+            shutil.rmtree(self.folder, ignore_errors=True)
 
     def stack_folder(self, repository: Repository) -> Path:
         stack = (self.folder / repository.path).resolve()
@@ -49,14 +58,34 @@ class Checkout:
         return stack
 
     def _update(self, repository: Repository, commits: Sequence[str]) -> str | None:
+        clone = replace(self, folder=self.clones / file_name(repository.url))
+        tip = clone._fetch(repository)
         self.folder.mkdir(exist_ok=True)
         self._must("init", "--quiet")
-        self._must("fetch", "--quiet", "--no-tags", "--", repository.url, f"+{repository.ref}:{_TIP}")
+        (self.folder / ".git/objects/info/alternates").write_bytes(os.fsencode(clone.folder / ".git/objects") + b"\n")
+        self._must("update-ref", _TIP, tip)
         commit = next(filter(None, map(self._on_branch, commits)), None)
         if commits and commit is None:
             self.reporter.warn(f"The commit last applied is not on {repository.ref}, so its newest one is checked.")
         self.switch(repository, commit or _TIP)
         return commit
+
+    def _fetch(self, repository: Repository) -> str:
+        make_folder(self.folder)
+        ref = f"refs/driftlog/{file_name(repository.ref)}"
+        with self.folder.with_suffix(".turn").open("w") as turn:
+            fcntl.flock(turn, fcntl.LOCK_EX)
+            for left in (*self.folder.glob(".git/*.lock"), *self.folder.glob(".git/refs/**/*.lock")):
+                left.unlink()  # Its git was killed, for no other runs here now.
+            try:
+                self._must("init", "--quiet")
+                self._must("fetch", "--quiet", "--no-tags", "--", repository.url, f"+{repository.ref}:{ref}")
+            except SetupError:
+                # Other checks are reading the clone, so it goes only if the fault is its own.
+                if not self.stop.requests and self._git("fsck", "--connectivity-only", "--no-dangling").code > 0:
+                    shutil.rmtree(self.folder, ignore_errors=True)
+                raise
+            return self._must("rev-parse", "--verify", f"{ref}^{{commit}}").strip()
 
     def switch(self, repository: Repository, commit: str) -> None:
         self._must("checkout", "--quiet", "--force", "--detach", commit, "--")

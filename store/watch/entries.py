@@ -7,12 +7,16 @@ import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from store.errors import BadRequestError, SetupError
 from store.events.envelope import check_stack_name
+from store.pipeline.session import in_workspace
+from store.pipeline.setup.init import check_init_argument
+from store.scan.stacks import PATH, WORKSPACE, FoundStack
 from store.settings import Settings, WatchEntry
 from store.text import parse_duration
 from store.watch import environment
@@ -20,8 +24,6 @@ from store.watch.requests import Schedule
 
 _LONGEST = 366 * 86400
 _REF = re.compile(r"(?!.*(\.\.|@\{))[^-+\s~^:?*\[\\\x00][^\s~^:?*\[\\\x00]*")
-# These would move a state, or make `init` do something else than prepare a plan.
-_REFUSED_FOR_INIT = ("migrate-state", "force-copy", "from-module", "backend", "lock", "input")
 
 
 class Repository(msgspec.Struct, frozen=True):
@@ -35,6 +37,12 @@ class CheckSettings(msgspec.Struct, frozen=True, kw_only=True):
 
     stack: str
     source: Repository | str
+    # None where the entry does not say.
+    workspace: str | None = None
+    # The other stacks whose states it may read.
+    reads: tuple[str, ...] = ()
+    # A pattern found the stack, and it cannot be checked for this reason.
+    problem: str | None = None
     tool: str | None
     init_arguments: list[str]
     variables: list[str]
@@ -53,21 +61,78 @@ class Watched(msgspec.Struct, frozen=True):
     settings: dict[str, Any]
 
 
-def read_entries(
-    settings: Settings, own_secrets: Sequence[str | None], env: Mapping[str, str] = os.environ
-) -> dict[str, Watched]:
-    found: dict[str, Watched] = {}
+class Pattern(msgspec.Struct, frozen=True):
+    """This entry stands for whichever stacks its source has. Its recipe's `stack` is the template of their names."""
+
+    label: str
+    template: Watched
+    path: str
+    workspaces: str
+
+    def stack(self, found: FoundStack) -> Watched:
+        recipe, source = self.template.recipe, self.template.recipe.source
+        files = [
+            it.replace(WORKSPACE, found.workspace or "default")
+            for it in recipe.variables
+            if it.startswith("-var-file=")
+        ]
+        own = replace(
+            recipe,
+            stack=found.name,
+            source=replace(source, path=found.path)
+            if isinstance(source, Repository)
+            else str(Path(source, found.path)),
+            workspace=found.workspace or "default",
+            tool=recipe.tool or found.tool,
+            init_arguments=[*(f"-backend-config={it}" for it in found.backend_config), *recipe.init_arguments],
+            variables=[*(f"-var-file={it}" for it in found.var_files), *files, *recipe.variables[len(files) :]],
+            problem=found.problem,
+        )
+        return replace(self.template, recipe=own)
+
+
+class Entries(NamedTuple):
+    named: dict[str, Watched]
+    patterns: list[Pattern]
+
+
+def read_entries(settings: Settings, own_secrets: Sequence[str | None], env: Mapping[str, str] = os.environ) -> Entries:
+    found = Entries({}, [])
     for number, entry in enumerate(settings.watch, 1):
+        label = f"[[watch]] {number} ({entry.stack or entry.path!r})"
         try:
-            if check_stack_name(entry.stack) in found:
-                raise BadRequestError("an earlier entry watches the same stack")
             given = environment.given_to(entry, env, [settings.database, *own_secrets])
-            recipe = _recipe(entry, settings.folder, given, env)
             named = {"ignore_variables": entry.ignore_variables, "confirm": entry.confirm}
-            found[entry.stack] = Watched(recipe, _schedule(entry), {k: v for k, v in named.items() if v is not None})
+            recipe = _recipe(entry, settings.folder, given, env)
+            watched = Watched(recipe, _schedule(entry), {k: v for k, v in named.items() if v is not None})
+            if _is_pattern(entry):
+                found.patterns.append(Pattern(label, watched, entry.path or ".", entry.workspace or "*"))
+            elif found.named.setdefault(recipe.stack, watched) is not watched:
+                raise BadRequestError("an earlier entry watches the same stack")
         except (BadRequestError, OSError) as error:
-            raise SetupError(f"{settings.file}: [[watch]] {number} ({entry.stack!r}): {error}") from None
+            raise SetupError(f"{settings.file}: {label}: {error}") from None
     return found
+
+
+def _is_pattern(entry: WatchEntry) -> bool:
+    return _has_wildcard(entry.path) or _has_wildcard(entry.workspace)
+
+
+def _has_wildcard(text: str | None) -> bool:
+    return "*" in (text or "") or "?" in (text or "")
+
+
+def _name(entry: WatchEntry) -> str:
+    name = entry.stack or (PATH if entry.path else None)
+    if name is None:
+        raise BadRequestError("give `stack`, or a `path` to name it by")
+    if _has_wildcard(entry.path) and PATH not in name:
+        raise BadRequestError(f'`path` is a pattern, so `stack` needs {PATH} in it, as in "{name}/{PATH}"')
+    if _is_pattern(entry):
+        check_stack_name(name.replace(PATH, "path"))
+        return name
+    name = name.replace(PATH, PurePosixPath(entry.path or ".").as_posix())
+    return check_stack_name(in_workspace(name, None if entry.workspace == "default" else entry.workspace))
 
 
 def _schedule(entry: WatchEntry) -> Schedule:
@@ -93,12 +158,17 @@ def _recipe(entry: WatchEntry, base: Path, given: dict[str, str], env: Mapping[s
         raise BadRequestError("`adopt` goes with `prove_fixes`")
     whole_env = environment.allowed(env) | given
     values = {name: _as_hcl(value) for name, value in entry.variables.items()}
-    files = [_file(name, base, entry) for name in entry.var_files]
+    workspace = WORKSPACE if _is_pattern(entry) else entry.workspace or "default"
+    files = [_file(name.replace(WORKSPACE, workspace), base, entry) for name in entry.var_files]
+    for glob in entry.reads:
+        check_stack_name(re.sub(r"[*?]", "x", glob))
     init_arguments = list(_init_arguments(entry, base))
     backend_values = [word.split("=", 2)[2] for word in init_arguments if word.count("=") > 1]
     return CheckSettings(
-        stack=entry.stack,
+        stack=_name(entry),
         source=_source(entry, base, whole_env),
+        workspace=entry.workspace or given.get("TF_WORKSPACE"),
+        reads=entry.reads,
         tool=_tool(entry.tool or env.get("DRIFTLOG_TERRAFORM"), base, whole_env),
         init_arguments=init_arguments,
         variables=[*(f"-var-file={it}" for it in files), *(f"-var={name}={it}" for name, it in values.items())],
@@ -113,11 +183,14 @@ def _recipe(entry: WatchEntry, base: Path, given: dict[str, str], env: Mapping[s
 def _source(entry: WatchEntry, base: Path, env: Mapping[str, str]) -> Repository | str:
     if bool(entry.folder) == bool(entry.git):
         raise BadRequestError("give either `folder` or `git`")
+    path = PurePosixPath(entry.path or ".")
+    if path.is_absolute() or ".." in path.parts:
+        raise BadRequestError("`path` must be a folder inside the repository")
     if entry.git:
         return _repository(entry, entry.git, base, env)
-    if entry.path or entry.ref:
-        raise BadRequestError("`path` and `ref` go with `git`")
-    folder = _beside(base, entry.folder or "")
+    if entry.ref:
+        raise BadRequestError("`ref` goes with `git`")
+    folder = str(Path(_beside(base, entry.folder or ""), "." if _is_pattern(entry) else path))
     if not Path(folder).is_dir():
         raise BadRequestError(f"there is no folder {folder}")
     return folder
@@ -125,8 +198,6 @@ def _source(entry: WatchEntry, base: Path, env: Mapping[str, str]) -> Repository
 
 def _repository(entry: WatchEntry, url: str, base: Path, env: Mapping[str, str]) -> Repository:
     path, ref = PurePosixPath(entry.path or "."), entry.ref or "HEAD"
-    if path.is_absolute() or ".." in path.parts:
-        raise BadRequestError("`path` must be a folder inside the repository")
     if not _REF.fullmatch(ref):
         raise BadRequestError(f"{ref!r} is not the name of a branch or a tag")
     if not shutil.which("git", path=env.get("PATH")):
@@ -147,11 +218,7 @@ def _tool(named: str | None, base: Path, env: Mapping[str, str]) -> str | None:
 
 def _init_arguments(entry: WatchEntry, base: Path) -> Iterator[str]:
     for word in entry.init_args:
-        name, _, value = word.lstrip("-").partition("=")
-        if not word.startswith("-") or (name in ("plugin-dir", "backend-config") and not value):
-            raise BadRequestError("write each of `init_args` as one word, such as -plugin-dir=FOLDER")
-        if name in _REFUSED_FOR_INIT:
-            raise BadRequestError(f"a check never runs `init -{name}`")
+        name, value = check_init_argument(word)
         if name == "plugin-dir" or (name == "backend-config" and "=" not in value):
             yield f"-{name}={_file(value, base, entry)}"
         else:
@@ -159,11 +226,11 @@ def _init_arguments(entry: WatchEntry, base: Path) -> Iterator[str]:
 
 
 def _file(name: str, base: Path, entry: WatchEntry) -> str:
-    """Beside the settings. Failing that, one of a git entry is left for the tool to find in the checkout."""
+    """Look beside the settings. Failing that, an entry with a repository or a path leaves it for its stack's folder."""
     path = _beside(base, name)
     if Path(path).exists():
         return path
-    if entry.git and not Path(name).is_absolute():
+    if (entry.git or entry.path or _is_pattern(entry)) and not Path(name).is_absolute():
         return name
     raise BadRequestError(f"there is no {path}")
 

@@ -45,7 +45,9 @@ def given_to(entry: WatchEntry, env: Mapping[str, str], own_secrets: Iterable[st
     given = allowed(env, entry.pass_env) | entry.env
     for name, value in list(given.items()):
         if any(it == value or (len(it) >= _SHORTEST_SECRET and it in value) for it in own):
-            log.warning("checks of %s do not get %s, for it holds a secret of driftlog's own", entry.stack, name)
+            log.warning(
+                "checks of %s do not get %s, for it holds a secret of driftlog's own", entry.stack or entry.path, name
+            )
             del given[name]
     return given
 

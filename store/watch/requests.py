@@ -7,10 +7,10 @@ from msgspec import Meta
 
 from store.cron import cron_times
 from store.errors import BadRequestError
-from store.service.fields import Name, Number, Request, StackName
+from store.service.fields import Globs, Name, Number, Request, StackName
 from store.settings import MAX_WATCHES, LeaseSeconds, Pause, Seconds
 
-Failure = Literal["source", "setup", "init", "plan", "timeout", "upload", "crash"]
+Failure = Literal["source", "setup", "init", "plan", "inconclusive", "timeout", "upload", "crash"]
 Result = Literal["checked", "yielded"] | Failure
 
 FAILURES: dict[Result, str] = {
@@ -18,6 +18,7 @@ FAILURES: dict[Result, str] = {
     "setup": "The check could not start: its program, folder or backend is not as its entry says.",
     "init": "The check failed at `init`.",
     "plan": "The check's plan failed.",
+    "inconclusive": "The check's plan was not of the stack's current state.",
     "timeout": "The check ran out of time.",
     "upload": "The check's plan could not be recorded.",
     "crash": "The check ended without a result.",
@@ -80,3 +81,8 @@ class Comparison(Request, frozen=True, kw_only=True, forbid_unknown_fields=True)
 
 class Report(Request, frozen=True, kw_only=True, forbid_unknown_fields=True):
     result: Result
+
+
+class ReadTokenRequest(Request, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    stacks: Annotated[Globs, Meta(min_length=1)]
+    seconds: Annotated[float, Meta(gt=0, le=86400)]

@@ -3,37 +3,48 @@
 import logging
 import threading
 import time
-from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
-from store.contract.watches import Lease, LeaseOffer, LeaseReceipt, LeaseRenewal
-from store.errors import DriftlogError, NotFoundError, ThrottledError, UnavailableError
+from store.contract.tokens import IssuedToken
+from store.contract.watches import Lease, LeaseOffer, LeaseReceipt, LeaseRenewal, Unwatchable
+from store.errors import BadRequestError, DriftlogError, NotFoundError, PrunedError, ThrottledError, UnavailableError
+from store.events.envelope import check_stack_name
 from store.pipeline.tools.tool import ToolError
 from store.pipeline.uploads.client import Client, convert
 from store.private_files import file_name
-from store.settings import Settings
+from store.settings import MAX_WATCHES, Settings
 from store.watch.attempt import attempt
-from store.watch.check import CheckOrder, CheckResult
-from store.watch.entries import read_entries
+from store.watch.entries import CheckSettings, Watched, read_entries
 from store.watch.environment import for_log
-from store.watch.requests import FAILURES, Claim, Pace, Report, Roster
+from store.watch.orders import CheckOrder, CheckResult, Order, SearchOrder
+from store.watch.patterns import PatternStacks
+from store.watch.requests import FAILURES, Claim, Pace, ReadTokenRequest, Report, Roster
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _AWAY = (UnavailableError, ThrottledError)
 _REPORT_WAITS = (1, 2, 4, 8, 15)
+_NO_MATCH = CheckResult("source", said="It matches no folder that has a state.")
 
 
 class Watcher:
     def __init__(self, client: Client, settings: Settings, *, name: str, work_folder: Path) -> None:
         self._client, self._checks = client, settings.checks
-        self._entries = read_entries(settings, [client.token])
+        self._named, patterns = read_entries(settings, [client.token])
+        self._patterns = [PatternStacks(it, settings.checks.retry_seconds) for it in patterns]
+        self._entries = dict(self._named)
+        # The stacks that the daemon has said are archived or renamed, and the settings that it has been sent.
+        self._unwatchable: dict[str, Unwatchable] = {}
+        self._configured: set[str] = set()
         self._name, self._work_folder = settings.checks.name or name, work_folder.absolute()
         self._urls = [client.url, *([settings.public_url.rstrip("/")] if settings.public_url else [])]
         self._urls += [client.url + settings.path_prefix] if settings.path_prefix else []
@@ -51,6 +62,7 @@ class Watcher:
         with self._pool() as pool:
             while not self._stopping.is_set():
                 try:
+                    is_enrolled &= not self._search(pool)
                     if not is_enrolled:
                         self._enrol()
                     is_enrolled = True
@@ -65,11 +77,14 @@ class Watcher:
 
     def run_once(self) -> dict[str, CheckResult | None]:
         """Check each stack now, and again where a finding or a failure needs it. None for one that was not free."""
-        self._enrol()
-        endings: dict[str, CheckResult | None] = dict.fromkeys(self._entries)
-        fresh, again = set(self._entries), dict[str, float]()
         patience = 2 * max(self._checks.retry_seconds, self._checks.confirm_seconds) + self._checks.lease_seconds
         with self._pool() as pool:
+            self._search(pool)
+            wait([it.running for it in self._patterns if it.running])
+            self._search(None)
+            self._enrol()
+            endings: dict[str, CheckResult | None] = dict.fromkeys(self._entries)
+            fresh, again = set(self._entries), dict[str, float]()
             while (fresh or again or self._running) and not self._stopping.is_set():
                 for stack, (endings[stack], follows) in self._collect().items():
                     again |= {stack: time.monotonic() + patience} if follows else {}
@@ -83,11 +98,73 @@ class Watcher:
                     self._pause()
             if self._stopping.is_set():
                 raise ToolError("Interrupted.")
-        return endings
+        for name, why in self._unwatchable.items():
+            endings[name] = CheckResult("setup" if why.renamed_to else "yielded", said=_unwatchable_note(name, why))
+        return endings | {
+            it.pattern.label: replace(it.failure, said="") if it.failure else _NO_MATCH
+            for it in self._patterns
+            if not it.stacks()
+        }
+
+    def _search(self, pool: ThreadPoolExecutor | None) -> bool:
+        """Start the searches that are due, take in those that have ended, and say whether the roster has changed."""
+        was = (self._entries.keys(), self._is_partial)
+        if ended := [it for it in self._patterns if it.collect()]:
+            self._entries = dict(self._named)
+            for entry in (entry for it in self._patterns for entry in it.stacks()):
+                self._add(entry)
+        if pool:
+            for each in self._patterns:
+                each.start_if_due(partial(self._start_search, pool))
+        return bool(ended) and was != (self._entries.keys(), self._is_partial)
+
+    def _add(self, entry: Watched) -> None:
+        """An entry that names a stack, or an earlier pattern, has the last word on it."""
+        try:
+            if len(self._entries) >= MAX_WATCHES:
+                raise BadRequestError(f"a watcher has at most {MAX_WATCHES} stacks")
+            self._entries.setdefault(check_stack_name(entry.recipe.stack), entry)
+        except BadRequestError as error:
+            log.warning("%s is not watched: %s", entry.recipe.stack, error)
+
+    @property
+    def _is_partial(self) -> bool:
+        return any(it.found is None for it in self._patterns)
+
+    def _start_search(self, pool: ThreadPoolExecutor, stacks: PatternStacks, thorough: bool) -> Future[CheckResult]:
+        pattern, known = stacks.pattern, stacks.found or {}
+        make = partial(SearchOrder, pattern=pattern, known=known, thorough=thorough, at_once=self._checks.at_once)
+        running = pool.submit(self._attempt, make, pattern.template.recipe, pattern.label, (), self._stopping.is_set)
+        running.add_done_callback(lambda _: self._wake.set())
+        return running
+
+    def _attempt(
+        self,
+        make: Callable[..., Order],
+        recipe: CheckSettings,
+        key: str,
+        own: tuple[str, ...],
+        must_stop: Callable[[], bool],
+    ) -> CheckResult:
+        folder = self._work_folder / file_name(f"{self._client.url} {key}")
+        order = make(recipe=recipe, urls=self._urls, trust=self._client.trust, work_folder=str(folder))
+        try:
+            if not recipe.reads:
+                return attempt(order, must_stop)
+            wanted = ReadTokenRequest(stacks=(*own, *recipe.reads), seconds=min(order.seconds, 86400))
+            lent = self._ask(IssuedToken, "POST", "/v1/read-tokens", wanted)
+            try:
+                ending = attempt(replace(order, read_token=lent.token), must_stop)
+                return replace(ending, said=ending.said.replace(lent.token, "(hidden)"))
+            finally:
+                with suppress(DriftlogError):
+                    self._client.request("DELETE", f"/v1/read-tokens/{lent.id}")
+        except (DriftlogError, OSError) as error:
+            return CheckResult("setup", said=str(error))
 
     @contextmanager
     def _pool(self) -> Iterator[ThreadPoolExecutor]:
-        with ThreadPoolExecutor(self._checks.at_once, "check") as pool:
+        with ThreadPoolExecutor(self._checks.at_once + bool(self._patterns), "check") as pool:
             try:
                 yield pool
             finally:
@@ -101,9 +178,11 @@ class Watcher:
         pace = msgspec.convert(self._checks, Pace, from_attributes=True)
         schedules = {stack: entry.schedule for stack, entry in self._entries.items()}
         for stack, entry in self._entries.items():
-            if entry.settings:
-                self._client.request("PUT", "/v1/stacks", {"stack": stack}, json=entry.settings)
-        roster = Roster(watcher=self._name, pace=pace, stacks=schedules)
+            if entry.settings and stack not in self._configured:
+                with suppress(PrunedError):  # It was renamed, which the first claim will say.
+                    self._client.request("PUT", "/v1/stacks", {"stack": stack}, json=entry.settings)
+                self._configured.add(stack)
+        roster = Roster(watcher=self._name, pace=pace, stacks=schedules, partial=self._is_partial)
         self._client.request("PUT", "/v1/watches", json=msgspec.to_builtins(roster))
 
     def _collect(self) -> dict[str, tuple[CheckResult, bool]]:
@@ -115,16 +194,21 @@ class Watcher:
             offer = self._ask(LeaseOffer, "POST", "/v1/leases", Claim(watcher=self._name, stacks=tuple(idle), now=now))
             if lease := offer.lease:
                 started.add(lease.stack)
-                self._running[lease.stack] = pool.submit(self._check, lease)
+                self._running[lease.stack] = pool.submit(self._check, lease, self._entries[lease.stack].recipe)
                 self._running[lease.stack].add_done_callback(lambda _: self._wake.set())
+            for name, why in offer.unwatchable.items():
+                if self._unwatchable.setdefault(name, why) is why:
+                    log.warning("%s", _unwatchable_note(name, why))
             if offer.unknown:
+                self._unwatchable = {name: it for name, it in self._unwatchable.items() if name not in offer.unknown}
+                self._configured -= set(offer.unknown)
                 self._enrol()
             if lease is None or self._stopping.is_set():
                 break
         return started
 
-    def _check(self, lease: Lease) -> tuple[CheckResult, bool]:
-        recipe, next_renewal = self._entries[lease.stack].recipe, 0.0
+    def _check(self, lease: Lease, recipe: CheckSettings) -> tuple[CheckResult, bool]:
+        next_renewal = 0.0
 
         def must_stop() -> bool:
             nonlocal next_renewal
@@ -133,19 +217,17 @@ class Watcher:
             next_renewal = time.monotonic() + min(self._checks.poll_seconds, self._checks.lease_seconds / 4)
             return not self._keep(lease)
 
-        folder = self._work_folder / file_name(f"{self._client.url} {lease.stack}")
-        try:
-            order = CheckOrder(
-                recipe=recipe, lease=lease, urls=self._urls, trust=self._client.trust, work_folder=str(folder)
-            )
-            ending = attempt(order, must_stop)
-        except OSError as error:
-            ending = CheckResult("setup", said=str(error))
-        summary = FAILURES.get(ending.result) or ending.verdict or "The check was stopped or inconclusive."
-        said = for_log(ending.said, [lease.token, *recipe.secrets])
+        ending = self._attempt(partial(CheckOrder, lease=lease), recipe, lease.stack, (lease.stack,), must_stop)
+        for each in self._patterns:
+            each.note_fetch(recipe.source, ending.tip)
+        said, receipt = for_log(ending.said, [lease.token, *recipe.secrets]), None
+        if ending.result == "inconclusive":
+            receipt = self._report(lease, ending)
+            ending = replace(ending, result="yielded") if receipt.skipped else ending
+        summary = FAILURES.get(ending.result) or ending.verdict or "The check was stopped, or a real run came between."
         level = logging.WARNING if ending.result in FAILURES else logging.INFO
         log.log(level, "check of %s: %s", lease.stack, f"{summary} {said}".strip())
-        return ending, self._report(lease, ending)
+        return replace(ending, said=""), (receipt or self._report(lease, ending)).again
 
     def _keep(self, lease: Lease) -> bool:
         try:
@@ -153,22 +235,28 @@ class Watcher:
         except DriftlogError as error:
             return isinstance(error, _AWAY)
 
-    def _report(self, lease: Lease, ending: CheckResult) -> bool:
-        """Whether another check follows soon. A report that is lost costs one more check when the lease runs out."""
-        for wait in _REPORT_WAITS:
+    def _report(self, lease: Lease, ending: CheckResult) -> LeaseReceipt:
+        """A report that is lost costs one more check when the lease runs out."""
+        for pause in _REPORT_WAITS:
             try:
                 return self._ask(
                     LeaseReceipt, "POST", f"/v1/leases/{lease.id}", Report(result=ending.result), lease.stack
-                ).again
-            except NotFoundError:
-                return False
+                )
+            except (NotFoundError, PrunedError):
+                break
             except DriftlogError as error:
                 log.warning("the check of %s could not be reported: %s", lease.stack, error)
-                if not isinstance(error, _AWAY) or self._stopping.wait(wait):
+                if not isinstance(error, _AWAY) or self._stopping.wait(pause):
                     break
-        return False
+        return LeaseReceipt(again=False)
 
     def _ask(self, kind: type[T], method: str, path: str, body: object, stack: str | None = None) -> T:
         return convert(
             self._client.request(method, path, {"stack": stack}, json=msgspec.to_builtins(body)).json(), kind
         )
+
+
+def _unwatchable_note(name: str, why: Unwatchable) -> str:
+    if why.renamed_to:
+        return f"{name} is not checked: it was renamed to {why.renamed_to}. Put that in its entry."
+    return f"{name} is not checked: it is archived."

@@ -1,4 +1,4 @@
-"""The process that runs one check, and outlives its watcher just long enough to end all that the check started.
+"""The process that runs one check or search, and outlives its watcher just long enough to end all that it started.
 
 It reads an order from standard input and writes the ending to standard output, where a later line replaces an earlier.
 Closing its input, which the watcher's death does too, stops it.
@@ -18,25 +18,28 @@ from pathlib import Path
 import msgspec
 
 from store.pipeline.tools.process import Stop
-from store.watch.check import Check, CheckOrder
+from store.watch.check import Check
+from store.watch.orders import CheckOrder, SearchOrder
+from store.watch.search import search
 
 GRACE_SECONDS = 3  # A check holds no lock and writes no state, so there is little to wait for.
 _SET_CHILD_SUBREAPER = 36
 
 
 def main() -> None:
-    order, stop = msgspec.json.decode(sys.stdin.buffer.readline(), type=CheckOrder), Stop()
+    order: CheckOrder | SearchOrder = msgspec.json.decode(sys.stdin.buffer.readline(), type=CheckOrder | SearchOrder)
+    stop = Stop()
     if sys.platform == "linux":  # Orphans come to this process, however they detach themselves.
         ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     signal.signal(signal.SIGTERM, lambda *_: stop.request())
-    scratch = Path(order.work_folder) / f"scratch-{order.lease.id}"
+    scratch = Path(order.work_folder) / f"scratch-{os.getpid()}"
     for left in scratch.parent.glob("scratch-*"):
         shutil.rmtree(left, ignore_errors=True)
     scratch.mkdir(mode=0o700)
     tempfile.tempdir = str(scratch)
     threading.Thread(target=_stop_with_watcher, args=(stop, scratch), daemon=True).start()
     try:
-        for ending in Check(order, stop).run():
+        for ending in Check(order, stop).run() if isinstance(order, CheckOrder) else [search(order, stop)]:
             with contextlib.suppress(BrokenPipeError), open(sys.stdout.fileno(), "wb", closefd=False) as output:
                 output.write(msgspec.json.encode(ending) + b"\n")
     finally:

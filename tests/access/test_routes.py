@@ -17,6 +17,7 @@ THINGS, CHANGED = {"a": {"size": 1}}, {"a": {"size": 2}}
 SELECTION = {"reason": "known", "finding": "FINDING"}
 # These name no stack, and answer a token for other stacks with what is its own.
 NAME_NO_STACK = {"GET /metrics", "GET /openapi.json", "GET /healthz", "GET /readyz"}
+NAME_NO_STACK |= {"GET /v1/tokens", "GET /v1/webhooks", "DELETE /v1/tokens/none", "DELETE /v1/read-tokens/none"}
 
 # The scopes that will do besides `admin`, and a request: method, target, body.
 TABLE = [
@@ -30,6 +31,7 @@ TABLE = [
     ("read", "GET /v1/runs?stack=STACK", None),
     ("read record", "GET /v1/runs?stack=STACK&digest=abc", None),  # A pipeline looks up its saved plan.
     ("read", "GET /v1/findings?stack=STACK", None),
+    ("read", "GET /v1/digest?stack=STACK", None),
     ("read", "GET /v1/suppressed?stack=STACK", None),
     ("read", "GET /v1/findings/FINDING", None),
     ("read", "GET /v1/findings/FINDING/report", None),
@@ -52,6 +54,8 @@ TABLE = [
     ("record", "PUT /v1/stacks?stack=STACK", {"confirm": False}),
     ("record", "POST /v1/plans?stack=STACK", plan(THINGS, CHANGED)),
     ("read record", "GET /v1/plans/PLAN?stack=STACK", None),  # A pipeline asks for its saved plan's warnings.
+    ("read record", "GET /v1/plans/PLAN/changes?stack=STACK", None),
+    ("record", "GET /v1/known?stack=STACK", None),
     ("record", "POST /v1/refreshes?stack=STACK", plan(THINGS, THINGS)),
     ("record", "POST /v1/applies?stack=STACK&status=succeeded", None),
     ("record", "POST /v1/states?stack=STACK", state(1, THINGS)),
@@ -65,14 +69,19 @@ TABLE = [
     ("record", "PUT /v1/leases/none/source?stack=STACK", {"commit": "abc1234", "commits": 0}),
     ("record", "POST /v1/leases/none?stack=STACK", {"result": "checked"}),
     ("record", "DELETE /v1/watches?stack=STACK", None),
+    ("", "POST /v1/read-tokens", {"stacks": ["STACK"], "seconds": 60}),  # It takes `record` and `state:read` together.
+    ("record", "DELETE /v1/read-tokens/none", None),
+    ("", "POST /v1/stacks/rename?stack=STACK&to=STACK", None),
+    ("", "POST /v1/stacks/archive?stack=STACK", None),
+    ("", "POST /v1/stacks/unarchive?stack=STACK", None),
     ("state:write", "DELETE /state/STACK", None),
-    ("", "POST /v1/tokens", {"name": "made", "scopes": ["read"]}),
+    ("", "POST /v1/tokens", {"name": "made", "scopes": ["read"], "stacks": ["STACK"]}),
     ("", "GET /v1/tokens", None),
     ("", "DELETE /v1/tokens/none", None),
     (None, "POST /v1/tokens/exchange", None),  # No scope will do: it takes an OIDC token.
     ("", "GET /v1/deliveries?stack=STACK", None),
     ("", "POST /v1/deliveries/DELIVERY/resend", None),
-    ("", "POST /v1/webhooks", {}),
+    ("", "POST /v1/webhooks", {"stacks": ["STACK"]}),
     ("", "GET /v1/webhooks", None),
     ("", "POST /v1/webhooks/WEBHOOK/test", None),
     ("", "POST /v1/webhooks/WEBHOOK/enable", None),
@@ -174,7 +183,7 @@ def test_what_spans_stacks_keeps_to_the_tokens_patterns(daemon, stack, names):
     lists = [
         it for _, it, _ in TABLE if it.startswith("GET") and "stack=" in it and not re.search("current|digest|PLAN", it)
     ]
-    empty_here = ("GET /v1/schemas", "GET /v1/watches", "GET /v1/suppressed")
+    empty_here = ("GET /v1/schemas", "GET /v1/watches", "GET /v1/suppressed", "GET /v1/known")
     lists = [it for it in lists if it.split("?")[0] not in empty_here]
     for request in [*lists, "GET /metrics"]:
         for glob in ("*", f"{stack}/*"):

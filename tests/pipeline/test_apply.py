@@ -93,11 +93,12 @@ def test_a_failed_apply_is_shown_and_recorded(terraform):
     assert [run["status"] for run in terraform.get("runs", kind="apply")] == ["failed"]
 
 
-def test_a_run_that_meets_a_lock_says_how_to_find_its_holder(workspace):
+def test_a_run_that_meets_a_lock_names_its_holder_and_the_way_out(workspace):
     workspace.init(STABLE).driftlog("plan", "-out=saved")
     Stack(workspace.daemon, workspace.stack).lock("stuck-lock")
     for command in (["plan"], ["apply", "saved"]):
-        assert "`driftlog status` names its holder" in workspace.driftlog(*command, expect=1).stderr
+        said = workspace.driftlog(*command, expect=1).stderr
+        assert "locked by runner@ci" in said and f"`driftlog state unlock --stack {workspace.stack}`" in said
 
 
 def test_chdir_and_tf_cli_args_reach_the_steps_that_take_them(workspace):
@@ -134,11 +135,11 @@ def test_opentofu_with_encrypted_state_and_plans(tofu, backend):
 
 
 @pytest.mark.sqlite_only
-@pytest.mark.parametrize("command", ["apply", "check"])
-def test_a_terraform_that_is_too_old_is_refused_before_it_runs(terraform, command):
+@pytest.mark.parametrize(("command", "calls"), [("apply", "version\n"), ("check", "plan\nversion\n")])
+def test_a_terraform_that_is_too_old_is_refused_before_it_changes_anything(terraform, command, calls):
     terraform.write('#!/bin/sh\necho "$1" >> calls\necho Terraform v0.13.7\n', "old")
     (terraform.folder / "old").chmod(0o755)
     done = terraform.driftlog(command, expect=1, env={"DRIFTLOG_TERRAFORM": str(terraform.folder / "old")})
     assert "needs 0.15.3 or later" in done.stderr
-    assert (terraform.folder / "calls").read_text() == "version\n"
+    assert (terraform.folder / "calls").read_text() == calls
     assert terraform.event_types() == []

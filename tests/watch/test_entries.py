@@ -24,7 +24,7 @@ GIT = {"folder": None, "git": "."}
 
 def read(tmp_path, *entries):
     (tmp_path / "d.toml").write_text(toml(*({k: v for k, v in it.items() if v is not None} for it in entries)))
-    return read_entries(read_settings(tmp_path / "d.toml"), ())
+    return read_entries(read_settings(tmp_path / "d.toml"), ()).named
 
 
 @pytest.mark.parametrize(
@@ -33,7 +33,7 @@ def read(tmp_path, *entries):
         ({"stack": "a b"}, "not a stack name"),
         ({"folder": "absent"}, "there is no folder"),
         ({"git": "."}, "either `folder` or `git`"),
-        ({"ref": "main"}, "go with `git`"),
+        ({"ref": "main"}, "goes with `git`"),
         (GIT | {"path": "../up"}, "inside the repository"),
         (GIT | {"ref": "--all"}, "not the name of a branch"),
         ({"interval": None}, "either `cron` or `interval`"),
@@ -50,6 +50,9 @@ def read(tmp_path, *entries):
         ({"pass_env": ["NOT_SET_ANYWHERE"]}, "not set"),
         ({"init_args": ["-migrate-state"]}, "never runs"),
         ({"init_args": ["-plugin-dir", "."]}, "as one word"),
+        ({"stack": None}, "give `stack`, or a `path`"),
+        ({"path": "stacks/*"}, "needs {path} in it"),
+        ({"reads": ["a b"]}, "not a stack name"),
         ({"intervall": 5}, "Did you mean `watch.interval`"),
     ],
 )
@@ -107,7 +110,9 @@ def test_only_a_commit_id_on_the_branch_is_checked_out(tmp_path):
         return git("rev-parse", "HEAD")
 
     def checked(commit, ref="main"):
-        checkout = Checkout(tmp_path / "clone", {"PATH": os.environ["PATH"]}, Stop(), Reporter())
+        checkout = Checkout(
+            tmp_path / "checkout", tmp_path / "clones", {"PATH": os.environ["PATH"]}, Stop(), Reporter()
+        )
         checkout.prepare(Repository(str(origin), ".", ref), [commit])
         return (checkout.folder / "file").read_text()
 
@@ -119,3 +124,28 @@ def test_only_a_commit_id_on_the_branch_is_checked_out(tmp_path):
     assert checked(proposed, "proposal") == "proposed"
     assert [checked(it) for it in (old, old[:10])] == ["old", "old"]
     assert {checked(it) for it in (proposed, "proposal", "--orphan=x", "HEAD~1", f"{old}^0", "f" * 40)} == {"new"}
+
+
+def test_defaults_fill_each_entry_unless_it_has_its_own(tmp_path):
+    (tmp_path / "app").mkdir()
+    (tmp_path / "d.toml").write_text("""
+[watch_defaults]
+folder = "."
+tool = "/bin/sh"
+cron = "0 6 * * *"
+timezone = "Europe/Paris"
+env = { A = "1", B = "1" }
+[[watch]]
+path = "app"
+workspace = "prod"
+[[watch]]
+stack = "other"
+git = "."
+interval = "1h"
+env = { B = "2" }
+""")
+    entries = read_entries(read_settings(tmp_path / "d.toml"), ()).named
+    app, other = entries["app/prod"], entries["other"]
+    assert (app.recipe.source, app.schedule.timezone) == (str(tmp_path / "app"), "Europe/Paris")
+    assert (other.recipe.source.url, other.schedule) == (str(tmp_path), Schedule(interval=3600))
+    assert (other.recipe.env["A"], other.recipe.env["B"]) == ("1", "2")

@@ -58,8 +58,7 @@ def test_the_checked_commit_gets_a_patch_once_and_a_failed_proof_costs_no_check(
     assert "Fixes proved: 1 of 1." in proved.stderr
     assert (finding["patch"]["commit"], finding["certainty"]) == (applied, "shown")
     assert '+  location = "westeurope"' in finding["patch"]["diff"] and "steady" not in finding["patch"]["diff"]
-    [checked_out] = (remote.root / "cache").rglob("source/main.tf")
-    assert (checked_out.read_text(), git("diff")) == (RESPELT, "")
+    assert (list((remote.root / "cache").rglob("main.tf")), git("diff")) == ([], "")
 
 
 @pytest.mark.parametrize(

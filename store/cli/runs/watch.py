@@ -1,7 +1,6 @@
 """`driftlog watch`."""
 
 import logging
-import os
 import signal
 import threading
 from pathlib import Path
@@ -14,8 +13,9 @@ from store.drift.severity_levels import Severity, headline, reaches, worst
 from store.errors import SetupError
 from store.pipeline.outcome import CLEAN, FAILED, UNSETTLED
 from store.pipeline.uploads.client import Client
+from store.private_files import cache_home
 from store.settings import read_settings
-from store.watch.check import CheckResult
+from store.watch.orders import CheckResult
 from store.watch.requests import FAILURES
 from store.watch.watcher import Watcher
 
@@ -59,9 +59,8 @@ def _watcher(client: Client, config: Path) -> Watcher:
     settings = read_settings(config)
     if not settings.watch:
         raise SetupError(f"{config} has no [[watch]] entry. To stop watching a stack, use --forget.")
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     name = ascii(str(config.absolute()))[1:-1][-200:]
-    return Watcher(client, settings, name=name, work_folder=cache / "driftlog" / "checks")
+    return Watcher(client, settings, name=name, work_folder=cache_home() / "checks")
 
 
 def _summarise(endings: dict[str, CheckResult | None], fail_on: Severity) -> int:
@@ -86,4 +85,4 @@ def _result(ending: CheckResult | None) -> str:
         verdict += f" ({worst(ending.severities)})"
     if ending.unapplied_commits:
         return f"{verdict}, {counted(ending.unapplied_commits, 'unapplied commit')}"
-    return FAILURES.get(ending.result) or verdict or "skipped: it gave way to a real run"
+    return ending.said or FAILURES.get(ending.result) or verdict or "skipped: it gave way to a real run"

@@ -18,7 +18,7 @@ from store.drift.rules.conclusion import Conclusion
 from store.drift.upstream.links import Link, Move
 from store.drift.upstream.source_facts import volatile_calls
 from store.terraform.configuration import Origin
-from store.terraform.variables import differing_variables
+from store.terraform.variables import changed_variables
 from store.values.model import ABSENT, UNKNOWN, Value, bare, has_sensitive, has_unknown, mark
 from store.values.paths import render_path, step_name
 from store.values.text import Quote, Text
@@ -138,7 +138,7 @@ def changed_input(change: AttributeChange, origin: Origin) -> Conclusion | None:
     """Conclude that an input changed: a variable that the stack ignores, or the provider's version."""
     context = change.context
     fix = [say("apply", "Apply if the change is wanted."), say("manual", "Otherwise pin what moved.")]
-    moved = differing_variables(context.baseline.variables, context.plan.variables) if context.baseline else []
+    moved = changed_variables(context.baseline, context.plan) if context.baseline else []
     if name := next((it for it in moved if it in origin.variables or origin.locals), None):
         text = (f"var.{name} is not what it was at the last apply, and {change.name} follows it.",)
         doubt = "" if name in origin.variables else "a local hides what it is set from. The source would settle it."

@@ -1,6 +1,7 @@
 """Where a folder keeps its state, as `init` recorded it."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,8 @@ from store.pipeline.uploads.client import LOOPBACK
 
 # A write that fails mid-apply stops the apply. Eight retries wait two minutes, which outlasts a restart.
 PATIENT = {"TF_HTTP_RETRY_MAX": "8"}
+BACKEND_RECORD = _STATE = "terraform.tfstate"
+_STATE_FORMAT = 4
 _CA = "TF_HTTP_CLIENT_CA_CERTIFICATE_PEM"
 # Linux starts no program with a longer variable. Such a file is the system's bundle, which the tool reads itself.
 _MAX_CA_CHARACTERS = 120_000
@@ -21,17 +24,56 @@ class _Backend(msgspec.Struct):
     config: dict[str, Any] = {}
 
 
+class _StateHeader(msgspec.Struct):
+    # An encrypted state has none.
+    version: int = 0
+
+
 class _Initialised(msgspec.Struct):
     backend: _Backend | None = None
 
 
-def http_backend(folder: Path, env: Mapping[str, str]) -> _Backend | None:
+def recorded_backend(folder: Path, env: Mapping[str, str]) -> _Backend | None:
+    """Returns None if the record cannot be read. With no record at all, the state is local."""
     try:
-        record = (_data_folder(folder, env) / "terraform.tfstate").read_bytes()
-        backend = msgspec.json.decode(record, type=_Initialised).backend
+        record = (data_folder(folder, env) / BACKEND_RECORD).read_bytes()
+        return msgspec.json.decode(record, type=_Initialised).backend
+    except FileNotFoundError:
+        return _Backend("local")
     except (OSError, msgspec.DecodeError):
         return None
+
+
+def http_backend(folder: Path, env: Mapping[str, str]) -> _Backend | None:
+    backend = recorded_backend(folder, env)
     return backend if backend and backend.type == "http" else None
+
+
+def local_state(folder: Path, env: Mapping[str, str]) -> bytes | None:
+    """Returns a local state that the tool would print just as it is stored, which spares starting the tool."""
+    backend, name = recorded_backend(folder, env), workspace(folder, env)
+    if backend is None or backend.type != "local":
+        return None
+    path = (
+        _workspace_folder(folder, backend) / name / _STATE if name else folder / (backend.config.get("path") or _STATE)
+    )
+    with suppress(OSError, msgspec.DecodeError):
+        if msgspec.json.decode(body := path.read_bytes(), type=_StateHeader).version == _STATE_FORMAT:
+            return body
+    return None
+
+
+def known_workspaces(folder: Path, env: Mapping[str, str]) -> list[str] | None:
+    """Returns None where only the backend can say."""
+    backend = recorded_backend(folder, env)
+    if backend is None or backend.type not in ("local", "http"):
+        return None
+    others = _workspace_folder(folder, backend).glob("*/") if backend.type == "local" else ()
+    return ["default", *sorted(it.name for it in others if it.name != "default")]
+
+
+def _workspace_folder(folder: Path, backend: _Backend) -> Path:
+    return folder / str(backend.config.get("workspace_dir") or "terraform.tfstate.d")
 
 
 def stack_in(daemon_url: str, folder: Path, env: Mapping[str, str]) -> str | None:
@@ -51,7 +93,7 @@ def stack_in(daemon_url: str, folder: Path, env: Mapping[str, str]) -> str | Non
 
 def workspace(folder: Path, env: Mapping[str, str]) -> str | None:
     """Returns the selected workspace, unless that is the default one."""
-    record = _data_folder(folder, env) / "environment"
+    record = data_folder(folder, env) / "environment"
     name = env.get("TF_WORKSPACE") or (record.read_text(errors="replace").strip() if record.is_file() else "")
     return None if name in ("", "default") else name
 
@@ -64,7 +106,7 @@ def credentials(token: str | None, env: Mapping[str, str], ca: str | None = None
     return trust | {"TF_HTTP_USERNAME": env.get("TF_HTTP_USERNAME") or "driftlog", "TF_HTTP_PASSWORD": token}
 
 
-def _data_folder(folder: Path, env: Mapping[str, str]) -> Path:
+def data_folder(folder: Path, env: Mapping[str, str]) -> Path:
     return folder / (env.get("TF_DATA_DIR") or ".terraform")
 
 

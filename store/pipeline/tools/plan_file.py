@@ -3,7 +3,6 @@
 import hashlib
 import io
 import zipfile
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -11,7 +10,11 @@ from typing import Self
 import msgspec
 from msgspec import Raw, Struct
 
-from store.pipeline.tools.tool import StateSerial, Tool, ToolError
+from store.errors import UnreadableError
+from store.pipeline.tools.tool import BUILTIN_PROVIDER, StateSerial, Tool, ToolError
+from store.terraform.lock_file import LOCK_FILE, locked_providers
+from store.terraform.protobuf import Message
+from store.terraform.quiet_plan import quiet_plan_json
 
 # Fields of the `tfplan` protobuf message, which alone records how a plan was made.
 _MODE_FIELD = 17
@@ -55,11 +58,13 @@ class _Change(Struct):
 
 
 class _Outline(Struct):
+    terraform_version: str = ""
     variables: dict[str, _Variable] = {}
     configuration: _Configuration = msgspec.field(default_factory=_Configuration)
     resource_changes: list[_Change] = []
     resource_drift: list[Raw] = []
     complete: bool = True
+    abridged: bool = False
 
 
 @dataclass(frozen=True)
@@ -71,23 +76,31 @@ class PlanFile:
     members: dict[str, bytes]  # Empty for an encrypted plan, which is no zip.
 
     @classmethod
-    def read(cls, path: Path, tool: Tool) -> Self:
-        content, document = path.read_bytes(), tool.plan_json(path)
+    def read(cls, path: Path, tool: Tool, *, may_abridge: bool = False) -> Self:
+        content = path.read_bytes()
+        members = _unzip(content)
+        document = (quiet_plan_json(members) if may_abridge else None) or tool.plan_json(path)
         try:
             outline = msgspec.json.decode(document, type=_Outline)
         except msgspec.DecodeError as error:
             raise ToolError(f"The JSON of the plan cannot be read: {error}.") from error
-        return cls(path, hashlib.sha256(content).hexdigest(), document, outline, _unzip(content))
+        return cls(path, hashlib.sha256(content).hexdigest(), document, outline, members)
 
     @property
     def state_version(self) -> StateSerial | None:
         """Returns the state version that the plan read, if the file tells."""
         return msgspec.json.decode(self.members["tfstate"], type=StateSerial) if "tfstate" in self.members else None
 
-    @property
-    def providers(self) -> set[str]:
-        configured = {provider.full_name for provider in self.outline.configuration.provider_config.values()}
-        return configured | {change.provider_name for change in self.outline.resource_changes}
+    def provider_versions(self, tool: Tool) -> dict[str, str]:
+        """Returns the versions of the providers that the plan uses. The file holds its own lock file."""
+        used = {provider.full_name for provider in self.outline.configuration.provider_config.values()}
+        used |= {change.provider_name for change in self.outline.resource_changes}
+        if (lock_file := self.members.get(LOCK_FILE)) is None:
+            versions = tool.provider_versions
+        else:
+            versions = {it.address: it.version for it in locked_providers(lock_file)}
+            versions[BUILTIN_PROVIDER] = self.outline.terraform_version
+        return {address: version for address, version in versions.items() if address in used and version}
 
     @property
     def destructive(self) -> set[tuple[str, bool]]:
@@ -113,9 +126,9 @@ class PlanFile:
     def how_made(self, tool: Tool) -> tuple[str, bool]:
         """Returns the mode, and whether the plan was targeted."""
         try:
-            fields = dict(_protobuf_fields(self.members["tfplan"]))
-            mode = _MODES[fields.get(_MODE_FIELD, 0)]
-        except (KeyError, IndexError):
+            plan = Message(self.members["tfplan"])
+            fields, mode = plan.numbers, _MODES[plan.integers.get(_MODE_FIELD, 0)]
+        except (KeyError, UnreadableError):
             return self._apparent_mode(), not self.outline.complete
         return mode, _TARGET_FIELD in fields or (_EXCLUDE_FIELD in fields and tool.is_opentofu(since=(1, 9)))
 
@@ -132,21 +145,3 @@ def _unzip(content: bytes) -> dict[str, bytes]:
             return {name: archive.read(name) for name in archive.namelist() if name != "tfstate-prev"}
     except zipfile.BadZipFile:
         return {}
-
-
-def _protobuf_fields(message: bytes) -> Iterator[tuple[int, int]]:
-    """Yields each top-level field's number, with its value if that is an integer and else its length."""
-    offset = 0
-    while offset < len(message):
-        key, offset = _varint(message, offset)
-        value, offset = _varint(message, offset)
-        offset += {0: 0, 2: value}[key & 7]
-        yield key >> 3, value
-
-
-def _varint(message: bytes, offset: int) -> tuple[int, int]:
-    value = shift = 0
-    while message[offset] & 0x80:
-        value |= (message[offset] & 0x7F) << shift
-        offset, shift = offset + 1, shift + 7
-    return value | message[offset] << shift, offset + 1

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -99,8 +100,11 @@ def _watch(
     child: subprocess.Popen[bytes], tails: Sequence[_Tail], stop: Stop, forwarded: int, deadline: float | None
 ) -> bool:
     """Wait for the child's end, and say whether the deadline brought it."""
-    timed_out = False
-    while child.returncode is None:
+    timed_out = has_ended = False
+    # `wait` with a timeout sleeps in steps, which would add to each of a scan's many short runs.
+    waiting = threading.Thread(target=child.wait, daemon=True)
+    waiting.start()
+    while not has_ended:
         overdue = time.monotonic() - deadline if deadline is not None else -1
         if stop.requests > forwarded:
             forwarded += 1
@@ -110,8 +114,8 @@ def _watch(
             child.send_signal(signal.SIGINT)
         elif overdue > GRACE_SECONDS:
             child.kill()
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            child.wait(POLL_SECONDS)
+        waiting.join(POLL_SECONDS)
+        has_ended = not waiting.is_alive()
         for tail in tails:
             tail.read()
     if timed_out:

@@ -12,7 +12,7 @@ import msgspec
 
 from store.errors import DriftlogError, SetupError
 from store.pipeline.reporter import Reporter
-from store.pipeline.tools import process
+from store.pipeline.tools import backend, process
 from store.pipeline.tools.arguments import Arguments
 from store.pipeline.tools.process import Finished, Stop
 
@@ -37,6 +37,19 @@ class StateSerial(msgspec.Struct, frozen=True):
 class State:
     version: StateSerial
     body: bytes
+
+    @property
+    def is_empty(self) -> bool:
+        """Making a workspace, or destroying all in it, leaves such a state."""
+        contents = msgspec.json.decode(self.body, type=_Contents)
+        return not (contents.resources or contents.outputs or contents.modules)
+
+
+class _Contents(msgspec.Struct):
+    resources: list[msgspec.Raw] | None = None
+    outputs: dict[str, msgspec.Raw] | None = None
+    # Before 0.12, the resources were in here.
+    modules: list[msgspec.Raw] | None = None
 
 
 def find(env: Mapping[str, str], folder: Path, named: str | None = None) -> str:
@@ -94,22 +107,29 @@ class Tool:
         )
 
     def plan_json(self, plan_file: Path) -> bytes:
-        return _json_in(self._ask("show", "-json", *self._early_variables(), str(plan_file)))
+        return _json_in(self._ask("show", "-json", *self.early_variables(), str(plan_file)))
 
     def schemas(self) -> bytes:
-        return _json_in(self._ask("providers", "schema", "-json", *self._early_variables()))
+        return _json_in(self._ask("providers", "schema", "-json", *self.early_variables()))
 
     def state(self) -> State | None:
         """Returns the stored state, or None if there is none yet."""
+        body: bytes | None
         if name := self.arguments.value("state"):
             body = (self.folder / name).read_bytes() if (self.folder / name).is_file() else b""
-        else:
-            body = _json_in(self._ask("state", "pull", *self._early_variables()))
+        elif (body := backend.local_state(self.folder, self.env)) is None:
+            body = _json_in(self._ask("state", "pull", *self.early_variables()))
         try:
             version = msgspec.json.decode(body or b"{}", type=StateSerial)
         except msgspec.DecodeError as error:
             raise ToolError(f"The state cannot be read: {error}.") from error
         return State(version, body) if version.lineage else None
+
+    def workspaces(self) -> list[str]:
+        if (listed := backend.known_workspaces(self.folder, self.env)) is not None:
+            return listed
+        lines = self._ask("workspace", "list", *self.early_variables()).decode(errors="replace").splitlines()
+        return [line[2:].strip() for line in lines if line.startswith(("* ", "  ")) and line[2:].strip()]
 
     @cached_property
     def provider_versions(self) -> dict[str, str]:
@@ -122,9 +142,9 @@ class Tool:
         found = re.search(r"^OpenTofu v(\d+)\.(\d+)", self._about, re.MULTILINE)
         return found is not None and (int(found[1]), int(found[2])) >= since
 
-    def refuse_if_too_old(self) -> None:
+    def refuse_if_too_old(self, version: str = "") -> None:
         """Older releases have no `-json` stream, and 0.12 does not name the providers whose schemas mark secrets."""
-        version = self.provider_versions.get(BUILTIN_PROVIDER, "")
+        version = version or self.provider_versions.get(BUILTIN_PROVIDER, "")
         if version and tuple(map(int, re.findall(r"\d+", version)[:3])) < _OLDEST:
             raise SetupError(
                 f"Terraform {version} is too old: this command needs 0.15.3 or later."
@@ -151,9 +171,10 @@ class Tool:
     def _about(self) -> str:
         return self._ask("version").decode(errors="replace")
 
-    def _early_variables(self) -> list[str]:
+    def early_variables(self) -> list[str]:
         """OpenTofu can need variables for its backend, module sources and encryption, whatever the command."""
-        return self.arguments.variables() if self.is_opentofu(since=(1, 8)) else []
+        variables = self.arguments.variables()
+        return variables if variables and self.is_opentofu(since=(1, 8)) else []
 
     def _command(self, words: Sequence[str]) -> list[str]:
         if self.deadline is not None and time.monotonic() > self.deadline:

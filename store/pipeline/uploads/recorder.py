@@ -3,6 +3,7 @@
 import contextlib
 import uuid
 from dataclasses import dataclass
+from functools import cached_property
 
 import msgspec
 
@@ -10,14 +11,14 @@ from store.contract.findings import (
     Judgement,
 )
 from store.contract.stacks import Run
-from store.contract.uploads import SchemaPage
-from store.errors import ForbiddenError, UnavailableError
+from store.contract.uploads import KnownStack, SchemaPage
+from store.errors import ForbiddenError, NotFoundError, UnavailableError
 from store.pipeline.source import origin
 from store.pipeline.source.files import read_source
 from store.pipeline.source.fingerprint import Fingerprint
 from store.pipeline.tools.plan_file import PlanFile
 from store.pipeline.tools.process import Finished
-from store.pipeline.tools.tool import StateSerial, Tool, ToolError
+from store.pipeline.tools.tool import State, StateSerial, Tool, ToolError
 from store.pipeline.uploads.client import Client, convert
 from store.pipeline.uploads.spool import AWAY, QueuedUpload, UploadQueue
 
@@ -46,25 +47,43 @@ class RecordedPlan:
 class Recorder:
     """The recorder only queues uploads. Its caller says when they go."""
 
-    def __init__(self, client: Client, uploads: UploadQueue, tool: Tool, stack: str, *, is_backend: bool) -> None:
+    def __init__(
+        self, client: Client, uploads: UploadQueue, tool: Tool, stack: str, commit: str | None, *, is_backend: bool
+    ) -> None:
         self._client = client
         self._uploads = uploads
         self._tool = tool
         self._stack = stack
         self._is_backend = is_backend
-        self._schemas_settled = False
+        self._schemas_settled = self._is_old_daemon = False
         self._copied: StateSerial | None = None
+        self._pulled: State | None = None
         self._source_keys: dict[bytes, str] = {}
         self._origin = {
             "stack": stack,
             "run": str(uuid.uuid4()),
-            "commit": origin.commit(tool.folder, tool.env),
+            "commit": origin.commit(tool.folder, tool.env) if commit is None else commit or None,
             "url": origin.link(tool.env),
         }
 
+    @cached_property
+    def known(self) -> KnownStack | None:
+        """Returns what the daemon has of the stack, or None if it cannot say or is of an older release."""
+        try:
+            return convert(self._client.get("/v1/known", {"stack": self._stack}), KnownStack)
+        except NotFoundError:
+            self._is_old_daemon = True
+        except (*AWAY, ForbiddenError):
+            pass
+        return None
+
+    def look_at_state(self) -> State | None:
+        """Returns the stored state ahead of the plan, which then need not pull it again."""
+        self._pulled = self._tool.state()
+        return self._pulled
+
     def plan(self, file: PlanFile, intent: Intent, after: str | None = None) -> RecordedPlan:
-        versions = sorted(self._tool.provider_versions.items())
-        providers = [f"{address}={version}" for address, version in versions if address in file.providers]
+        providers = [f"{address}={version}" for address, version in sorted(file.provider_versions(self._tool).items())]
         self._add_schemas(providers)
         state = self._state_read_by(file)
         upload = QueuedUpload(
@@ -128,9 +147,22 @@ class Recorder:
         version = file.state_version
         if version and (self._is_backend or version == self._copied):
             return version
-        stored, body = self._pull()
+        if version and self._daemon_has(version):
+            return version
+        stored, body = (
+            (version, self._pulled.body) if self._pulled and self._pulled.version == version else self._pull()
+        )
         self._add_copy(stored, body)
         return version or stored
+
+    def _daemon_has(self, version: StateSerial) -> bool:
+        """A spooled run may bring another copy first, and a state that lives in the daemon must refuse this one."""
+        known = None if self._copied or self._uploads.has_backlog else self.known
+        return (
+            known is not None
+            and not known.backend
+            and (known.lineage, known.serial) == (version.lineage, version.serial)
+        )
 
     def _pull(self) -> tuple[StateSerial | None, bytes]:
         try:
@@ -171,7 +203,8 @@ class Recorder:
 
     def _known_schemas(self) -> set[str]:
         """The set is empty if the daemon cannot say: the schema marks secrets, so it must arrive before the plan."""
-        with contextlib.suppress(*AWAY, ForbiddenError):
-            known = convert(self._client.get("/v1/schemas", {"stack": self._stack}), SchemaPage).schemas
-            return {f"{schema.provider}={schema.version}" for schema in known}
-        return set()
+        known = self.known.schemas if self.known else []
+        if self._is_old_daemon:
+            with contextlib.suppress(*AWAY, ForbiddenError):
+                known = convert(self._client.get("/v1/schemas", {"stack": self._stack}), SchemaPage).schemas
+        return {f"{schema.provider}={schema.version}" for schema in known}

@@ -156,6 +156,10 @@ class UploadQueue:
             self._replace_file(file)
 
     @property
+    def has_backlog(self) -> bool:
+        return bool(waiting(self._folder, self._stack))
+
+    @property
     def copy_was_refused(self) -> bool:
         return {} in self._replies.values()
 

@@ -6,7 +6,7 @@ from store.events.types import PlanRecorded
 from store.service.store import Store
 from store.service.stored.plans import load_plan, record_of
 from store.terraform.plan import Plan
-from store.terraform.variables import differing_variables
+from store.terraform.variables import changed_variables
 from store.values.codec import parse_value
 from store.values.equality import same
 
@@ -30,8 +30,8 @@ def incomparable(store: Store, stack: StackSummary, plan: Plan, record: PlanReco
         return "The configuration differs from the one that was last applied or found converged."
     if baseline.body.get("variables") == record.body.get("variables"):
         return None
-    old = load_plan(store, baseline, "variables") or Plan()
-    if names := differing_variables(old.variables, plan.variables, stack.ignore_variables):
+    old = load_plan(store, baseline, "variables", "configuration") or Plan()
+    if names := changed_variables(old, plan, stack.ignore_variables):
         listed = ", ".join(f"var.{name}" for name in names[:_NAMES_SHOWN]) + (" and more" * (len(names) > _NAMES_SHOWN))
         return f"Variables differ from those last applied or found converged: {listed}."
     return None

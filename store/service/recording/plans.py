@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Annotated
 
+import msgspec
 from msgspec import Meta
 from msgspec.structs import replace
 
@@ -81,6 +82,8 @@ def _record(store: Store, upload: Upload, details: PlanDetails, plan: Plan) -> J
         # A plan's unchanged resources are not stored, so what is guessed in them can only be learnt now.
         schemas = store.schemas(stack).guessing(not plan.has_schema_marks)
         secrets = learn_secrets(store, batch, name, plan_secrets(plan, schemas))
+        if plan.abridged:
+            plan.configuration = _known_configuration(store, stack, details.config) or plan.configuration
         body = add_plan(batch, plan) | add_source(store, batch, details.source)
         record = replace(_described(plan, details, body), receipt=receipt, secrets=secrets)
         record = replace(record, joins=run_order.observed_plan(unjoined(store, name, "plan"), record, now()))
@@ -99,6 +102,13 @@ def _record(store: Store, upload: Upload, details: PlanDetails, plan: Plan) -> J
     with store.turn(name):
         event = store.commit(name, prepare)
     return _judgement(store, upload.by, name, event, plan)
+
+
+def _known_configuration(store: Store, stack: StackSummary, config: str | None) -> msgspec.Raw | None:
+    """A plan that comes with no fingerprint is compared by its configuration, so the baseline must keep that whole."""
+    baseline = record_of(store, stack.baseline) if stack.baseline else None
+    known = load_plan(store, baseline, "configuration") if baseline and config and baseline.config == config else None
+    return known.configuration if known else None
 
 
 def get_plan(store: Store, by: Principal, plan_id: str, wanted: OneStack) -> Judgement:

@@ -61,7 +61,11 @@ def roll_back(store: Store, by: Principal, wanted: Rollback) -> RollbackResult:
         version = new_version(store, seen, state, len(body), even_if_same=True)
         assert version is not None
         version.batch.prepare()
-        restored = types.StateRestored(**version.fields, touched=version.touched(), version=row.position)
+        # The state that was deleted holds what last existed, so drift against it is real.
+        undeletes = seen.state is None and seen.previous_state and seen.previous_state.position == row.position
+        restored = types.StateRestored(
+            **version.fields, touched=() if undeletes else version.touched(), version=row.position
+        )
 
         def command(append: Append) -> RollbackResult:
             locking.check_holder(append.fold.stack(name), None, "a rollback")

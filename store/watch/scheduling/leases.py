@@ -84,6 +84,7 @@ def finish_lease(store: Store, by: Principal, lease_id: str, which: OneStack, re
             stop_counting(append, stack)
         # A plan that an apply ran over may fail for that reason alone.
         was_skipped = report.result == "yielded" or (report.result != "checked" and is_overtaken(stack, running))
+        was_skipped |= report.result == "inconclusive" and stack.backend and stack.state_position > running.position
         if not was_skipped:
             watch.failures = 0 if report.result == "checked" else watch.failures + 1
         if was_skipped or 0 < watch.failures < ATTEMPTS:
@@ -91,7 +92,8 @@ def finish_lease(store: Store, by: Principal, lease_id: str, which: OneStack, re
         else:
             _conclude(append, watch, running, FAILURES.get(report.result))
         save_watches(append.connection, watch)
-        return LeaseReceipt(again=not was_skipped and bool(watch.retry or confirmation_due(watch, stack)))
+        follows = not was_skipped and bool(watch.retry or confirmation_due(watch, stack))
+        return LeaseReceipt(again=follows, skipped=was_skipped)
 
     return store.writer.run(command)
 
@@ -112,6 +114,7 @@ def _take(name: str, by: Principal, wanted: Claim, append: Append) -> Lease | No
     token = issue_token(append.connection, lease_id, bearer, micros(until))
     state = KnownState(
         serial=stack.state.serial if stack.state else None,
+        lineage=stack.state.lineage if stack.state else None,
         has_moved=bool(stack.unrecorded),
         pipeline_commit=stack.commit if stack.has_pipeline else None,
     )

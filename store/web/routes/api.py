@@ -7,7 +7,7 @@ from aiohttp import web
 from store.contract.fixes import FixReport
 from store.service.fields import OneStack
 from store.service.overview import digest, runs, stacks
-from store.service.recording import applies, copies, fixes, plans, schemas, sources
+from store.service.recording import applies, copies, fixes, known, plans, schemas, sources
 from store.service.states import history, outputs, planned_changes, resources, rollback, search, version_diff, versions
 from store.service.triage import findings, muting, report, suppressed
 from store.web.context import ApiRequest
@@ -71,6 +71,7 @@ ROUTES = [
         "References, calls and lines, as `driftlog plan` reads them from the HCL.",
     ),
     reading("/v1/schemas", "The provider versions that need no upload.", schemas.list_schemas, OneStack, ("record",)),
+    reading("/v1/known", "What a run of the stack need not upload.", known.get_known, OneStack, ("record",)),
     reading("/v1/stacks", "Each stack's status.", stacks.list_stacks, stacks.StackQuery),
     endpoint(
         "PUT",

@@ -1,8 +1,8 @@
 """The routes by which watchers share out checks."""
 
 from store.service.fields import OneStack
-from store.watch.requests import Claim, Comparison, Report, Roster
-from store.watch.scheduling import comparisons, leases, watches
+from store.watch.requests import Claim, Comparison, ReadTokenRequest, Report, Roster
+from store.watch.scheduling import comparisons, leases, read_tokens, watches
 from store.web.bodies import MEGABYTE
 from store.web.routing import TAKES, TAKES_ID, endpoint, reading
 
@@ -56,5 +56,17 @@ ROUTES = [
         leases.finish_lease,
         TAKES_ID.query(OneStack).body(Report),
         ("record",),
+    ),
+    endpoint(
+        "POST",
+        "/v1/read-tokens",
+        "Borrow a short-lived token with which a check reads other stacks' states.",
+        read_tokens.lend_read_token,
+        TAKES.body(ReadTokenRequest),
+        ("record",),
+        status=201,
+    ),
+    endpoint(
+        "DELETE", "/v1/read-tokens/{id}", "End it.", read_tokens.return_read_token, TAKES_ID, ("record",), status=204
     ),
 ]

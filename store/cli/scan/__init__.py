@@ -1,0 +1,1 @@
+"""`driftlog scan`, and the forms of its inventory."""
