@@ -19,8 +19,9 @@ from store.values import markdown
 MAX_ROWS_SHOWN = 50
 _EVERY_ROW = 10_000
 _COLUMNS = (
-    *("section", "stack", "time", "address", "path", "cause", "severity", "status", "resolution", "seconds_open"),
-    *("times", "who", "commit", "url", "run", "last_checked", "kind", "covers", "until", "actor", "reason", "id"),
+    *("section", "stack", "time", "address", "path", "cause", "certainty", "severity", "status", "resolution"),
+    *("seconds_open", "times", "who", "commit", "url", "run", "last_checked"),
+    *("kind", "covers", "until", "actor", "reason", "id"),
 )
 # A spreadsheet runs a cell that begins with one of these. Where its separator is a semicolon, a cell begins there too.
 _FORMULA = re.compile(r"(^|;)(?=[\s\"]*[=+\-@\uff1d\uff0b\uff0d\uff20])")

@@ -104,10 +104,10 @@ class WebhookApplyError(TypedDict):
 class WebhookData(TypedDict):
     """A message has the fields of its event's data, as the feed shows them, and these as well.
 
-    `stack` is null in a test or a `digest`, and `link` leads to its page. `position` and `actor` are the event's.
+    `stack` is null in a test, and `link` leads to the stack's page. `position` and `actor` are the event's.
     One plan makes one message: `findings` has those of the message's own type, and `changed` and `resolved` have the
     others. `severity` is that of the worst open one. `omitted` counts the items of all lists that did not fit.
-    `apply.failed` lists its first `errors` and counts all in `error_count`.
+    `apply.failed` lists its first `errors` and counts all in `error_count`. A `digest` has its `report`.
     Some other events have a field of their own by these names: there `errors` is a count, and `changed` a boolean.
     """
 
@@ -122,7 +122,7 @@ class WebhookData(TypedDict):
     resolved: NotRequired[list[WebhookFinding]]
     errors: NotRequired[list[WebhookApplyError] | int]
     error_count: NotRequired[int]
-    digest: NotRequired[Digest]
+    report: NotRequired[Digest]
 
 
 class WebhookMessage(Struct, frozen=True, kw_only=True):

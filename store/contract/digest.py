@@ -15,6 +15,7 @@ class DigestFinding(Struct, frozen=True, kw_only=True):
     address: str
     path: str
     cause: str
+    certainty: str | None
     severity: str | None
     status: str
     time: str

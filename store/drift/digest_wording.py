@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from store.contract.digest import Digest, DigestApply, DigestFinding
+from store.drift.labels import cause_label
 from store.values.paths import place_of
 
 _UNITS = ((86400, "d"), (3600, "h"), (60, "min"))
@@ -82,7 +83,7 @@ def span(seconds: float | None) -> str:
 
 
 def _finding(it: DigestFinding) -> tuple[str, ...]:
-    return it.stack, place_of(it.address, it.path), it.cause, it.severity or ""
+    return it.stack, place_of(it.address, it.path), cause_label(it.cause, it.certainty), it.severity or ""
 
 
 def _apply(it: DigestApply) -> tuple[str, ...]:

@@ -92,7 +92,7 @@ def test_replicas_send_each_scheduled_digest_once_and_only_of_its_stacks(start_d
     assert all(b"own" in it.body and b"other" not in it.body for it in messages)
     assert len({it.headers["webhook-id"] for it in messages}) == 2
     if form == "standard":
-        first, second = (datetime.fromisoformat(it.json["data"]["digest"]["since"]) for it in messages)
+        first, second = (datetime.fromisoformat(it.json["data"]["report"]["since"]) for it in messages)
         assert second - first >= timedelta(seconds=2)
 
 

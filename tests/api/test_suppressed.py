@@ -8,7 +8,7 @@ import msgspec
 import pytest
 
 from store.cli.findings.view import verdict_lines, warning_lines
-from store.cli.runs.markdown import outcome_markdown
+from store.cli.runs.comment import run_comment
 from store.client import Judgement, Outcome
 from store.service.access import DAEMON
 from store.service.maintenance.opening import Location, open_existing
@@ -60,7 +60,7 @@ def test_noise_is_counted_listed_and_paged_over_stacks(daemon):
     assert "<summary>The last plan left out 3 changes as noise</summary>" in page
     judgement = msgspec.convert(reply, Judgement)
     assert "Left out as noise: 3 changes." in list(verdict_lines("two", judgement))[-1]
-    assert "Left out as noise: 3 changes." in outcome_markdown(Outcome(stack="two", exit_code=0, judgement=judgement))
+    assert "Left out as noise: 3 changes." in run_comment(Outcome(stack="two", exit_code=0, judgement=judgement))
 
     wire.plan(WAS, WAS, speculative=True)
     assert len(wire.get("suppressed")) == 3
@@ -123,6 +123,6 @@ def test_a_rule_that_raises_is_reported_by_address_and_resolves_nothing(store):
     assert Faulty.WORDS not in repr([store.event(at) for at in range(1, store.head() + 1)]) + repr(judgement)
     for text in (
         "\n".join(warning_lines(judgement)),
-        outcome_markdown(Outcome(stack="s", exit_code=2, judgement=judgement)),
+        run_comment(Outcome(stack="s", exit_code=2, judgement=judgement)),
     ):
         assert "acme_thing.b" in text and "No finding there was resolved" in text

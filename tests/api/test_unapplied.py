@@ -6,7 +6,7 @@ import msgspec
 import pytest
 
 from store.cli.findings.view import verdict_lines
-from store.cli.runs.markdown import outcome_markdown
+from store.cli.runs.comment import run_comment
 from store.contract.findings import Judgement
 from store.pipeline.outcome import Outcome
 from store.service.access import DAEMON
@@ -34,7 +34,7 @@ def test_it_is_listed_everywhere_and_is_no_finding(wire):
     ]
     assert (reply["findings"], wire.types("drift.*")) == ([], [])
     judgement = msgspec.convert(reply, Judgement)
-    markdown = outcome_markdown(Outcome(stack="s", exit_code=2, judgement=judgement))
+    markdown = run_comment(Outcome(stack="s", exit_code=2, judgement=judgement))
     page = wire.daemon.http.get(f"/ui/stacks/{wire.name}").text
     for text in ("\n".join(verdict_lines("s", judgement)), markdown, page):
         assert all(words in text for words in ("3 planned changes that no drift", "perpetual", "acme_thing.a.size"))

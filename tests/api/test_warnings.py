@@ -1,6 +1,6 @@
 import pytest
 
-from store.cli.runs.markdown import MAX_LENGTH, findings_markdown
+from store.cli.findings.markdown import MAX_LENGTH, findings_markdown
 from store.contract.findings import Finding, Judgement
 from store.pipeline.safeguard import Convergence
 from store.pipeline.uploads.recorder import Intent

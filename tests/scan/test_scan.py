@@ -1,11 +1,17 @@
 """`driftlog scan` on real repositories."""
 
 import json
+import re
 import shutil
+import signal
+import subprocess
+from hashlib import sha256
+from pathlib import Path
 
 import pytest
 
-from tests.support.daemon import Daemon
+from tests.support.daemon import DRIFTLOG, Daemon, eventually
+from tests.support.providers import PLUGINS
 from tests.support.repository import ELSEWHERE, FILE, Repository, statuses
 
 pytestmark = pytest.mark.sqlite_only
@@ -156,3 +162,42 @@ def test_terragrunt_units_are_stacks_and_their_modules_are_not(repository):
 
     assert statuses(found) == {"live/app": "findings", "live/base": "clean", "live/typo": "failed"}
     assert "local" in json.dumps(found["stacks"]["live/typo"]["errors"]) and repository.files() == files
+
+
+def test_a_provider_that_must_be_unpacked_is_so_once_whatever_the_lock_files_say(repository, tmp_path):
+    [unpacked] = PLUGINS.glob("*/*/local/*/*")
+    name = f"terraform-provider-local_{unpacked.parent.name}_{unpacked.name}"
+    archive = Path(shutil.make_archive(tmp_path / "zips/registry.terraform.io/hashicorp/local" / name, "zip", unpacked))
+    for number in range(4):
+        repository.deploy(f"app-{number}")
+        lock_file = repository.top / f"app-{number}/.terraform.lock.hcl"
+        # A lock file from another platform has only the checksum of the archive.
+        lock_file.write_text(
+            re.sub(r"h1:[^\"]+", f"zh:{sha256(archive.read_bytes()).hexdigest()}", lock_file.read_text())
+        )
+    lock_file.unlink()
+    (tmp_path / "tfrc").write_text((tmp_path / "tfrc").read_text().replace(str(PLUGINS), str(tmp_path / "zips")))
+
+    assert set(statuses(repository.scan(expect=0)).values()) == {"clean"}
+    [program] = (tmp_path / "home/.cache").rglob("terraform-provider-local*")
+    written = program.stat().st_mtime_ns
+    repository.scan(expect=0)
+    assert program.stat().st_mtime_ns == written
+
+
+def test_an_interrupted_scan_leaves_nothing_behind_and_calls_nothing_clean(repository, tmp_path):
+    slow = 'data "external" "slow" { program = ["sh", "-c", "touch WORLD/started; exec sleep 100"] }'
+    for name in "ab":
+        repository.deploy(name)
+        repository.write(f"{name}/slow.tf", slow)
+    (tmp_path / "tmp").mkdir()
+    env = repository.env | {"TMPDIR": str(tmp_path / "tmp")}
+    words = [*DRIFTLOG, "scan", "--json", "--parallelism", "1"]
+    with subprocess.Popen(
+        words, cwd=repository.top, env=env, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+    ) as scan:
+        eventually((repository.world / "started").exists, 90)
+        scan.send_signal(signal.SIGINT)
+        found = json.loads(scan.communicate(timeout=60)[0])
+    assert (scan.returncode, [it["status"] for it in found["stacks"]]) == (1, ["failed", "failed"])
+    assert list((tmp_path / "tmp").glob("driftlog*")) == []

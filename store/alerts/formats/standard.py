@@ -56,7 +56,7 @@ def _digest_body(alert: Alert, digest: Digest, base_url: str) -> bytes:
     def with_first(shown: int) -> bytes:
         kept = {name: getattr(digest, name)[:shown] for name in digest.totals}
         omitted = sum(digest.totals.values()) - sum(map(len, kept.values()))
-        data = WebhookData(stack=None, link=stack_link(base_url, ""), omitted=omitted, digest=replace(digest, **kept))
+        data = WebhookData(stack=None, link=stack_link(base_url, ""), omitted=omitted, report=replace(digest, **kept))
         return encode(WebhookMessage(type=alert.type, timestamp=alert.time, data=data))
 
     return fitted(with_first, max(len(getattr(digest, name)) for name in digest.totals), MAX_BODY_BYTES)

@@ -69,6 +69,7 @@ def get_digest(store: Store, by: Principal, wanted: DigestQuery) -> Digest:
             address=scrub(record.address),
             path=scrub(record.path),
             cause=record.cause,
+            certainty=record.certainty,
             severity=record.severity,
             status=status_of(tracked[record.id], mutes),
             time=iso(time),
