@@ -1,13 +1,17 @@
 # Set the three secrets in the environment or in .env. None has a default.
 services:
   driftlog:
-    build: .
+    build:
+      context: .
+      target: ${DRIFTLOG_TARGET:-server}
     restart: unless-stopped
     depends_on:
       postgres:
         condition: service_healthy
     environment:
       DRIFTLOG_DATABASE: postgresql://driftlog@postgres/driftlog
+      DRIFTLOG_PUBLIC_URL: ${DRIFTLOG_PUBLIC_URL:-http://127.0.0.1:8750}
+      DRIFTLOG_EGRESS_PROXY: ${DRIFTLOG_EGRESS_PROXY:-}
       PGPASSWORD: ${POSTGRES_PASSWORD:?make one with openssl rand -hex 24}
       DRIFTLOG_KEY: ${DRIFTLOG_KEY:?make one with openssl rand -base64 32, and keep a copy}
       DRIFTLOG_ADMIN_TOKEN: ${DRIFTLOG_ADMIN_TOKEN:?make one with openssl rand -hex 24}

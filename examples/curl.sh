@@ -5,7 +5,8 @@ set -euo pipefail
 
 scratch=$(mktemp -d) # Plans hold secrets.
 trap 'rm -rf "$scratch"' EXIT
-config=$(git rev-parse HEAD:./)
+# A module may lie anywhere in the repository, and an edit may not be committed yet.
+config=$({ git rev-parse 'HEAD^{tree}' && git diff HEAD; } | git hash-object --stdin)
 
 send() {
   # The header comes from a file, so that the token is not in the process list.

@@ -19,6 +19,8 @@ env:
 
 jobs:
   terraform:
+    # A pull request from a fork gets no OIDC token, and cannot be commented on.
+    if: github.event_name != 'pull_request' || github.event.pull_request.head.repo.full_name == github.repository
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v4
@@ -42,4 +44,5 @@ jobs:
         run: |
           [ -s "$RUNNER_TEMP/result.md" ] || exit 0
           cat "$RUNNER_TEMP/result.md" >> "$GITHUB_STEP_SUMMARY"
-          [ -z "$PULL_REQUEST" ] || gh pr comment "$PULL_REQUEST" --body-file "$RUNNER_TEMP/result.md"
+          [ -z "$PULL_REQUEST" ] || gh pr comment "$PULL_REQUEST" --body-file "$RUNNER_TEMP/result.md" \
+            --edit-last --create-if-none

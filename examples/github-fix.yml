@@ -1,5 +1,6 @@
 # Save as .github/workflows/fix.yml. The job signs in by OIDC: see docs/security.md.
-# In the repository's settings, allow GitHub Actions to create pull requests.
+# In the repository's settings, allow GitHub Actions to create pull requests. One that GITHUB_TOKEN opens starts no
+# workflow, so close and reopen it to get its plan, or use an app's token.
 name: fix
 
 on:

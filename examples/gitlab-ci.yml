@@ -3,9 +3,10 @@
 variables:
   DRIFTLOG_STACK: $CI_PROJECT_PATH/main # With driftlog as the backend, the name in its address.
   TF_HTTP_USERNAME: ci
+  FF_USE_NEW_BASH_EVAL_STRATEGY: "true" # Without it, a runner may report exit 2 as 1.
 
 default:
-  image: $TOOLS_IMAGE
+  image: { name: $TOOLS_IMAGE, entrypoint: [""] } # Such images start their tool, and a job needs a shell.
   id_tokens:
     DRIFTLOG_TOKEN: { aud: $DRIFTLOG_URL }
   before_script:
@@ -24,7 +25,7 @@ plan:
 apply:
   rules:
     - if: $CI_PIPELINE_SOURCE == "push" && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
-  resource_group: terraform
+  resource_group: terraform # Set its process mode to oldest_first, or an older commit may be applied last.
   script:
     - driftlog apply --markdown result.md --auto-approve -- -input=false
   allow_failure:

@@ -19,6 +19,7 @@ from aiohttp import web
 
 from store.alerts.destination_file import adopt_webhooks
 from store.alerts.dispatcher import WebhookDispatcher
+from store.alerts.network import Router
 from store.drift.providers.knowledge import Knowledge
 from store.errors import DriftlogError, SetupError
 from store.provider_files import knowledge_with
@@ -142,7 +143,7 @@ async def _serve(
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(THREADS, "worker"))
     store.database.conceals_causes = True
     stop = _stop_on_signal()
-    head, dispatcher = Head(store), WebhookDispatcher(store, settings.delivery)
+    head, dispatcher = Head(store), WebhookDispatcher(store, settings.delivery, Router(settings.egress))
     head.listen(dispatcher.note_commit)
     context = Context(
         store, settings, token_hash(token), head, BodyReader(settings.limits), listening.sign_ins, listening.verify_oidc
@@ -188,11 +189,11 @@ def _tune_interpreter() -> None:
 
 
 def _entrance(settings: Settings) -> _ListenSettings:
-    verify_oidc = None
+    verify_oidc, router = None, Router(settings.egress)
     if settings.oidc:
         from store.web.auth.oidc import Issuers
 
-        verify_oidc = Issuers(settings.oidc).verify
+        verify_oidc = Issuers(settings.oidc, router).verify
     sign_ins = SignIns(settings.limits.failed_sign_ins_per_minute, settings.trusted_proxies)
     return _ListenSettings(_address(settings.listen), load_tls(settings), sign_ins, verify_oidc)
 

@@ -113,6 +113,12 @@ class WatchEntry(Section, frozen=True, kw_only=True):
     adopt: bool = False
 
 
+class Egress(Section, frozen=True, kw_only=True):
+    proxy: str | None = None
+    # Globs of the hosts that are reached without it.
+    direct: Annotated[tuple[Word, ...], Meta(max_length=100)] = ()
+
+
 class Tls(Section, frozen=True, kw_only=True):
     cert: str | None = None
     key: str | None = None
@@ -143,6 +149,7 @@ class Settings(Section, frozen=True, kw_only=True):
     path_prefix: str = ""
     trusted_proxies: tuple[str, ...] = ()
     tls: Tls = Tls()
+    egress: Egress = Egress()
     oidc: tuple[Oidc, ...] = ()
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     provider_files: Annotated[tuple[FileName, ...], Meta(max_length=MAX_PROVIDER_FILES)] = ()

@@ -17,7 +17,7 @@ from store.alerts.destinations import read_destinations
 from store.alerts.digests import queue_digest
 from store.alerts.formats import FORMATS
 from store.alerts.model import DeliveryClaim, Destination
-from store.alerts.network import open_session
+from store.alerts.network import Router, open_session
 from store.alerts.sending import post, scheduled
 from store.errors import DriftlogError, NotFoundError, UnavailableError
 from store.service.clock import now_micros
@@ -55,8 +55,8 @@ class _Lane:
 
 
 class WebhookDispatcher:
-    def __init__(self, store: Store, settings: Delivery) -> None:
-        self._store, self._settings = store, settings
+    def __init__(self, store: Store, settings: Delivery, router: Router) -> None:
+        self._store, self._settings, self._router = store, settings, router
         self._lease = settings.timeout_seconds + _LEASE_SLACK_SECONDS
         self._lanes: dict[str, _Lane] = {}
         self._held: dict[tuple[int, int], DeliveryClaim] = {}
@@ -176,7 +176,11 @@ class WebhookDispatcher:
         in_thread = asyncio.get_running_loop().run_in_executor
         try:
             body = await in_thread(self._threads, self._render, destination, claim, time.monotonic())
-            outcome = body if isinstance(body, DeliveryResult) else await post(session, destination, claim, body)
+            outcome = (
+                body
+                if isinstance(body, DeliveryResult)
+                else await post(session, self._router, destination, claim, body)
+            )
             outcome = scheduled(outcome, claim, self._settings)
             await in_thread(self._threads, claims.settle, self._store, claim, outcome)
             if outcome.status == "skipped" and (lane := self._lanes.get(destination.id)):

@@ -6,12 +6,17 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from typing import Any
 from urllib.parse import unquote
 
 import aiohttp
 from aiohttp.abc import AbstractResolver, ResolveResult
+from yarl import URL
+
+from store.errors import SetupError
+from store.settings import Egress
 
 LookUp = Callable[..., Sequence[Any]]
 
@@ -85,6 +90,38 @@ def guarded_socket(info: aiohttp.AddrInfoType) -> socket.socket:
     return socket.socket(family, kind, proto)
 
 
+class Router:
+    """It says which way a request leaves: through the egress proxy, or directly."""
+
+    def __init__(self, egress: Egress, look_up: LookUp = socket.getaddrinfo) -> None:
+        self._egress, self._resolver = egress, Resolver(look_up)
+        self.has_proxy = bool(egress.proxy)
+        if egress.proxy and not _is_proxy_url(egress.proxy):
+            # The URL may hold a password.
+            raise SetupError("`egress.proxy` must look like http://HOST:PORT, and cannot be link-local")
+
+    async def proxy_for(self, host: str) -> str | None:
+        """The proxy makes the connection, so the host is checked here. A name that only it knows is left to it."""
+        if not self.has_proxy or any(fnmatchcase(host.lower(), it.lower()) for it in self._egress.direct):
+            return None
+        if is_link_local(host):
+            raise LinkLocalError
+        with suppress(socket.gaierror):
+            await self._resolver.resolve(host, family=socket.AF_UNSPEC)
+        return self._egress.proxy
+
+
+def _is_proxy_url(text: str) -> bool:
+    try:
+        url = URL(text)
+    except ValueError:
+        return False
+    return url.scheme in ("http", "https") and bool(url.host) and not is_link_local(url.host or "")
+
+
+DIRECT = Router(Egress())
+
+
 def open_session(timeout_seconds: float, look_up: LookUp = socket.getaddrinfo) -> aiohttp.ClientSession:
     return aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=0, resolver=Resolver(look_up), socket_factory=guarded_socket),
@@ -98,7 +135,10 @@ def failure_words(error: Exception) -> str:
     """Never the error's own text, which may hold the URL."""
     if isinstance(getattr(error, "os_error", error), LinkLocalError):
         return "refused: the address is link-local"
+    if isinstance(error, aiohttp.ClientHttpProxyError):
+        return f"the egress proxy answered {error.status}"
     known = (
+        (aiohttp.ClientProxyConnectionError, "cannot connect to the egress proxy"),
         (TimeoutError, "no answer in time"),
         (aiohttp.ClientConnectorDNSError, "the name does not resolve"),
         (aiohttp.ClientConnectorCertificateError, "the certificate is not trusted"),

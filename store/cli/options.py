@@ -16,7 +16,9 @@ from store.text import parse_duration
 
 def _named_or_hosted(_: click.Context, __: click.Parameter, name: str | None) -> str:
     if name is None:
-        name = backend.stack_in(daemon_url(os.environ), Path(), os.environ)
+        name = backend.stack_in(daemon_url(os.environ), Path(), os.environ) or backend.stack_in_block(
+            Path(), os.environ
+        )
     if name is None:
         raise click.UsageError("Name the stack with --stack. `driftlog status` lists them.")
     return check_stack_name(name)
@@ -28,7 +30,7 @@ stack_option = click.option(
     metavar="NAME",
     envvar="DRIFTLOG_STACK",
     callback=_named_or_hosted,
-    help="The stack. Default: DRIFTLOG_STACK, or else the one in this folder's backend address.",
+    help="The stack. Default: DRIFTLOG_STACK, or else the one in this folder's backend or `cloud` block.",
 )
 
 

@@ -17,6 +17,7 @@ class Run(Struct, frozen=True, kw_only=True):
 
     `actor` is the token's name, `who` is what Terraform put in the lock, and `run` is the ID of the CI run.
     An observed run has `changed`, and in `version_before` and `version_after` the positions of state versions.
+    Its kind is `inferred` if its lock named no operation and no record tells: then any change counts as an apply.
     A recorded plan has the count of its `changes` by action, the hash of its source in `config`, the SHA-256 of its
     saved file in `digest`, and its failing `check` blocks in `warnings`. `after` is the ID of the apply before it.
     A recorded apply has the IDs of its `plan` and `replan`. It is `late` if a newer run was known when it arrived.
@@ -48,6 +49,7 @@ class Run(Struct, frozen=True, kw_only=True):
     version_before: int | UnsetType = UNSET
     version_after: int | UnsetType = UNSET
     changed: bool | UnsetType = UNSET
+    inferred: bool | UnsetType = UNSET
 
     # Only a recorded plan or refresh has these.
     config: str | None = None

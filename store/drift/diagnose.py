@@ -47,9 +47,6 @@ def diagnose(context: PlanContext, examines: Callable[[str], bool] = lambda addr
             found += context.guarded(address, partial(_output, context, address, output)) or _placeholder(
                 context, address
             )
-    for address in filter(examines, context.plan.invocations):
-        text, remedy = (f"The plan invokes {address}.",), say("fix-root", "Fix the change that triggers it.")
-        found.append((Diagnosis(address, "", "unexplained", None, None, text, [remedy], "no-evidence"), None))
     tried = [(after_applies(context, it), follows) for it, follows in found]
     return with_source(under_roots(tried), context.evidence.source)
 

@@ -67,7 +67,9 @@ def judge(situation: Situation, evidence: Evidence) -> PlanJudgement:
     plan, context = evidence.plan, PlanContext(evidence)
     requested = [entry.address for entry in plan.changes if entry.action_reason == "replace_by_request"]
     touched = downstream(plan, [*evidence.edited_by_hand, *requested])
-    judgement = PlanJudgement(*verdict_of(replace(situation, only_touched=set(plan.addresses()) <= touched)))
+    # An action runs because `-invoke` or another change asks for it, so it is never drift itself.
+    work = set(plan.addresses()).difference(plan.invocations)
+    judgement = PlanJudgement(*verdict_of(replace(situation, only_touched=work <= touched, only_actions=not work)))
     whole = situation.refreshed and not situation.targeted
     judgement.pending = judgement.verdict == "pending" or (judgement.drifted and bool(touched))
     judgement.examined = situation.trusted and whole and not situation.destroy

@@ -57,7 +57,7 @@ def is_replaced_for(change: AttributeChange) -> bool:
     A plan may name no attribute for a replacement, or one that is only unknown because of it.
     """
     planned = change.entry.change
-    unnamed = not planned.replace_paths or has_unknown(change.after)
+    unnamed = not planned.forcing_paths or has_unknown(change.after)
     return change.forces_replacement or (planned.action == "replace" and unnamed)
 
 

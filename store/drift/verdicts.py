@@ -37,6 +37,7 @@ class Situation:
     incomparable: str | None = None
     # All of its work is on what `state rm`, `state mv`, `taint`, `-replace` or a rollback touched.
     only_touched: bool = False
+    only_actions: bool = False
     # It is a check, or the stack has no baseline, so its work is nobody's proposal and is worth a word.
     lists_unapplied: bool = False
 
@@ -56,6 +57,8 @@ def verdict_of(plan: Situation) -> tuple[Verdict, str]:
         return "converged", "The plan is empty."
     if plan.destroy:
         return "pending", "This is a destroy plan."
+    if plan.only_actions:
+        return "pending", "The plan only invokes actions."
     if plan.incomparable:
         return "pending", plan.incomparable
     if plan.only_touched:

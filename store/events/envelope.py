@@ -42,6 +42,8 @@ TYPES: dict[str, type[types.Payload]] = {
     "stack.renamed": types.StackRenamed,
     "stack.archived": types.StackArchived,
     "stack.unarchived": types.StackUnarchived,
+    "workspace.configured": types.WorkspaceConfigured,
+    "workspace.deleted": types.WorkspaceDeleted,
     "log.rewound": types.LogRewound,
     **fixes.TYPES,
     **conditions.TYPES,

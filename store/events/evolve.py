@@ -89,6 +89,11 @@ def evolve(stack: StackSummary, event: LogEvent) -> None:
             stack.verdict, stack.incomparable_at, stack.unconfirmed = None, 0, False
         case types.StackUnarchived():
             stack.archived = None
+        case types.WorkspaceConfigured():
+            stack.workspace = data
+        case types.WorkspaceDeleted():
+            stack.workspace = None
+            stack.deleted = stack.deleted if stack.state else event.time
 
 
 def is_sign_of_life(data: types.Payload) -> bool:
@@ -199,6 +204,8 @@ def _apply_observed(stack: StackSummary, event: LogEvent, data: types.ApplyObser
         version_after=data.version_after,
     )
     _add_apply(stack, observed)
+    if data.inferred:
+        stack.touched = observed.touched_before  # It may have been `state rm`, whose work is still to come.
     _note_unrecorded(stack, event, stack.lock.state_before if stack.lock else None, data.who or event.actor)
     _clear_baseline_if_destroyed(stack, event)
 

@@ -10,6 +10,8 @@ from store.events.envelope import iso
 from store.events.stack import HeldLock, StackSummary
 
 APPLY, PLAN, REFRESH = "OperationTypeApply", "OperationTypePlan", "OperationTypeRefresh"
+# A lock of the `cloud` backend says nothing of what it is for.
+UNNAMED = "unknown"
 _OBSERVED = {APPLY: types.ApplyObserved, PLAN: types.PlanObserved, REFRESH: types.RefreshObserved}
 
 
@@ -53,7 +55,8 @@ def release(
 
 
 def _observed(stack: StackSummary, held: HeldLock, now: datetime, forced: bool) -> list[types.Payload]:
-    kind = _OBSERVED.get(held.lock.operation)
+    inferred = held.lock.operation == UNNAMED
+    kind = _OBSERVED.get((APPLY if held.changed else PLAN) if inferred else held.lock.operation)
     if kind is None or (forced and not held.changed):
         return []
     before, after, last = held.state_before, stack.state, stack.last_apply
@@ -71,6 +74,7 @@ def _observed(stack: StackSummary, held: HeldLock, now: datetime, forced: bool) 
         version_after=after.position if after else None,
         changed=held.changed,
         forced=forced,
+        inferred=inferred,
         joins=last.recorded_at if last and recorded and kind is types.ApplyObserved else None,
     )
     return [replace(observed, alerts=True) if isinstance(observed, types.ApplyObserved) else observed]
@@ -101,3 +105,15 @@ def check_serial(stack: StackSummary, serial: int | None, lineage: str | None) -
             f"a write of serial {serial} without a lock was refused: another writer has already stored serial"
             f" {current.serial}. Set lock_address and unlock_address, and do not pass -lock=false"
         )
+
+
+def check_succession(stack: StackSummary, serial: int | None, lineage: str | None) -> None:
+    """Refuse a state that does not follow the current one. The `cloud` backend says when a write is forced."""
+    current = stack.state
+    if current is None or not stack.backend:
+        return
+    advice = "Plan again, or if this state is the right one, use `state push -force`"
+    if lineage and current.lineage and lineage != current.lineage:
+        raise ConflictError(f"a write of lineage {lineage} was refused: the state's is {current.lineage}. {advice}")
+    if serial is not None and current.serial is not None and serial <= current.serial:
+        raise ConflictError(f"a write of serial {serial} was refused: serial {current.serial} is stored. {advice}")

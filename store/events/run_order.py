@@ -25,7 +25,7 @@ from datetime import datetime, timedelta
 
 from store.drift.verdicts import Follows
 from store.events.envelope import LogEvent
-from store.events.locking import APPLY
+from store.events.locking import APPLY, UNNAMED
 from store.events.stack import StackSummary
 from store.events.types import Observed, PlanRecorded, PlanRef
 
@@ -59,6 +59,8 @@ def outdated(stack: StackSummary, plan: PlanRecorded, after_is_current: bool) ->
     """Say why the plan no longer describes the stack, or return None if it still does."""
     if stack.lock and stack.lock.lock.operation == APPLY and not _recorded_under_lock(stack):
         return "An apply holds the lock, so the plan may have seen it half done."
+    if plan.check and stack.lock and stack.lock.lock.operation == UNNAMED and not _recorded_under_lock(stack):
+        return "A run holds the lock. It may be an apply, which the plan would have seen half done."
     if not after_is_current:
         return "Another apply has run since the one that this plan follows."
     if plan.serial is not None:

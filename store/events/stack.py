@@ -5,7 +5,7 @@ from datetime import datetime
 from msgspec import Struct
 
 from store.drift.verdicts import Follows, Verdict
-from store.events.types import LockAcquired, PlanRef, SchemaRef
+from store.events.types import LockAcquired, PlanRef, SchemaRef, WorkspaceConfigured
 from store.terraform.state import Form
 from store.terraform.stream import ApplyStatus
 
@@ -103,6 +103,7 @@ class StackSummary(Struct, kw_only=True, omit_defaults=True):
     state_position: int = 0
     # Whether the state lives here rather than in another backend.
     backend: bool = False
+    workspace: WorkspaceConfigured | None = None
 
     # Newest first.
     applies: list[Apply] = []

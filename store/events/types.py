@@ -37,6 +37,8 @@ class LockAcquired(Payload, frozen=True, kw_only=True):
     created: str = ""
     info: str = ""
     path: str = ""
+    # The ID of the token that took it, where that matters: see `Principal.holder`.
+    token_id: str = ""
 
 
 class LockReleased(Payload, frozen=True, kw_only=True):
@@ -112,6 +114,8 @@ class Observed(Payload, frozen=True, kw_only=True):
     forced: bool = False
     # The position of this run's record, where that came first.
     joins: int | None = None
+    # Its lock named no operation. So it counts as an apply if the state changed, and otherwise as a plan.
+    inferred: bool = False
 
 
 class RefreshObserved(Observed, frozen=True, kw_only=True):
@@ -390,4 +394,15 @@ class StackArchived(Payload, frozen=True, kw_only=True):
 
 
 class StackUnarchived(Payload, frozen=True, kw_only=True):
+    pass
+
+
+class WorkspaceConfigured(Payload, frozen=True, kw_only=True):
+    """A `cloud` or `remote` backend made the stack a workspace, or tagged it. A plain tag has the empty value."""
+
+    tags: dict[str, str] = {}
+    project: str | None = None
+
+
+class WorkspaceDeleted(Payload, frozen=True, kw_only=True):
     pass

@@ -42,7 +42,7 @@ class Trials:
         self.copy = StackCopy(tool, scratch)
         self.plans = 0
         self._plan_file = scratch / "plan"
-        self._words = self.copy.tool.arguments.for_plan()
+        self._words = self.copy.tool.words_for("plan")
         self._given = {word.partition("=")[0] for word in tool.arguments.values("var")}
         self._given |= {name.removeprefix("TF_VAR_") for name in tool.env if name.startswith("TF_VAR_")}
         if len(tool.arguments.values("var-file")) > len(self.copy.tool.arguments.values("var-file")):
@@ -51,7 +51,7 @@ class Trials:
             variables.write_bytes(judged.variable_file)
             self._words.append(f"-var-file={variables}")
             self.copy.tool.arguments = self.copy.tool.arguments.adding("var-file", str(variables))
-            self._given |= judged.outline.variables.keys()
+            self._given |= judged.outline.variables.keys() - judged.ephemeral
 
     def source(self) -> Source:
         folder = self.copy.folder

@@ -25,9 +25,13 @@ from store.pipeline.session import Job, RunSession, opened, succeeded
 from store.pipeline.source import origin
 from store.pipeline.tools import backend
 from store.pipeline.tools.arguments import Arguments
+from store.pipeline.tools.plan_file import UnreadablePlanError
 from store.pipeline.tools.process import Finished
 from store.pipeline.uploads.client import Client
 from store.pipeline.uploads.recorder import RecordedPlan
+from store.pipeline.uploads.spool import UNREADABLE
+
+_NOT_APPROVED = "The apply was not approved. Nothing has changed."
 
 
 def plan(client: Client, job: Job, *, speculative: bool | None = None) -> Outcome:
@@ -67,8 +71,11 @@ def refresh(client: Client, job: Job) -> Outcome:
     """Write what exists into the state. Like `terraform refresh`, it does not ask."""
     arguments = Arguments.parse("refresh", job.arguments, job.env).adding("refresh-only")
     with opened(client, job, arguments) as session:
-        finished, planned = session.plan()
-        judgement = judgement_of(session, planned, keep=True)
+        try:
+            finished, planned = session.plan()
+            judgement = judgement_of(session, planned, keep=True)
+        except UnreadablePlanError as error:
+            return _apply_unread(session, error, approved=True)
         if planned is None or not succeeded(finished):
             return failure(session, "plan", finished, judgement)
         applied, key = session.apply(planned)
@@ -92,30 +99,50 @@ def apply(
     With `keep_accepted`, a plan is applied only once the daemon has said that it undoes no accepted drift.
     """
     _require_severity(fail_on)
-    arguments = Arguments.parse("apply", job.arguments, job.env)
+    arguments = Arguments.parse("apply", job.arguments, job.env, job.folder)
     approved = is_approved(arguments, auto_approve=auto_approve, otherwise=", or give a saved plan")
     with opened(client, job, arguments) as session:
-        if arguments.saved_plan:
-            planned = session.saved_plan(arguments.saved_plan)
-        else:
-            finished, made = session.plan()
-            if made is None or not succeeded(finished):
-                return failure(session, "plan", finished, judgement_of(session, made, keep=True))
-            planned = made
-        judgement = judgement_of(session, planned, keep=True)
+        try:
+            if arguments.saved_plan:
+                planned = session.saved_plan(arguments.saved_plan)
+            else:
+                finished, made = session.plan()
+                if made is None or not succeeded(finished):
+                    return failure(session, "plan", finished, judgement_of(session, made, keep=True))
+                planned = made
+            judgement = judgement_of(session, planned, keep=True)
+        except UnreadablePlanError as error:
+            if keep_accepted:
+                return outcome_of(session, FAILED, None, problem=f"{error} With --keep-accepted it is not applied.")
+            return _apply_unread(session, error, approved=approved)
         safeguard = Safeguard(session, keep_accepted=keep_accepted)
         safeguard.warn(planned, judgement)
         changes_nothing = judgement is not None and judgement.empty and planned.intent.mode != "refresh-only"
         objection = safeguard.objection(planned)
         if not (objection or approved or changes_nothing):
             if not job.reporter.approve(_question(session.stack, planned)):
-                return outcome_of(session, FAILED, None, problem="The apply was not approved. Nothing has changed.")
+                return outcome_of(session, FAILED, None, problem=_NOT_APPROVED)
             objection = safeguard.objection(planned)  # The question may have waited for hours.
         if objection:
             outcome = outcome_of(session, FAILED, judgement, problem=objection)
         else:
             outcome = _converge(session, planned, Convergence(planned, converge), approved, safeguard, fail_on)
         return replace(outcome, warned=safeguard.warned)
+
+
+def _apply_unread(session: RunSession, unread: UnreadablePlanError, *, approved: bool) -> Outcome:
+    """What driftlog cannot read must not cost the user an apply that the tool can make."""
+    if session.plan_failed:
+        return outcome_of(session, FAILED, None, problem=f"The plan failed, and {unread}")
+    session.uploads.discard()
+    session.recorder.try_token(unread.file)
+    session.reporter.warn(f"{unread} Its apply will not be recorded or checked.")
+    if not (approved or session.reporter.approve(f"Apply this plan to {session.stack}?")):
+        return outcome_of(session, FAILED, None, problem=_NOT_APPROVED)
+    session.reporter.step("Applying.")
+    applied = session.apply_file(unread.file)
+    ending = session.failure("apply", applied) if applied.code else "The apply succeeded."
+    return outcome_of(session, FAILED, None, problem=f"{ending} It is not recorded: {unread}")
 
 
 def is_approved(arguments: Arguments, *, auto_approve: bool, otherwise: str = "") -> bool:
@@ -176,8 +203,12 @@ def apply_and_replan(
         )
         return outcome_of(session, code, before, key), None
     session.reporter.step("Planning again, to see whether the stack converged.")
-    finished, replanned = session.replan(planned, key)
-    judgement = judgement_of(session, replanned, keep=True)
+    try:
+        finished, replanned = session.replan(planned, key)
+        judgement = judgement_of(session, replanned, keep=True)
+    except UnreadablePlanError as error:
+        ending = f"{session.failure('apply', applied)} Then" if applied.code else APPLY_SUCCEEDED
+        return outcome_of(session, FAILED, None, key, f"{ending} {error}"), None
     if applied.code != 0:
         return failure(session, "apply", applied, judgement, key), replanned if succeeded(finished) else None
     if not succeeded(finished):
@@ -198,9 +229,11 @@ def judgement_of(session: RunSession, planned: RecordedPlan | None, *, keep: boo
         return None
     try:
         session.uploads.deliver(keep=keep)
-    except DriftlogError:
+    except DriftlogError as error:
         if session.uploads.spooled:
             session.reporter.warn("The daemon refused the record of what has run. It stays in the spool.")
+        elif isinstance(error, UNREADABLE) and session.uploads.is_next(planned.key):
+            raise UnreadablePlanError(planned.file, f"The daemon says: {error}") from error
         raise
     return session.recorder.judgement(planned)
 
@@ -223,7 +256,8 @@ def outcome_of(
         session.reporter.warn(f"{uploads.outage} The record is spooled: the next run or `driftlog flush` sends it.")
     elif uploads.outage:
         session.reporter.warn(f"{uploads.outage} Nothing was recorded.")
-    if uploads.copy_was_refused and not backend.http_backend(session.tool.folder, session.tool.env):
+    where = session.tool.folder, session.tool.env
+    if uploads.copy_was_refused and not (backend.http_backend(*where) or backend.cloud_block(*where)):
         session.reporter.warn(
             f"The daemon holds a state of {session.stack}, but this folder keeps its own elsewhere. Check --stack."
             f" If the stack has moved out, run `driftlog state delete --stack {session.stack}`."

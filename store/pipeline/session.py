@@ -19,18 +19,19 @@ from store.pipeline.source import fingerprint
 from store.pipeline.source.fingerprint import Fingerprint
 from store.pipeline.tools import backend
 from store.pipeline.tools.arguments import Arguments
-from store.pipeline.tools.plan_file import PlanFile
+from store.pipeline.tools.plan_file import PlanFile, unzip
 from store.pipeline.tools.process import Finished, Stop
 from store.pipeline.tools.tool import LOCK_IS_HELD, Tool, find
 from store.pipeline.uploads import spool
 from store.pipeline.uploads.client import Client
 from store.pipeline.uploads.recorder import Intent, RecordedPlan, Recorder
 from store.pipeline.uploads.spool import UploadQueue
+from store.terraform.quiet_plan import saved_variables
 
 DAEMON_SECRETS = ("DRIFTLOG_TOKEN", "DRIFTLOG_ADMIN_TOKEN", "DRIFTLOG_KEY")
 # Keeps the tool from suggesting `apply` on a file that is about to be deleted.
 _NO_HINTS = {"TF_IN_AUTOMATION": "1"}
-_BACKEND_REFUSED = re.compile(rb"HTTP\s+(response\s+code|error|remote\s+state\s+already)")
+_BACKEND_REFUSED = re.compile(rb"HTTP\s+(response\s+code|error|remote\s+state\s+already)|workspace\s+already")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,18 +63,18 @@ class RunSession:
         if not folder.is_dir():
             raise BadRequestError(f"There is no folder {folder}.")
         hosted = backend.stack_in(client.url, folder, job.env)
-        self.stack = _stack_name(job.stack, hosted)
-        if not hosted:
-            self.stack = in_workspace(self.stack, backend.workspace(folder, job.env))
+        self.stack = _stack_name(job.stack, hosted, folder, job.env)
         self._client, self._is_backend = client, hosted is not None
+        self.plan_failed = False
         self.errors: list[RunError] = []
         self.applied: list[AppliedChange] = []
         # TF_CLI_ARGS is already in `arguments`, and would break the steps that it was not meant for.
         env = {k: v for k, v in job.env.items() if not k.startswith("TF_CLI_ARGS") and k not in DAEMON_SECRETS}
-        env |= backend.credentials(client.token, env, client.trust.ca) if hosted else {}
+        self._env = env
         deadline = None if job.timeout is None else time.monotonic() + job.timeout
         binary = find(job.env, folder, job.tool)
         self.tool = Tool(binary, job.folder.absolute(), arguments, env, job.reporter, job.stop, deadline)
+        self._sign_in()
         self.uploads = UploadQueue(client, self.stack, spool.folder_of(client.url, job.env), job.reporter)
         self.recorder = Recorder(client, self.uploads, self.tool, self.stack, job.commit, is_backend=self._is_backend)
 
@@ -82,17 +83,18 @@ class RunSession:
     ) -> tuple[Finished, RecordedPlan | None]:
         """Plan with the user's arguments. A plan that failed is recorded too, if the tool wrote its file."""
         arguments = self.arguments
-        mode, refresh, out = arguments.mode, arguments.is_on("refresh", default=True), arguments.value("out")
+        mode, out, words = arguments.mode, arguments.value("out"), self.tool.words_for("plan")
         path = self.tool.folder / out if out else self._scratch / "plan"
         left_over = _modified(path)
         if not check:
             self.tool.refuse_if_too_old()  # A check changes nothing, so it can wait for the plan to name the version.
         finished = self.tool.show(
-            ["plan", *arguments.for_plan(), *([] if self._interactive else ["-input=false"]), f"-out={out or path}"],
+            ["plan", *words, *([] if self._interactive else ["-input=false"]), f"-out={out or path}"],
             as_messages=arguments.is_on("json"),
             interactive=self._interactive,
             env={} if out else _NO_HINTS,
         )
+        self.plan_failed = not succeeded(finished)
         if finished.interrupted or not path.is_file() or (not succeeded(finished) and _modified(path) == left_over):
             if not finished.interrupted:
                 self.tool.refuse_if_too_old()
@@ -102,7 +104,11 @@ class RunSession:
         file = PlanFile.read(path, self.tool, may_abridge=may_abridge)
         self.tool.refuse_if_too_old(file.outline.terraform_version)
         self._note_errors(finished, file)
-        intent = Intent(self._fingerprint(file), mode, arguments.targeted, refresh, speculative, check)
+        if unknown := [f"-{it.name}" for it in arguments.unknown if str(it) in words]:
+            # It may hide work, as `-target` does, or invent it, as `-replace` does.
+            self.reporter.warn(f"driftlog does not know {', '.join(unknown)}, so it takes this plan as speculative.")
+        speculative = speculative or bool(unknown)
+        intent = Intent(self._fingerprint(file), mode, arguments.targeted, arguments.refreshes, speculative, check)
         return finished, self.recorder.plan(file, intent)
 
     def saved_plan(self, name: str) -> RecordedPlan:
@@ -111,6 +117,9 @@ class RunSession:
         if not path.is_file():
             raise BadRequestError(f"There is no saved plan at {path}. Make one with `driftlog plan -- -out=FILE`.")
         self.tool.refuse_if_too_old()
+        if variables := saved_variables(unzip(path.read_bytes())):
+            self.tool.saved_variables = self._scratch / "saved.tfvars.json"
+            self.tool.saved_variables.write_bytes(variables)
         file = PlanFile.read(path, self.tool)
         mode, targeted = file.how_made(self.tool)
         run = self.recorder.known_run(file)
@@ -121,19 +130,32 @@ class RunSession:
 
     def apply(self, plan: RecordedPlan) -> tuple[Finished, str]:
         """Apply, and return the key of the record, which is on disk before anything else can go wrong."""
-        # Older versions refuse variables beside a plan file, and newer ones need those that it does not hold.
-        needs_variables = plan.file.has_ephemeral_variables or self.tool.is_opentofu(since=(1, 11))
-        variables = self.arguments.variables() if needs_variables else []
-        finished = self.tool.show(
-            ["apply", "-json", "-input=false", *self.arguments.for_apply(), *variables, str(plan.file.path)],
-            as_messages=True,
-            env=backend.PATIENT if self._is_backend else {},
-        )
+        finished = self.apply_file(plan.file)
         key = self.recorder.apply(plan, finished)
         self.uploads.save()
         self.applied += applied_changes(plan.file, finished)
         self._note_errors(finished, plan.file)
         return finished, key
+
+    def apply_file(self, file: PlanFile) -> Finished:
+        # Older versions refuse variables beside a plan file, and newer ones need those that it does not hold.
+        variables = self.arguments.variables() if file.ephemeral or self.tool.is_opentofu(since=(1, 11)) else []
+        self._sign_in()
+        finished = self.tool.show(
+            ["apply", "-json", "-input=false", *self.tool.words_for("apply"), *variables, str(file.path)],
+            as_messages=True,
+            env=backend.PATIENT if self._is_backend else {},
+        )
+        self._sign_in()
+        if written := self.arguments.value("state-out"):
+            self.tool.arguments = self.tool.arguments.without("state", "state-out").adding("state", written)
+        if name := self.arguments.value("json-into"):
+            try:
+                with (self.tool.folder / name).open("wb" if self.arguments.saved_plan else "ab") as stream:
+                    stream.write(finished.output)
+            except OSError as error:
+                self.reporter.warn(f"Cannot write the apply's output to {name}: {error.strerror}.")
+        return finished
 
     def replan(self, applied: RecordedPlan, apply_key: str) -> tuple[Finished, RecordedPlan | None]:
         """Plan the whole stack again, with the applied plan's variables and mode."""
@@ -141,7 +163,7 @@ class RunSession:
         variables.write_bytes(applied.file.variable_file)
         path.unlink(missing_ok=True)
         mode = applied.intent.mode
-        words = [*self.arguments.for_replan(), f"-var-file={variables}", *(["-destroy"] if mode == "destroy" else [])]
+        words = [*self.tool.words_for("replan"), f"-var-file={variables}", *(["-destroy"] if mode == "destroy" else [])]
         finished = self.tool.show(["plan", "-json", "-input=false", *words, f"-out={path}"], as_messages=True)
         if finished.interrupted or not path.is_file():
             self._note_errors(finished, applied.file)
@@ -175,6 +197,15 @@ class RunSession:
             f"{failed} The state is locked{holder}. Wait, or add -lock-timeout=10m."
             f" If that run is dead, free it with `driftlog state unlock --stack {self.stack}`."
         )
+
+    def _sign_in(self) -> None:
+        """A job's token is exchanged anew as it ages, and the next step must get the new one."""
+        if not self._is_backend:
+            return
+        # Once a step has a token, a daemon that is away must not keep an apply from its record.
+        with contextlib.suppress(*([DriftlogError] if self.tool.env is not self._env else [])):
+            token, ca = self._client.token, self._client.trust.ca
+            self.tool.env = self._env | backend.credentials(self.tool.folder, token, self._env, ca)
 
     def _note_errors(self, finished: Finished, file: PlanFile | None) -> None:
         if not succeeded(finished):
@@ -211,12 +242,18 @@ def workspace_segment(workspace: str) -> str:
     return re.sub(r"[^A-Za-z0-9._-]", "-", workspace)
 
 
-def _stack_name(given: str | None, hosted: str | None) -> str:
-    name = given or hosted
+def _stack_name(given: str | None, hosted: str | None, folder: Path, env: Mapping[str, str]) -> str:
+    block, workspace = backend.cloud_block(folder, env), backend.workspace(folder, env)
+    own = hosted or backend.stack_in_block(folder, env)
+    name = given or own
     if name is None:
         raise BadRequestError(
-            "Name the stack with --stack. It is optional only where `init` made driftlog the backend."
+            "Select a workspace first."
+            if block
+            else "Name the stack with --stack. It is optional only where `init` made driftlog the backend,"
+            " or the folder has a `cloud` block."
         )
     if hosted and name != hosted:
         raise BadRequestError(f"This folder's backend is the stack {hosted!r}, not {name!r}.")
-    return check_stack_name(name)
+    is_whole = name == own or (block is not None and name == block.name)
+    return check_stack_name(name) if is_whole else in_workspace(check_stack_name(name), workspace)

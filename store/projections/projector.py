@@ -78,6 +78,7 @@ class Projector:
                 "state_position": stack.state_position,
                 "summary": msgspec.msgpack.encode(stack),
                 "retired": stack.is_retired,
+                "lock_token": stack.lock.lock.token_id or None if stack.lock else None,
             }
             for stack in stacks
         ]

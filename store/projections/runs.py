@@ -33,7 +33,7 @@ def project_runs(connection: sa.Connection, tables: Tables, event: LogEvent) -> 
     elif record := plan_record(event):
         add(record.joins, {"id": event.id, "kind": kind}, recorded=event.position, digest=record.digest)
     elif isinstance(data, types.ApplyRecorded):
-        add(data.joins, {"id": event.id}, recorded=event.position)
+        add(data.joins, {"id": event.id, "kind": kind}, recorded=event.position)
         if data.status != "stale":
             update("id", data.plan.id, applied=event.position)
     elif isinstance(data, types.PlanJudged):

@@ -32,6 +32,7 @@ class Tables:
             sa.Column("summary", sa.LargeBinary, nullable=False),
             # It is archived or deleted, and so is not in the fleet.
             sa.Column("retired", sa.Boolean, nullable=False),
+            sa.Column("lock_token", ByteOrderedText),
         )
         # Each name of each stack that was ever renamed, with the name that it has now and the one that it began with.
         self.names = self._table(

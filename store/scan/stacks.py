@@ -145,9 +145,11 @@ def _stack(root: Root, ready: ReadyFolder, setup: Setup, workspace: str) -> Foun
         return None
     stack = described(root, workspace, ready.env)
     missing = (f"There is no variable file {it}." for it in stack.var_files if not (ready.folder / it).is_file())
-    hosted = setup.hosted_stack(ready.folder, {**ready.env, "TF_WORKSPACE": workspace})
+    env = {**ready.env, "TF_WORKSPACE": workspace}
+    hosted = setup.hosted_stack(ready.folder, env)
+    name = hosted or backend.stack_in_block(ready.folder, env) or stack.name
     problem = stack.problem or next(missing, None)
-    return msgspec.structs.replace(stack, name=hosted or stack.name, hosted=bool(hosted), problem=problem)
+    return msgspec.structs.replace(stack, name=name, hosted=bool(hosted), problem=problem)
 
 
 def described(root: Root, workspace: str, env: Mapping[str, str]) -> FoundStack:

@@ -25,6 +25,12 @@ class Principal:
     exchange_seconds: float | None = None
     # When its token ends, in microseconds.
     expires: int | None = None
+    token_id: str = ""
+
+    @property
+    def holder(self) -> str:
+        """Return what a lock keeps of its taker. The `cloud` backend has no other way to say whose a lock is."""
+        return self.token_id or self.name
 
     @property
     def has_every_stack(self) -> bool:

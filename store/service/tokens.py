@@ -3,6 +3,7 @@
 import hashlib
 import re
 import secrets
+from dataclasses import replace
 from datetime import datetime
 from typing import Annotated, Any
 
@@ -15,6 +16,7 @@ from store.events import audit
 from store.events.envelope import SEVERAL_STACKS, iso
 from store.log.columns import from_micros, micros
 from store.log.tables import tokens
+from store.projections.tables import LIVE
 from store.service.access import Principal, Scope, check_stack_pattern
 from store.service.clock import check_future, now_micros
 from store.service.fields import Globs, Name, Request
@@ -22,6 +24,7 @@ from store.service.store import Append, Store
 
 KEEP_EXCHANGED_SECONDS = 86400  # Past their expiry, so that a late request is told why it fails.
 _EXCHANGED = "job_"
+_TO_END_AN_APPLY: tuple[Scope, ...] = ("state:read", "state:write")
 _OTHER_ACTORS = re.compile(r"(admin|driftlog|anonymous) *(:|\Z)|(oidc|local) *:|check +for ", re.IGNORECASE)
 
 
@@ -143,9 +146,24 @@ def authenticate(store: Store, token: str) -> Principal:
         raise UnauthenticatedError("this token is not known")
     if row.revoked:
         raise UnauthenticatedError("this token was revoked")
-    if row.expires and row.expires <= now_micros():
-        raise UnauthenticatedError(f"this token expired at {iso(from_micros(row.expires))}")
-    return Principal(row.name, frozenset(row.scopes), tuple(row.stacks), expires=row.expires)
+    bearer = Principal(row.name, frozenset(row.scopes), tuple(row.stacks), expires=row.expires, token_id=row.id)
+    if not row.expires or row.expires > now_micros():
+        return bearer
+    is_recent = is_exchanged(bearer) and row.expires > now_micros(-KEEP_EXCHANGED_SECONDS)
+    if locked := _locked_by(store, row.id) if is_recent else ():
+        # The tool cannot take a new token in the midst of an apply, and must still save the state and unlock.
+        scopes = frozenset(filter(bearer.has, _TO_END_AN_APPLY))
+        return replace(bearer, scopes=scopes, stacks=locked)
+    raise UnauthenticatedError(f"this token expired at {iso(from_micros(row.expires))}")
+
+
+def is_exchanged(bearer: Principal) -> bool:
+    return bearer.token_id.startswith(_EXCHANGED)
+
+
+def _locked_by(store: Store, token_id: str) -> tuple[str, ...]:
+    with store.database.read() as connection:
+        return tuple(connection.scalars(sa.select(LIVE.stacks.c.name).where(LIVE.stacks.c.lock_token == token_id)))
 
 
 def _check_name(name: str) -> None:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Literal
+from typing import Literal, TypeAlias, TypeVar
 
 import msgspec
 
@@ -17,10 +17,14 @@ from store.terraform.schema import Schemas, Shape
 from store.terraform.unmarked import writes_schema_marks
 from store.values.model import Value
 
+T = TypeVar("T")
 Mode = Literal["normal", "destroy", "refresh-only"]
 
 # From what can least be undone to what can most.
 ACTION_ORDER = ("delete", "replace", "forget", "update", "create", "import", "move", "read", "invoke")
+
+# A step is a key as the source wrote it, and OpenTofu leaves `[true]` and `[1.5]` unconverted.
+Steps: TypeAlias = tuple[str | int | float | bool | None, ...]
 
 _NO_WORK = (("no-op",), ("open",))
 _VERSIONS_WITHOUT_OUTPUT_DIFFS = ("0.12.", "0.13.")  # These list every output as created, in every plan.
@@ -35,7 +39,7 @@ class Change(msgspec.Struct, omit_defaults=True, gc=False):
     after_unknown: msgspec.Raw = msgspec.Raw(b"{}")
     before_sensitive: msgspec.Raw = msgspec.Raw(b"{}")
     after_sensitive: msgspec.Raw = msgspec.Raw(b"{}")
-    replace_paths: tuple[tuple[str | int, ...], ...] = ()
+    replace_paths: tuple[Steps, ...] = ()
     importing: dict[str, msgspec.Raw] | None = None
 
     def old(self) -> Value:
@@ -43,6 +47,10 @@ class Change(msgspec.Struct, omit_defaults=True, gc=False):
 
     def new(self) -> Value:
         return masked_value(self.after, self.after_sensitive, self.after_unknown)
+
+    @property
+    def forcing_paths(self) -> tuple[tuple[str | int, ...], ...]:
+        return tuple(map(_converted, self.replace_paths))
 
     @property
     def action(self) -> str:
@@ -106,7 +114,15 @@ class PriorResource(Resource, omit_defaults=True, kw_only=True, gc=False):
 
 class RelevantAttribute(msgspec.Struct, frozen=True, order=False):
     resource: str
-    attribute: tuple[str | int, ...] = ()
+    attribute: Steps = ()
+
+    @property
+    def path(self) -> tuple[str | int, ...]:
+        return _converted(self.attribute)
+
+
+def _converted(steps: Steps) -> tuple[str | int, ...]:
+    return tuple(it if type(it) is str or type(it) is int else msgspec.json.encode(it).decode() for it in steps)
 
 
 class Plan(msgspec.Struct, omit_defaults=True, kw_only=True):
@@ -197,10 +213,11 @@ class _File(msgspec.Struct):
     output_changes: dict[str, Change] | None = None
     prior_state: _PriorState | None = None
     configuration: msgspec.Raw = msgspec.Raw(b"{}")
-    relevant_attributes: list[RelevantAttribute] | None = None
     action_invocations: list[Resource] | None = None
-    checks: list[CheckResult] | None = None
-    timestamp: datetime | None = None
+    # These only add detail, so a shape that is not known here costs no more than that.
+    relevant_attributes: msgspec.Raw = msgspec.Raw()
+    checks: msgspec.Raw = msgspec.Raw()
+    timestamp: msgspec.Raw = msgspec.Raw()
     errored: bool = False
     complete: bool = True
     applyable: bool | None = None
@@ -226,13 +243,13 @@ def read_plan(body: bytes) -> Plan:
         prior=prior,
         data_sources=[resource for resource in prior if resource.mode == "data"],
         # Terraform lists these in random order, which would store an equal plan twice.
-        relevant_attributes=sorted(set(file.relevant_attributes or ()), key=repr),
+        relevant_attributes=sorted(set(_details(file.relevant_attributes, RelevantAttribute)), key=repr),
         variables={name: (it or _Variable()).value for name, it in (file.variables or {}).items()},
         configuration=file.configuration,
         invocations=[invocation.address for invocation in file.action_invocations or ()],
-        failed_checks=failed_checks(file.checks or ()),
+        failed_checks=failed_checks(_details(file.checks, CheckResult)),
         terraform_version=file.terraform_version[:40],
-        timestamp=usable_time(file.timestamp),
+        timestamp=usable_time(_detail(file.timestamp, datetime)),
         errored=file.errored,
         abridged=file.abridged,
     )
@@ -243,6 +260,17 @@ def read_plan(body: bytes) -> Plan:
     if file.applyable and plan.empty and plan.mode == "normal" and not entries and not outputs and not prior:
         raise UnreadableError("this plan says that it has changes but lists none: was it filtered on its way here?")
     return plan
+
+
+def _detail(raw: msgspec.Raw, shape: type[T]) -> T | None:
+    try:
+        return msgspec.json.decode(raw, type=shape)
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return None
+
+
+def _details(raw: msgspec.Raw, shape: type[T]) -> Iterator[T]:
+    return filter(None, (_detail(it, shape) for it in _detail(raw, list[msgspec.Raw]) or ()))
 
 
 def _complete(

@@ -40,6 +40,9 @@ class _DoubtError(Exception):
     pass
 
 
+_DOUBTS = (_DoubtError, DriftlogError, LookupError, TypeError, ValueError, ArithmeticError, msgspec.MsgspecError)
+
+
 class _Module(msgspec.Struct, rename="pascal"):
     key: str
     source: str = ""
@@ -49,7 +52,15 @@ def quiet_plan_json(members: Mapping[str, bytes]) -> bytes | None:
     """`members` are the files in the plan's zip. Return None unless it is certain that the plan found nothing."""
     try:
         return _ENCODER.encode(_document(members))
-    except (_DoubtError, DriftlogError, LookupError, TypeError, ValueError, ArithmeticError, msgspec.MsgspecError):
+    except _DOUBTS:
+        return None
+
+
+def saved_variables(members: Mapping[str, bytes]) -> bytes | None:
+    """Return the variables that a plan was given as a `.tfvars.json` file, or None if they cannot be read."""
+    try:
+        return _ENCODER.encode(_variables(Message(members["tfplan"])))
+    except _DOUBTS:
         return None
 
 
@@ -72,7 +83,7 @@ def _document(members: Mapping[str, bytes]) -> dict[str, Any]:
         "abridged": True,
         "terraform_version": plan.text(_VERSION),
         "timestamp": plan.text(_TIME) or None,
-        "variables": {it.text(1): {"value": _variable(it.message(2).content(1))} for it in plan.messages(_VARIABLES)},
+        "variables": {name: {"value": value} for name, value in _variables(plan).items()},
         "planned_values": {"root_module": {"resources": [{} for _ in managed[:1]]}},
         "resource_changes": [_unchanged(it) for it in managed],
         "output_changes": {name: _no_op(unmarked(it), isinstance(it, Sensitive)) for name, it in outputs.items()},
@@ -115,8 +126,9 @@ def _mask(value: Value) -> object:
     return value is not bare(value)
 
 
-def _variable(packed: bytes) -> object:
-    return _typed("dynamic", msgspec.msgpack.decode(packed))
+def _variables(plan: Message) -> dict[str, object]:
+    packed = {it.text(1): it.message(2).content(1) for it in plan.messages(_VARIABLES)}
+    return {name: _typed("dynamic", msgspec.msgpack.decode(value)) for name, value in packed.items()}
 
 
 def _typed(kind: Any, value: Any) -> object:

@@ -141,6 +141,9 @@ class Check:
 
     def _workspace_in_name(self, ready: ReadyFolder, setup: Setup) -> str | None:
         """The pipeline commands name a workspace's stack STACK/WORKSPACE, so an entry may well say no more."""
+        block = backend.cloud_block(ready.folder, ready.env)
+        if block and (named := block.workspace_of(self._recipe.stack)):
+            return named
         _, has_segments, last = self._recipe.stack.rpartition("/")
         if not has_segments or setup.host_of(ready.folder, ready.env) or backend.workspace(ready.folder, ready.env):
             return None

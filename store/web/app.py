@@ -9,6 +9,7 @@ from store.contract.service import Health
 from store.errors import BadRequestError, UnavailableError
 from store.service.access import SCOPES
 from store.web import openapi
+from store.web.cloud.routes import CLOUD_ROUTES
 from store.web.context import CONTEXT, ApiRequest, Context
 from store.web.pages.routes import PAGES
 from store.web.replies import json_reply, problems, without_client_faults
@@ -53,7 +54,7 @@ ROUTES: list[Route] = [
         reply=Document("application/json", "An OpenAPI 3.1 document."),
     ),
 ]
-HANDLERS = [*((it.method, it.path, it.serve) for it in ROUTES), *PAGES]
+HANDLERS = [*((it.method, it.path, it.serve) for it in (*ROUTES, *CLOUD_ROUTES)), *PAGES]
 
 
 async def _wrong_prefix(request: web.Request) -> web.Response:

@@ -90,6 +90,11 @@ class BodyReader:
     async def small(self, request: web.Request, limit: int = SMALL_BODY) -> bytes:
         return b"".join([part async for part in self._parts(request, limit)])
 
+    async def discard(self, request: web.Request) -> None:
+        # `show -json` of a state can be several times as large as the state.
+        async for _ in self._parts(request, 4 * self._limits.body_megabytes * MEGABYTE):
+            pass
+
     @asynccontextmanager
     async def upload(self, request: web.Request) -> AsyncIterator[bytes]:
         """Read an upload's body, which counts against the limits in flight until the block ends."""

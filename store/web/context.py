@@ -49,6 +49,8 @@ CONTEXT = web.AppKey("context", Context)
 ACTOR = web.RequestKey("actor", str)
 # The route answers with secrets in clear.
 IN_CLEAR = web.RequestKey("in_clear", bool)
+# The stack whose secrets those are, where the path does not name it.
+STACK = web.RequestKey("stack", str)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from store.alerts.destination_file import adopt_webhooks
 from store.alerts.destinations import checked, create_destination, read_destinations
 from store.alerts.dispatcher import WebhookDispatcher
 from store.alerts.model import NewDestination, Subject
-from store.alerts.network import LinkLocalError, Resolver, failure_words, guarded_socket, is_link_local, open_session
+from store.alerts.network import DIRECT, LinkLocalError, Resolver, failure_words, guarded_socket, is_link_local, open_session
 from store.errors import BadRequestError, SetupError
 from store.log.tables import deliveries
 from store.service.access import DAEMON
@@ -145,7 +145,7 @@ def test_a_message_that_cannot_be_made_fails_alone(store, receiver):
     assert outbox.backlog(store)[:2] == (3, 0)
 
     async def deliver():
-        dispatcher = WebhookDispatcher(store, Delivery())
+        dispatcher = WebhookDispatcher(store, Delivery(), DIRECT)
         dispatcher.link_to("http://127.0.0.1")
         running = asyncio.create_task(dispatcher.run())
         await asyncio.to_thread(eventually, lambda: outbox.backlog(store) == (0, 1, 0))

@@ -1,5 +1,6 @@
 """The examples' own commands, run as their CI systems would run them."""
 
+import json
 import shutil
 import subprocess
 
@@ -92,19 +93,39 @@ def test_the_gitlab_jobs_plan_apply_and_check(examples, job):
     assert verdicts(job.daemon, job.stack) == ["inconclusive", "pending", "converged", "converged"]
 
 
+def atlantis(examples, job, stage, *comment, **env):
+    """Runs a stage as the server does: each step in `sh`, with the comment's flags escaped and joined."""
+    env |= {"BASE_REPO_NAME": job.stack, "REPO_REL_DIR": ".", "WORKSPACE": "prod", "PULL_NUM": "7"}
+    env |= {"PLANFILE": job.folder / "prod.tfplan", "COMMENT_ARGS": ",".join("\\" + "\\".join(it) for it in comment)}
+    for step in yaml.safe_load((examples / "atlantis.yaml").read_text())["workflows"]["default"][stage]["steps"]:
+        line = "terraform init" if step == "init" else step.get("run") or step["env"]["command"]
+        done = subprocess.run(["sh", "-c", line], cwd=job.folder, env=job.env | env, capture_output=True, text=True)
+        if done.returncode:
+            return done.returncode
+        env |= {step["env"]["name"]: done.stdout.strip()} if isinstance(step, dict) and "env" in step else {}
+    return 0
+
+
 def test_atlantis_applies_the_pull_requests_plan_in_its_workspace(examples, job):
-    workflow = yaml.safe_load((examples / "atlantis.yaml").read_text())["workflows"]["default"]
     job.write(VOLATILE)
-    env = {"BASE_REPO_NAME": job.stack, "REPO_REL_DIR": ".", "WORKSPACE": "prod", "PULL_NUM": "7"}
-
-    def line(step):
-        if step == "init":
-            return "terraform init"
-        return step.get("run") or f'export {step["env"]["name"]}="$({step["env"]["command"]})"'
-
-    stages = [map(line, workflow[stage]["steps"]) for stage in ("plan", "apply")]
-    assert [shell(job, *lines, PLANFILE=job.folder / "prod.tfplan", **env).returncode for lines in stages] == [0, 2]
+    assert [atlantis(examples, job, stage) for stage in ("plan", "apply")] == [0, 2]
     assert [finding["cause"] for finding in job.daemon.findings(f"{job.stack}/prod")] == ["volatile-value"]
+    assert not (job.folder / "prod.tfplan").exists()
+
+
+def test_atlantis_keeps_the_comments_flags_the_workspaces_variables_and_the_pinned_binary(examples, job, tmp_path):
+    job.write('variable "size" {}\nvariable "note" {}\nresource "terraform_data" "left" {}\n')
+    job.write('resource "terraform_data" "wanted" { input = "${var.size} ${var.note}" }\n', "wanted.tf")
+    job.write('size = "large"\n', "env/prod.tfvars")
+    pinned = tmp_path / "bin/terraform9.9.9"
+    pinned.write_text(f'#!/bin/sh\necho "$1" >> {tmp_path}/ran\nexec {job.tool} "$@"\n')
+    pinned.chmod(0o755)
+    note = "a, b $(touch made) \\ 'c'"
+    flags = ("-target=terraform_data.wanted", "-var", f"note={note}")
+    assert atlantis(examples, job, "plan", *flags, ATLANTIS_TERRAFORM_VERSION="9.9.9") == 0
+    [change] = json.loads(job.run("show", "-json", "prod.tfplan").stdout)["resource_changes"]
+    assert change["change"]["after"]["input"] == f"large {note}"
+    assert "plan" in (tmp_path / "ran").read_text().split()
 
 
 @pytest.mark.parametrize(("text", "code", "verdict"), [(STABLE, 0, "converged"), (VOLATILE, 2, "not-converged")])

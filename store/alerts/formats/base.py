@@ -34,6 +34,10 @@ class Format(ABC):
         if wanted.routing_key:
             raise BadRequestError(f"`routing_key` is only for a format that pages, and {wanted.format} does not")
 
+    def reason(self, answer: bytes) -> str:
+        """Find the service's own reason in a refusal. A receiver of unknown make has none that is safe to show."""
+        return ""
+
     def follows(self, wanted: NewDestination) -> sa.ColumnElement[bool]:
         """Select the events of the log that the destination acts on."""
         concerned = sa.and_(of_types(wanted.types), matching(events.c.stack, wanted.stacks))

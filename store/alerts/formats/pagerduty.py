@@ -46,6 +46,11 @@ class PagerDuty(Format):
     rate = 2
     after_test = (TEST + CLEARED,)
 
+    def reason(self, answer: bytes) -> str:
+        """A bad routing key gets plain text, and a bad event a list of errors."""
+        found = re.search(rb'"errors"\s*:\s*\[\s*"([^"]+)"|\A(Invalid routing key)', answer)
+        return (found[1] or found[2]).decode(errors="replace") if found else ""
+
     def check(self, wanted: NewDestination) -> None:
         if wanted.digest:
             raise BadRequestError("a digest would page someone. Send it to Slack, Teams or a standard webhook")

@@ -14,6 +14,12 @@ _MAX_HEADER, _MAX_TEXT = 150, 3000
 
 class Slack(Format):
     rate = 1
+    refusals = (400, 403, 404, 413)
+
+    def reason(self, answer: bytes) -> str:
+        """It is one word, such as `no_service`."""
+        said = answer.decode(errors="replace").strip()
+        return said if said.isidentifier() else ""
 
     def body(self, alert: Alert, destination: Destination, base_url: str) -> bytes:
         words, escape = in_words(alert, base_url), partial(html.escape, quote=False)

@@ -16,6 +16,11 @@ _MARKUP = re.compile(r"[\\`*_\[\]<>~{}&#|]|^[-+]|(?<=\d)[.)](?= )")
 
 class Teams(Format):
     rate = 4
+    refusals = (400, 401, 403, 404, 413)
+
+    def reason(self, answer: bytes) -> str:
+        found = re.search(rb'"code"\s*:\s*"(\w+)"', answer)
+        return found[1].decode() if found else ""
 
     def body(self, alert: Alert, destination: Destination, base_url: str) -> bytes:
         words = in_words(alert, base_url)

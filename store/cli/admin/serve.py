@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import shlex
 import traceback
 from contextlib import suppress
@@ -44,8 +45,11 @@ nothing, and run only the last command.
 @click.option("--listen", metavar="HOST:PORT", help="Where to listen.  [default: 127.0.0.1:8750]")
 @click.option("--tls-cert", metavar="FILE", type=Path, help="Serve TLS with this PEM certificate and its chain.")
 @click.option("--tls-key", metavar="FILE", type=Path, help="The certificate's private key.")
+@click.option("--public-url", metavar="URL", envvar="DRIFTLOG_PUBLIC_URL", help="The address that people use.")
 @with_settings
-def serve(settings: Settings, listen: str | None, tls_cert: Path | None, tls_key: Path | None) -> None:
+def serve(
+    settings: Settings, listen: str | None, tls_cert: Path | None, tls_key: Path | None, public_url: str | None
+) -> None:
     """Run the daemon.
 
     The admin token comes from DRIFTLOG_ADMIN_TOKEN, and the encryption key from DRIFTLOG_KEY. With SQLite, either
@@ -53,6 +57,9 @@ def serve(settings: Settings, listen: str | None, tls_cert: Path | None, tls_key
     """
     log_as_json(settings.log_level)
     files = {name: str(path.absolute()) for name, path in (("cert", tls_cert), ("key", tls_key)) if path}
+    proxy = os.environ.get("DRIFTLOG_EGRESS_PROXY", "").strip() or settings.egress.proxy
+    public_url = (public_url or "").strip() or settings.public_url
+    settings = replace(settings, public_url=public_url, egress=replace(settings.egress, proxy=proxy))
     daemon.run(replace(settings, listen=listen or settings.listen, tls=replace(settings.tls, **files)), _announce)
 
 

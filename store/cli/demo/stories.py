@@ -52,7 +52,7 @@ def heading(text: str) -> None:
 def live(client: Client, folder: Path, binary: str, env: Mapping[str, str]) -> Iterator[str]:
     folder.mkdir()
     (folder / "backend.tf").write_text(_BACKEND.format(address=f"{client.url}/state/{STACK}"))
-    signed_in = {**env, **backend.credentials(client.token, env)}
+    signed_in = {**env, **backend.credentials(folder, client.token, env)}
     init = subprocess.run([binary, "init", "-input=false", "-no-color"], cwd=folder, env=signed_in, capture_output=True)
     if init.returncode != 0:
         raise SetupError(f"init failed, so try `driftlog demo --recorded`: {init.stderr.decode(errors='replace')}")

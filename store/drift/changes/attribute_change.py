@@ -93,7 +93,7 @@ class AttributeChange:
         if self.entry.change.action != "replace":
             return False
         steps = tuple(map(step_name, self.path))
-        forcing = self.entry.change.replace_paths
+        forcing = self.entry.change.forcing_paths
         return not self.path or any(path[: len(steps)] == steps[: len(path)] for path in forcing)
 
     @cached_property
@@ -228,7 +228,7 @@ class AttributeChange:
         """Return the planned value, assuming that the unknowns inside it stay as they are now."""
         wanted, depth = _filled(self.after, self.before), len(self.path)
         forcing = [
-            it[depth:] for it in self.entry.change.replace_paths if it[:depth] == tuple(map(step_name, self.path))
+            it[depth:] for it in self.entry.change.forcing_paths if it[:depth] == tuple(map(step_name, self.path))
         ]
         # A replacement is planned from nothing, so only the members that force it say what is wanted.
         return _only_at(wanted, self.before, forcing) if self.path and forcing and all(forcing) else wanted

@@ -79,7 +79,7 @@ def repetition_moved(change: AttributeChange) -> Conclusion | None:
 
 
 def forced_renewal(change: AttributeChange) -> Conclusion | None:
-    paths = [path for path in change.entry.change.replace_paths if path]
+    paths = [path for path in change.entry.change.forcing_paths if path]
     if change.entry.change.action != "replace" or not paths:
         return None
     if found := renewal(change):
@@ -165,7 +165,7 @@ def unexplained_attribute(change: AttributeChange) -> Conclusion:
 
 def renewal(change: AttributeChange) -> Conclusion | None:
     """Explain a replacement that the provider asks for with no difference behind it, as when a certificate is due."""
-    paths = [path for path in change.entry.change.replace_paths if path]
+    paths = [path for path in change.entry.change.forcing_paths if path]
     entries = (change.facts.first("renews", names_of(path)) for path in (*paths, ()))
     entry = next(filter(None, entries), None)
     looks_due = any(not _RENEWAL.isdisjoint(words(name)) for path in paths for name in names_of(path))

@@ -57,7 +57,7 @@ def _configured_changes(configuration: Configuration, address: str, change: Chan
     for difference in diff(change.old(), change.new()):
         name = str(difference.path[0]) if difference.path else ""
         origin, unknown = configuration.origin(address, (name,)), has_unknown(difference.after)
-        if change.action == "replace" and not any(path[:1] == (name,) for path in change.replace_paths):
+        if change.action == "replace" and not any(path[:1] == (name,) for path in change.forcing_paths):
             continue
         if (origin.written and not origin.constant) or not (unknown or name.endswith("_all")):
             names.add(name)

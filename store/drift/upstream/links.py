@@ -99,7 +99,7 @@ class Upstream:
             self._instances[without_keys(address)].append(address)
         self._relevant: dict[str, set[Path]] = defaultdict(set)
         for attribute in context.plan.relevant_attributes:
-            self._relevant[without_keys(attribute.resource)].add(attribute.attribute[:1])
+            self._relevant[without_keys(attribute.resource)].add(attribute.path[:1])
         self._pending: dict[str, ResourceChange] = {}
         for address, entry in context.changes.items():
             if entry.change.action != "no-op":

@@ -1,5 +1,6 @@
 """`init` that changes nothing: it moves no state, takes no lock, and gives a token to no backend but the daemon's."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,7 +10,7 @@ from store.pipeline.outcome import RunError
 from store.pipeline.reporter import Reporter
 from store.pipeline.run_errors import run_errors
 from store.pipeline.setup.provider_cache import ProviderCache
-from store.pipeline.tools import backend
+from store.pipeline.tools import backend, cloud
 from store.pipeline.tools.arguments import Arguments
 from store.pipeline.tools.process import Stop
 from store.pipeline.tools.tool import Tool, ToolError
@@ -17,12 +18,13 @@ from store.terraform.lock_file import LOCK_FILE
 
 # These would move a state, or make `init` do something else than prepare a plan.
 _REFUSED = ("migrate-state", "force-copy", "from-module", "backend", "lock", "input")
+_NO_WORKSPACE = re.compile(rb'selected\s+workspace\s+"default"\s+does\s+not\s+exist')
 
 
 class InitError(ToolError):
-    def __init__(self, message: str, errors: list[RunError]) -> None:
+    def __init__(self, message: str, errors: list[RunError], said: bytes = b"") -> None:
         super().__init__(message)
-        self.errors = errors
+        self.errors, self.said = errors, said
         # The stack that the folder's backend names, where that is the daemon.
         self.stack: str | None = None
 
@@ -49,14 +51,14 @@ class Setup:
 
     def host_of(self, folder: Path, env: Mapping[str, str]) -> str | None:
         """Return the address by which the daemon is the folder's backend, if it is."""
-        return next((url for url in self.urls if backend.stack_in(url, folder, env)), None)
+        return next((url for url in self.urls if backend.is_hosted(url, folder, env)), None)
 
     def hosted_stack(self, folder: Path, env: Mapping[str, str]) -> str | None:
         host = self.host_of(folder, env)
         return backend.stack_in(host, folder, env) if host else None
 
     def credentials(self, folder: Path, env: Mapping[str, str]) -> dict[str, str]:
-        return backend.credentials(self.token, env, self.ca) if self.host_of(folder, env) else {}
+        return backend.credentials(folder, self.token, env, self.ca) if self.host_of(folder, env) else {}
 
 
 @dataclass(frozen=True)
@@ -81,33 +83,54 @@ def check_init_argument(word: str) -> tuple[str, str]:
 
 def run_init(setup: Setup, binary: str, folder: Path, env: Mapping[str, str], words: Sequence[str]) -> None:
     """Only `init` can say which backend a folder has. So the first try has no token, and may fail for the lack."""
-    was_hosted = setup.host_of(folder, env)
-    try:
+    selection = backend.data_folder(folder, env) / "environment"
+    had_selection, signed_in, chooses = selection.exists(), setup.credentials(folder, env), False
+    while True:
         try:
-            _try_init(setup, binary, folder, env, words)
-        except InitError:
-            if was_hosted or not setup.host_of(folder, env):
-                raise
-            _try_init(setup, binary, folder, env, words)
-    except InitError as error:
-        error.stack = setup.hosted_stack(folder, env)
-        raise
+            _try_init(setup, binary, folder, {**env, **signed_in}, words, chooses=chooses)
+            break
+        except InitError as error:
+            if not signed_in and (signed_in := _credentials_after(error, setup, folder, env)):
+                continue
+            if not chooses and (chooses := bool(_NO_WORKSPACE.search(error.said))):
+                continue
+            error.stack = setup.hosted_stack(folder, env)
+            raise
+    block = backend.cloud_block(folder, env)
+    if block and not block.name and not had_selection:
+        selection.unlink(missing_ok=True)  # The choice was only there to get `init` through.
 
 
-def _try_init(setup: Setup, binary: str, folder: Path, env: Mapping[str, str], given: Sequence[str]) -> None:
+def _credentials_after(error: InitError, setup: Setup, folder: Path, env: Mapping[str, str]) -> dict[str, str]:
+    """A `cloud` block is not recorded until its host has taken a token, but the error names the host."""
+    host = cloud.host_wanting_login(error.said)
+    if host and any(cloud.is_host(host, url) for url in setup.urls):
+        return cloud.credentials(host, setup.token, env, setup.ca)
+    return setup.credentials(folder, env)
+
+
+def _try_init(
+    setup: Setup, binary: str, folder: Path, env: Mapping[str, str], given: Sequence[str], *, chooses: bool
+) -> None:
+    """With `chooses`, it picks the first of the workspaces that the tool offers."""
     env = {name: value for name, value in env.items() if not name.startswith("TF_CLI_ARGS")}
-    words = ["init", "-input=false", "-no-color", "-lock=false", *([] if setup.keeps_backend else ["-reconfigure"])]
+    words = ["init", f"-input={str(chooses).lower()}", "-no-color", "-lock=false"]
+    if not setup.keeps_backend:
+        # A `cloud` block refuses `-reconfigure`, which only means to forget this record.
+        (backend.data_folder(folder, env) / backend.BACKEND_RECORD).unlink(missing_ok=True)
     if not setup.is_private and (folder / LOCK_FILE).exists():
         words.append("-lockfile=readonly")
     with setup.cache.installing(folder, env, may_edit_lock_file=setup.is_private) as sharing:
-        env |= sharing | setup.credentials(folder, env)
+        env |= sharing
         tool = Tool(
             binary, folder, Arguments.parse("init", setup.variables, {}), env, Reporter(), setup.stop, setup.deadline
         )
-        finished = tool.show([*words, *tool.early_variables(), *given], as_messages=False)
+        finished = tool.show([*words, *tool.early_variables(), *given], as_messages=False, answer=b"1\n" * chooses)
         if finished.code:
             errors = run_errors(tool, finished)
             said = (
                 [] if errors else [RunError(summary=" ".join(finished.errors.decode(errors="replace").split())[-500:])]
             )
-            raise InitError(tool.failure("init", finished), errors or [it for it in said if it.summary])
+            raise InitError(
+                tool.failure("init", finished), errors or [it for it in said if it.summary], finished.errors
+            )

@@ -3,30 +3,12 @@
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
 from store.errors import BadRequestError
+from store.pipeline.tools.flags import FLAGS, TARGETS, VARIABLES, Step
 
-_VARIABLES = {"var", "var-file"}
-_TARGETS = {"target", "target-file", "exclude", "exclude-file"}
-_EVERY_STEP = {"lock", "lock-timeout", "parallelism", "state", "deprecation"}
-_NOT_FOR_PLAN = {"chdir", "out", "auto-approve", "backup"}
-_DISPLAY = {
-    "input",
-    "json",
-    "no-color",
-    "concise",
-    "show-sensitive",
-    "compact-warnings",
-    "consolidate-warnings",
-    "consolidate-errors",
-}
-_TAKES_VALUE = (
-    _VARIABLES
-    | _TARGETS
-    | {"chdir", "out", "backup", "replace", "generate-config-out", "invoke"}
-    | {"lock-timeout", "parallelism", "state", "state-out", "deprecation"}
-)
 _TRUE = {"1", "t", "T", "true", "TRUE", "True"}
 _FALSE = {"0", "f", "F", "false", "FALSE", "False"}
 
@@ -46,19 +28,23 @@ class Arguments:
     saved_plan: str | None = None
 
     @classmethod
-    def parse(cls, command: str, words: Sequence[str], env: Mapping[str, str]) -> Self:
+    def parse(cls, command: str, words: Sequence[str], env: Mapping[str, str], folder: Path = Path()) -> Self:
         """Read `words` as `terraform COMMAND` would, after those of TF_CLI_ARGS and TF_CLI_ARGS_COMMAND."""
-        flags, files = [], []
+        flags: list[Flag] = []
+        files = []
         remaining = iter([*_split(env, f"TF_CLI_ARGS_{command}"), *_split(env, "TF_CLI_ARGS"), *words])
         for word in remaining:
-            if not word.startswith("-"):
+            if word.startswith("-"):
+                name, equals, attached = word.lstrip("-").partition("=")
+                takes_value = name in FLAGS and FLAGS[name].takes_value
+                value = attached if equals else next(remaining, None) if takes_value else None
+                if takes_value and value is None:
+                    raise BadRequestError(f"-{name} needs a value.")
+                flags.append(Flag(name, value))
+            elif cls(tuple(flags))._is_value_of_new_flag(word, command, folder):
+                flags[-1] = Flag(flags[-1].name, word)
+            else:
                 files.append(word)
-                continue
-            name, equals, attached = word.lstrip("-").partition("=")
-            value = attached if equals else next(remaining, None) if name in _TAKES_VALUE else None
-            if name in _TAKES_VALUE and value is None:
-                raise BadRequestError(f"-{name} needs a value.")
-            flags.append(Flag(name, value))
         if len(files) > (1 if command == "apply" else 0):
             raise BadRequestError(f"Unexpected argument {files[-1]!r}. To run in another folder, use -chdir=FOLDER.")
         arguments = cls(tuple(flags), files[0] if files else None)
@@ -91,39 +77,39 @@ class Arguments:
 
     @property
     def targeted(self) -> bool:
-        return any(flag.name in _TARGETS | {"invoke"} for flag in self.flags)
+        return any(flag.name in TARGETS for flag in self.flags)
+
+    @property
+    def refreshes(self) -> bool:
+        """`-minimal-refresh` skips the resources whose source is unchanged, which are the ones that drift."""
+        return self.is_on("refresh", default=True) and not self.is_on("minimal-refresh")
 
     @property
     def is_ordinary(self) -> bool:
         """Tell whether the plan refreshes and covers the whole stack, and asks for no work of its own."""
-        is_whole = not self.targeted and self.is_on("refresh", default=True)
-        return is_whole and self.mode == "normal" and not self.values("replace")
+        is_whole = not self.targeted and self.refreshes
+        return is_whole and self.mode == "normal" and not self.values("replace") and not self.unknown
+
+    @property
+    def unknown(self) -> list[Flag]:
+        """These may be of a newer release of the tool."""
+        return [flag for flag in self.flags if flag.name not in FLAGS]
 
     def variables(self) -> list[str]:
-        return self._only(_VARIABLES)
+        return [str(flag) for flag in self.flags if flag.name in VARIABLES]
 
-    def for_plan(self) -> list[str]:
-        return [str(flag) for flag in self.flags if flag.name not in _NOT_FOR_PLAN]
+    def for_step(self, step: Step) -> list[str]:
+        return [str(flag) for flag in self.flags if flag.name in FLAGS and step in FLAGS[flag.name].steps]
 
-    def for_apply(self) -> list[str]:
-        return self._only(_EVERY_STEP | {"backup"})
-
-    def for_replan(self) -> list[str]:
-        """Drops targets and `-refresh=false`, which would hide work, and `-replace`, which would invent it."""
-        return self._only(_EVERY_STEP | _VARIABLES)
-
-    def _only(self, names: set[str]) -> list[str]:
-        return [str(flag) for flag in self.flags if flag.name in names]
+    def _is_value_of_new_flag(self, word: str, command: str, folder: Path) -> bool:
+        if not self.flags or self.flags[-1].name in FLAGS or self.flags[-1].value is not None:
+            return False
+        return command != "apply" or not (folder / (self.value("chdir") or ".") / word).is_file()
 
     def _refuse_conflicts(self) -> None:
-        if self.value("state-out"):
-            raise BadRequestError("-state-out is not supported: the replan must read the state that the apply wrote.")
-        if not self.saved_plan:
-            return
         # These never reach the tool, so nothing else would say that they were ignored.
-        allowed = _EVERY_STEP | _VARIABLES | (_NOT_FOR_PLAN - {"out"}) | _DISPLAY
-        for flag in self.flags:
-            if flag.name not in allowed:
+        for flag in self.flags if self.saved_plan else ():
+            if flag.name in FLAGS and FLAGS[flag.name].shapes_plan:
                 raise BadRequestError(f"-{flag.name} cannot be used with a saved plan.")
 
 

@@ -8,6 +8,8 @@ from typing import Any
 import httpx
 import msgspec
 
+from store.pipeline.tools import cloud
+from store.pipeline.tools.cloud import CloudBlock
 from store.pipeline.uploads.client import LOOPBACK
 
 # A write that fails mid-apply stops the apply. Eight retries wait two minutes, which outlasts a restart.
@@ -49,6 +51,16 @@ def http_backend(folder: Path, env: Mapping[str, str]) -> _Backend | None:
     return backend if backend and backend.type == "http" else None
 
 
+def cloud_block(folder: Path, env: Mapping[str, str]) -> CloudBlock | None:
+    backend = recorded_backend(folder, env)
+    return CloudBlock.of(backend.type, backend.config, env) if backend and backend.type in cloud.KINDS else None
+
+
+def is_local(folder: Path, env: Mapping[str, str]) -> bool:
+    backend = recorded_backend(folder, env)
+    return backend is None or backend.type == "local"
+
+
 def local_state(folder: Path, env: Mapping[str, str]) -> bytes | None:
     """Returns a local state that the tool would print just as it is stored, which spares starting the tool."""
     backend, name = recorded_backend(folder, env), workspace(folder, env)
@@ -76,8 +88,22 @@ def _workspace_folder(folder: Path, backend: _Backend) -> Path:
     return folder / str(backend.config.get("workspace_dir") or "terraform.tfstate.d")
 
 
+def is_hosted(daemon_url: str, folder: Path, env: Mapping[str, str]) -> bool:
+    """A `cloud` block may name the daemon while no workspace is selected yet."""
+    block = cloud_block(folder, env)
+    return cloud.is_host(block.hostname, daemon_url) if block else stack_in(daemon_url, folder, env) is not None
+
+
+def stack_in_block(folder: Path, env: Mapping[str, str]) -> str | None:
+    """Returns ORGANIZATION/WORKSPACE, whatever host the block names."""
+    block = cloud_block(folder, env)
+    return block.stack(workspace(folder, env)) if block else None
+
+
 def stack_in(daemon_url: str, folder: Path, env: Mapping[str, str]) -> str | None:
     """Returns the stack's name if this daemon is the folder's backend, locks included."""
+    if block := cloud_block(folder, env):
+        return stack_in_block(folder, env) if cloud.is_host(block.hostname, daemon_url) else None
     backend = http_backend(folder, env)
     if backend is None:
         return None
@@ -98,8 +124,14 @@ def workspace(folder: Path, env: Mapping[str, str]) -> str | None:
     return None if name in ("", "default") else name
 
 
-def credentials(token: str | None, env: Mapping[str, str], ca: str | None = None) -> dict[str, str]:
+def credentials(folder: Path, token: str | None, env: Mapping[str, str], ca: str | None = None) -> dict[str, str]:
     """Returns the variables that let the tool reach the daemon. Settings in the backend block win over them."""
+    if block := cloud_block(folder, env):
+        return cloud.credentials(block.hostname, token, env, ca)
+    backend = http_backend(folder, env)
+    # OpenTofu refuses a username beside such a header.
+    if backend and any(name.lower() == "authorization" for name in backend.config.get("headers") or ()):
+        token = None
     trust = {_CA: ca} if ca and len(ca) <= _MAX_CA_CHARACTERS and not env.get(_CA) else {}
     if not token or env.get("TF_HTTP_PASSWORD"):
         return trust

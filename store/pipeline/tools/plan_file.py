@@ -12,6 +12,7 @@ from msgspec import Raw, Struct
 
 from store.errors import UnreadableError
 from store.pipeline.tools.tool import BUILTIN_PROVIDER, StateSerial, Tool, ToolError
+from store.pipeline.tools.variables import ephemeral_variables
 from store.terraform.lock_file import LOCK_FILE, locked_providers
 from store.terraform.protobuf import Message
 from store.terraform.quiet_plan import quiet_plan_json
@@ -67,6 +68,14 @@ class _Outline(Struct):
     abridged: bool = False
 
 
+class UnreadablePlanError(ToolError):
+    """The tool made this plan and can apply it, but driftlog cannot read it. `file` has no JSON to rely on."""
+
+    def __init__(self, file: "PlanFile", reason: object) -> None:
+        super().__init__(f"driftlog cannot read the plan. {str(reason).rstrip('.')}.")
+        self.file = file
+
+
 @dataclass(frozen=True)
 class PlanFile:
     path: Path
@@ -74,22 +83,30 @@ class PlanFile:
     json: bytes
     outline: _Outline
     members: dict[str, bytes]  # Empty for an encrypted plan, which is no zip.
+    ephemeral: set[str]
 
     @classmethod
     def read(cls, path: Path, tool: Tool, *, may_abridge: bool = False) -> Self:
         content = path.read_bytes()
-        members = _unzip(content)
-        document = (quiet_plan_json(members) if may_abridge else None) or tool.plan_json(path)
+        members = unzip(content)
+        digest, ephemeral = hashlib.sha256(content).hexdigest(), ephemeral_variables(members, tool.folder)
         try:
+            document = (quiet_plan_json(members) if may_abridge else None) or tool.plan_json(path)
             outline = msgspec.json.decode(document, type=_Outline)
-        except msgspec.DecodeError as error:
-            raise ToolError(f"The JSON of the plan cannot be read: {error}.") from error
-        return cls(path, hashlib.sha256(content).hexdigest(), document, outline, members)
+        except (ToolError, msgspec.DecodeError) as error:
+            if tool.is_stopped:
+                raise
+            raise UnreadablePlanError(cls(path, digest, b"{}", _Outline(), members, ephemeral), error) from error
+        ephemeral |= outline.configuration.root_module.variables.keys() - outline.variables.keys()
+        return cls(path, digest, document, outline, members, ephemeral)
 
     @property
     def state_version(self) -> StateSerial | None:
         """Returns the state version that the plan read, if the file tells."""
-        return msgspec.json.decode(self.members["tfstate"], type=StateSerial) if "tfstate" in self.members else None
+        try:
+            return msgspec.json.decode(self.members["tfstate"], type=StateSerial)
+        except (KeyError, msgspec.DecodeError):
+            return None
 
     def provider_versions(self, tool: Tool) -> dict[str, str]:
         """Returns the versions of the providers that the plan uses. The file holds its own lock file."""
@@ -110,13 +127,9 @@ class PlanFile:
 
     @property
     def variable_file(self) -> bytes:
-        """Returns the plan's variables as a `.tfvars.json` file."""
-        values = {name: variable.value for name, variable in self.outline.variables.items()}
-        return msgspec.json.encode(values)
-
-    @property
-    def has_ephemeral_variables(self) -> bool:
-        return bool(self.outline.configuration.root_module.variables.keys() - self.outline.variables.keys())
+        """Returns the plan's variables as a `.tfvars.json` file, but for the ephemeral ones, which it lacks."""
+        variables = self.outline.variables.items()
+        return msgspec.json.encode({name: it.value for name, it in variables if name not in self.ephemeral})
 
     def sources(self, module_key: str) -> dict[str, bytes]:
         """Returns the files of a module as they were when the plan was made."""
@@ -139,7 +152,7 @@ class PlanFile:
         return "refresh-only" if self.outline.resource_drift and not changes else "normal"
 
 
-def _unzip(content: bytes) -> dict[str, bytes]:
+def unzip(content: bytes) -> dict[str, bytes]:
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             return {name: archive.read(name) for name in archive.namelist() if name != "tfstate-prev"}

@@ -63,11 +63,13 @@ def run(
     *,
     deadline: float | None = None,
     interactive: bool = False,
+    answer: bytes = b"",
     on_output: Sink | None = None,
     on_errors: Sink | None = None,
 ) -> Finished:
-    """`deadline` is a time of `time.monotonic`."""
-    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
+    """`deadline` is a time of `time.monotonic`. `answer` is all the input of a child that is not interactive."""
+    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors, tempfile.TemporaryFile() as given:
+        os.pwrite(given.fileno(), answer, 0)
         tails = _Tail(output, on_output), _Tail(errors, on_errors)
         earlier_requests = stop.requests
         try:
@@ -76,7 +78,7 @@ def run(
                 command,
                 cwd=folder,
                 env=env,
-                stdin=None if interactive else subprocess.DEVNULL,
+                stdin=None if interactive else given,
                 stdout=output,
                 stderr=errors,
                 start_new_session=True,

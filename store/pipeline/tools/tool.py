@@ -14,13 +14,15 @@ from store.errors import DriftlogError, SetupError
 from store.pipeline.reporter import Reporter
 from store.pipeline.tools import backend, process
 from store.pipeline.tools.arguments import Arguments
+from store.pipeline.tools.flags import Step
 from store.pipeline.tools.process import Finished, Stop
+from store.pipeline.tools.variables import has_constant_variables
 
 BUILTIN_PROVIDER = "terraform.io/builtin/terraform"
 _OLDEST = (0, 15, 3)
 _ERROR_TAIL = 1000  # Characters of the tool's own words in an error.
 _REFUSED_TOKEN = re.compile(rb"remote state endpoint (requires|invalid)")
-LOCK_IS_HELD = re.compile(rb"HTTP\s+remote\s+state\s+already\s+locked")
+LOCK_IS_HELD = re.compile(rb"(HTTP\s+remote\s+state|workspace)\s+already\s+locked")
 _DECORATION = re.compile(r"\x1b\[[0-9;]*m|[╷│╵]")
 
 
@@ -84,13 +86,25 @@ class Tool:
     reporter: Reporter
     stop: Stop
     deadline: float | None = None
+    # A file with the variables of the saved plan that is being applied.
+    saved_variables: Path | None = None
+
+    @property
+    def is_stopped(self) -> bool:
+        return bool(self.stop.requests) or (self.deadline is not None and time.monotonic() > self.deadline)
 
     @property
     def folder(self) -> Path:
         return self.start_folder / (self.arguments.value("chdir") or ".")
 
     def show(
-        self, words: Sequence[str], *, as_messages: bool, interactive: bool = False, env: Mapping[str, str] = {}
+        self,
+        words: Sequence[str],
+        *,
+        as_messages: bool,
+        interactive: bool = False,
+        env: Mapping[str, str] = {},
+        answer: bytes = b"",
     ) -> Finished:
         """Run a plan or an apply in view. `env` holds defaults, which the user's environment overrides."""
         if self.stop.requests:
@@ -102,9 +116,32 @@ class Tool:
             self.stop,
             deadline=self.deadline,
             interactive=interactive,
+            answer=answer,
             on_output=process.by_line(self.reporter.message) if as_messages else self.reporter.output,
             on_errors=self.reporter.error_output,
         )
+
+    def words_for(self, step: Step) -> list[str]:
+        """Return a step's flags. One that driftlog does not know goes where the tool's own help lists it."""
+        return [
+            *self.arguments.for_step(step),
+            *(str(it) for it in self.arguments.unknown if self._takes(step, it.name)),
+        ]
+
+    def _takes(self, step: Step, flag: str) -> bool:
+        if step == "replan":
+            return False
+        listing = {command for command, flags in self._listed_flags.items() if flag in flags}
+        first = "apply" if self.arguments.saved_plan else "plan"
+        # The tool says best what is wrong with a flag that it does not list.
+        return step in listing if listing - ({"plan"} if first == "apply" else set()) else step == first
+
+    @cached_property
+    def _listed_flags(self) -> dict[str, set[str]]:
+        return {command: self.listed_flags(command) for command in ("plan", "apply")}
+
+    def listed_flags(self, command: str) -> set[str]:
+        return set(re.findall(r"^ {1,4}-([a-z][a-z0-9-]*)", self._ask(command, "-help").decode(errors="replace"), re.M))
 
     def plan_json(self, plan_file: Path) -> bytes:
         return _json_in(self._ask("show", "-json", *self.early_variables(), str(plan_file)))
@@ -115,7 +152,7 @@ class Tool:
     def state(self) -> State | None:
         """Returns the stored state, or None if there is none yet."""
         body: bytes | None
-        if name := self.arguments.value("state"):
+        if (name := self.arguments.value("state")) and backend.is_local(self.folder, self.env):
             body = (self.folder / name).read_bytes() if (self.folder / name).is_file() else b""
         elif (body := backend.local_state(self.folder, self.env)) is None:
             body = _json_in(self._ask("state", "pull", *self.early_variables()))
@@ -128,7 +165,9 @@ class Tool:
     def workspaces(self) -> list[str]:
         if (listed := backend.known_workspaces(self.folder, self.env)) is not None:
             return listed
-        lines = self._ask("workspace", "list", *self.early_variables()).decode(errors="replace").splitlines()
+        variables = self.early_variables()
+        variables = variables if variables and self.is_opentofu(since=(1, 8)) else []
+        lines = self._ask("workspace", "list", *variables).decode(errors="replace").splitlines()
         return [line[2:].strip() for line in lines if line.startswith(("* ", "  ")) and line[2:].strip()]
 
     @cached_property
@@ -172,9 +211,20 @@ class Tool:
         return self._ask("version").decode(errors="replace")
 
     def early_variables(self) -> list[str]:
-        """OpenTofu can need variables for its backend, module sources and encryption, whatever the command."""
-        variables = self.arguments.variables()
-        return variables if variables and self.is_opentofu(since=(1, 8)) else []
+        """Any command may need variables: for a module's source, and in OpenTofu for a backend or for encryption."""
+        variables = [
+            *([f"-var-file={self.saved_variables}"] if self.saved_variables else []),
+            *self.arguments.variables(),
+        ]
+        return variables if variables and (self._has_constants or self.is_opentofu(since=(1, 8))) else []
+
+    @cached_property
+    def _has_constants(self) -> bool:
+        """`const` is also a name that an older release lets a local value have."""
+        if not has_constant_variables(self.folder):
+            return False
+        found = re.search(r"^Terraform v(\d+)\.(\d+)", self._about, re.MULTILINE)
+        return found is not None and (int(found[1]), int(found[2])) >= (1, 15)
 
     def _command(self, words: Sequence[str]) -> list[str]:
         if self.deadline is not None and time.monotonic() > self.deadline:

@@ -23,7 +23,7 @@ from store.contract.findings import Finding, Suppressed
 from store.contract.fixes import FixReceipt, FixReport
 from store.contract.stacks import Run, Stack
 from store.contract.tokens import ExchangedToken
-from store.errors import DriftlogError, SetupError, ThrottledError, UnavailableError
+from store.errors import DriftlogError, SetupError, ThrottledError, UnauthenticatedError, UnavailableError
 from store.pipeline.uploads import credentials
 from store.pipeline.uploads.credentials import Identity, in_github_actions, is_jwt
 from store.pipeline.uploads.trust import Trust, read_certificates
@@ -58,6 +58,7 @@ class Client:
         self.url = url.rstrip("/")
         self.trust = trust or Trust()
         self._token, self._identity = token, identity
+        self._given = token
         self._exchange_at = 0 if identity or is_jwt(token or "") else math.inf
         if token and not (token.isascii() and token.isprintable()):
             raise SetupError("The token holds a character that no token has. Check DRIFTLOG_TOKEN.")
@@ -89,11 +90,16 @@ class Client:
     def _exchange_if_due(self) -> None:
         if time.time() < self._exchange_at:
             return
-        headers = {"Authorization": f"Bearer {self._identity() if self._identity else self._token}"}
-        reply = self._answer(self._http.build_request("POST", "/v1/tokens/exchange", headers=headers), repeatable=True)
-        given = convert(self._document(reply), ExchangedToken)
-        self._token = given.token
-        self._exchange_at = time.time() + given.expires_in / 2 if self._identity else math.inf
+        headers = {"Authorization": f"Bearer {self._identity() if self._identity else self._given}"}
+        request = self._http.build_request("POST", "/v1/tokens/exchange", headers=headers)
+        try:
+            given = convert(self._document(self._answer(request, repeatable=True)), ExchangedToken)
+        except UnauthenticatedError:
+            if self._identity or self._token == self._given:
+                raise
+            self._exchange_at = math.inf  # The job's one OIDC token has expired, and what it got may still work.
+        else:
+            self._token, self._exchange_at = given.token, time.time() + given.expires_in / 2
 
     def __enter__(self) -> Self:
         return self

@@ -1,7 +1,9 @@
-"""Where a command finds its token: from a CI job's OIDC provider, or from a daemon on this machine."""
+"""Where a command finds its token: from a CI job's OIDC provider, a daemon on this machine, or `terraform login`."""
 
 import os
+import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -49,7 +51,30 @@ def find(url: str, env: Mapping[str, str] = os.environ) -> str | None:
         token_file = Path(os.fsdecode(_pointer(url, env).read_bytes()))
         return decode_text(token_file.read_bytes()).strip() or None
     except (OSError, ValueError):
-        return None
+        scheme, _, rest = url.partition("://")
+        return cli_credentials(rest.partition("/")[0].removesuffix(":443"), env) if scheme == "https" else None
+
+
+def token_variable(hostname: str) -> str:
+    return f"TF_TOKEN_{hostname.replace('-', '__').replace('.', '_')}"
+
+
+def cli_credentials(hostname: str, env: Mapping[str, str]) -> str | None:
+    """Return the token that the tool has for a host, from its variable or its own files."""
+    for name, token in env.items():
+        if name.startswith("TF_TOKEN_") and token_variable(name[9:]).lower() == token_variable(hostname).lower():
+            return token
+    home = Path(env.get("HOME") or Path.home())
+    settings = env.get("TF_CLI_CONFIG_FILE")
+    folders = [home / ".terraform.d", Path(env.get("XDG_CONFIG_HOME") or home / ".config") / "opentofu"]
+    usual = [*(it / "credentials.tfrc.json" for it in folders), home / ".terraformrc", home / ".tofurc"]
+    # This reads both `credentials "HOST" { token = "..." }` and its JSON form.
+    block = re.compile(rf'"{re.escape(hostname)}"\s*:?\s*\{{\s*"?token"?\s*[=:]\s*"([^"]+)"', re.IGNORECASE)
+    for file in [Path(settings)] if settings else usual:
+        with suppress(OSError, ValueError):
+            if found := block.search(decode_text(file.read_bytes())):
+                return found[1]
+    return None
 
 
 def _pointer(url: str, env: Mapping[str, str]) -> Path:

@@ -102,6 +102,11 @@ class Recorder:
         )
         return RecordedPlan(file, intent, state, self._uploads.add(upload))
 
+    def try_token(self, file: PlanFile) -> None:
+        """Send what little is known of a plan that cannot be read, so that a token that may not record is refused."""
+        self._add_source(file)
+        self._uploads.deliver(keep=False)
+
     def known_run(self, file: PlanFile) -> Run | None:
         """Returns the record of a saved plan, if the daemon has one."""
         with contextlib.suppress(*AWAY, ForbiddenError):

@@ -15,14 +15,17 @@ import zstandard
 
 from store import private_files
 from store.errors import (
+    BadRequestError,
     ConflictError,
     DriftlogError,
     ForbiddenError,
     SetupError,
     StalledError,
     ThrottledError,
+    TooLargeError,
     UnauthenticatedError,
     UnavailableError,
+    UnreadableError,
 )
 from store.pipeline.reporter import Reporter
 from store.pipeline.uploads.client import Client, convert
@@ -31,6 +34,9 @@ T = TypeVar("T")
 
 AWAY = (UnavailableError, ThrottledError, StalledError)
 _NOT_THE_RECORDS_FAULT = (*AWAY, UnauthenticatedError, ForbiddenError, SetupError)
+UNREADABLE = (BadRequestError, TooLargeError, UnreadableError)
+_APPLIES = "/v1/applies"
+_DETAILS = {"/v1/schemas": "the providers' schemas", "/v1/sources": "the source", "/v1/states": "the state"}
 MAX_SPOOLED_RUNS = 200  # For one stack. Past it only applies are kept: a plan can be made again.
 
 
@@ -46,19 +52,34 @@ class _Batch(msgspec.Struct):
     waiting: list[QueuedUpload] = []
     ids: dict[str, str] = {}
 
-    def deliver(self, client: Client) -> Iterator[tuple[str, dict[str, Any]]]:
+    def deliver(self, client: Client, reporter: Reporter) -> Iterator[tuple[str, dict[str, Any]]]:
+        """A file that the daemon cannot read costs its own detail, unless it is the plan."""
         while self.waiting:
             upload = self.waiting[0]
-            query = upload.query | {name: self.ids[key] for name, key in upload.links.items()}
+            query = upload.query | {name: self.ids.get(key) for name, key in upload.links.items()}
             try:
                 reply = client.upload(upload.path, query, upload.body, upload.key)
             except ConflictError:
                 if upload.path != "/v1/states":
                     raise
                 reply = {}  # The daemon holds the state: it may be the backend, under another host name.
+            except UNREADABLE as error:
+                self._go_without(upload, error, reporter)
+                continue
             self.ids[upload.key] = str(reply.get("id"))
             del self.waiting[0]
             yield upload.key, reply
+
+    def _go_without(self, upload: QueuedUpload, error: DriftlogError, reporter: Reporter) -> None:
+        if upload.path == _APPLIES and upload.body:
+            status = {"status": upload.query.get("status") or "succeeded"}
+            self.waiting[0] = msgspec.structs.replace(upload, query=upload.query | status, body=b"")
+        elif upload.path in _DETAILS:
+            del self.waiting[0]
+        else:
+            raise error
+        lost = _DETAILS.get(upload.path, "the apply's output")
+        reporter.warn(f"The record goes without {lost}: {str(error).rstrip('.')}.")
 
 
 def folder_of(url: str, env: Mapping[str, str]) -> Path:
@@ -75,7 +96,7 @@ def send_waiting(client: Client, files: list[Path], reporter: Reporter) -> int:
     sent = 0
     for file in files:
         try:
-            list(msgspec.msgpack.decode(zstandard.decompress(file.read_bytes()), type=_Batch).deliver(client))
+            list(msgspec.msgpack.decode(zstandard.decompress(file.read_bytes()), type=_Batch).deliver(client, reporter))
         except FileNotFoundError:
             continue  # Another process sent it.
         except _NOT_THE_RECORDS_FAULT:
@@ -116,6 +137,12 @@ class UploadQueue:
         keys = [upload.key for upload in self._batch.waiting]
         return self._batch.waiting.pop(keys.index(key))
 
+    def is_next(self, key: str) -> bool:
+        return any(upload.key == key for upload in self._batch.waiting[:1])
+
+    def discard(self) -> None:
+        self._batch.waiting.clear()
+
     def adopt(self, known_id: str) -> str:
         """Returns a key that links to something that the daemon already has."""
         self._batch.ids[known_id] = known_id
@@ -131,7 +158,7 @@ class UploadQueue:
         """Send what waits. If the daemon is away, note it in `outage`, and with `keep` spool what is left."""
         try:
             self.catch_up()
-            for key, reply in self._batch.deliver(self._client):
+            for key, reply in self._batch.deliver(self._client, self._reporter):
                 self._replies[key] = reply
         except AWAY as error:
             self.outage = error
@@ -142,7 +169,7 @@ class UploadQueue:
             self._replace_file(None)
 
     def save(self) -> None:
-        has_apply = any(upload.path == "/v1/applies" for upload in self._batch.waiting)
+        has_apply = any(upload.path == _APPLIES for upload in self._batch.waiting)
         if not has_apply and len(waiting(self._folder, self._stack)) >= MAX_SPOOLED_RUNS:
             self._reporter.warn(f"The spool holds {MAX_SPOOLED_RUNS} runs of this stack, so this plan is not kept.")
             return

@@ -72,6 +72,11 @@ def _show_run(store: Store, redactors: Redactors, row: Any, events: dict[int, Lo
     )
     if row.observed:
         run = _with_fields(run, events[row.observed].data, _OBSERVED)
+        run = (
+            replace(run, inferred=True)
+            if events[row.observed].data_as(types.Observed).inferred and not row.recorded
+            else run
+        )
     if row.recorded and (record := plan_record(events[row.recorded])):
         warnings = [] if row.pruned else check_warnings(store, redactors, row.stack, record)
         run = replace(_with_fields(run, record, _PLAN), warnings=warnings)

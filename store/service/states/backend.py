@@ -2,23 +2,31 @@
 
 from collections.abc import Callable
 
-from store.errors import BadRequestError, ConflictError
+import sqlalchemy as sa
+from msgspec.structs import replace
+
+from store.errors import BadRequestError, ConflictError, PrunedError
 from store.events import locking, types
 from store.events.stack import StackSummary
 from store.log.database import upsert
 from store.log.tables import refusals
 from store.projections.renames import current_name
+from store.projections.tables import LIVE
 from store.service.access import Principal
 from store.service.clock import now_micros
 from store.service.states.lifecycle import wind_up
 from store.service.store import Append, Store, again_if_pruned
 from store.service.stored.states import NewVersion, new_version, state_file
-from store.terraform.state import split_state
+from store.service.tokens import is_exchanged
+from store.terraform.state import StateFile, split_state
 
 _BYTES_A_PIECE = 1000  # In memory, beside the file itself.
 
 
 def lock(store: Store, by: Principal, name: str, wanted: types.LockAcquired) -> None:
+    if is_exchanged(by) or wanted.operation == locking.UNNAMED:
+        wanted = replace(wanted, token_id=by.holder)
+
     def command(append: Append) -> None:
         for data in locking.acquire(append.fold.stack(name), wanted):
             append.append(name, data, by.name)
@@ -45,7 +53,39 @@ def read_state(store: Store, name: str) -> bytes | None:
     return state_file(store, stack.state.manifest) if stack.state and stack.backend else None
 
 
-def write_state(store: Store, by: Principal, name: str, body: bytes, lock_id: str | None) -> None:
+@again_if_pruned
+def read_version(store: Store, name: str, position: int) -> bytes:
+    store.refuse_former_name(name)
+    columns = LIVE.versions.c
+    with store.database.read() as connection:
+        wanted = columns.stack == name, columns.position == position, ~columns.pruned
+        manifest = connection.scalar(sa.select(columns.manifest).where(*wanted))
+    if manifest is None:
+        raise PrunedError(f"{name} has no state version at position {position}, or it was pruned")
+    return state_file(store, manifest)
+
+
+def position_of_serial(store: Store, name: str, serial: int) -> int:
+    """Return 0 if no version has that serial."""
+    columns = LIVE.versions.c
+    query = sa.select(columns.position).where(columns.stack == name, columns.serial == serial)
+    with store.database.read() as connection:
+        return int(connection.scalar(query.order_by(columns.position.desc()).limit(1)) or 0)
+
+
+def _moves_forward(stack: StackSummary, state: StateFile) -> None:
+    locking.check_serial(stack, state.serial, state.lineage)
+
+
+def write_state(
+    store: Store,
+    by: Principal,
+    name: str,
+    body: bytes,
+    lock_id: str | None,
+    admit: Callable[[StackSummary, StateFile], None] = _moves_forward,
+) -> None:
+    """`admit` refuses a new version that must not follow the current one."""
     state = split_state(body, store.splits.get(name))
     if state.cut_off:
         raise BadRequestError(f"a write was refused: the state is {'cut off' if body.strip() else 'empty'}")
@@ -55,7 +95,7 @@ def write_state(store: Store, by: Principal, name: str, body: bytes, lock_id: st
         # The first write here after copies is a version even if the bytes match: it moves the state in.
         version = new_version(store, seen, state, len(body), even_if_same=not seen.backend)
         if version:
-            locking.check_serial(seen, state.serial, state.lineage)
+            admit(seen, state)
             version.batch.prepare()
 
         def command(append: Append) -> NewVersion | None:
@@ -63,15 +103,13 @@ def write_state(store: Store, by: Principal, name: str, body: bytes, lock_id: st
             locking.check_holder(stack, lock_id, "a write")
             if version is None:
                 return None  # A retry of a write that was committed.
-            locking.check_serial(stack, state.serial, state.lineage)
+            admit(stack, state)
             _refuse_late_attempt(stack, state.serial, state.lineage)
             held = stack.lock.lock if stack.lock else None
-            by_hand = held is not None and held.operation not in (locking.APPLY, locking.REFRESH)
-            touched = version.touched() if by_hand else () if held else version.removed()
             written = types.StateWritten(
                 alerts=True,
                 **version.fields,
-                touched=touched if stack.state else (),
+                touched=_touched(version, held) if stack.state else (),
                 lock=lock_id,
                 operation=held.operation if held else None,
                 who=held.who if held else None,
@@ -87,6 +125,12 @@ def write_state(store: Store, by: Principal, name: str, body: bytes, lock_id: st
         store.manifests.remember(stored.manifest)
         store.files.put(stored.manifest.name.hex(), body, len(body))
         store.splits.put(name, state, len(body) + _BYTES_A_PIECE * len(state.pieces))
+
+
+def _touched(version: NewVersion, held: types.LockAcquired | None) -> tuple[str, ...]:
+    if held is None or held.operation == locking.UNNAMED:
+        return version.removed()
+    return () if held.operation in (locking.APPLY, locking.REFRESH) else version.touched()
 
 
 def _refuse_late_attempt(stack: StackSummary, serial: int | None, lineage: str | None) -> None:

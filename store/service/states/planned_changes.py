@@ -74,7 +74,7 @@ def planned_resource(entry: ResourceChange, schemas: Schemas, redactor: Redactor
     if before is None or after is None:
         # Of what is made or goes, only the values that someone can read are worth a line.
         differences = [it for it in differences if _is_set(it.after if before is None else it.before)]
-    forcing = {it.path for it in differences if _forces(it.path, entry.change.replace_paths)}
+    forcing = {it.path for it in differences if _forces(it.path, entry.change.forcing_paths)}
     differences.sort(key=lambda it: (it.path not in forcing, isinstance(bare(it.after), Unknown)))
     return PlannedResource(
         address=redactor.address(entry.address),

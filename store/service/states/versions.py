@@ -12,6 +12,7 @@ from store.contract.states import Version, VersionPage
 from store.errors import BadRequestError, ConflictError, NotFoundError, PrunedError
 from store.events import types
 from store.events.envelope import LogEvent, iso
+from store.events.locking import UNNAMED
 from store.log.columns import micros
 from store.log.reading import events_at
 from store.projections.tables import LIVE
@@ -73,11 +74,13 @@ def _show_version(stack: str, event: LogEvent, run: Run | None, *, pruned: bool)
 
 
 def _brought_by(data: types.Payload, run: Run | None) -> str:
+    if run and run.inferred is True:
+        return "write"
     if run:
         return "refresh" if run.mode == "refresh-only" else run.kind
     if isinstance(data, types.StateWritten):
         operation = (data.operation or "unlocked write").removeprefix("OperationType").lower()
-        return "import" if operation == "invalid" else operation
+        return {"invalid": "import", UNNAMED: "write"}.get(operation, operation)
     return _BROUGHT_BY.get(type(data), "copy")
 
 

@@ -10,7 +10,7 @@ from store.contract.watches import KnownState, Lease, LeaseOffer, LeaseReceipt, 
 from store.errors import NotFoundError
 from store.events import conditions, types
 from store.events.envelope import plan_record
-from store.events.locking import APPLY
+from store.events.locking import APPLY, UNNAMED
 from store.events.stack import StackSummary
 from store.log.columns import micros
 from store.log.tables import tokens, watches
@@ -148,7 +148,7 @@ def leased(connection: sa.Connection, stack: str, lease_id: str) -> tuple[Watch,
 
 
 def is_overtaken(stack: StackSummary, running: Running) -> bool:
-    is_applying = stack.lock is not None and stack.lock.lock.operation == APPLY
+    is_applying = stack.lock is not None and stack.lock.lock.operation in (APPLY, UNNAMED)
     return is_applying or (stack.last_apply is not None and stack.last_apply.order > running.position)
 
 

@@ -10,6 +10,7 @@ from typing import Any
 import httpx
 import msgspec
 
+from store.alerts.network import DIRECT, Router
 from store.errors import ThrottledError, UnauthenticatedError, UnavailableError
 from store.pipeline.uploads.client import LOOPBACK
 
@@ -26,7 +27,7 @@ MAX_DOCUMENT_BYTES = 2**20
 Key = dict[str, Any]
 
 
-class _Discovery(msgspec.Struct):
+class Discovery(msgspec.Struct):
     issuer: str
     jwks_uri: str
 
@@ -44,8 +45,8 @@ def is_protected(url: str) -> bool:
 
 
 class IssuerKeys:
-    def __init__(self, issuer: str, clock: Callable[[], float] = time.monotonic) -> None:
-        self._issuer, self._clock = issuer, clock
+    def __init__(self, issuer: str, clock: Callable[[], float] = time.monotonic, router: Router = DIRECT) -> None:
+        self._issuer, self._clock, self._router = issuer, clock, router
         self._keys: list[Key] = []
         self._fetched = self._tried = -math.inf
         self._fetching = asyncio.Lock()
@@ -83,20 +84,34 @@ class IssuerKeys:
             self._tried = self._clock()
 
     async def _fetch(self) -> list[Key]:
-        is_local = httpx.URL(self._issuer).host in LOOPBACK
-        async with httpx.AsyncClient(trust_env=not is_local, headers={"Accept-Encoding": "identity"}) as http:
-            body = await _read(http, f"{self._issuer.rstrip('/')}/.well-known/openid-configuration")
-            found = msgspec.json.decode(body, type=_Discovery)
-            if found.issuer != self._issuer:
-                raise ValueError(f"it calls itself {found.issuer!r}")
-            if not is_protected(found.jwks_uri) or not (is_local or found.jwks_uri.startswith("https://")):
-                raise ValueError("its jwks_uri is not an https URL")
-            return msgspec.json.decode(await _read(http, found.jwks_uri), type=_KeySet).keys
+        found = await discover(self._issuer, self._router)
+        return msgspec.json.decode(await _read(found.jwks_uri, self._router), type=_KeySet).keys
 
 
-async def _read(http: httpx.AsyncClient, url: str) -> bytes:
+async def discover(issuer: str, router: Router) -> Discovery:
+    body = await _read(f"{issuer.rstrip('/')}/.well-known/openid-configuration", router)
+    found = msgspec.json.decode(body, type=Discovery)
+    if found.issuer != issuer:
+        raise ValueError(f"it calls itself {found.issuer!r}")
+    is_local = httpx.URL(issuer).host in LOOPBACK
+    if not is_protected(found.jwks_uri) or not (is_local or found.jwks_uri.startswith("https://")):
+        raise ValueError("its jwks_uri is not an https URL")
+    return found
+
+
+async def way_to(url: str, router: Router) -> dict[str, Any]:
+    """Return the options of an HTTP client for this URL. With no egress proxy, the usual variables count."""
+    host = httpx.URL(url).host
+    if not router.has_proxy:
+        return {"trust_env": host not in LOOPBACK}
+    # A transport of our own keeps those variables out, and still reads SSL_CERT_FILE.
+    return {"transport": httpx.AsyncHTTPTransport(proxy=await router.proxy_for(host))}
+
+
+async def _read(url: str, router: Router) -> bytes:
     body = b""
-    async with http.stream("GET", url) as reply:
+    client = httpx.AsyncClient(headers={"Accept-Encoding": "identity"}, **await way_to(url, router))
+    async with client as http, http.stream("GET", url) as reply:
         if not reply.is_success:
             raise ValueError(f"{url} answered {reply.status_code}")
         async for chunk in reply.aiter_raw():

@@ -6,6 +6,7 @@ from typing import Any
 
 import jwt
 
+from store.alerts.network import DIRECT, Router
 from store.errors import BadRequestError, SetupError, UnauthenticatedError
 from store.service.access import Principal
 from store.service.oidc_rules import check_rule, principal_for, rule_warning
@@ -22,13 +23,13 @@ _MALFORMED = (jwt.PyJWTError, ValueError, TypeError, KeyError, OverflowError, Re
 
 
 class Issuers:
-    def __init__(self, entries: Sequence[Oidc]) -> None:
+    def __init__(self, entries: Sequence[Oidc], router: Router = DIRECT) -> None:
         self._issuers: dict[str, tuple[Oidc, IssuerKeys]] = {}
         for entry in entries:
             if entry.issuer in self._issuers:
                 raise SetupError(f"[[oidc]] names {entry.issuer} twice. Put all its rules under one entry")
             _check(entry)
-            self._issuers[entry.issuer] = entry, IssuerKeys(entry.issuer)
+            self._issuers[entry.issuer] = entry, IssuerKeys(entry.issuer, router=router)
 
     async def verify(self, token: str) -> Principal:
         header, issuer = _unverified(token)

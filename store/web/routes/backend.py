@@ -2,8 +2,8 @@
 
 import asyncio
 import re
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
 from datetime import datetime
 from functools import wraps
 from typing import Annotated
@@ -62,15 +62,21 @@ def _keeping_refusals(handler: Callable[[ApiRequest, str], Awaitable[web.StreamR
 
     @wraps(handler)
     async def keeping(call: ApiRequest, stack: str) -> web.StreamResponse:
-        try:
+        async with refusal_kept(call, stack):
             return await handler(call, stack)
-        except DriftlogError as refusal:
-            if refusal.status < UnavailableError.status and not isinstance(refusal, NotFoundError):
-                with suppress(UnavailableError):
-                    await asyncio.to_thread(backend.note_refusal, call.store, stack, str(refusal))
-            raise
 
     return _on_stack(keeping)
+
+
+@asynccontextmanager
+async def refusal_kept(call: ApiRequest, stack: str) -> AsyncIterator[None]:
+    try:
+        yield
+    except DriftlogError as refusal:
+        if refusal.status < UnavailableError.status and not isinstance(refusal, NotFoundError):
+            with suppress(UnavailableError):
+                await asyncio.to_thread(backend.note_refusal, call.store, stack, str(refusal))
+        raise
 
 
 async def read_state(call: ApiRequest, stack: str) -> web.StreamResponse:
@@ -115,7 +121,7 @@ async def unlock_state(call: ApiRequest, stack: str) -> web.Response:
 
 def _holder(held: HeldLock) -> LockBody:
     """A time that Go cannot parse would make the whole body useless to the client that waits."""
-    body = LockBody(**msgspec.structs.asdict(held.lock))
+    body = LockBody(**{name: getattr(held.lock, name) for name in LockBody.__struct_fields__})
     with suppress(ValueError):
         if _RFC_3339.fullmatch(body.created) and datetime.fromisoformat(body.created):
             return body
@@ -135,6 +141,16 @@ ROUTES = [
         reply=STATE_FILE,
     ),
     Route("POST", _STATE, _WRITE, "Store a state.", _keeping_refusals(write_state), UnderLock, "A state file."),
+    Route(
+        "PUT",
+        _STATE,
+        _WRITE,
+        "Store a state, for a backend whose `update_method` is PUT.",
+        _keeping_refusals(write_state),
+        UnderLock,
+        "A state file.",
+        name="write_state_by_put",
+    ),
     Route("DELETE", _STATE, _WRITE, "Delete the state. Its history stays.", _keeping_refusals(delete_state), UnderLock),
     Route("LOCK", _STATE, _WRITE, "Take the lock.", _keeping_refusals(lock_state), body=LockBody),
     Route(
@@ -153,6 +169,15 @@ ROUTES = [
         _keeping_refusals(lock_state),
         body=LockBody,
         name="lock_state_by_post",
+    ),
+    Route(
+        "PUT",
+        _LOCK,
+        _WRITE,
+        "Take the lock, for a backend whose `lock_method` is PUT.",
+        _keeping_refusals(lock_state),
+        body=LockBody,
+        name="lock_state_by_put",
     ),
     Route(
         "DELETE",

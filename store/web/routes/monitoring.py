@@ -12,7 +12,7 @@ from aiohttp.typedefs import Handler
 from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, Metric
 
-from store.web.context import ACTOR, CONTEXT, IN_CLEAR, ApiRequest
+from store.web.context import ACTOR, CONTEXT, IN_CLEAR, STACK, ApiRequest
 from store.web.metrics import gauge, store_metrics
 from store.web.routing import Document, Route
 
@@ -34,7 +34,9 @@ async def observe(request: web.Request, handler: Handler) -> web.StreamResponse:
     if log.isEnabledFor(level):
         fields = {"method": request.method, "path": request.path[:300], "status": reply.status}
         if request.get(IN_CLEAR):
-            fields["stack"] = (request.match_info.get("stack") or request.query.get("stack", ""))[:300]
+            fields["stack"] = (request.get(STACK) or request.match_info.get("stack") or request.query.get("stack", ""))[
+                :300
+            ]
         seconds = round(time.monotonic() - started, 4)
         who = {"actor": request.get(ACTOR), "peer": request.remote}
         log.log(level, "request", extra={"fields": fields | who | {"seconds": seconds}})
