@@ -29,3 +29,19 @@ def test_both_services_have_a_health_check_and_a_volume_and_only_loopback_is_pub
 def test_no_secret_has_a_default(missing):
     done = config({name: value for name, value in SECRETS.items() if name != missing})
     assert (done.returncode != 0, missing in done.stderr) == (True, True)
+
+
+def test_the_public_url_and_the_images_target_come_from_the_environment():
+    given = {"DRIFTLOG_PUBLIC_URL": "https://driftlog.example.com", "DRIFTLOG_TARGET": "checks"}
+    service = json.loads(config(SECRETS | given).stdout)["services"]["driftlog"]
+    assert service["environment"]["DRIFTLOG_PUBLIC_URL"] == given["DRIFTLOG_PUBLIC_URL"]
+    assert f" AS {service['build']['target']}\n" in (ROOT / "Dockerfile").read_text()
+
+
+@pytest.mark.sqlite_only
+def test_links_begin_with_the_public_url_of_the_environment(start_daemon, receiver):
+    daemon = start_daemon(
+        'public_url = "https://old.example.com"', env={"DRIFTLOG_PUBLIC_URL": "https://new.example.com"}
+    )
+    daemon.post(f"/v1/webhooks/{daemon.post('/v1/webhooks', json={'url': receiver.url})['id']}/test")
+    assert b"https://new.example.com/" in receiver.wait(1)[0].body

@@ -54,6 +54,12 @@ class UnrecordedApply:
     who: str = ""
     serial_before: int | None = None
     serial_after: int | None = None
+    inferred: bool = False
+
+    @property
+    def is_known_apply(self) -> bool:
+        """A copy of the state, or a lock that names no operation, looks the same after `state rm` or `import`."""
+        return bool(self.who) and not self.inferred
 
     @cached_property
     def removed_any(self) -> bool:

@@ -142,6 +142,7 @@ def _note_unrecorded(stack: StackSummary, event: LogEvent, before: Version | Non
         position=event.position,
         time=event.time,
         who=who,
+        inferred=isinstance(event.data, types.Observed) and event.data.inferred,
         serial_before=before.serial if before else None,
         serial_after=stack.state.serial if stack.state else None,
         version_before=before.position if before else None,

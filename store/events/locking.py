@@ -112,7 +112,7 @@ def check_succession(stack: StackSummary, serial: int | None, lineage: str | Non
     current = stack.state
     if current is None or not stack.backend:
         return
-    advice = "Plan again, or if this state is the right one, use `state push -force`"
+    advice = "Plan again. To put an earlier state back, use `driftlog state rollback`"
     if lineage and current.lineage and lineage != current.lineage:
         raise ConflictError(f"a write of lineage {lineage} was refused: the state's is {current.lineage}. {advice}")
     if serial is not None and current.serial is not None and serial <= current.serial:

@@ -64,6 +64,8 @@ class UnrecordedMove(Struct, frozen=True, kw_only=True):
     position: int
     time: datetime
     who: str = ""
+    # Its lock named no operation, so it may as well have been `state rm` or `import`.
+    inferred: bool = False
     serial_before: int | None = None
     serial_after: int | None = None
     # These versions are the positions of state events in the log.

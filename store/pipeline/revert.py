@@ -85,7 +85,7 @@ def _objection(finding: Finding, stack: str) -> str | None:
 def _without_work(client: Client, session: RunSession, finding: Finding) -> Outcome:
     """The drift is either gone or silent. Only a plan of the whole stack can resolve its finding."""
     session.reporter.step(f"That plan leaves {_place(finding)} as it is. Planning the whole stack, to see why.")
-    session.arguments = session.arguments.without("target", "out")
+    session.tool.arguments = session.arguments.without("target", "out")
     finished, planned = session.plan()
     judgement = judgement_of(session, planned, keep=False)
     if not succeeded(finished):

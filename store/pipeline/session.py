@@ -55,7 +55,6 @@ class Job:
 
 class RunSession:
     def __init__(self, client: Client, job: Job, arguments: Arguments, scratch: Path) -> None:
-        self.arguments = arguments
         self.reporter = job.reporter
         self._interactive = job.interactive
         self._scratch = scratch
@@ -77,6 +76,10 @@ class RunSession:
         self._sign_in()
         self.uploads = UploadQueue(client, self.stack, spool.folder_of(client.url, job.env), job.reporter)
         self.recorder = Recorder(client, self.uploads, self.tool, self.stack, job.commit, is_backend=self._is_backend)
+
+    @property
+    def arguments(self) -> Arguments:
+        return self.tool.arguments
 
     def plan(
         self, *, speculative: bool = False, check: bool = False, may_abridge: bool = False
@@ -148,7 +151,7 @@ class RunSession:
         )
         self._sign_in()
         if written := self.arguments.value("state-out"):
-            self.tool.arguments = self.tool.arguments.without("state", "state-out").adding("state", written)
+            self.tool.arguments = self.arguments.without("state", "state-out").adding("state", written)
         if name := self.arguments.value("json-into"):
             try:
                 with (self.tool.folder / name).open("wb" if self.arguments.saved_plan else "ab") as stream:

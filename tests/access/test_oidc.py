@@ -15,6 +15,7 @@ from store.pipeline.uploads.client import Client
 from store.settings import Oidc, OidcRule
 from store.web.auth.issuer_keys import FRESH_SECONDS, REFETCH_SECONDS, STALE_SECONDS, IssuerKeys
 from store.web.auth.oidc import Issuers
+from tests.access.conftest import CONFIG
 from tests.access.support import AUDIENCE, Issuer
 from tests.support.files import state
 from tests.support.programs import require
@@ -92,6 +93,26 @@ def test_a_github_job_needs_no_secret(guarded, issuer, tmp_path):
     assert {event["actor"] for event in space.get("events", type="lock.*,apply.*")} == {"oidc:repo:acme/app:ref:main"}
     printed = guarded.cli("token", "print", env=in_github(issuer)).stdout.strip()
     assert printed.startswith("dl_") and write(guarded, printed).status_code == 200
+
+
+@pytest.mark.sqlite_only
+def test_an_apply_that_outlasts_its_token_saves_unlocks_and_is_recorded(start_daemon, issuer, tmp_path):
+    daemon = start_daemon(
+        CONFIG.replace("[[oidc]]", "[[oidc]]\ntoken_seconds = 5").format(issuer=issuer.url, audience=AUDIENCE)
+    )
+    space = Workspace(tmp_path, require("terraform"), daemon, "acme/app/slow")
+    space.init('resource "terraform_data" "it" {\n provisioner "local-exec" { command = "sleep 5" }\n}\n')
+    holder, idle = (daemon.client(issuer.token()).post("/v1/tokens/exchange").json()["token"] for _ in range(2))
+    assert daemon.client(holder).request("LOCK", "/state/acme/app/held", json={"ID": "1"}).is_success
+
+    assert space.apply(env={"DRIFTLOG_TOKEN": issuer.token()})["verdict"] == "converged"
+    assert (space.get("stacks")[0]["lock"], space.get("stacks")[0]["resources"]) == (None, 1)
+
+    # An expired token keeps only what ends the run that holds its lock.
+    assert write(daemon, idle, "acme/app/held").status_code == 401
+    assert [write(daemon, holder).status_code, daemon.client(holder).get("/v1/stacks").status_code] == [403, 403]
+    assert daemon.client(holder).request("UNLOCK", "/state/acme/app/held", json={"ID": "1"}).is_success
+    assert write(daemon, holder, "acme/app/held").status_code == 401
 
 
 def test_keys_are_cached_fetched_at_a_bounded_rate_and_outlast_an_outage():

@@ -13,7 +13,15 @@ from store.alerts.destination_file import adopt_webhooks
 from store.alerts.destinations import checked, create_destination, read_destinations
 from store.alerts.dispatcher import WebhookDispatcher
 from store.alerts.model import NewDestination, Subject
-from store.alerts.network import DIRECT, LinkLocalError, Resolver, failure_words, guarded_socket, is_link_local, open_session
+from store.alerts.network import (
+    DIRECT,
+    LinkLocalError,
+    Resolver,
+    failure_words,
+    guarded_socket,
+    is_link_local,
+    open_session,
+)
 from store.errors import BadRequestError, SetupError
 from store.log.tables import deliveries
 from store.service.access import DAEMON

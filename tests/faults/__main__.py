@@ -11,6 +11,7 @@ from collections import Counter
 from pathlib import Path
 
 from tests.faults.checks import violations
+from tests.faults.clients import CLOUD_STACK
 from tests.faults.harness import Harness
 from tests.faults.timelines import Timelines, write_key, writes_of
 from tests.support.forking import preload
@@ -54,6 +55,7 @@ def _figures(history):
     return (failovers if history.failovers else {}) | {
         "locks acknowledged": len(history.holds),
         "writes acknowledged": len(writes),
+        "cloud writes among them": sum(len(writes_of(it)) for it in history.holds if it.stack == CLOUD_STACK),
         "uploads acknowledged": len(history.uploads),
         "rollbacks acknowledged": len(history.rollbacks),
         "reads under a lock": history.count("read"),

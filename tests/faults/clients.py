@@ -1,16 +1,20 @@
 """Clients that retry as Terraform does, with the same lock ID, bytes and key, only sooner and for longer."""
 
+import hashlib
+import json
 import random
 import threading
 import time
 import uuid
+from functools import partial
 
 import httpx
 
 from tests.faults.history import COPY, KEEP, Hold, Span, Step
 from tests.support.files import lock_body, plan, state
 
-STACKS = ("one", "two")
+HTTP_STACKS, CLOUD_STACK = ("one", "two"), "acme/cloud"
+STACKS = (*HTTP_STACKS, CLOUD_STACK)
 # A killed daemon's claim holds up one stack's alerts for some seconds, so a single stack's would pile up.
 PLANNED_STACKS = tuple(f"plans/{number}" for number in range(4))
 CLIENTS_PER_STACK = 2
@@ -19,14 +23,15 @@ NOT_HELD = (409, 423)
 
 
 class Clients:
-    def __init__(self, ports, token, read_token, history, seed):
+    def __init__(self, ports, token, read_token, cloud_tokens, history, seed):
         self._ports, self._history, self._stopping = ports, history, threading.Event()
         self._http = httpx.Client(headers={"Authorization": f"Bearer {token}"}, timeout=60, trust_env=False)
         self._as_reader = {"Authorization": f"Bearer {read_token}"}
         self._finished, self._rolling_back, self._mark = set(), set(), {}
         self.writes = self.looks = 0
         # Each job has its longest pause.
-        jobs = [(self._apply, [stack], 0.2) for stack in STACKS * CLIENTS_PER_STACK]
+        jobs = [(self._apply, [stack], 0.2) for stack in HTTP_STACKS * CLIENTS_PER_STACK]
+        jobs += [(partial(self._apply_in_cloud, *it), [CLOUD_STACK], 0.4) for it in cloud_tokens.items()]
         jobs += [(self._upload, PLANNED_STACKS, 0.4), (self._follow, ["*"], 0.4), (self._look, STACKS, 0.6)]
         self._threads = [
             threading.Thread(target=self._repeat, args=(*job, random.Random(f"{seed}/{number}")), daemon=True)
@@ -97,6 +102,35 @@ class Clients:
         if len(versions) > 1:
             self._roll_back(stack, versions, chance)
             self._rolling_back.discard(stack)
+
+    def _apply_in_cloud(self, name, token, stack, chance):
+        """Such a lock is known only by its token, so its ID for the checks comes from the stack's status."""
+        send = partial(self._send, chance, headers={"Authorization": f"Bearer {token}"})
+        made = send(
+            "POST", "/v1/tfe/organizations/acme/workspaces", (201,), json={"data": {"attributes": {"name": "cloud"}}}
+        )
+        path = f"/v1/tfe/workspaces/{made.json()['data']['id']}"
+
+        def own_lock():
+            listed = self._send(chance, "GET", "/v1/stacks", params={"stack": stack}).json()["stacks"]
+            return next((it["lock"]["id"] for it in listed if it["lock"] and it["lock"]["actor"] == name), None)
+
+        granted = send("POST", f"{path}/actions/lock", (200, 404, 409))
+        if granted.is_success and (lock := own_lock()):
+            self._history.holds.append(hold := Hold(stack, lock, granted.span))
+            serial = self._read(hold, chance)
+            body = _state(serial + 1, lock, chance)
+            known = {"serial": serial + 1, "lineage": json.loads(body)["lineage"], "md5": hashlib.md5(body).hexdigest()}
+            announced = send("POST", f"{path}/state-versions", (201, 404, 409), json={"data": {"attributes": known}})
+            if announced.is_success and own_lock() == lock:
+                url = httpx.URL(announced.json()["data"]["attributes"]["hosted-state-upload-url"])
+                if (reply := self._send(chance, "PUT", url.raw_path.decode(), (200, 409), content=body)).is_success:
+                    hold.steps.append(Step("write", body, reply.span))
+                    self.writes += 1
+            self._read(hold, chance)
+            hold.end = time.monotonic()
+        # This also frees a lock whose grant was never heard of.
+        send("POST", f"{path}/actions/unlock", (200, 404, 409))
 
     def _lock(self, stack, lock, chance):
         while stack in self._rolling_back and not self._stopping.wait(0.05):

@@ -99,7 +99,8 @@ class Harness(ExitStack):
         drift = ["drift.detected", "drift.changed", "drift.resolved"]
         daemon.post("/v1/webhooks", json={"url": receiver.url, "types": drift})
         ports = [it.port for it in self._fronts]
-        self._clients = Clients(ports, daemon.token, daemon.new_token("read"), self.history, self._seed)
+        writers = {name: daemon.new_token("state:write", name=name) for name in ("first", "second")}
+        self._clients = Clients(ports, daemon.token, daemon.new_token("read"), writers, self.history, self._seed)
         self._upkeep = self.enter_context(closing(Upkeep(daemon, self.history, self.faults)))
 
     def _deck(self):

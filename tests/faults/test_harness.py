@@ -11,6 +11,7 @@ DONE = [
     "prunes",
     "rebuilds",
     "writes acknowledged",
+    "cloud writes among them",
     "uploads acknowledged",
     "rollbacks acknowledged",
     "versions read back",

@@ -71,6 +71,15 @@ class Setting(Resource):
     attrs = (attr("value", STR, "r"),)
 
 
+class Password(Resource):
+    """Its `value_wo` is write-only. That is field 11 of an attribute, which this copy of the protocol lacks."""
+
+    attrs = (S.Attribute.FromString(attr("value_wo", STR, "o").SerializeToString() + b"\x58\x01"),)
+
+    def plan(self, prior, planned, config):
+        return {**planned, "value_wo": None}
+
+
 class Unique(Resource):
     """The service refuses a second object of one name."""
 
@@ -235,6 +244,7 @@ class ResourceGroupOnRead(ResourceGroup):
 
 
 TYPES = {
+    "lab_password": Password(),
     "lab_setting": Setting(),
     "lab_unique": Unique(),
     "lab_token": Token(),

@@ -22,7 +22,7 @@ class Receiver:
     """`answer(message)` gives a status, or a status and headers. `messages` holds what was answered with a 2xx."""
 
     def __init__(self):
-        self.messages, self.attempts = [], []
+        self.messages, self.attempts, self.says = [], [], b""
         self.answer = lambda message: 204
         receiver = self
 
@@ -36,9 +36,10 @@ class Receiver:
                 if 200 <= status < 300:
                     receiver.messages.append(message)
                 self.send_response(status)
-                for name, value in {"Content-Length": "0", **headers}.items():
+                for name, value in {"Content-Length": str(len(receiver.says)), **headers}.items():
                     self.send_header(name, value)
                 self.end_headers()
+                self.wfile.write(receiver.says)
 
             def log_message(self, *_):
                 pass

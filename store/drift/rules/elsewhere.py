@@ -9,6 +9,7 @@ from store.values.model import Value
 from store.values.text import Text
 
 _BY_HAND = "on another backend, `terraform import` would look the same. Its own history would settle it."
+_UNNAMED = "its lock named no operation, so `terraform import` would look the same."
 
 
 def changed_elsewhere(change: AttributeChange) -> Conclusion | None:
@@ -34,10 +35,10 @@ def made_or_removed_elsewhere(change: AttributeChange) -> Conclusion | None:
         if was == now:
             continue
         # In a copy of the state, what is gone may as well have been taken out by `state rm` or `state mv`.
-        if now != (action == "delete") or (not move.who and move.removed_any):
+        if now != (action == "delete") or (not move.is_known_apply and move.removed_any):
             return None
         what = f"{'created' if now else 'destroyed'} {address}, and the plan would {action} it again."
-        return _concluded(move, (what,), "" if move.who else _BY_HAND)
+        return _concluded(move, (what,), "" if move.is_known_apply else _UNNAMED if move.who else _BY_HAND)
     return None
 
 
@@ -48,7 +49,8 @@ def _held(move: UnrecordedApply, address: str, *, after: bool) -> Value:
 
 def _concluded(move: UnrecordedApply, what: Text, doubt: str = "") -> Conclusion:
     if move.who:
-        which = f"An apply by {move.who} at {move.time:%Y-%m-%d %H:%M} UTC, which no pipeline recorded, "
+        kind = "A write" if move.inferred else "An apply"
+        which = f"{kind} by {move.who} at {move.time:%Y-%m-%d %H:%M} UTC, which no pipeline recorded, "
     else:
         which = f"Between serials {move.serial_before} and {move.serial_after}, an apply that no pipeline recorded "
     remedies = [

@@ -103,7 +103,7 @@ def run_init(setup: Setup, binary: str, folder: Path, env: Mapping[str, str], wo
 
 def _credentials_after(error: InitError, setup: Setup, folder: Path, env: Mapping[str, str]) -> dict[str, str]:
     """A `cloud` block is not recorded until its host has taken a token, but the error names the host."""
-    host = cloud.host_wanting_login(error.said)
+    host = cloud.host_in_error(error.said)
     if host and any(cloud.is_host(host, url) for url in setup.urls):
         return cloud.credentials(host, setup.token, env, setup.ca)
     return setup.credentials(folder, env)

@@ -58,9 +58,10 @@ def is_host(hostname: str, daemon_url: str) -> bool:
     return same and (daemon.scheme, daemon.port) == ("https", host.port)
 
 
-def host_wanting_login(errors: bytes) -> str | None:
-    found = re.search(rb"(?:terraform|tofu) login (\S+)", errors)
-    return found[1].decode(errors="replace") if found else None
+def host_in_error(errors: bytes) -> str | None:
+    """Find the host for which `init` had no token, or whose certificate it did not trust."""
+    found = re.search(rb"(?:terraform|tofu) login (\S+)|https://([^/\s]+)/\.well-known/terraform", errors)
+    return (found[1] or found[2]).decode(errors="replace") if found else None
 
 
 def credentials(hostname: str, token: str | None, env: Mapping[str, str], ca: str | None) -> dict[str, str]:

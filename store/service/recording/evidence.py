@@ -82,7 +82,9 @@ def _unrecorded(store: Store, stack: StackSummary, schemas: Schemas) -> Iterator
     for move in stack.unrecorded:
         before, after = (state_at(store, it, schemas) for it in (move.version_before, move.version_after))
         if before is not None and after is not None:
-            yield UnrecordedApply(before, after, move.time, move.who, move.serial_before, move.serial_after)
+            yield UnrecordedApply(
+                before, after, move.time, move.who, move.serial_before, move.serial_after, move.inferred
+            )
 
 
 def _rival_stacks(known: list[TrackedFinding]) -> set[str]:

@@ -1,0 +1,53 @@
+"""A daemon behind TLS, and a folder whose `cloud` block or `remote` backend names it."""
+
+import subprocess
+
+from tests.access.support import write_certificates
+from tests.support.daemon import Daemon
+from tests.support.forking import run_driftlog
+from tests.support.terraform import Workspace
+
+CONFIG = """
+log_level = "debug"
+public_url = "https://localhost:{port}/driftlog"
+tls = {{ cert = "cert.pem", key = "cert.key", ca = "ca.pem" }}
+"""
+
+
+def start_over_tls(folder, database=None, config=lambda daemon: ""):
+    daemon = Daemon(folder, database, config="")
+    write_certificates(folder)
+    daemon.hostname, daemon.ca = f"localhost:{daemon.port}", str(folder / "ca.pem")
+    daemon.url = daemon.http.base_url = f"https://{daemon.hostname}/driftlog"
+    daemon.env |= {"DRIFTLOG_URL": daemon.url, "DRIFTLOG_CA_FILE": daemon.ca}
+    (folder / "driftlog.toml").write_text(CONFIG.format(port=daemon.port) + config(daemon))
+    return daemon.start()
+
+
+class CloudFolder(Workspace):
+    """Only the plain tool gets credentials and the authority here. driftlog must pass on its own."""
+
+    def __init__(self, root, tool, daemon, organization):
+        super().__init__(root, tool, daemon, None)
+        self.organization = organization
+
+    def use(self, workspaces, kind="cloud"):
+        settings = f'hostname = "{self.daemon.hostname}"\norganization = "{self.organization}"'
+        self.write(f"terraform {{\n{kind} {{\n{settings}\nworkspaces {{\n{workspaces}\n}}\n}}\n}}\n", "backend.tf")
+        return self
+
+    def run(self, *arguments, expect=0, answer="", token=None, env=None):
+        given = {f"TF_TOKEN_{self.daemon.hostname}": token or self.daemon.token, "SSL_CERT_FILE": self.daemon.ca}
+        words = [self.tool, *arguments]
+        env = self.env | given | {"TF_CLI_ARGS": "-no-color"} | (env or {})
+        done = subprocess.run(words, cwd=self.folder, env=env, input=answer, capture_output=True, text=True)
+        assert done.returncode == expect, done.stdout + done.stderr
+        return done
+
+    def workspaces(self):
+        return self.run("workspace", "list").stdout.replace("*", "").split()
+
+    def driftlog(self, command, *arguments, expect=0, env=None):
+        done = run_driftlog([command, *arguments], self.env | (env or {}), cwd=self.folder, input="")
+        assert done.returncode == expect, done.stdout + done.stderr
+        return done
