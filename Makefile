@@ -41,6 +41,11 @@ $(FUZZERS)/installed: | $(BIN)/pip
 	$(FUZZERS)/bin/pip install -q --target $(FUZZERS)/atheris 'atheris==3.*'
 	@echo > $@
 
+.tools/axe:
+	mkdir -p $@.part
+	cd $@.part && npm pack --silent axe-core@4.14.1 && tar xzf axe-core-*.tgz package/axe.min.js
+	mv $@.part $@
+
 bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks.peers
 

@@ -14,6 +14,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from ipaddress import ip_address
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from aiohttp import web
 
@@ -37,8 +38,12 @@ from store.web.auth.authentication import MAX_HEADER_BYTES
 from store.web.auth.sign_ins import SignIns
 from store.web.bodies import BodyReader
 from store.web.context import Context
+from store.web.pages.routes import LOGIN_PATH
 from store.web.prefix import with_prefix
 from store.web.tls import Served, load_tls
+
+if TYPE_CHECKING:
+    from store.web.auth.identity_provider import IdentityProvider
 
 log = logging.getLogger(__name__)
 
@@ -66,11 +71,12 @@ class _ListenSettings:
     tls: Served
     sign_ins: SignIns
     verify_oidc: Callable[[str], Awaitable[Principal]] | None
+    identity_provider: "IdentityProvider | None"
 
 
 def run(settings: Settings, on_start: Callable[[Started], None]) -> None:
     os.umask(0o077)
-    settings = with_prefix(settings, [path for _, path, _ in HANDLERS])
+    settings = with_prefix(settings, [path for _, path, _ in HANDLERS if path != LOGIN_PATH])
     listening = _entrance(settings)
     location = Location.of(settings)
     read_entries(settings, ())  # A bad entry stops the start before anything is made.
@@ -148,6 +154,7 @@ async def _serve(
     context = Context(
         store, settings, token_hash(token), head, BodyReader(settings.limits), listening.sign_ins, listening.verify_oidc
     )
+    context.identity_provider = listening.identity_provider
     runner = await _runner(context)
     _tune_interpreter()
     jobs: dict[str, Callable[[], Awaitable[None]]] = {
@@ -194,8 +201,13 @@ def _entrance(settings: Settings) -> _ListenSettings:
         from store.web.auth.oidc import Issuers
 
         verify_oidc = Issuers(settings.oidc, router).verify
+    provider = None
+    if settings.sign_in:
+        from store.web.auth.identity_provider import IdentityProvider
+
+        provider = IdentityProvider(settings.sign_in, settings.public_url, router)
     sign_ins = SignIns(settings.limits.failed_sign_ins_per_minute, settings.trusted_proxies)
-    return _ListenSettings(_address(settings.listen), load_tls(settings), sign_ins, verify_oidc)
+    return _ListenSettings(_address(settings.listen), load_tls(settings), sign_ins, verify_oidc, provider)
 
 
 async def _listen(runner: web.AppRunner, host: str, port: int, tls: ssl.SSLContext | None) -> str:

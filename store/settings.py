@@ -140,6 +140,22 @@ class Oidc(Section, frozen=True, kw_only=True):
     rules: Annotated[tuple[OidcRule, ...], Meta(min_length=1)]
 
 
+class SignInGroup(Section, frozen=True, kw_only=True):
+    group: Word
+    scopes: Annotated[tuple[str, ...], Meta(min_length=1)]
+    stacks: Annotated[tuple[Word, ...], Meta(min_length=1, max_length=100)]
+
+
+class SignIn(Section, frozen=True, kw_only=True):
+    issuer: Word
+    client_id: Word
+    client_secret_env: Word | None = None
+    request_scopes: tuple[Word, ...] = ("openid", "email", "profile")
+    name_claim: Word = "email"
+    groups_claim: Word = "groups"
+    groups: Annotated[tuple[SignInGroup, ...], Meta(min_length=1, max_length=1000)]
+
+
 class Settings(Section, frozen=True, kw_only=True):
     listen: str = "127.0.0.1:8750"
     data: str | None = None
@@ -151,6 +167,7 @@ class Settings(Section, frozen=True, kw_only=True):
     tls: Tls = Tls()
     egress: Egress = Egress()
     oidc: tuple[Oidc, ...] = ()
+    sign_in: SignIn | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     provider_files: Annotated[tuple[FileName, ...], Meta(max_length=MAX_PROVIDER_FILES)] = ()
     limits: Limits = Limits()

@@ -22,7 +22,7 @@ _deliveries = deliveries.c
 @dataclass(frozen=True)
 class DeliveryResult:
     status: Status
-    # It is listed and logged, so it holds nothing that the receiver wrote, and no URL.
+    # It is listed and logged, so it holds no URL, and of what the receiver wrote only a reason in plain words.
     words: str
     retry_seconds: float = 0
     # The receiver asked for quiet, or said that it is gone for good.

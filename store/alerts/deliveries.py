@@ -56,14 +56,8 @@ def list_deliveries(store: Store, by: Principal, wanted: DeliveryQuery) -> Deliv
 def resend_delivery(store: Store, by: Principal, delivery_id: str) -> WebhookDelivery:
     """It keeps its ID, joins the end of its stack's queue, and has the whole time for retries again."""
     by.require("admin")
-    finding = sa.select(deliveries).where(_deliveries.id == delivery_id)
     with store.database.write() as connection:
-        if (row := connection.execute(finding).first()) is None:
-            raise NotFoundError(f"there is no delivery with the ID {delivery_id!r}")
-        destination = destinations.locked(store, connection, row.destination)
-        if not by.governs_all(destination.wanted.stacks):
-            by.require_sight(row.stack)
-        _require_enabled(destination)
+        row, destination = _own_delivery(store, connection, by, delivery_id)
         settled = (_deliveries.number == row.number, _deliveries.status != "pending")
         if not connection.execute(deliveries.delete().where(*settled)).rowcount:
             raise ConflictError("this delivery is still being tried")
@@ -71,6 +65,32 @@ def resend_delivery(store: Store, by: Principal, delivery_id: str) -> WebhookDel
         again = new_delivery(destination, row.stack, row.type, subject) | {"id": row.id}
         connection.execute(deliveries.insert(), [again, *_after_test(destination, row.type)])
     return _delivery_of(again)
+
+
+def try_now(store: Store, by: Principal, delivery_id: str) -> None:
+    """End a pending delivery's wait, and that of those ahead of it in its stack's queue, for the order is kept."""
+    by.require("admin")
+    with store.database.write() as connection:
+        row, _ = _own_delivery(store, connection, by, delivery_id)
+        ahead = (
+            _deliveries.destination == row.destination,
+            _deliveries.stack == row.stack,
+            _deliveries.number <= row.number,
+        )
+        # One with no outcome is on its first attempt, or is due already.
+        waiting = _deliveries.status == "pending", _deliveries.outcome.is_not(None)
+        connection.execute(deliveries.update().where(*ahead, *waiting).values(due=now_micros()))
+        destinations.change(connection, row.destination, paused_until=None)
+
+
+def _own_delivery(store: Store, connection: sa.Connection, by: Principal, delivery_id: str) -> tuple[Any, Destination]:
+    if (row := connection.execute(sa.select(deliveries).where(_deliveries.id == delivery_id)).first()) is None:
+        raise NotFoundError(f"there is no delivery with the ID {delivery_id!r}")
+    destination = destinations.locked(store, connection, row.destination)
+    if not by.governs_all(destination.wanted.stacks):
+        by.require_sight(row.stack)
+    _require_enabled(destination)
+    return row, destination
 
 
 def send_test_message(store: Store, by: Principal, destination_id: str) -> WebhookDelivery:

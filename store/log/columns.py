@@ -38,14 +38,15 @@ def matching(column: sa.ColumnElement[Any], globs: Iterable[str]) -> sa.ColumnEl
 
     `*` is any run of characters, `/` included, and `?` is one. Brackets are themselves, as addresses need.
     """
-    return sa.or_(sa.false(), *(_matching(column, glob) for glob in globs))
+    globs = list(globs)
+    names = [it for it in globs if not is_glob(it)]
+    exact = [column.in_(names)] if len(names) > 1 else [column == it for it in names]
+    return sa.or_(sa.false(), *exact, *(_matching(column, it) for it in globs if is_glob(it)))
 
 
 def _matching(column: sa.ColumnElement[Any], glob: str) -> sa.ColumnElement[bool]:
     if glob == "*":
         return sa.true()
-    if not is_glob(glob):
-        return column == glob
     escaped = re.sub(r"[%_\\]", r"\\\g<0>", re.sub(r"\*+", "*", glob))
     return column.like(escaped.replace("*", "%").replace("?", "_"), escape="\\")
 
@@ -56,7 +57,7 @@ def is_glob(text: str) -> bool:
 
 def matches(text: str, globs: Iterable[str]) -> bool:
     """Match globs in Python, exactly as `matching` does in the database."""
-    return any(_pattern(glob).match(text) for glob in globs)
+    return any(_pattern(glob).match(text) if "*" in glob or "?" in glob else glob == text for glob in globs)
 
 
 @lru_cache(1024)

@@ -29,16 +29,21 @@ def project_runs(connection: sa.Connection, tables: Tables, event: LogEvent) -> 
             update("position", joins, **joined, **values)
 
     if isinstance(data, types.Observed):
-        add(data.joins, {}, observed=event.position)
+        outcome = "observed" if isinstance(data, types.ApplyObserved) and data.changed and not data.joins else None
+        add(data.joins, {}, observed=event.position, **({"outcome": outcome} if outcome else {}))
     elif record := plan_record(event):
         add(record.joins, {"id": event.id, "kind": kind}, recorded=event.position, digest=record.digest)
     elif isinstance(data, types.ApplyRecorded):
-        add(data.joins, {"id": event.id, "kind": kind}, recorded=event.position)
+        outcome = None if data.plan.mode == "refresh-only" else data.status
+        add(data.joins, {"id": event.id, "kind": kind}, recorded=event.position, outcome=outcome)
         if data.status != "stale":
             update("id", data.plan.id, applied=event.position)
     elif isinstance(data, types.PlanJudged):
-        update("id", data.plan.id, judged=event.position)
-        if data.apply:
+        outcome = "silent-drift" if data.verdict == "converged" and data.findings else data.verdict
+        update("id", data.plan.id, judged=event.position, **({"outcome": outcome} if data.check else {}))
+        if data.apply and data.verdict == "not-converged":
+            update("unjudged id", data.apply, judged=event.position, outcome=outcome)
+        elif data.apply:
             update("unjudged id", data.apply, judged=event.position)
 
 

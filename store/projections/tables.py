@@ -54,6 +54,8 @@ class Tables:
             # For a plan, the position of its apply's record.
             sa.Column("applied", sa.BigInteger),
             sa.Column("digest", ByteOrderedText),
+            # How a check or an apply ended, in one word, so that a fleet's recent runs need no event.
+            sa.Column("outcome", ByteOrderedText),
             sa.Column("pruned", sa.Boolean, nullable=False, default=False),
             indexes=(("stack", "position"), ("id",), ("stack", "digest")),
         )

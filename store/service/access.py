@@ -49,7 +49,7 @@ class Principal:
         return replace(self, scopes=frozenset({"read"}))
 
     def sees(self, stack: str) -> bool:
-        return matches(stack, self.stacks)
+        return stack in self.stacks or matches(stack, self.stacks)
 
     def governs(self, glob: str) -> bool:
         """Tell whether every stack that the glob can match is this caller's. Only a `*` can stand in for a wildcard."""

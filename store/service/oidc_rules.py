@@ -9,7 +9,7 @@ from store.errors import BadRequestError, ForbiddenError
 from store.events.envelope import check_stack_name
 from store.log.columns import is_glob, matches
 from store.service.access import SCOPES, Principal, check_stack_pattern
-from store.settings import Oidc, OidcRule
+from store.settings import Oidc, OidcRule, SignIn, SignInGroup
 
 _PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 _MAX_NAME = 200
@@ -37,6 +37,16 @@ def check_rule(issuer: str, rule: OidcRule) -> None:
         raise BadRequestError(
             f"{issuer} signs for anyone, so `claims` must name the owner in full in one of {', '.join(owners)}"
         )
+    _check_rights(rule)
+
+
+def check_group(group: SignInGroup) -> None:
+    if {"read", "admin"}.isdisjoint(group.scopes):
+        raise BadRequestError("the pages need the scope `read`")
+    _check_rights(group)
+
+
+def _check_rights(rule: OidcRule | SignInGroup) -> None:
     if unknown := [scope for scope in rule.scopes if scope not in SCOPES]:
         raise BadRequestError(f"{unknown[0]!r} is not a scope. They are {', '.join(SCOPES)}")
     for pattern in rule.stacks:
@@ -74,6 +84,23 @@ def principal_for(entry: Oidc, claims: Mapping[str, Any], *, name_issuer: bool) 
             scopes = frozenset(scope for scope in SCOPES if scope in rule.scopes)
             return Principal(name, scopes, stacks, exchange_seconds=entry.token_seconds)
     raise ForbiddenError(f"the OIDC token of {name!r} is valid, but no rule for {entry.issuer} fits its claims")
+
+
+def person_for(settings: SignIn, claims: Mapping[str, Any]) -> Principal:
+    """The first of a person's groups gives the scopes. Each other that has those scopes too adds its stacks."""
+    # An address that nobody verified could be anyone's.
+    is_doubtful = settings.name_claim == "email" and claims.get("email_verified") in (False, "false")
+    [known_as, *_] = (not is_doubtful and _texts(claims.get(settings.name_claim))) or [str(claims["sub"])]
+    name = "".join(it if it.isprintable() else "?" for it in f"oidc:{known_as}"[:_MAX_NAME])
+    if not (own := _texts(claims.get(settings.groups_claim))):
+        raise ForbiddenError(
+            f"the identity provider named no group of {known_as} in the claim `{settings.groups_claim}`"
+        )
+    if not (groups := [it for it in settings.groups if it.group in own]):
+        raise ForbiddenError(f"{known_as} is in none of the groups that may sign in here")
+    scopes = frozenset(scope for scope in SCOPES if scope in groups[0].scopes)
+    alike = (it for it in groups if "admin" in it.scopes or scopes.issubset(it.scopes))
+    return Principal(name, scopes, tuple(dict.fromkeys(_filled(glob, claims) for it in alike for glob in it.stacks)))
 
 
 def _names_owner(glob: str) -> bool:

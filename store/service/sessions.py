@@ -2,6 +2,7 @@
 
 import sqlalchemy as sa
 
+from store.log.database import insert
 from store.log.tables import sessions
 from store.service.clock import now_micros
 from store.service.store import Store
@@ -25,3 +26,11 @@ def is_open(store: Store, secret: str) -> bool:
 def close_session(store: Store, secret: str) -> None:
     with store.database.write() as connection:
         connection.execute(sessions.delete().where(sessions.c.hash == token_hash(secret)))
+
+
+def use_once(store: Store, nonce: str) -> bool:
+    """Tell whether this is the first use of a form, on any replica."""
+    row = {"hash": token_hash(nonce), "expires": now_micros(SESSION_SECONDS)}
+    with store.database.write() as connection:
+        inserting = insert(connection, sessions).on_conflict_do_nothing().returning(sessions.c.hash)
+        return connection.execute(inserting, row).first() is not None

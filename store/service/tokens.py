@@ -19,11 +19,12 @@ from store.log.tables import tokens
 from store.projections.tables import LIVE
 from store.service.access import Principal, Scope, check_stack_pattern
 from store.service.clock import check_future, now_micros
-from store.service.fields import Globs, Name, Request
+from store.service.fields import MAX_INTEGER, Globs, Name, Request
 from store.service.store import Append, Store
 
 KEEP_EXCHANGED_SECONDS = 86400  # Past their expiry, so that a late request is told why it fails.
-_EXCHANGED = "job_"
+_EXCHANGED, _SIGNED_IN = "job_", "sso_"
+_MAX_ID = 200
 _TO_END_AN_APPLY: tuple[Scope, ...] = ("state:read", "state:write")
 _OTHER_ACTORS = re.compile(r"(admin|driftlog|anonymous) *(:|\Z)|(oidc|local) *:|check +for ", re.IGNORECASE)
 
@@ -53,6 +54,31 @@ def create_token(store: Store, by: Principal, wanted: NewToken) -> IssuedToken:
     return IssuedToken(
         id=token_id, token=store.writer.run(lambda append: _issue(append, by, token_id, bearer, expires))
     )
+
+
+def derive_token(store: Store, by: Principal, scopes: frozenset[Scope], days: int) -> IssuedToken:
+    """Make a token for a person's own machine. It can do no more than theirs, and ends with it at the latest."""
+    for scope in scopes:
+        by.require(scope)
+    # The ID names the token that it came from, so that revoking that one finds it.
+    token_id = f"tok_{secrets.token_hex(8)}" + (f".{by.token_id}" if by.token_id.startswith("tok_") else "")
+    if len(token_id) > _MAX_ID:
+        raise ForbiddenError("this token is too many steps from one that an admin made")
+    limit = now_micros(by.exchange_seconds) if by.exchange_seconds else by.expires
+    expires, bearer = min(now_micros(days * 86400), limit or MAX_INTEGER), Principal(by.name, scopes, by.stacks)
+    return IssuedToken(
+        id=token_id, token=store.writer.run(lambda append: _issue(append, by, token_id, bearer, expires))
+    )
+
+
+def sign_in_token(store: Store, person: Principal, seconds: float) -> str:
+    """Give someone whom an identity provider has vouched for the token of one session."""
+    return _short_lived(store, person, _SIGNED_IN, seconds).token
+
+
+def end_sign_in(store: Store, by: Principal) -> None:
+    if by.token_id.startswith(_SIGNED_IN):
+        revoke_token(store, by, by.token_id)
 
 
 def _within_life(by: Principal, expires: int | None) -> int | None:
@@ -98,18 +124,19 @@ def exchange_token(store: Store, by: Principal) -> ExchangedToken:
     """An OIDC token may live for minutes, and an apply for an hour. What is given cannot be exchanged again."""
     if by.exchange_seconds is None:
         raise ForbiddenError("only an OIDC token can be exchanged")
-    token_id = _EXCHANGED + secrets.token_hex(8)
-    spent = (
-        tokens.c.id.startswith(_EXCHANGED, autoescape=True),
-        tokens.c.expires < now_micros(-KEEP_EXCHANGED_SECONDS),
-    )
-    expires = now_micros(by.exchange_seconds)
+    issued = _short_lived(store, by, _EXCHANGED, by.exchange_seconds)
+    return ExchangedToken(id=issued.id, token=issued.token, expires_in=by.exchange_seconds)
+
+
+def _short_lived(store: Store, bearer: Principal, prefix: str, seconds: float) -> IssuedToken:
+    token_id, expires = prefix + secrets.token_hex(8), now_micros(seconds)
+    spent = tokens.c.id.startswith(prefix, autoescape=True), tokens.c.expires < now_micros(-KEEP_EXCHANGED_SECONDS)
 
     def command(append: Append) -> str:
         append.connection.execute(tokens.delete().where(*spent))
-        return _issue(append, by, token_id, by, expires)
+        return _issue(append, bearer, token_id, bearer, expires)
 
-    return ExchangedToken(id=token_id, token=store.writer.run(command), expires_in=by.exchange_seconds)
+    return IssuedToken(id=token_id, token=store.writer.run(command))
 
 
 def list_tokens(store: Store, by: Principal) -> TokenList:
@@ -132,9 +159,10 @@ def revoke_token(store: Store, by: Principal, token_id: str) -> None:
             raise NotFoundError(f"there is no token with the ID {token_id!r}")
         if not by.governs_all(row.stacks):
             raise ForbiddenError(f"that token reaches stacks that the token {by.name!r} is not for")
-        if not row.revoked:
-            append.connection.execute(tokens.update().where(tokens.c.id == token_id).values(revoked=now_micros()))
-            append.append(SEVERAL_STACKS, audit.TokenRevoked(token_id=token_id, name=row.name), by.name)
+        family = (tokens.c.id == token_id) | tokens.c.id.endswith(f".{token_id}", autoescape=True)
+        for it in append.connection.execute(sa.select(tokens).where(family, tokens.c.revoked.is_(None))).all():
+            append.connection.execute(tokens.update().where(tokens.c.id == it.id).values(revoked=now_micros()))
+            append.append(SEVERAL_STACKS, audit.TokenRevoked(token_id=it.id, name=it.name), by.name)
 
     store.writer.run(command)
 
@@ -148,7 +176,8 @@ def authenticate(store: Store, token: str) -> Principal:
         raise UnauthenticatedError("this token was revoked")
     bearer = Principal(row.name, frozenset(row.scopes), tuple(row.stacks), expires=row.expires, token_id=row.id)
     if not row.expires or row.expires > now_micros():
-        return bearer
+        # A person's rights do not end with their session, so neither need the tokens that they make.
+        return replace(bearer, expires=None) if row.id.startswith(_SIGNED_IN) else bearer
     is_recent = is_exchanged(bearer) and row.expires > now_micros(-KEEP_EXCHANGED_SECONDS)
     if locked := _locked_by(store, row.id) if is_recent else ():
         # The tool cannot take a new token in the midst of an apply, and must still save the state and unlock.

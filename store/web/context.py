@@ -6,9 +6,10 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
-from typing import ParamSpec, TypeVar
+from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
 from aiohttp import web
+from cachetools import TTLCache
 
 from store.service.access import Principal
 from store.service.head import Head
@@ -16,6 +17,9 @@ from store.service.store import Store
 from store.settings import Settings
 from store.web.auth.sign_ins import SignIns
 from store.web.bodies import BodyReader
+
+if TYPE_CHECKING:
+    from store.web.auth.identity_provider import IdentityProvider
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -34,8 +38,11 @@ class Context:
     body_reader: BodyReader
     sign_ins: SignIns
     verify_oidc: Callable[[str], Awaitable[Principal]] | None
+    identity_provider: "IdentityProvider | None" = None
     heavy: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(HEAVY_THREADS, "heavy"))
     open_streams: int = 0
+    # The answer to each form of the last minute, for the second half of a double click.
+    answered_forms: TTLCache[str, web.Response] = field(default_factory=lambda: TTLCache(1000, 60))
     # By route, method and status.
     requests: Counter[tuple[str, str, int]] = field(default_factory=Counter)
 

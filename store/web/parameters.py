@@ -29,13 +29,18 @@ def from_query(request: web.Request, shape: type[T]) -> T:
             if meant := nearest(name[:50], list(fields), _TYPO):
                 raise BadRequestError(f"`{name}` is not a parameter. Did you mean `{meant}`?")
         elif value and fields[name]:
-            given.setdefault(name, []).extend(filter(None, value.split(",")))
+            if listed := comma_separated(value):
+                given.setdefault(name, []).extend(listed)
         elif value:
             given[name] = value
     try:
         return msgspec.convert(given, shape, strict=False)
     except (msgspec.ValidationError, UnicodeError) as error:
         raise BadRequestError(f"in the query: {_plain(error)}") from None
+
+
+def comma_separated(text: str) -> list[str]:
+    return [part.strip() for part in text.split(",") if part.strip()]
 
 
 def from_json(body: bytes, shape: type[T]) -> T:

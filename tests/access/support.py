@@ -17,15 +17,17 @@ AUDIENCE = "https://driftlog.example.com"
 
 
 class Server:
-    """Answers every request with what `answer` returns: a status and a body."""
+    """Answers every request with what `answer` returns: a status, a body and any headers as pairs."""
 
     def __init__(self):
         outer = self
 
         class Handler(BaseHTTPRequestHandler):
             def reply(self):
-                status, body = outer.answer(self)
+                status, body, *headers = outer.answer(self)
                 self.send_response(status)
+                for name, value in headers:
+                    self.send_header(name, value)
                 self.send_header("Content-Length", str(len(body)))
                 self.end_headers()
                 self.wfile.write(body)

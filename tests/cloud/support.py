@@ -1,5 +1,7 @@
 """A daemon behind TLS, and a folder whose `cloud` block or `remote` backend names it."""
 
+import os
+import pty
 import subprocess
 
 from tests.access.support import write_certificates
@@ -43,6 +45,23 @@ class CloudFolder(Workspace):
         done = subprocess.run(words, cwd=self.folder, env=env, input=answer, capture_output=True, text=True)
         assert done.returncode == expect, done.stdout + done.stderr
         return done
+
+    def log_in(self, token, env):
+        """The tool reads a token only from a terminal."""
+        ours, theirs = pty.openpty()
+        env = self.env | {"SSL_CERT_FILE": self.daemon.ca} | env
+        words = [self.tool, "login", self.daemon.hostname]
+        with subprocess.Popen(words, cwd=self.folder, env=env, stdin=theirs, stdout=subprocess.PIPE) as tool:
+            for answer in ("yes", token):
+                said = b""
+                while b"Enter a value" not in said:
+                    more = tool.stdout.read1()
+                    assert more, said
+                    said += more
+                os.write(ours, f"{answer}\n".encode())
+            assert tool.wait(60) == 0, tool.stdout.read()
+        os.close(ours)
+        os.close(theirs)
 
     def workspaces(self):
         return self.run("workspace", "list").stdout.replace("*", "").split()

@@ -1,6 +1,8 @@
 """Terraform and OpenTofu themselves, through a `cloud` block and the `remote` backend."""
 
 import json
+import re
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -183,3 +185,24 @@ def test_the_daemons_own_watch_and_another_hosts_block(tmp_path, host, organizat
         eventually(lambda: own.get("/v1/stacks", stack=entry["stack"])["stacks"][0]["verdict"] == "converged", 90)
     finally:
         own.stop()
+
+
+@pytest.mark.sqlite_only
+def test_login_leads_to_a_page_whose_token_the_tool_and_driftlog_then_use(folder, tmp_path):
+    host, home = folder.daemon, tmp_path / "person"
+    (home / ".terraform.d").mkdir(parents=True)
+    # This stands in for the browser, so that nothing is opened.
+    (home / "xdg-open").write_text(f'#!/bin/sh\necho "$1" > {home}/opened\n')
+    (home / "xdg-open").chmod(0o700)
+    own = host.client(host.new_token("read", "record", "state:read", "state:write", name="dev"))
+    page = own.post("/ui/login", data={"scopes": ["read", "record", "state:read", "state:write"]}).text
+    token = re.search(r'id="secret">([^<]+)', page)[1]
+    env = {"HOME": str(home), "PATH": f"{home}:{folder.env['PATH']}", "DRIFTLOG_TOKEN": ""}
+    folder.log_in(token, env)
+    opened = urlsplit((home / "opened").read_text().strip())
+    assert own.get(f"https://{host.hostname}{opened.path}", follow_redirects=True).url.path == "/driftlog/ui/login"
+
+    folder.write(NAMED)
+    folder.use('name = "one"').run("init")
+    folder.driftlog("apply", "--auto-approve", env=env)
+    assert {it["actor"] for it in host.get("/v1/runs", stack=f"{folder.organization}/one")["runs"]} == {"dev"}

@@ -116,7 +116,9 @@ class Clients:
             return next((it["lock"]["id"] for it in listed if it["lock"] and it["lock"]["actor"] == name), None)
 
         granted = send("POST", f"{path}/actions/lock", (200, 404, 409))
-        if granted.is_success and (lock := own_lock()):
+        # A failover can bring back the token's previous lock, which is not the one that was just granted.
+        if granted.is_success and (lock := own_lock()) and lock not in self._finished:
+            self._finished.add(lock)
             self._history.holds.append(hold := Hold(stack, lock, granted.span))
             serial = self._read(hold, chance)
             body = _state(serial + 1, lock, chance)

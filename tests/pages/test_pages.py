@@ -1,20 +1,12 @@
-import html
 import re
 
 import pytest
 
-from store.web.pages.marking import marked
-from store.web.pages.routes import PAGES
-from tests.support.daemon import eventually
-from tests.support.files import Stack, send_case, state
+from store.web.pages.routes import LOGIN_PATH, PAGES
+from tests.pages.support import V1, drifted
+from tests.support.files import Stack, send_case
 
-V1, MOVED = {"a": {"size": 1}}, {"a": {"size": 9}}
-PUBLIC = ("/", "/ui", "/ui/static/{name}", "/ui/sign-in")
-
-
-def drifted(wire):
-    wire.deploy(V1)
-    return wire.plan(MOVED, V1, stored=V1)["findings"][0]["id"]
+PUBLIC = ("/", "/ui", "/ui/static/{name}", LOGIN_PATH, "/ui/sign-in", "/ui/sign-in/provider", "/ui/sign-in/callback")
 
 
 def signed_in(daemon, token):
@@ -97,36 +89,3 @@ def test_one_bug_in_many_stacks_is_one_problem_and_the_worst_stack_is_first(daem
     page = daemon.http.get("/ui/", params={"name": stack}).text
     assert (page.count(">acme_thing.size<"), "3 stacks" in page) == (1, True)
     assert re.findall(rf">{stack}/([\w-]+)<", page) == ["b", "c", "d", "a-fine"]
-
-
-@pytest.mark.sqlite_only
-def test_resources_page_to_the_last(wire):
-    wire.run(state(1, {f"n{number}": {} for number in range(250)}))
-    path, seen = f"/ui/stacks/{wire.name}?tab=resources", []
-    while path:
-        page = wire.daemon.http.get(path).text
-        seen += re.findall(r">acme_thing\.n(\d+)<", page)
-        path = html.unescape("".join(re.findall(r'rel="next" href="([^"]+)"', page)))
-    assert seen == [str(number) for number in range(250)]
-
-
-@pytest.mark.sqlite_only
-def test_a_delivery_is_sent_again(wire, receiver):
-    wire.daemon.post("/v1/webhooks", json={"url": receiver.url, "stacks": [wire.name]})
-    drifted(wire)
-    (action,) = eventually(
-        lambda: re.findall(r'action="(/ui/deliveries/\w+)"', wire.daemon.http.get("/ui/deliveries").text)
-    )
-    assert wire.daemon.http.post(action).status_code == 303
-    assert len({message.headers["webhook-id"] for message in receiver.wait(2)}) == 1
-
-
-def test_only_the_differing_part_is_marked_and_equal_lines_fold():
-    assert marked("t3.large", "t3.small") == [('"t3.', False), ("large", True), ('"', False)]
-    many = {f"key{number}": number for number in range(20)}
-    before, changed, after = marked(many | {"key10": "x"}, many)
-    assert (before[0].splitlines()[0], changed, after[0].splitlines()[-1]) == (
-        "  ⋯ 9 equal lines",
-        ('"x"', True),
-        "  ⋯ 8 equal lines",
-    )

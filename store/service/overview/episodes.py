@@ -23,7 +23,9 @@ class Episode:
     resolution: str | None = None
 
 
-def episodes_after(connection: sa.Connection, by: Principal, glob: str, position: int) -> list[Episode]:
+def episodes_after(
+    connection: sa.Connection, by: Principal, glob: str, position: int, *, with_starts: bool = True
+) -> list[Episode]:
     """List the episodes that began or ended after a position, under their stacks' current names."""
     within, former = events_of_stacks(connection, by, glob), former_names(connection)
     found: list[Episode] = []
@@ -38,7 +40,7 @@ def episodes_after(connection: sa.Connection, by: Principal, glob: str, position
             if isinstance(event.data, DriftResolved):
                 ended = running.pop(record.id)
                 ended.resolved, ended.resolution = event.time, event.data.resolution
-    _find_starts(connection, position, former, [it for it in found if it.opened is None])
+    _find_starts(connection, position, former, [it for it in found if it.opened is None and with_starts])
     return found
 
 

@@ -12,6 +12,7 @@ from store.drift.severity_levels import level
 from store.events.envelope import iso
 from store.events.tracked_findings import TrackedFinding
 from store.events.types import PlanJudged
+from store.log.tables import refusals
 from store.projections.findings import open_findings
 from store.projections.tables import LIVE
 from store.service.access import Principal
@@ -48,39 +49,89 @@ class Sighting(EventFinding, frozen=True, kw_only=True):
     verdict: str
 
 
-def stacks_worst_first(store: Store, by: Principal, glob: str) -> list[Stack]:
-    listing = list_stacks(store, by, StackQuery(stack=glob, limit=MAX_PAGE))
+class FleetStack(NamedTuple):
+    stack: Stack
+    # The backend refused a request, and no state has been written since.
+    is_refused: bool
+
+    @property
+    def has_failed(self) -> bool:
+        return apply_has_failed(self.stack)
+
+    @property
+    def needs_attention(self) -> bool:
+        return self.has_failed or self.is_refused or bool(self.stack.conditions)
+
+
+class ProblemFindings(NamedTuple):
+    open: list[TrackedFinding]
+    muted: list[TrackedFinding]
+
+
+def apply_has_failed(stack: Stack) -> bool:
+    """A failed apply that no plan has followed has raised its condition, and has no verdict yet."""
+    return stack.verdict == "apply-failed" or any(it.type == "apply.failed" for it in stack.conditions)
+
+
+def stacks_worst_first(store: Store, by: Principal) -> list[FleetStack]:
+    """A failed apply and a refused write may have left resources that no state holds, so they lead."""
+    listing = list_stacks(store, by, StackQuery(limit=MAX_PAGE))
     stacks = listing.stacks
     while listing.next:
-        listing = list_stacks(store, by, StackQuery(stack=glob, limit=MAX_PAGE, after=listing.next))
+        listing = list_stacks(store, by, StackQuery(limit=MAX_PAGE, after=listing.next))
         stacks += listing.stacks
 
-    def badness(stack: Stack) -> tuple[int, ...]:
-        findings, commits = stack.open_findings, stack.unapplied_commits or 0
-        verdict = _WORST_FIRST.index(stack.verdict)
-        return not findings, level(stack.severity), not stack.conditions, verdict, -findings, -commits
+    def badness(it: FleetStack) -> tuple[int, ...]:
+        stack = it.stack
+        findings, commits, verdict = (
+            stack.open_findings,
+            stack.unapplied_commits or 0,
+            _WORST_FIRST.index(stack.verdict),
+        )
+        urgency = not it.has_failed, not it.is_refused, not findings, level(stack.severity), not stack.conditions
+        return *urgency, verdict, -findings, -commits
 
-    return sorted(stacks, key=badness)
+    return sorted((FleetStack(it, is_still_refused(store, it)) for it in stacks), key=badness)
 
 
-def problems(store: Store, by: Principal, glob: str) -> dict[Problem, list[TrackedFinding]]:
-    """Group open findings, the worst and then the most widespread first. A follower is counted under its root."""
+def is_still_refused(store: Store, stack: Stack) -> bool:
+    if stack.refusal is None:
+        return False
+    written = store.stack(stack.name).state_position
+    return stack.refusal.time > max(iso(store.event(written).time) if written else "", stack.last_apply or "")
+
+
+def problems(store: Store, by: Principal) -> dict[Problem, ProblemFindings]:
+    """Group unresolved findings, the worst and then the most widespread first, and those that are all muted last.
+
+    A follower is counted under its root, unless it is open and its root is not.
+    """
     mutes = Mutes(store)
-    groups: dict[Problem, list[TrackedFinding]] = defaultdict(list)
     with store.database.read() as connection:
-        for finding in open_findings(connection, by.within(LIVE.findings.c.stack, glob)):
-            record = finding.record
-            if record.root is None and status_of(finding, mutes) == "open":
-                attribute = record.path.partition(".")[0].partition("[")[0]
-                groups[Problem(record.provider, record.resource_type, attribute)].append(finding)
+        findings = list(open_findings(connection, by.within(LIVE.findings.c.stack, "*")))
+    statuses = {it.record.id: status_of(it, mutes) for it in findings}
+    groups: dict[Problem, ProblemFindings] = defaultdict(lambda: ProblemFindings([], []))
+    for finding in sorted(findings, key=lambda it: level(it.record.severity)):
+        record, status = finding.record, statuses[finding.record.id]
+        if statuses.get(record.root or "") not in ("open", status):
+            group = groups[
+                Problem(record.provider, record.resource_type, record.path.partition(".")[0].partition("[")[0])
+            ]
+            (group.open if status == "open" else group.muted).append(finding)
 
-    def reach(findings: list[TrackedFinding]) -> tuple[int, int, bool, int]:
-        worst, stacks = min(level(it.record.severity) for it in findings), {it.stack for it in findings}
-        return -worst, len(stacks), any(it.record.replaces for it in findings), len(findings)
+    def reach(group: ProblemFindings) -> tuple[bool, int, int, bool, int]:
+        findings = group.open or group.muted
+        worst, stacks = level(findings[0].record.severity), {it.stack for it in findings}
+        return bool(group.open), -worst, len(stacks), any(it.record.replaces for it in findings), len(findings)
 
-    for findings in groups.values():
-        findings.sort(key=lambda it: level(it.record.severity))
     return dict(sorted(groups.items(), key=lambda group: reach(group[1]), reverse=True))
+
+
+def stack_names(store: Store, by: Principal) -> list[str]:
+    """A stack whose first request was refused has only that refusal."""
+    names = (sa.select(it).where(by.within(it, "*")) for it in (LIVE.stacks.c.name, refusals.c.stack))
+    with store.database.read() as connection:
+        return sorted(connection.scalars(sa.union(*names)))
 
 
 def sightings(store: Store, by: Principal, finding: TrackedFinding, limit: int) -> list[Sighting]:

@@ -1,6 +1,7 @@
 """Runs: each refresh, plan and apply, whether observed, recorded or both."""
 
-from typing import Any, Literal
+from collections.abc import Iterable
+from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
 from msgspec import UNSET
@@ -18,6 +19,12 @@ from store.service.stored.failed_checks import check_warnings
 from store.service.stored.secrets import Redactors
 
 _runs = LIVE.runs.c
+
+
+class RunOutcome(NamedTuple):
+    id: str
+    kind: str
+    outcome: str
 
 
 class RunQuery(TimedListing, frozen=True, kw_only=True):
@@ -46,6 +53,28 @@ def runs_at(store: Store, positions: set[int]) -> dict[int, Run]:
     with store.database.read() as connection:
         rows = connection.execute(sa.select(LIVE.runs).where(_runs.position.in_(positions))).all()
     return {run.position: run for run in _show_runs(store, list(rows))}
+
+
+def runs_named(store: Store, ids: Iterable[object]) -> dict[str, Run]:
+    """Anything that is no ID, such as a field that a run leaves out, is passed over."""
+    query = sa.select(LIVE.runs).where(_runs.id.in_({it for it in ids if isinstance(it, str)}))
+    with store.database.read() as connection:
+        rows = connection.execute(query).all()
+    return {run.id: run for run in _show_runs(store, list(rows))}
+
+
+def recent_outcomes(store: Store, stacks: Iterable[str], count: int, up_to: int) -> dict[str, list[RunOutcome]]:
+    """Return each stack's last checks and applies, the oldest first."""
+    is_to_come = (_runs.kind == "apply") & (_runs.judged > up_to) & (_runs.outcome != "apply-failed")
+    outcome = sa.case((is_to_come, "succeeded"), else_=_runs.outcome).label("outcome")
+    query = sa.select(_runs.id, _runs.kind, outcome).order_by(_runs.position.desc()).limit(count)
+    query = query.where(_runs.stack == sa.bindparam("stack"), _runs.position <= up_to, _runs.outcome.is_not(None))
+    with store.database.read() as connection:
+        found = {stack: connection.execute(query, {"stack": stack}).all() for stack in stacks}
+    return {
+        stack: [RunOutcome(it.id, "apply" if it.kind == "apply" else "check", it.outcome) for it in reversed(rows)]
+        for stack, rows in found.items()
+    }
 
 
 def _show_runs(store: Store, rows: list[Any]) -> list[Run]:

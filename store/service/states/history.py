@@ -18,6 +18,7 @@ from store.projections.tables import LIVE
 from store.service.access import Principal
 from store.service.fields import MAX_INTEGER, MAX_PAGE, Line, Listing, filled_page
 from store.service.states.address_history import Step, address_history
+from store.service.states.object_changes import values_beside
 from store.service.states.search import SearchQuery, search
 from store.service.states.version_diff import value_changes
 from store.service.states.versions import show_versions
@@ -122,7 +123,7 @@ def _history_entry(store: Store, stack: str, step: Step) -> HistoryEntry:
     changes: list[ValueChange] = []
     if readable and not pruned and (either := after or before):
         shape = schemas.shape(either.provider, either.mode, either.type)
-        changes = value_changes(_values(before, after), _values(after, before), shape, redactor)
+        changes = value_changes(values_beside(before, after), values_beside(after, before), shape, redactor)
     return HistoryEntry(
         position=version.position,
         time=version.time,
@@ -151,13 +152,6 @@ def _entries(
     if step.action == "deposed":
         return now, now  # It was only set aside: its values are in the changes that came before.
     return None if step.action == "created" else before.get((step.moved_from or step.address, step.deposed)), now
-
-
-def _values(instance: Instance | None, other: Instance | None) -> Any:
-    """What does not exist has every attribute null, so that a creation lists those that are set."""
-    if instance:
-        return instance.value
-    return dict.fromkeys(other.value) if other and isinstance(other.value, dict) else None
 
 
 def _only_refreshed(store: Store, version: Any, step: Step) -> bool:

@@ -1,6 +1,6 @@
 """What states hold: resources and outputs at any moment, and one whole version."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Annotated
 
@@ -47,6 +47,14 @@ def _resources(store: Store, by: Principal, wanted: ResourceQuery) -> Iterator[t
         pieces = [(it.who, it.blob) for it in manifest.objects.values() if _is_wanted(it, wanted, redactor)]
         for number, resource in enumerate(filled_in(pieces[start:], partial(show_resources, store, stack)), start + 1):
             yield f"{stack}:{number}", ListedResource(**asdict(resource), version=position)
+
+
+def resources_in(
+    store: Store, stack: str, manifest: Manifest, fits: Callable[[str], bool]
+) -> list[tuple[Identity, bytes]]:
+    """List the pieces whose redacted address fits, for `show_resources`."""
+    shown = Redactors(store).of(stack).address
+    return [(it.who, it.blob) for it in manifest.objects.values() if fits(shown(it.who.address))]
 
 
 def show_resources(store: Store, stack: str, pieces: list[tuple[Identity, bytes]]) -> list[Resource]:

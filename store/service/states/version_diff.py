@@ -46,13 +46,17 @@ def diff_versions(store: Store, by: Principal, wanted: DiffQuery) -> VersionDiff
 def diff_manifests(store: Store, stack: str, before: Manifest, after: Manifest, limit: int) -> StateDiff:
     redactor = Redactors(store).of(stack)
     resources = list(islice(_resources(store, stack, before, after, redactor), limit + 1))
+    outputs = output_changes(store, before, after, redactor)
+    return StateDiff(resources=resources[:limit], outputs=outputs, more=len(resources) > limit)
+
+
+def output_changes(store: Store, before: Manifest, after: Manifest, redactor: Redactor) -> list[OutputDiff]:
     old, new = outputs_of(store, before), outputs_of(store, after)
-    outputs = [
+    return [
         OutputDiff(name=name, action=_action(name in old, name in new), differences=differences)
         for name in sorted(old.keys() | new.keys())
         if (differences := value_changes(old.get(name, ABSENT), new.get(name, ABSENT), None, redactor))
     ]
-    return StateDiff(resources=resources[:limit], outputs=outputs, more=len(resources) > limit)
 
 
 def _resources(
@@ -67,7 +71,7 @@ def _resources(
             found: list[ValueChange] = []
             if was and now:
                 old, new = (instance_or_blank(it.who, bodies[it.blob], schemas) for it in (was, now))
-                found = _differences(old, new, schemas, redactor)
+                found = instance_changes(old, new, schemas, redactor)
                 if not found:
                     continue  # Only its layout or the provider's private data differs.
             yield ResourceDiff(
@@ -78,7 +82,7 @@ def _resources(
             )
 
 
-def _differences(old: Instance, new: Instance, schemas: Schemas, redactor: Redactor) -> list[ValueChange]:
+def instance_changes(old: Instance, new: Instance, schemas: Schemas, redactor: Redactor) -> list[ValueChange]:
     found = value_changes(old.value, new.value, schemas.shape(new.provider, new.mode, new.type), redactor)
     if old.tainted != new.tainted:
         found.append(ValueChange(path="(tainted)", before=old.tainted, after=new.tainted))

@@ -45,13 +45,15 @@ class Mutes:
             self._by_stack[event.stack].append(event)
 
     def covering(self, stack: str, record: types.FindingRecord) -> LogEvent | None:
+        return next(self.all_covering(stack, record), None)
+
+    def all_covering(self, stack: str, record: types.FindingRecord) -> Iterator[LogEvent]:
         for event in (*self._by_stack[stack], *self._by_stack[SEVERAL_STACKS]):
             if isinstance(event.data, types.FindingAccepted):
                 if event.data.accepted.get(record.id) == news(record):
-                    return event
+                    yield event
             elif selects(event.data_as(types.FindingMuted), stack, record):
-                return event
-        return None
+                yield event
 
 
 def selects(mute: types.FindingMuted, stack: str, record: types.FindingRecord) -> bool:
@@ -109,6 +111,13 @@ def accepted_drift(
 def _outlasts_an_apply(record: types.FindingRecord) -> bool:
     """In a conflict the other owner's value really is undone, until that owner applies again."""
     return record.planned and CAUSES[record.cause].perpetual and record.cause != "ownership-conflict"
+
+
+def acceptance_of(store: Store, finding: TrackedFinding) -> MuteSummary | None:
+    """Return the acceptance that resolved a finding, whether or not it has been lifted since."""
+    if finding.open or finding.resolution != "accepted" or not finding.accepted_at:
+        return None
+    return mute_summary(store.event(_acceptance_before(store, finding.accepted_at)))
 
 
 def _acceptance_before(store: Store, position: int) -> int:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from datetime import datetime
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Literal, NamedTuple, get_args
 
 import msgspec
 import sqlalchemy as sa
@@ -27,7 +27,7 @@ from store.service.fields import Line, Listing, Name, Number, Request, page
 from store.service.store import Append, Store
 from store.service.stored.secrets import Redactors
 from store.service.triage.findings import find_finding
-from store.service.triage.mutes import in_force, mute_summary, selects
+from store.service.triage.mutes import Mutes, in_force, mute_summary, selects
 
 
 class Selection(Request, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -40,6 +40,13 @@ class Selection(Request, frozen=True, kw_only=True, forbid_unknown_fields=True):
     address: Line = "*"
     path: Line = "*"
     cause: Name = "*"
+
+
+class MuteReach(NamedTuple):
+    mute: Mute
+    findings: int
+    stacks: int
+    may_lift: bool
 
 
 class MuteQuery(Listing, frozen=True, kw_only=True):
@@ -103,6 +110,22 @@ def list_mutes(store: Store, by: Principal, wanted: MuteQuery) -> MutePage:
     kept, following = page(visible, wanted.limit, lambda event: event.position)
     redactors = Redactors(store)
     return MutePage(mutes=[_listed_mute(event, redactors) for event in kept], next=following)
+
+
+def mutes_on(store: Store, by: Principal, finding: TrackedFinding) -> list[MuteReach]:
+    """List every mute and acceptance that covers the finding, with what lifting each would uncover."""
+    redactors, found = Redactors(store), []
+    for event in Mutes(store, [finding.stack]).all_covering(finding.stack, finding.record) if finding.open else ():
+        muted = event.data_as(types.FindingMuted)
+        with store.database.read() as connection:
+            covered = [it for it in _selected(connection, muted) if by.sees(it.stack)]
+        if isinstance(muted, types.FindingAccepted):
+            covered = [it for it in covered if it.record.id in muted.accepted]
+        may_lift = by.has("record") and by.governs(muted.stacks)
+        found.append(
+            MuteReach(_listed_mute(event, redactors), len(covered), len({it.stack for it in covered}), may_lift)
+        )
+    return found
 
 
 def _described(store: Store, by: Principal, selection: Selection) -> tuple[str, types.FindingMuted]:

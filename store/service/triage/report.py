@@ -23,6 +23,7 @@ STEPS = {
     "refreshed": "Read back by the next refresh",
     "replanned": "Planned again",
 }
+_SILENT_STEPS = {"applied": "In the state", "refreshed": "Read back by the refresh"}
 _MAX_VALUE_LENGTH = 8000
 
 
@@ -77,8 +78,10 @@ def _steps(finding: Finding) -> Iterator[str]:
 
 
 def _values(finding: Finding) -> Iterator[str]:
-    trail = finding.trail or {"refreshed": finding.before, "replanned": finding.after}
-    for number, (step, title) in enumerate(STEPS.items(), 1):
+    # Silent drift is between the state and the refresh. No plan has a value for it.
+    titles = STEPS if finding.planned else _SILENT_STEPS
+    trail = finding.trail or dict(zip(list(titles)[-2:], (finding.before, finding.after), strict=True))
+    for number, (step, title) in enumerate(titles.items(), 1):
         if step in trail:
             text = display(trail[step], fingerprints=True)
             cut = text if len(text) <= _MAX_VALUE_LENGTH else f"{text[:_MAX_VALUE_LENGTH]}… ({len(text)} characters)"

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import httpx
@@ -24,12 +24,18 @@ REFETCH_SECONDS = 3
 FETCH_SECONDS = 5
 MAX_DOCUMENT_BYTES = 2**20
 
+FETCH_FAILURES = (httpx.HTTPError, OSError, ValueError, RecursionError, msgspec.DecodeError)
+
 Key = dict[str, Any]
 
 
 class Discovery(msgspec.Struct):
     issuer: str
     jwks_uri: str
+    # An issuer that only signs tokens for CI jobs has neither.
+    authorization_endpoint: str = ""
+    token_endpoint: str = ""
+    token_endpoint_auth_methods_supported: list[str] = []
 
 
 class _KeySet(msgspec.Struct):
@@ -79,17 +85,17 @@ class IssuerKeys:
             async with asyncio.timeout(FETCH_SECONDS):
                 self._keys = await self._fetch()
             self._fetched = self._tried = self._clock()
-        except (httpx.HTTPError, OSError, ValueError, RecursionError, msgspec.DecodeError) as error:
+        except FETCH_FAILURES as error:
             log.warning("cannot fetch the keys of %s: %s", self._issuer, str(error) or type(error).__name__)
             self._tried = self._clock()
 
     async def _fetch(self) -> list[Key]:
         found = await discover(self._issuer, self._router)
-        return msgspec.json.decode(await _read(found.jwks_uri, self._router), type=_KeySet).keys
+        return msgspec.json.decode(await fetch(found.jwks_uri, self._router), type=_KeySet).keys
 
 
 async def discover(issuer: str, router: Router) -> Discovery:
-    body = await _read(f"{issuer.rstrip('/')}/.well-known/openid-configuration", router)
+    body = await fetch(f"{issuer.rstrip('/')}/.well-known/openid-configuration", router)
     found = msgspec.json.decode(body, type=Discovery)
     if found.issuer != issuer:
         raise ValueError(f"it calls itself {found.issuer!r}")
@@ -99,7 +105,7 @@ async def discover(issuer: str, router: Router) -> Discovery:
     return found
 
 
-async def way_to(url: str, router: Router) -> dict[str, Any]:
+async def _way_to(url: str, router: Router) -> dict[str, Any]:
     """Return the options of an HTTP client for this URL. With no egress proxy, the usual variables count."""
     host = httpx.URL(url).host
     if not router.has_proxy:
@@ -108,10 +114,10 @@ async def way_to(url: str, router: Router) -> dict[str, Any]:
     return {"transport": httpx.AsyncHTTPTransport(proxy=await router.proxy_for(host))}
 
 
-async def _read(url: str, router: Router) -> bytes:
-    body = b""
-    client = httpx.AsyncClient(headers={"Accept-Encoding": "identity"}, **await way_to(url, router))
-    async with client as http, http.stream("GET", url) as reply:
+async def fetch(url: str, router: Router, form: str | None = None, headers: Mapping[str, str] = {}) -> bytes:
+    body, method = b"", "GET" if form is None else "POST"
+    client = httpx.AsyncClient(headers={"Accept-Encoding": "identity"}, **await _way_to(url, router))
+    async with client as http, http.stream(method, url, content=form, headers=headers) as reply:
         if not reply.is_success:
             raise ValueError(f"{url} answered {reply.status_code}")
         async for chunk in reply.aiter_raw():

@@ -32,14 +32,19 @@ class Issuers:
             self._issuers[entry.issuer] = entry, IssuerKeys(entry.issuer, router=router)
 
     async def verify(self, token: str) -> Principal:
-        header, issuer = _unverified(token)
+        _, issuer = _unverified(token)
         if not isinstance(issuer, str) or issuer not in self._issuers:
             raise UnauthenticatedError(f"no [[oidc]] entry names this token's issuer, {str(issuer)[:200]!r}")
-        if header.get("alg") not in ALGORITHMS:
-            raise UnauthenticatedError(f"an OIDC token must be signed with one of {', '.join(ALGORITHMS)}")
         entry, keys = self._issuers[issuer]
-        claims = _claims(token, header["alg"], await keys.find(header.get("kid")), entry)
+        claims = await verified_claims(token, keys, entry.issuer, entry.audience)
         return principal_for(entry, claims, name_issuer=len(self._issuers) > 1)
+
+
+async def verified_claims(token: str, keys: IssuerKeys, issuer: str, audience: str) -> dict[str, Any]:
+    header, _ = _unverified(token)
+    if header.get("alg") not in ALGORITHMS:
+        raise UnauthenticatedError(f"an OIDC token must be signed with one of {', '.join(ALGORITHMS)}")
+    return _claims(token, header["alg"], await keys.find(header.get("kid")), issuer, audience)
 
 
 def _check(entry: Oidc) -> None:
@@ -63,7 +68,7 @@ def _unverified(token: str) -> tuple[dict[str, Any], object]:
         raise UnauthenticatedError("this OIDC token cannot be read") from None
 
 
-def _claims(token: str, algorithm: str, keys: list[Key], entry: Oidc) -> dict[str, Any]:
+def _claims(token: str, algorithm: str, keys: list[Key], issuer: str, audience: str) -> dict[str, Any]:
     for key in keys:
         if key.get("alg", algorithm) != algorithm:
             continue
@@ -73,8 +78,8 @@ def _claims(token: str, algorithm: str, keys: list[Key], entry: Oidc) -> dict[st
                 jwt.PyJWK(key, algorithm),
                 [algorithm],
                 {"require": ["exp", "sub"]},
-                audience=entry.audience,
-                issuer=entry.issuer,
+                audience=audience,
+                issuer=issuer,
                 leeway=CLOCK_SKEW_SECONDS,
             )
         except jwt.InvalidSignatureError:
@@ -82,7 +87,7 @@ def _claims(token: str, algorithm: str, keys: list[Key], entry: Oidc) -> dict[st
         except jwt.ExpiredSignatureError:
             raise UnauthenticatedError("this OIDC token has expired") from None
         except jwt.InvalidAudienceError:
-            raise UnauthenticatedError(f"this OIDC token's audience must be {entry.audience}") from None
+            raise UnauthenticatedError(f"this OIDC token's audience must be {audience}") from None
         except jwt.InvalidTokenError as error:
             raise UnauthenticatedError(f"this OIDC token is not valid: {error}") from None
         except _MALFORMED:

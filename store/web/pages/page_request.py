@@ -1,25 +1,23 @@
-"""One visit to a page: who is looking, how links are made, and how a refusal is shown."""
+"""One visit to a page: who is looking, what they typed, and how links are made."""
 
-import asyncio
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from http import HTTPStatus
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl, quote, urlencode
 
 from aiohttp import web
 
-from store.errors import DriftlogError, RenamedError, UnauthenticatedError
+from store.errors import BadRequestError, DriftlogError, RenamedError, UnauthenticatedError
 from store.service.access import NOBODY, Principal
 from store.service.store import Store
-from store.web.auth.authentication import identify, principal_of
-from store.web.context import ACTOR, CONTEXT, Context
-from store.web.pages.rendering import render
-from store.web.pages.session import SessionCookie, check_form_token, check_same_origin, read_session
-from store.web.parameters import from_query
+from store.web.context import Context
+from store.web.pages.inputs import cleaned, read_fields
+from store.web.pages.rendering import render, sentence
+from store.web.pages.session import SessionCookie, check_same_origin
 
 Q = TypeVar("Q")
-Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
 PAGE_SIZE = 100
 HEADERS = {
@@ -28,6 +26,9 @@ HEADERS = {
     "Referrer-Policy": "same-origin",
     "Cross-Origin-Opener-Policy": "same-origin",
 }
+# The cursors of earlier pages travel in the link, and a link must stay short.
+_MAX_BACK_CHARACTERS = 2000
+_PAGING = ("after", "back", "start")
 
 
 @dataclass(frozen=True)
@@ -36,17 +37,41 @@ class PageRequest:
     context: Context
     by: Principal = NOBODY
     session: SessionCookie | None = None
+    # What is wrong with each field, by its name. The empty name stands for a form as a whole.
+    problems: dict[str, str] = field(default_factory=dict)
+    # The fields of a form that did not go through, to fill it with again.
+    typed: dict[str, str] = field(default_factory=dict)
 
     @property
     def store(self) -> Store:
         return self.context.store
 
-    def query(self, shape: type[Q]) -> Q:
-        return from_query(self.request, shape)
+    def text(self, name: str) -> str:
+        return cleaned(self.request.query.get(name, ""))
+
+    def query(self, shape: type[Q], *only: str) -> Q:
+        """Read the query, or `only` these fields. One that is wrong takes its default, and is noted in `problems`."""
+        given = {name: it for name, it in self.request.query.items() if name in only or not only}
+        found = read_fields(given, shape, self.problems)
+        try:
+            return shape(**found)
+        except TypeError:
+            raise BadRequestError(f"this link lacks a valid `{'`, `'.join(self.problems)}`") from None
+
+    @contextmanager
+    def blaming(self, name: str) -> Iterator[None]:
+        """Put a refusal beside this field, where it would otherwise replace the page."""
+        try:
+            yield
+        except DriftlogError as error:
+            is_ours = error.status >= HTTPStatus.INTERNAL_SERVER_ERROR
+            if is_ours or isinstance(error, RenamedError | UnauthenticatedError):
+                raise
+            self.problems[name] = sentence(str(error))
 
     def link(self, path: str, **query: object) -> str:
-        given = urlencode({name: value for name, value in query.items() if value is not None})
-        return f"{self.context.prefix}/ui/{quote(path)}{'?' if given else ''}{given}"
+        given = urlencode({name: value for name, value in query.items() if value is not None}, True, errors="replace")
+        return f"{self.context.prefix}/ui/{quote(path, errors='replace')}{'?' if given else ''}{given}"
 
     @property
     def here(self) -> str:
@@ -54,70 +79,48 @@ class PageRequest:
         return self.request.path.removeprefix(self.context.prefix + "/ui").removeprefix("/ui").lstrip("/")
 
     def same_page(self, **changes: object) -> str:
-        given = urlencode({name: it for name, it in {**self.request.query, **changes}.items() if it is not None})
-        return f"{self.link(self.here)}?{given}"
+        query = self.request.query
+        kept = {name: query.getall(name) for name in query if name not in ("done", "path")}
+        return self.link(self.here, **kept | changes)
+
+    def first_page(self, **changes: object) -> str:
+        return self.same_page(**dict.fromkeys(_PAGING) | changes)
+
+    def next_page(self, cursor: object) -> str:
+        after = self.request.query.get("after")
+        back = [*self.request.query.getall("back", []), after] if after else [""]
+        while sum(len(it) + 6 for it in back) > _MAX_BACK_CHARACTERS and back[1:]:
+            del back[0]
+        return self.same_page(after=cursor, back=back)
+
+    def previous_page(self) -> str | None:
+        *back, cursor = self.request.query.getall("back", [None])
+        return None if cursor is None else self.same_page(after=cursor or None, back=back)
 
     def same_page_of(self, stack: str) -> str:
         """Links in old alerts name a stack as it was called then."""
         if "stack" in self.request.match_info:
-            return self.link(f"stacks/{stack}", **self.request.query)
+            return self.link(f"stacks/{stack}", **{it: self.text(it) for it in ("tab", "at") if self.text(it)})
         return self.same_page(stack=stack)
 
-    def page(self, template: str, /, status: int = 200, **values: Any) -> web.Response:
+    def page(self, template: str, status: int | None = None, /, **values: Any) -> web.Response:
         body = render(template, visit=self, link=self.link, given=self.request.query, **values)
+        status = status or (HTTPStatus.BAD_REQUEST if self.problems else HTTPStatus.OK)
         return web.Response(body=body, status=status, content_type="text/html", charset="utf-8", headers=HEADERS)
 
     def go_to(self, url: str) -> web.Response:
         return web.Response(status=HTTPStatus.SEE_OTHER, headers={"Location": url})
 
     async def form(self) -> dict[str, str]:
+        """A field that is sent several times, as checkboxes are, becomes a list with commas."""
         check_same_origin(self.request, self.context)
         body = await self.context.body_reader.small(self.request)
-        fields = dict(parse_qsl(body.decode(errors="replace")))
-        if self.session:
-            check_form_token(self.session, fields.get("form_token", ""))
-        return fields
+        fields: dict[str, list[str]] = {}
+        for name, value in parse_qsl(body.decode(errors="replace")):
+            fields.setdefault(name, []).append(value)
+        return {name: ",".join(values) for name, values in fields.items()}
 
-
-def serving(view: Callable[[PageRequest], Awaitable[web.Response]], *, signed_in: bool = True) -> Handler:
-    async def handler(request: web.Request) -> web.StreamResponse:
-        visit = PageRequest(request, request.app[CONTEXT])
-        try:
-            if signed_in:
-                visit = await _identified(visit)
-                visit.by.require("read")
-            return await view(visit)
-        except DriftlogError as error:
-            if isinstance(error, RenamedError) and request.method == "GET" and visit.by.sees(error.current):
-                return visit.go_to(visit.same_page_of(error.current))
-            if isinstance(error, UnauthenticatedError) and "Authorization" not in request.headers:
-                back = visit.same_page().rstrip("?") if request.method == "GET" else None
-                return visit.go_to(visit.link("sign-in", next=back))
-            return visit.page("refusal", error.status, title=HTTPStatus(error.status).phrase, detail=str(error))
-
-    return handler
-
-
-def showing(view: Callable[[PageRequest], web.Response]) -> Handler:
-    def show(visit: PageRequest) -> web.Response:
-        stack = visit.request.match_info.get("stack") or visit.request.query.get("stack")
-        if stack and visit.by.sees(stack):
-            visit.store.refuse_former_name(stack)
-        return view(visit)
-
-    return serving(lambda visit: asyncio.to_thread(show, visit))
-
-
-def submitting(act: Callable[[PageRequest, dict[str, str]], web.Response]) -> Handler:
-    async def view(visit: PageRequest) -> web.Response:
-        return await asyncio.to_thread(act, visit, await visit.form())
-
-    return serving(view)
-
-
-async def _identified(visit: PageRequest) -> PageRequest:
-    request, context = visit.request, visit.context
-    session = None if "Authorization" in request.headers else await asyncio.to_thread(read_session, request, context)
-    by = await (principal_of(session.token, request, context) if session else identify(request, context))
-    request[ACTOR] = by.name
-    return replace(visit, by=by, session=session)
+    def filled(self, form: Mapping[str, str], shape: type[Q]) -> Q | None:
+        """Return None if a field is wrong."""
+        found = read_fields(form, shape, self.problems)
+        return None if self.problems else shape(**found)

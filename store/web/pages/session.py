@@ -4,6 +4,7 @@ import base64
 import binascii
 import hmac
 import secrets
+from typing import TypeVar
 from urllib.parse import urlsplit
 
 import msgspec
@@ -13,8 +14,11 @@ from store.errors import DamagedError, ForbiddenError
 from store.service.sessions import SESSION_SECONDS, close_session, is_open, open_session
 from store.web.context import Context
 
-COOKIE = "driftlog_session"
-_PURPOSE = b"session"
+T = TypeVar("T")
+
+_DRAFT_SECONDS = 900
+# Sealed and in base64, this is about the 4 kB that a browser keeps.
+_MAX_COOKIE_BYTES = 2900
 
 
 class SessionCookie(msgspec.Struct, frozen=True, array_like=True):
@@ -25,35 +29,66 @@ class SessionCookie(msgspec.Struct, frozen=True, array_like=True):
 
 
 def read_session(request: web.Request, context: Context) -> SessionCookie | None:
-    try:
-        sealed = base64.urlsafe_b64decode(request.cookies.get(COOKIE, "") + "==")
-        session = msgspec.msgpack.decode(context.store.keys.open(sealed, _PURPOSE), type=SessionCookie)
-    except (binascii.Error, ValueError, DamagedError):
-        return None
-    return session if is_open(context.store, session.form_token) else None
+    session = read_cookie(request, context, "session", SessionCookie)
+    return session if session and is_open(context.store, session.form_token) else None
 
 
 def begin_session(request: web.Request, reply: web.StreamResponse, context: Context, token: str) -> None:
     session = SessionCookie(token, secrets.token_urlsafe(24))
     open_session(context.store, session.form_token)
-    sealed = context.store.keys.seal(msgspec.msgpack.encode(session), _PURPOSE)
-    over_tls = request.secure or request.headers.get("Origin", "").startswith("https://")
+    set_cookie(request, reply, context, "session", session, SESSION_SECONDS)
+
+
+def keep_draft(
+    request: web.Request, reply: web.StreamResponse, context: Context, page: str, fields: dict[str, str]
+) -> None:
+    if len(msgspec.msgpack.encode((page, fields))) <= _MAX_COOKIE_BYTES:
+        set_cookie(request, reply, context, "draft", (page, fields), _DRAFT_SECONDS)
+
+
+def read_draft(request: web.Request, context: Context, page: str) -> dict[str, str] | None:
+    draft = read_cookie(request, context, "draft", tuple[str, dict[str, str]])
+    return draft[1] if draft and draft[0] == page else None
+
+
+def drop_draft(reply: web.StreamResponse, context: Context) -> None:
+    drop_cookie(reply, context, "draft")
+
+
+def read_cookie(request: web.Request, context: Context, name: str, shape: type[T]) -> T | None:
+    try:
+        sealed = base64.urlsafe_b64decode(request.cookies.get(f"driftlog_{name}", "") + "==")
+        return msgspec.msgpack.decode(context.store.keys.open(sealed, name.encode()), type=shape)
+    except (binascii.Error, ValueError, DamagedError):
+        return None
+
+
+def set_cookie(
+    request: web.Request, reply: web.StreamResponse, context: Context, name: str, content: object, seconds: int
+) -> None:
+    sealed = context.store.keys.seal(msgspec.msgpack.encode(content), name.encode())
+    # A browser that comes back from an identity provider sends no `Origin`.
+    origin = request.headers.get("Origin") or (context.settings.public_url if request.method == "GET" else None)
     # Lax rather than Strict, so that an alert's link opens signed in.
     reply.set_cookie(
-        COOKIE,
+        f"driftlog_{name}",
         base64.urlsafe_b64encode(sealed).decode().rstrip("="),
-        max_age=SESSION_SECONDS,
+        max_age=seconds,
         path=f"{context.prefix}/ui",
         httponly=True,
         samesite="Lax",
-        secure=over_tls or None,
+        secure=request.secure or (origin or "").startswith("https://") or None,
     )
+
+
+def drop_cookie(reply: web.StreamResponse, context: Context, name: str) -> None:
+    reply.del_cookie(f"driftlog_{name}", path=f"{context.prefix}/ui")
 
 
 def end_session(reply: web.StreamResponse, context: Context, session: SessionCookie | None) -> None:
     if session:
         close_session(context.store, session.form_token)
-    reply.del_cookie(COOKIE, path=f"{context.prefix}/ui")
+    drop_cookie(reply, context, "session")
 
 
 def check_same_origin(request: web.Request, context: Context) -> None:
@@ -66,6 +101,5 @@ def check_same_origin(request: web.Request, context: Context) -> None:
         raise ForbiddenError("this form was sent from another site")
 
 
-def check_form_token(session: SessionCookie, given: str) -> None:
-    if not hmac.compare_digest(session.form_token.encode(), given.encode()):
-        raise ForbiddenError("this form is from an earlier sign-in or another site. Go back, reload, and try again")
+def is_own_form(session: SessionCookie, form_token: str) -> bool:
+    return hmac.compare_digest(session.form_token.encode(), form_token.encode())

@@ -23,7 +23,7 @@ async function copy(id) {
     status.textContent = "Copied.";
   } catch {
     // There is no clipboard API over plain HTTP.
-    source.closest("details").open = true;
+    source.closest("details")?.setAttribute("open", "");
     getSelection().selectAllChildren(source);
     status.textContent = "Selected: press Ctrl+C.";
   }
@@ -49,8 +49,17 @@ async function follow(body) {
     body.insertAdjacentHTML("afterbegin", await reply.text());
     url.searchParams.set("after", reply.headers.get("Driftlog-Next"));
     if (body.rows.length) document.querySelector(".empty")?.remove();
-    while (body.rows.length > MAX_LIVE_ROWS) body.deleteRow(-1);
+    if (body.rows.length > MAX_LIVE_ROWS) trim(body);
   }
+}
+
+// The next page must begin with the rows that are dropped here.
+function trim(body) {
+  while (body.rows.length > MAX_LIVE_ROWS) body.deleteRow(-1);
+  const next = document.querySelector("a[rel=next]");
+  const url = new URL(next.href);
+  url.searchParams.set("after", body.rows[MAX_LIVE_ROWS - 1].dataset.position);
+  Object.assign(next, { href: url, hidden: false });
 }
 
 function pause(button) {
