@@ -43,10 +43,12 @@ class Estate:
         listed = b"[%b]" % b",".join(self._rendered) if self._compact else b"[\n%b\n  ]" % b",\n".join(self._rendered)
         return frame.encode().replace(f'"{_MARK}"'.encode(), listed) + b"\n"
 
-    def plan(self, *, updates: int = 0, timestamp: str = "2025-01-31T09:00:00Z") -> bytes:
-        """`show -json` of a plan that updates the first few instances, and leaves the rest."""
-        before = self._attributes
-        after = [it | {"monitoring": True} if number < updates else it for number, it in enumerate(before)]
+    def plan(self, *, updates: int = 0, drifted: int = 0, timestamp: str = "2025-01-31T09:00:00Z") -> bytes:
+        """`show -json` of a plan that updates the first few instances, or undoes their drift, and leaves the rest."""
+        stored = self._attributes
+        before = [it | {"instance_type": "x2gd.metal"} if number < drifted else it for number, it in enumerate(stored)]
+        after = [it | {"monitoring": True} if number < updates else it for number, it in enumerate(stored)]
+        drift = [_who(number) | {"change": _change(stored[number], before[number])} for number in range(drifted)]
         changes = [_who(number) | {"change": _change(old, after[number])} for number, old in enumerate(before)]
         configured = [
             _who(number) | {"expressions": {name: {"constant_value": it[name]} for name in ("ami", "instance_type")}}
@@ -57,10 +59,11 @@ class Estate:
             "terraform_version": TERRAFORM_VERSION,
             "planned_values": _values(after),
             "resource_changes": changes,
+            **({"resource_drift": drift} if drift else {}),
             "prior_state": {"format_version": "1.0", "values": _values(before)},
             "configuration": {"root_module": {"resources": configured}},
             "timestamp": timestamp,
-            "applyable": updates > 0,
+            "applyable": bool(updates or drifted),
             "complete": True,
             "errored": False,
         }

@@ -1,11 +1,11 @@
-"""How time and memory grow with resources, history and callers. Needs Linux and PostgreSQL's programs."""
+"""How time and memory grow with resources and history. Needs Linux and PostgreSQL's programs."""
 
 import click
 
-from benchmarks.growth import crowd, history, resources
+from benchmarks.growth import history, resources
 from benchmarks.growth.rig import own_daemon
 
-PARTS = {"resources": resources.measure, "history": history.measure, "crowd": crowd.measure}
+PARTS = {"resources": resources.measure, "history": history.measure}
 
 
 @click.command(help=__doc__)

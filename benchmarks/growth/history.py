@@ -7,7 +7,7 @@ from functools import partial
 import psycopg
 
 from benchmarks.growth import filling
-from benchmarks.growth.rig import cost, median_ms, seconds, sign_in, store_of
+from benchmarks.growth.rig import cost, median_ms, seconds, store_of
 from store.service.maintenance.rebuild import rebuild
 from store.service.store import Store
 from tests.support import files
@@ -61,7 +61,6 @@ def _timings(daemon: Daemon) -> dict[str, float]:
     with psycopg.connect(daemon.database, autocommit=True) as connection:
         connection.execute("ANALYZE")
     found = {"start": 1000 * seconds(daemon.start)}
-    sign_in(daemon)
     stack, same = files.Stack(daemon, filling.stack_name(1)), filling.things(2)
     found["lock and unlock"] = median_ms(partial(stack.run, operation=files.PLAN))
     found["verdict"] = median_ms(partial(stack.plan, same, same, config="2"))

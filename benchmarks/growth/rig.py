@@ -1,6 +1,5 @@
 """A daemon on a durable PostgreSQL, and what its process spends."""
 
-import os
 import statistics
 import tempfile
 import time
@@ -8,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
+from benchmarks.processes import added_memory, cpu_seconds
 from store.service.maintenance.opening import Location, open_store
 from store.service.store import Store
 from store.settings import Settings
@@ -30,26 +30,11 @@ def store_of(daemon: Daemon) -> closing[Store]:
     return closing(open_store(location, {"DRIFTLOG_KEY": daemon.key}))
 
 
-def sign_in(daemon: Daemon) -> None:
-    """The pages take a session, which this leaves in the client's cookies."""
-    daemon.http.post("/ui/login", data={"token": daemon.token}, headers={"Origin": daemon.url})
-
-
-def cpu_seconds(daemon: Daemon) -> float:
-    fields = Path(f"/proc/{daemon.process.pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
 def cost(daemon: Daemon, work: Callable[[], object]) -> tuple[float, float, int]:
     """Seconds, the daemon's CPU seconds, and the bytes added to its peak memory."""
-    process = Path(f"/proc/{daemon.process.pid}")
-
-    def peak() -> int:
-        return int((process / "status").read_text().partition("VmHWM:")[2].split()[0]) * 1024
-
-    (process / "clear_refs").write_text("5")  # The peak starts again from what is in use.
-    memory, cpu = peak(), cpu_seconds(daemon)
-    return seconds(work), cpu_seconds(daemon) - cpu, peak() - memory
+    cpu, took = cpu_seconds(daemon), []
+    memory = added_memory(daemon, lambda: took.append(seconds(work)))
+    return took[0], cpu_seconds(daemon) - cpu, memory
 
 
 def seconds(work: Callable[[], object]) -> float:

@@ -6,13 +6,16 @@ from pathlib import Path
 
 import click
 
-from benchmarks.peers import events, files, large, terraform
+from benchmarks.peers import check, crowd, drift, events, files, large, terraform
 from benchmarks.peers.rig import Rig
 from tests.support.postgres import Cluster
 
 ROWS = {
     row.__name__: row
-    for row in (terraform.applies, files.states, files.plans, events.appends, events.feed, large.large)
+    for row in (
+        *(terraform.applies, check.check, files.states, files.plans, drift.diagnosis, drift.batch, drift.listing),
+        *(events.appends, events.feed, large.large, crowd.crowd),
+    )
 }
 
 
@@ -30,7 +33,7 @@ def main(rows: tuple[str, ...], engines: tuple[str, ...]) -> None:
                     for it in ROWS[row](Rig(cluster, engine, Path(folder))):
                         measured = f"{it.ours:,.0f} against {it.peer:,.0f} {it.unit}"
                         bar = f"must {it.must}x: {'holds' if it.holds else 'MISSED'}" if it.must else ""
-                        print(f"{engine:8} {it.work:52} {it.times:6.2f}x  {measured}  {bar}")
+                        print(f"{engine:8} {it.work:54} {it.times:6.3f}x  {measured}  {bar}", flush=True)
                         missed |= engine == "postgres" and not it.holds
     finally:
         cluster.remove()

@@ -76,7 +76,7 @@ def appends(rig: Rig) -> Iterator[Figure]:
             recorder.insert_events([StoredEvent(stream, version, "lock.acquired", state)])
 
         with closing(Writer(store.database, store.keys, lambda _: _NoProjections())) as bare:
-            for work, writer, must in (("", bare, 4), (", with the projections", store.writer, None)):
+            for work, writer, must in (("", bare, 4), (", with the projections", store.writer, 2.5)):
 
                 def ours(stream: uuid.UUID, version: int, writer: Writer = writer) -> None:
                     writer.run(lambda append: append.append(stream.hex, KILOBYTE, "bench"))

@@ -26,7 +26,7 @@ def states(rig: Rig) -> Iterator[Figure]:
             body = estate.state()
             ours = milliseconds(wire.send, "POST", "/state/a", body, checksum(body))
             writes.append((ours, milliseconds(peer.execute, UPSERT, [body.decode()])))
-        yield paired("write a 20 MB state, 1% changed", 0.7, writes)
+        yield paired("write a 20 MB state, 1% changed", 0.5, writes)
 
         def read_both() -> tuple[float, float]:
             select = milliseconds(lambda: peer.execute("SELECT data FROM states WHERE name = 'a'").fetchone())
@@ -40,7 +40,7 @@ def states(rig: Rig) -> Iterator[Figure]:
             wire = Wire(daemon.start())
             cold.append(read_both())
         assert wire.send("GET", "/state/a") == body
-        yield paired("read it after a restart", 3.0, cold)
+        yield paired("read it after a restart", 1.5, cold)
 
 
 def plans(rig: Rig) -> Iterator[Figure]:
@@ -49,8 +49,12 @@ def plans(rig: Rig) -> Iterator[Figure]:
         wire = Wire(daemon)
         wire.send("POST", "/state/a", estate.state())
         settle(daemon)
-        for work, updates, verdict in (("empty", 0, "converged"), ("1% drifted", RESOURCES // 100, "external-drift")):
-            body, pairs = estate.plan(updates=updates), []
+        for work, body, verdict, must in (
+            ("empty", estate.plan(), "converged", 1.0),
+            ("1% updated", estate.plan(updates=RESOURCES // 100), "external-drift", 0.45),
+            ("1% drifted", estate.plan(drifted=RESOURCES // 100), "external-drift", 0.45),
+        ):
+            pairs = []
             for _ in range(PAIRS // 2):
                 pairs.append(
                     (
@@ -59,4 +63,4 @@ def plans(rig: Rig) -> Iterator[Figure]:
                     )
                 )
             assert daemon.get("/v1/stacks")["stacks"][0]["verdict"] == verdict
-            yield paired(f"judge a 10,000-resource plan, {work}", 1.0, pairs)
+            yield paired(f"judge a 10,000-resource plan, {work}", must, pairs)

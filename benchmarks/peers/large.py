@@ -1,12 +1,9 @@
 """What a 200 MB upload adds to the daemon's memory, and how long it keeps another stack's lock waiting."""
 
-import re
-import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
-from benchmarks.peers.rig import Figure, Rig, Wire, checksum, milliseconds
+from benchmarks.peers.rig import Figure, Rig, Wire, checksum, locks_during
+from benchmarks.processes import added_memory
 from benchmarks.samples import Estate
 
 SIZE = 200 * 10**6
@@ -19,24 +16,10 @@ def large(rig: Rig) -> Iterator[Figure]:
 
 
 def _upload(rig: Rig, name: str, path: str, body: bytes) -> Iterator[Figure]:
-    headers = checksum(body) if name == "state" else {}
-    with rig.daemon() as daemon, ThreadPoolExecutor(1) as pool:
-        status, locker, waits = Path(f"/proc/{daemon.process.pid}/status"), Wire(daemon), []
-
-        def lock_and_unlock() -> list[float]:
-            return [milliseconds(locker.send, method, "/state/other", b'{"ID": "x"}') for method in ("LOCK", "UNLOCK")]
-
-        lock_and_unlock()
-        before = _megabytes(status, "VmRSS")
-        upload = pool.submit(milliseconds, Wire(daemon).send, "POST", path, body, headers)
-        while not upload.done():
-            waits += lock_and_unlock()
-            time.sleep(0.01)
-        yield Figure(
-            f"peak memory added by a 200 MB {name}", _megabytes(status, "VmHWM") - before, len(body) / 1e6, "MB", 4
-        )
-        yield Figure("the slowest lock request meanwhile", max(waits), upload.result(), "ms", 0.25)
-
-
-def _megabytes(status: Path, field: str) -> float:
-    return int(re.findall(rf"{field}:\s+(\d+)", status.read_text())[0]) * 1024 / 1e6
+    headers, times = checksum(body) if name == "state" else {}, []
+    with rig.daemon() as daemon:
+        wire = Wire(daemon)
+        wire.send("POST", "/v1/plans?stack=first", Estate(1).plan())
+        added = added_memory(daemon, lambda: times.extend(locks_during(daemon, wire.send, "POST", path, body, headers)))
+        yield Figure(f"peak memory added by a 200 MB {name}", added / 1e6, len(body) / 1e6, "MB", 4)
+        yield Figure("the slowest lock request meanwhile", *times, "ms", 0.25)

@@ -4,15 +4,19 @@ import base64
 import hashlib
 import http.client
 import statistics
+import subprocess
 import time
 import uuid
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from tests.support.daemon import Daemon, FreshDaemon
 from tests.support.postgres import Cluster
+
+RELEASE = "e46bf6a"
 
 
 @dataclass(frozen=True)
@@ -50,8 +54,15 @@ class Rig:
         return folder
 
     @contextmanager
-    def daemon(self) -> Iterator[Daemon]:
-        daemon = FreshDaemon(self.new_folder(), self.database()).start()
+    def daemon(self, *, released: bool = False) -> Iterator[Daemon]:
+        """With `released`, it runs the code of the first release, from git."""
+        env = {}
+        if released:
+            source = self.new_folder()
+            archive = subprocess.run(["git", "archive", RELEASE], check=True, capture_output=True).stdout
+            subprocess.run(["tar", "x", "-C", source], input=archive, check=True)
+            env = {"PYTHONPATH": str(source), "PYTHONSAFEPATH": "1"}
+        daemon = FreshDaemon(self.new_folder(), self.database(), env=env).start()
         try:
             yield daemon
         finally:
@@ -88,6 +99,22 @@ def milliseconds(work: Callable[..., object], *arguments: object) -> float:
     start = time.perf_counter()
     work(*arguments)
     return (time.perf_counter() - start) * 1000
+
+
+def locks_during(daemon: Daemon, work: Callable[..., object], *arguments: object) -> tuple[float, float]:
+    """Return the slowest request to lock or unlock another stack during the work, and the work's own time."""
+    locker, waits = Wire(daemon), []
+
+    def lock_and_unlock() -> list[float]:
+        return [milliseconds(locker.send, method, "/state/other", b'{"ID": "x"}') for method in ("LOCK", "UNLOCK")]
+
+    lock_and_unlock()
+    with ThreadPoolExecutor(1) as pool:
+        whole = pool.submit(milliseconds, work, *arguments)
+        while not whole.done():
+            waits += lock_and_unlock()
+            time.sleep(0.01)
+    return max(waits), whole.result()
 
 
 def paired(work: str, must: float | None, pairs: list[tuple[float, float]]) -> Figure:

@@ -8,7 +8,7 @@ from typing import get_args
 
 import pytest
 from ahocorasick_rs import AhoCorasick
-from store.alerts.apply_errors import MAX_ERRORS
+from store.service.overview.apply_errors import MAX_ERRORS
 
 from store.service.access import SCOPES
 from store.settings import WebhookFormat

@@ -69,7 +69,7 @@ def test_only_commits_to_the_stacks_own_source_count(remote):
     assert f"{applied[:7]} (2 behind)" in remote.daemon.cli("status", "--stack", remote.stack).stdout
     assert f'driftlog_unapplied_commits{{stack="{remote.stack}"}} 2.0' in remote.daemon.http.get("/metrics").text
     fleet = remote.daemon.http.get("/ui/", params={"name": remote.stack, "show": "pending"})
-    assert "2 unapplied commits" in fleet.text
+    assert "2 commits not deployed" in fleet.text
     assert set(remote.verdicts()) == {"converged"}
 
 

@@ -5,10 +5,11 @@ import json
 import statistics
 import time
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import aiohttp
 
+from benchmarks.peers.rig import RELEASE, Figure, Rig
 from tests.support import files
 from tests.support.daemon import Daemon
 
@@ -16,12 +17,27 @@ PIPELINES, READERS, ROUNDS = 200, 200, 2
 DEADLINE_SECONDS = 300
 
 
-def measure(daemon: Daemon) -> Iterator[str]:
-    tokens = [daemon.new_token("read", name=f"reader-{number}") for number in range(READERS)]
-    yield asyncio.run(asyncio.wait_for(_crowd(daemon, tokens), DEADLINE_SECONDS))
+class Served(NamedTuple):
+    lock_p99: float
+    runs_a_second: float
+    readers_behind: float
 
 
-async def _crowd(daemon: Daemon, tokens: list[str]) -> str:
+def crowd(rig: Rig) -> Iterator[Figure]:
+    ours, released = (_measure(rig, released=it) for it in (False, True))
+    yield Figure(f"lock p99 in a crowd, against {RELEASE}", ours.lock_p99, released.lock_p99, "ms", 0.25)
+    yield Figure("its runs", ours.runs_a_second, released.runs_a_second, "runs/s", None)
+    yield Figure("its last reader's lag at the end", ours.readers_behind, released.readers_behind, "ms", None)
+
+
+def _measure(rig: Rig, *, released: bool) -> Served:
+    with rig.daemon(released=released) as daemon:
+        readers = [daemon.new_token("read", name=f"reader-{number}") for number in range(READERS)]
+        writer = daemon.new_token("record", "state:read", "state:write")
+        return asyncio.run(asyncio.wait_for(_crowd(daemon, readers, writer), DEADLINE_SECONDS))
+
+
+async def _crowd(daemon: Daemon, tokens: list[str], writer: str) -> Served:
     start = daemon.get("/v1/events", limit=10_000)["next"]
     seen: list[list[int]] = [[] for _ in tokens]
     locks: list[float] = []
@@ -34,7 +50,7 @@ async def _crowd(daemon: Daemon, tokens: list[str]) -> str:
         streams = [await http.get("/v1/events", params={"after": start}, headers=it) for it in asked]
         readers = [group.create_task(_follow(*it)) for it in zip(streams, seen, strict=True)]
         started = time.perf_counter()
-        await asyncio.gather(*(_pipeline(http, daemon.token, f"stack-{it}", locks) for it in range(PIPELINES)))
+        await asyncio.gather(*(_pipeline(http, writer, f"stack-{it}", locks) for it in range(PIPELINES)))
         took = time.perf_counter() - started
         head = daemon.get("/v1/events", type="none")["next"]
         while any(not positions or positions[-1] < head for positions in seen):
@@ -43,11 +59,7 @@ async def _crowd(daemon: Daemon, tokens: list[str]) -> str:
         for reader in readers:
             reader.cancel()
     assert all(positions == list(range(start + 1, head + 1)) for positions in seen), "a reader saw a gap or a repeat"
-    cuts = statistics.quantiles(locks, n=100)
-    return (
-        f"{len(locks) / took:.1f} runs and {(head - start) / took:.0f} events a second; a lock takes {cuts[49]:.2f} s"
-        f" at p50 and {cuts[98]:.2f} s at p99; all readers had all {head - start:,} events {behind:.1f} s after the end"
-    )
+    return Served(1000 * statistics.quantiles(locks, n=100)[98], len(locks) / took, 1000 * behind)
 
 
 def _bearer(token: str) -> dict[str, str]:
