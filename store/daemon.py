@@ -30,6 +30,8 @@ from store.service.maintenance.opening import TOKEN_FILE, Location, kept_secret,
 from store.service.store import Store
 from store.service.stored.indexing import catch_up
 from store.service.tokens import new_token, token_hash
+from store.service.workers.forking import Forker
+from store.service.workers.pool import PlanWorkers
 from store.settings import Settings
 from store.watch import background_tasks
 from store.watch.entries import read_entries
@@ -81,6 +83,7 @@ def run(settings: Settings, on_start: Callable[[Started], None]) -> None:
     location = Location.of(settings)
     read_entries(settings, ())  # A bad entry stops the start before anything is made.
     knowledge = _knowledge(settings)
+    forker = Forker(knowledge, settings.limits)
     store = open_store(location)
     store.knowledge = knowledge
     try:
@@ -90,7 +93,7 @@ def run(settings: Settings, on_start: Callable[[Started], None]) -> None:
         def announce(url: str) -> None:
             on_start(Started(url, str(store.database), token_file, is_new=store.head() == 0))
 
-        asyncio.run(_serve(store, settings, token, listening, announce))
+        asyncio.run(_serve(store, settings, token, listening, forker, announce))
     finally:
         store.close()
 
@@ -108,7 +111,8 @@ def serving_privately(settings: Settings) -> Iterator[tuple[str, str, str]]:
 
     async def start() -> tuple[web.AppRunner, str]:
         sign_ins = SignIns(plain.limits.failed_sign_ins_per_minute, ())
-        context = Context(store, plain, token_hash(token), Head(store), BodyReader(plain.limits), sign_ins, None)
+        bodies, workers = BodyReader(plain.limits), PlanWorkers(store, None, plain.limits)
+        context = Context(store, plain, token_hash(token), Head(store), bodies, workers, sign_ins, None)
         runner = await _runner(context)
         return runner, await _listen(runner, "127.0.0.1", 0, None)
 
@@ -144,15 +148,21 @@ async def _runner(context: Context) -> web.AppRunner:
 
 
 async def _serve(
-    store: Store, settings: Settings, token: str, listening: _ListenSettings, announce: Callable[[str], None]
+    store: Store,
+    settings: Settings,
+    token: str,
+    listening: _ListenSettings,
+    forker: Forker,
+    announce: Callable[[str], None],
 ) -> None:
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(THREADS, "worker"))
     store.database.conceals_causes = True
     stop = _stop_on_signal()
     head, dispatcher = Head(store), WebhookDispatcher(store, settings.delivery, Router(settings.egress))
     head.listen(dispatcher.note_commit)
+    bodies, workers = BodyReader(settings.limits), PlanWorkers(store, forker, settings.limits)
     context = Context(
-        store, settings, token_hash(token), head, BodyReader(settings.limits), listening.sign_ins, listening.verify_oidc
+        store, settings, token_hash(token), head, bodies, workers, listening.sign_ins, listening.verify_oidc
     )
     context.identity_provider = listening.identity_provider
     runner = await _runner(context)
@@ -185,6 +195,8 @@ async def _serve(
         await context.body_reader.drain(SHUTDOWN_SECONDS)
         await asyncio.gather(runner.cleanup(), *tasks, return_exceptions=True)
         context.heavy.shutdown()
+        context.backend.shutdown()
+        workers.close()
 
 
 def _tune_interpreter() -> None:

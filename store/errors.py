@@ -6,6 +6,10 @@ class DriftlogError(Exception):
 
     status = 500
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """It passes between the daemon and its workers, and a subclass may take other arguments than its message."""
+        return Exception.__new__, (type(self), *self.args), vars(self)
+
 
 class BadRequestError(DriftlogError):
     status = 400

@@ -42,6 +42,10 @@ class Limits(Section, frozen=True, kw_only=True):
     failed_sign_ins_per_minute: Count = 60
     slow_reader_seconds: Seconds = 30
     idle_connection_seconds: Seconds = 120
+    # By default there is one for each core, from two to eight.
+    workers: Annotated[int, Meta(ge=1, le=256)] | None = None
+    worker_megabytes: Annotated[int, Meta(ge=256, le=2**24)] = 4096
+    judging_seconds: Seconds = 600
 
 
 class Delivery(Section, frozen=True, kw_only=True):

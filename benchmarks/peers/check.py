@@ -67,7 +67,11 @@ def check(rig: Rig) -> Iterator[Figure]:
             env |= daemon.env
             run(tool, "init", f"-plugin-dir={PLUGINS}")
             run(*DRIFTLOG, "apply", "--stack", "aws", "--auto-approve")
-            commands = [*DRIFTLOG, "check", "--stack", "aws"], [tool, "plan", "-out=plan"], [tool, "show", "-json", "plan"]
+            commands = (
+                [*DRIFTLOG, "check", "--stack", "aws"],
+                [tool, "plan", "-out=plan"],
+                [tool, "show", "-json", "plan"],
+            )
             times = [[milliseconds(run, *it) for it in commands] for _ in range(PAIRS)]
     finally:
         moto.stop()

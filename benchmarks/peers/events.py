@@ -3,7 +3,7 @@
 import statistics
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
@@ -33,6 +33,9 @@ TYPICAL = LockAcquired(
 
 class _NoProjections:
     """The peer keeps none either."""
+
+    def expect(self, names: Iterable[str]) -> None:
+        pass
 
     def apply(self, event: LogEvent) -> None:
         pass
@@ -79,7 +82,7 @@ def appends(rig: Rig) -> Iterator[Figure]:
             for work, writer, must in (("", bare, 4), (", with the projections", store.writer, 2.5)):
 
                 def ours(stream: uuid.UUID, version: int, writer: Writer = writer) -> None:
-                    writer.run(lambda append: append.append(stream.hex, KILOBYTE, "bench"))
+                    writer.run(lambda append: append.append(stream.hex, KILOBYTE, "bench"), stream.hex)
 
                 rates = zip(*((_rate(ours), _rate(theirs)) for _ in range(ROUNDS)), strict=True)
                 yield Figure(f"append 1 kB events, 16 writers{work}", *map(statistics.median, rates), "events/s", must)

@@ -71,6 +71,8 @@ class PlanContext:
         A rule that raises costs one resource its explanation, and never the record of a plan or its verdict.
         """
         try:
+            if address and not self.evidence.tries_rules:
+                raise RuntimeError("no rule is tried")
             return list(examine())
         except Exception as error:
             self.failures.append(RuleFailure(address, error))

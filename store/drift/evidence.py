@@ -159,3 +159,5 @@ class Evidence:
     # The stack alerts only once a second plan has shown a finding.
     confirm: bool = False
     knowledge: Knowledge = field(default_factory=shipped)
+    # Without this, every resource is treated as if its rule had failed.
+    tries_rules: bool = True

@@ -27,6 +27,8 @@ EVERYTHING = "*"
 
 def evolve(stack: StackSummary, event: LogEvent) -> None:
     stack.position = event.position
+    if not _is_only_a_lock(event.data):
+        stack.last_news = event.position
     _note_missing_marks(stack, plan_record(event) or event.data)
     if is_sign_of_life(plan_record(event) or event.data):
         stack.archived = stack.deleted = None
@@ -94,6 +96,12 @@ def evolve(stack: StackSummary, event: LogEvent) -> None:
         case types.WorkspaceDeleted():
             stack.workspace = None
             stack.deleted = stack.deleted if stack.state else event.time
+
+
+def _is_only_a_lock(data: types.Payload) -> bool:
+    if isinstance(data, types.Observed):
+        return not data.changed
+    return isinstance(data, types.LockAcquired | types.LockReleased | types.LockForced)
 
 
 def is_sign_of_life(data: types.Payload) -> bool:

@@ -95,6 +95,8 @@ class RaisedCondition(Struct, frozen=True, kw_only=True):
 class StackSummary(Struct, kw_only=True, omit_defaults=True):
     name: str
     position: int = 0
+    # The same, leaving out locks and the runs under them that wrote nothing.
+    last_news: int = 0
 
     lock: HeldLock | None = None
     # Recently released lock IDs, so that a repeated UNLOCK is known for what it is.

@@ -3,7 +3,7 @@
 import hashlib
 import threading
 from collections.abc import Iterable, Iterator
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import msgspec
 import sqlalchemy as sa
@@ -100,24 +100,33 @@ class BlobBatch:
             self._rows += [(name, self._blobs.seal(name, self._pending[name])) for name in names if name not in stored]
             if len(self._rows) > _RIDE_ALONG_ROWS or sum(len(sealed) for _, sealed in self._rows) > _RIDE_ALONG_BYTES:
                 with self._blobs.database.write() as connection:
-                    self._insert(connection)
+                    SealedBlobs(self._rows, []).write(connection)
                 self._ahead.append(self._rows[0][0])
                 self._rows = []
         self._pending = {}
 
+    def sealed(self) -> "SealedBlobs":
+        return SealedBlobs(self._rows, self._ahead)
+
     def write(self, connection: sa.Connection) -> None:
         if self._epoch != self._blobs.database.timeline.epoch:
             raise went_back()
-        for names in batches(self._ahead):
-            if len(connection.execute(sa.select(tables.blobs.c.name).where(_named(connection, names))).all()) < len(
-                names
-            ):
-                raise went_back()
-        self._insert(connection)
+        self.sealed().write(connection)
 
-    def _insert(self, connection: sa.Connection) -> None:
+
+class SealedBlobs(NamedTuple):
+    """This is what is left of a prepared batch. It can pass to another process, which must check the epoch itself."""
+
+    rows: list[tuple[bytes, bytes]]
+    ahead: list[bytes]
+
+    def write(self, connection: sa.Connection) -> None:
+        for names in batches(self.ahead):
+            found = connection.execute(sa.select(tables.blobs.c.name).where(_named(connection, names))).all()
+            if len(found) < len(names):
+                raise went_back()
         # In one order everywhere, so that two writers of the same blobs cannot deadlock.
-        insert_rows(connection, tables.blobs, sorted(self._rows), skip_existing=True)
+        insert_rows(connection, tables.blobs, sorted(self.rows), skip_existing=True)
 
 
 def sealed_blobs(connection: sa.Connection, names: Iterable[bytes]) -> Iterator[tuple[bytes, bytes]]:

@@ -10,7 +10,12 @@ from store.log.columns import ByteOrderedText
 
 
 def insert_rows(
-    connection: sa.Connection, table: sa.Table, rows: Sequence[tuple[Any, ...]], skip_existing: bool = False
+    connection: sa.Connection,
+    table: sa.Table,
+    rows: Sequence[tuple[Any, ...]],
+    *,
+    skip_existing: bool = False,
+    replace: bool = False,
 ) -> None:
     """Insert many rows at once.
 
@@ -23,6 +28,7 @@ def insert_rows(
         if isinstance(column.type, ByteOrderedText) and "\0" in "".join(filter(None, columns[at])):
             columns[at] = [column.type.process_bind_param(text, connection.dialect) for text in columns[at]]
     statement = _statement(table, connection.dialect) + (" ON CONFLICT DO NOTHING" if skip_existing else "")
+    statement += _replacing(table) if replace else ""
     if connection.dialect.name == "sqlite":
         connection.exec_driver_sql(statement, list(zip(*columns, strict=True)))
     else:
@@ -44,3 +50,10 @@ def _statement(table: sa.Table, dialect: sa.Dialect) -> str:
     kinds = [column.type.compile(dialect).split()[0] for column in table.columns]
     arrays = ", ".join(f"%b::{kind}[]" for kind in kinds)
     return f"{start} SELECT * FROM unnest({arrays})"
+
+
+@lru_cache(100)
+def _replacing(table: sa.Table) -> str:
+    key = ", ".join(f'"{it.name}"' for it in table.primary_key)
+    changes = ", ".join(f'"{it.name}" = excluded."{it.name}"' for it in table.columns if not it.primary_key)
+    return f" ON CONFLICT ({key}) DO UPDATE SET {changes}"

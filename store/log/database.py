@@ -6,7 +6,7 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from itertools import islice
 from pathlib import Path
@@ -61,6 +61,8 @@ class Database:
         self._unwritable_until = 0.0
         # SQLite's own waiting sleeps and retries, which would starve a lock request beside a large upload.
         self._writing = threading.Lock()
+        # A daemon's workers replace this, to wait in the daemon's line.
+        self.turn_to_write: Callable[[], AbstractContextManager[None]] = self._turn
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
@@ -77,7 +79,7 @@ class Database:
 
     @contextmanager
     def write(self) -> Iterator[sa.Connection]:
-        turn, begin = (self._turn(), "BEGIN IMMEDIATE") if self.is_sqlite else (nullcontext(), "BEGIN")
+        turn, begin = (self.turn_to_write(), "BEGIN IMMEDIATE") if self.is_sqlite else (nullcontext(), "BEGIN")
         with turn, self._transaction(begin) as connection:
             yield connection
 

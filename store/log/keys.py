@@ -47,13 +47,20 @@ class Keys(Sealer):
     def __init__(self, hashing: bytes, sealing: bytes) -> None:
         super().__init__(sealing)
         self._hashing = hashing
+        self._sealing, self._hash_keys = sealing, dict[str, bytes]()
         self.id = self.subkey("identity")[:8]
+
+    def __reduce__(self) -> tuple[type["Keys"], tuple[bytes, bytes]]:
+        """A daemon hands them to its workers, for after a rotation the operator's key may no longer open them."""
+        return Keys, (self._hashing, self._sealing)
 
     def subkey(self, purpose: str) -> bytes:
         return hmac.digest(self._hashing, purpose.encode(), "sha256")
 
     def hash(self, purpose: str, data: bytes) -> bytes:
-        return hmac.digest(self.subkey(purpose), data, "sha256")
+        if purpose not in self._hash_keys:
+            self._hash_keys[purpose] = self.subkey(purpose)
+        return hmac.digest(self._hash_keys[purpose], data, "sha256")
 
 
 def new_key() -> str:

@@ -51,6 +51,11 @@ class Manifest:
         """Return the resource instances by address and deposed key."""
         return _by_key(self.entries)
 
+    @cached_property
+    def current(self) -> dict[str, ManifestEntry]:
+        """Return the resource instances that are not deposed, by address."""
+        return {it.who.address: it for it in self.entries if it.who.address and not it.who.deposed}
+
     @property
     def outputs(self) -> bytes | None:
         return self.entries[0].blob if self.entries and self.entries[0].who == OUTPUTS else None

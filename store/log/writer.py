@@ -5,12 +5,11 @@ import queue
 import threading
 import time
 import uuid
-from collections.abc import Callable
-from concurrent.futures import Future
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar, cast
 
 import msgspec
 import sqlalchemy as sa
@@ -39,6 +38,9 @@ _LAST_HASH = (
 
 class Fold(Protocol):
     """A fold is brought up to date with each event, inside the event's own transaction."""
+
+    def expect(self, names: Iterable[str]) -> None:
+        """Read these stacks together, for the commands of one commit are about to ask for each."""
 
     def apply(self, event: LogEvent) -> None: ...
 
@@ -157,7 +159,32 @@ class _Savepoints:
             self._connection.exec_driver_sql("SAVEPOINT command")
 
 
-_Job = tuple[Callable[[Any], Any], Future[Any]]
+class _Job:
+    """A `Future` would do, but handing its result over takes longer than appending the event."""
+
+    def __init__(self, command: Callable[[Any], Any], stack: str | None) -> None:
+        self.command, self.stack = command, stack
+        self._outcome: Any = None
+        self._done = threading.Lock()
+        self._done.acquire()
+
+    def finish(self, outcome: object) -> None:
+        self._outcome = outcome
+        self._done.release()
+
+    def wait(self) -> Any:
+        self._done.acquire()
+        if isinstance(self._outcome, Exception):
+            raise self._outcome
+        return self._outcome
+
+
+class Appender(Protocol[F]):
+    on_commit: Callable[[], None]
+
+    def run(self, command: Callable[[Transaction[F]], T], stack: str | None = None) -> T: ...
+
+    def close(self) -> None: ...
 
 
 class Writer(Generic[F]):
@@ -170,13 +197,15 @@ class Writer(Generic[F]):
         self._thread = threading.Thread(target=self._work, name="log-writer", daemon=True)
         self._thread.start()
 
-    def run(self, command: Callable[[Transaction[F]], T]) -> T:
-        """Run a command, and return once its events are durable. It may be run again after a rollback."""
+    def run(self, command: Callable[[Transaction[F]], T], stack: str | None = None) -> T:
+        """Run a command, and return once its events are durable. It may be run again after a rollback.
+
+        Naming its `stack` only saves time.
+        """
         if self._closed:
             raise UnavailableError("the daemon is shutting down")
-        future: Future[T] = Future()
-        self._jobs.put((command, future))
-        return future.result()
+        self._jobs.put(job := _Job(command, stack))
+        return cast(T, job.wait())
 
     def close(self) -> None:
         self._closed = True
@@ -207,14 +236,14 @@ class Writer(Generic[F]):
         except Exception as error:
             # After a lost connection the commit may have happened, so only the client can safely try again.
             if len(jobs) == 1 or isinstance(error, UnavailableError):
-                for _, future in jobs:
-                    future.set_exception(error)
+                for job in jobs:
+                    job.finish(error)
             else:
                 for job in jobs:
                     self._settle([job])
             return
-        for (_, future), outcome in zip(jobs, outcomes, strict=True):
-            future.set_exception(outcome) if isinstance(outcome, DriftlogError) else future.set_result(outcome)
+        for job, outcome in zip(jobs, outcomes, strict=True):
+            job.finish(outcome)
         self.on_commit()
 
     def _commit(self, jobs: list[_Job]) -> list[Any]:
@@ -224,10 +253,11 @@ class Writer(Generic[F]):
             if rewind := timeline.unrecorded:
                 transaction.record(rewind)
             if len(jobs) == 1:
-                outcomes = [jobs[0][0](transaction)]  # Its refusal rolls the whole transaction back.
+                outcomes = [jobs[0].command(transaction)]  # Its refusal rolls the whole transaction back.
             else:
+                transaction.fold.expect({job.stack for job in jobs if job.stack})
                 savepoints = _Savepoints(connection)
-                outcomes = [savepoints.run(command, transaction) for command, _ in jobs]
+                outcomes = [savepoints.run(job.command, transaction) for job in jobs]
             transaction.finish(self._chain_key, self._tips)
         timeline.advance(transaction.epoch, transaction.newest())
         if rewind:

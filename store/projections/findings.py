@@ -12,8 +12,9 @@ from store.events.envelope import LogEvent
 from store.events.fixes import FixProved, FixTried
 from store.events.stack import StackSummary
 from store.events.tracked_findings import MAX_TRIED_FIXES, TrackedFinding, TriedFix
+from store.log.bulk import insert_rows
 from store.log.columns import micros
-from store.log.database import batches, upsert
+from store.log.database import batches
 from store.projections.tables import LIVE, RANKS_A_LEVEL, Tables
 
 _finding = msgspec.msgpack.Decoder(TrackedFinding)
@@ -78,7 +79,7 @@ def _shown(
     applies: int,
 ) -> None:
     known = findings_by_id(connection, (record.id for record in records), tables)
-    rows, levels = [], {record.id: level(record.severity) for record in records}
+    rows, levels = {}, {record.id: level(record.severity) for record in records}
     for rank, record in enumerate(records):
         earlier = known.get(record.id)
         finding = TrackedFinding(
@@ -101,9 +102,8 @@ def _shown(
             finding.returned_plan = plan
         stored = msgspec.msgpack.encode(finding)
         family = levels.get(record.root or record.id, levels[record.id])
-        place = {"level": family, "rank": family * RANKS_A_LEVEL + rank}
-        rows.append({"id": record.id, "stack": event.stack, "open": True, "finding": stored, **place})
-    upsert(connection, tables.findings, rows)
+        rows[record.id] = (record.id, event.stack, True, family, family * RANKS_A_LEVEL + rank, stored)
+    insert_rows(connection, tables.findings, list(rows.values()), replace=True)
 
 
 def _resolve(connection: sa.Connection, tables: Tables, event: LogEvent, resolved: types.DriftResolved) -> None:

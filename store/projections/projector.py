@@ -1,6 +1,7 @@
 """Folding events into the read tables, the same way live and in a rebuild."""
 
-from functools import cached_property
+from collections.abc import Iterable
+from functools import cached_property, lru_cache
 
 import msgspec
 import sqlalchemy as sa
@@ -10,24 +11,36 @@ from store.events.envelope import SEVERAL_STACKS, LogEvent, plan_record
 from store.events.evolve import evolve
 from store.events.repeats import Judgements
 from store.events.stack import StackSummary
-from store.log.database import upsert
+from store.log.bulk import insert_rows
+from store.log.database import batches, upsert
 from store.log.reading import judgements_in
 from store.projections.findings import project_findings, project_mutes
 from store.projections.renames import move_rows, refuse_former_name
 from store.projections.runs import project_runs, project_versions
 from store.projections.tables import LIVE, Tables
 
-_summary = msgspec.msgpack.Decoder(StackSummary)
+_summary, _encode = msgspec.msgpack.Decoder(StackSummary), msgspec.msgpack.Encoder().encode
 
 
 def decode_stack(summary: bytes) -> StackSummary:
     return _summary.decode(summary)
 
 
+def read_stacks(connection: sa.Connection, names: Iterable[str], tables: Tables = LIVE) -> dict[str, StackSummary]:
+    """A stack that has no event yet, or goes by another name now, is left out."""
+    rows = (row for batch in batches(names) for row in connection.execute(_summaries(tables), {"names": batch}))
+    return {name: decode_stack(summary) for name, summary in rows}
+
+
+@lru_cache(8)
+def _summaries(tables: Tables) -> sa.Select[str, bytes]:
+    columns = tables.stacks.c
+    return sa.select(columns.name, columns.summary).where(columns.name.in_(sa.bindparam("names", expanding=True)))
+
+
 def read_stack(connection: sa.Connection, name: str, tables: Tables = LIVE) -> StackSummary:
-    summary = connection.scalar(sa.select(tables.stacks.c.summary).where(tables.stacks.c.name == name))
-    if summary:
-        return decode_stack(summary)
+    if found := read_stacks(connection, [name], tables):
+        return found[name]
     refuse_former_name(connection, name, tables)
     return StackSummary(name=name)
 
@@ -43,6 +56,9 @@ class Projector:
     @cached_property
     def _judgements(self) -> Judgements:
         return judgements_in(self._log)
+
+    def expect(self, names: Iterable[str]) -> None:
+        self._stacks = read_stacks(self._connection, names, self._tables) | self._stacks
 
     def stack(self, name: str) -> StackSummary:
         """Return a stack's summary as of the last event applied, whether or not that is written out yet."""
@@ -73,16 +89,16 @@ class Projector:
     def flush(self) -> None:
         stacks = (self._stacks[name] for name in sorted(self._moved))
         rows = [
-            {
-                "name": stack.name,
-                "state_position": stack.state_position,
-                "summary": msgspec.msgpack.encode(stack),
-                "retired": stack.is_retired,
-                "lock_token": stack.lock.lock.token_id or None if stack.lock else None,
-            }
-            for stack in stacks
+            (
+                it.name,
+                it.state_position,
+                _encode(it),
+                it.is_retired,
+                (it.lock.lock.token_id or None) if it.lock else None,
+            )
+            for it in stacks
         ]
-        upsert(self._connection, self._tables.stacks, rows)
+        insert_rows(self._connection, self._tables.stacks, rows, replace=True)
         self._moved.clear()
 
     def _project_prune(self, stack: str, pruned: types.HistoryPruned) -> None:

@@ -5,7 +5,7 @@ import weakref
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from functools import cached_property, wraps
+from functools import cached_property, partial, wraps
 from typing import Any, ParamSpec, TypeAlias, TypeVar
 
 from store.drift.providers.knowledge import Knowledge, shipped
@@ -15,10 +15,10 @@ from store.events.stack import StackSummary
 from store.log.blobs import Blobs
 from store.log.cache import Cache
 from store.log.database import Database
-from store.log.keys import MasterKeys, load_keys
+from store.log.keys import Keys, MasterKeys, load_keys
 from store.log.manifests import Manifests
 from store.log.reading import event_at, stored_event
-from store.log.writer import Transaction, Writer
+from store.log.writer import Appender, Transaction, Writer
 from store.projections.index import Indexer
 from store.projections.projector import Projector, read_stack
 from store.projections.renames import refuse_former_name
@@ -55,6 +55,20 @@ class Unrecorded:
     matcher: SecretMatcher = field(default_factory=SecretMatcher)
 
 
+def returning(outcome: T) -> Callable[[Append], T]:
+    """Make a command that appends nothing."""
+    return partial(_return, outcome)
+
+
+def _return(outcome: T, _: Append) -> T:
+    return outcome
+
+
+def _last_news(stack: StackSummary) -> object:
+    """A lock that comes and goes without a write changes nothing that was worked out before it."""
+    return stack.last_news
+
+
 def again_if_pruned(read: Callable[P, T]) -> Callable[P, T]:
     """A prune can erase a blob between the look-up that names it and its reading.
 
@@ -78,11 +92,15 @@ def again_if_pruned(read: Callable[P, T]) -> Callable[P, T]:
 
 
 class Store:
-    def __init__(self, database: Database, key: MasterKeys) -> None:
+    @classmethod
+    def of(cls, database: Database, key: MasterKeys) -> "Store":
         """The database must be migrated already."""
-        self.database = database
-        self.keys = load_keys(database, key)
+        keys = load_keys(database, key)
         create_projections(database)
+        return cls(database, keys)
+
+    def __init__(self, database: Database, keys: Keys, writer: Appender[Projector] | None = None) -> None:
+        self.database, self.keys = database, keys
         self.timeline = database.timeline
         with database.read() as connection:
             self.timeline.start(connection)
@@ -93,7 +111,7 @@ class Store:
         self.manifests = Manifests(self.blobs)
         self.terms = Terms(self.keys)
         self.indexer = Indexer(database, self.blobs, self.manifests, self.terms, LIVE)
-        self.writer = Writer(database, self.keys, Projector)
+        self.writer: Appender[Projector] = writer or Writer(database, self.keys, Projector)
         self.files = Cache[bytes](self.timeline, _CACHED_FILE_BYTES)
         # Each stack's last write, as it was cut up.
         self.splits = Cache[StateFile](self.timeline, _CACHED_SPLIT_BYTES)
@@ -172,24 +190,31 @@ class Store:
         self,
         name: str,
         prepare: Callable[[StackSummary], Callable[[Append], T]],
-        depends_on: Callable[[StackSummary], object] = lambda stack: stack.position,
+        depends_on: Callable[[StackSummary], object] = _last_news,
     ) -> T:
-        """Do the slow part outside the log's head, and append only if what it depended on has not moved."""
+        """Do the slow part outside the log's head, and append only if what it depended on has not moved.
+
+        In a worker the command is sent to the daemon, so it must be one that can be pickled.
+        """
         for _ in range(MAX_ATTEMPTS):
             epoch, stack = self.timeline.epoch, self.stack(name)
             try:
-                return self.writer.run(_guarded(epoch, stack, prepare(stack), depends_on))
+                return self.writer.run(
+                    partial(_guarded, epoch, name, depends_on, depends_on(stack), prepare(stack)), name
+                )
             except _OvertakenError:
                 continue
         raise UnavailableError(f"{name} is changing too fast for this request: try again")
 
 
 def _guarded(
-    epoch: int, seen: StackSummary, command: Callable[[Append], T], depends_on: Callable[[StackSummary], object]
-) -> Callable[[Append], T]:
-    def run(append: Append) -> T:
-        if append.epoch != epoch or depends_on(append.fold.stack(seen.name)) != depends_on(seen):
-            raise _OvertakenError
-        return command(append)
-
-    return run
+    epoch: int,
+    name: str,
+    depends_on: Callable[[StackSummary], object],
+    seen: object,
+    command: Callable[[Append], T],
+    append: Append,
+) -> T:
+    if append.epoch != epoch or depends_on(append.fold.stack(name)) != seen:
+        raise _OvertakenError
+    return command(append)

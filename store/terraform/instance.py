@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import msgspec
 
 from store.errors import UnreadableError
-from store.terraform.marks import marked_at, masked_value, typed_resource
+from store.terraform.marks import marked_at, marks_anything, masked_value, typed_resource
 from store.terraform.schema import Schemas, Shape
 from store.values.codec import parse_value
 from store.values.model import Value, mark
@@ -61,12 +61,13 @@ def read_instance(who: Identity, raw: bytes, schemas: Schemas) -> Instance:
         raise UnreadableError(f"{who.address} cannot be read: {error}") from None
     shape = schemas.shape(who.provider, who.mode, who.type)
     value = masked_value(body.values, body.sensitive_values) if len(body.values) else _stored_value(body, shape)
+    has_marks = bytes(body.sensitive_attributes) != b"[]" or marks_anything(body.sensitive_values)
     return Instance(
         who.address,
         who.mode,
         who.type,
         who.provider,
-        typed_resource(schemas.with_unmarked_secrets(value, who.provider, who.mode, who.type), who.type, shape),
+        typed_resource(value, schemas, (who.provider, who.mode, who.type), has_marks=has_marks),
         body.dependencies or body.depends_on or (),
         body.tainted or body.status == "tainted",
         who.deposed,
@@ -79,7 +80,8 @@ def stored_value(raw: bytes) -> Value:
 
 
 def _stored_value(body: _Body, shape: Shape | None) -> Value:
-    value = _attributes(parse_value(body.attributes if len(body.attributes) else body.attributes_flat), shape)
+    raw = bytes(body.attributes if len(body.attributes) else body.attributes_flat)
+    value = _attributes(parse_value(raw), shape) if b'"value"' in raw else parse_value(raw)
     for path in _sensitive_paths(parse_value(body.sensitive_attributes)):
         value = marked_at(value, path)
     return value

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import msgspec
 
-from store.terraform.schema import Shape, conform
+from store.terraform.schema import Schemas, conform
 from store.values.codec import parse_value
 from store.values.model import UNKNOWN, Sensitive, Value, mark
 from store.values.secrets import with_short_copies_marked
@@ -25,11 +25,16 @@ def masked_value(raw: msgspec.Raw, sensitive: msgspec.Raw, unknown: msgspec.Raw 
     return _with_marks(value, parse_value(sensitive)) if marks_anything(sensitive) else value
 
 
-def typed_resource(value: Value, resource_type: str, shape: Shape | None) -> Value:
-    """Add what the schema knows, and mark the backend credentials that a remote state keeps in clear."""
-    if resource_type == REMOTE_STATE and isinstance(value, dict) and "config" in value:
+def typed_resource(value: Value, schemas: Schemas, kind: tuple[str, str, str], *, has_marks: bool = True) -> Value:
+    """Add what the schema knows, and mark the backend credentials that a remote state keeps in clear.
+
+    `kind` is the provider, mode and type.
+    """
+    value, is_remote_state = schemas.with_unmarked_secrets(value, *kind), kind[2] == REMOTE_STATE
+    if is_remote_state and isinstance(value, dict) and "config" in value:
         value = {**value, "config": _with_credentials_marked(value["config"])}
-    return with_short_copies_marked(conform(value, shape))
+    value = conform(value, schemas.shape(*kind))
+    return with_short_copies_marked(value) if has_marks or is_remote_state or schemas.holds_sensitive(*kind) else value
 
 
 def _with_credentials_marked(config: Value) -> Value:

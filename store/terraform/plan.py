@@ -11,7 +11,7 @@ from store.errors import UnreadableError
 from store.terraform.addresses import without_keys
 from store.terraform.checks import CheckResult, FailedCheck, failed_checks
 from store.terraform.files import Kind, Yielding, check_resources, decode, unwrapped, usable_time
-from store.terraform.marks import masked_value, typed_resource
+from store.terraform.marks import marks_anything, masked_value, typed_resource
 from store.terraform.old_plans import OldPlan
 from store.terraform.schema import Schemas, Shape
 from store.terraform.unmarked import writes_schema_marks
@@ -26,6 +26,8 @@ ACTION_ORDER = ("delete", "replace", "forget", "update", "create", "import", "mo
 # A step is a key as the source wrote it, and OpenTofu leaves `[true]` and `[1.5]` unconverted.
 Steps: TypeAlias = tuple[str | int | float | bool | None, ...]
 
+# Of JSON whose values are kept once read. They take about six times as much.
+_MAX_BYTES_KEPT = 16 * 2**20
 _NO_WORK = (("no-op",), ("open",))
 _VERSIONS_WITHOUT_OUTPUT_DIFFS = ("0.12.", "0.13.")  # These list every output as created, in every plan.
 _OLD_VERSIONS = ("0.12.", "0.13.", "0.14.", "0.15.")
@@ -69,8 +71,18 @@ class Resource(Yielding, omit_defaults=True, kw_only=True, gc=False):
         return schemas.shape(self.provider_name, self.mode, self.type)
 
     def typed(self, value: Value, schemas: Schemas) -> Value:
-        value = schemas.with_unmarked_secrets(value, self.provider_name, self.mode, self.type)
-        return typed_resource(value, self.type, self.shape(schemas))
+        return typed_resource(value, schemas, (self.provider_name, self.mode, self.type))
+
+    def _read(self, schemas: Schemas, raw: msgspec.Raw, sensitive: msgspec.Raw, unknown: msgspec.Raw | None) -> Value:
+        """Equal bytes give the very same object, so nobody may change it."""
+        kind, has_marks = (self.provider_name, self.mode, self.type), marks_anything(sensitive)
+        unknowns = unknown is not None and marks_anything(unknown) and bytes(unknown)
+        key = (kind, bytes(raw), has_marks and bytes(sensitive), unknowns)
+        if (value := schemas.values.get(key)) is None:
+            value = typed_resource(masked_value(raw, sensitive, unknown), schemas, kind, has_marks=has_marks)
+            if schemas.bytes_kept < _MAX_BYTES_KEPT:
+                schemas.values[key], schemas.bytes_kept = value, schemas.bytes_kept + len(raw)
+        return value
 
 
 class ResourceChange(Resource, omit_defaults=True, kw_only=True, gc=False):
@@ -81,10 +93,10 @@ class ResourceChange(Resource, omit_defaults=True, kw_only=True, gc=False):
     action_reason: str = ""
 
     def before(self, schemas: Schemas) -> Value:
-        return self.typed(self.change.old(), schemas)
+        return self._read(schemas, self.change.before, self.change.before_sensitive, None)
 
     def after(self, schemas: Schemas) -> Value:
-        return self.typed(self.change.new(), schemas)
+        return self._read(schemas, self.change.after, self.change.after_sensitive, self.change.after_unknown)
 
     @property
     def action(self) -> str:
@@ -109,7 +121,7 @@ class PriorResource(Resource, omit_defaults=True, kw_only=True, gc=False):
     depends_on: tuple[str, ...] = ()
 
     def value(self, schemas: Schemas) -> Value:
-        return self.typed(masked_value(self.values, self.sensitive_values), schemas)
+        return self._read(schemas, self.values, self.sensitive_values, None)
 
 
 class RelevantAttribute(msgspec.Struct, frozen=True, order=False):

@@ -53,9 +53,14 @@ def plan_values(plan: Plan, schemas: Schemas) -> Iterator[Value]:
         key = (resource.provider_name, resource.mode, resource.type)
         return resource.type == REMOTE_STATE or schemas.holds_sensitive(*key)
 
-    # Work is always parsed, so that a value past a limit is refused now and never stored.
     for entry in (*plan.changes, *plan.drift):
-        yield from (entry.before(schemas), entry.after(schemas))
+        # Work is always parsed, so that a value past a limit is refused now and never stored.
+        sides, masks = (
+            (entry.before(schemas), entry.after(schemas)),
+            (entry.change.before_sensitive, entry.change.after_sensitive),
+        )
+        if by_schema(entry) or any(map(marks_anything, masks)):
+            yield from sides
     for entry in plan.unchanged:
         if marks_anything(entry.change.after_sensitive) or by_schema(entry):
             yield entry.after(schemas)

@@ -122,12 +122,22 @@ class Schemas:
     ) -> None:
         self.providers, self.unmarked = dict(providers or {}), unmarked
         self._sensitive: dict[tuple[str, str, str], bool] = {}
+        self._shapes: dict[tuple[str, str, str], Shape | None] = {}
+        # A plan repeats each value several times. These were read under these schemas, by all that they were read from.
+        self.values: dict[tuple[object, ...], Value] = {}
+        self.bytes_kept = 0
 
     @classmethod
     def read(cls, body: bytes) -> "Schemas":
         return cls({name: ProviderSchema(compact) for name, compact in read_schemas(body).items()})
 
     def shape(self, provider: str, mode: str, resource_type: str) -> Shape | None:
+        key = (provider, mode, resource_type)
+        if key not in self._shapes:
+            self._shapes[key] = self._find_shape(*key)
+        return self._shapes[key]
+
+    def _find_shape(self, provider: str, mode: str, resource_type: str) -> Shape | None:
         if provider in self.providers:
             return self.providers[provider].shape(mode, resource_type)
         # The two tools have a registry each, and old plans name a provider by its type and alias.
@@ -136,11 +146,13 @@ class Schemas:
         return next((schema.shape(mode, resource_type) for schema in namesakes), None)
 
     def guessing(self, guess: bool) -> "Schemas":
-        return Schemas(self.providers, self.unmarked and replace(self.unmarked, guess=guess))
+        if self.unmarked is None or self.unmarked.guess == guess:
+            return self
+        return Schemas(self.providers, replace(self.unmarked, guess=guess))
 
     def start_guessing(self) -> None:
         """For a reader that learns only from a file that its marks cannot be trusted."""
-        self.unmarked, self._sensitive = self.guessing(True).unmarked, {}
+        self.unmarked, self._sensitive, self.values = self.guessing(True).unmarked, {}, {}
 
     def is_exact(self, provider: str, mode: str, resource_type: str) -> bool:
         """Whether a schema alone says what is sensitive in the type."""
@@ -149,7 +161,7 @@ class Schemas:
 
     def with_unmarked_secrets(self, value: Value, provider: str, mode: str, resource_type: str) -> Value:
         """Mark what is listed as sensitive, or guessed to be."""
-        if self.unmarked is None:
+        if self.unmarked is None or not self.holds_sensitive(provider, mode, resource_type):
             return value
         has_schema = self.is_exact(provider, mode, resource_type)
         return self.unmarked.marked(value, _type_key(mode, resource_type), has_schema=has_schema)
@@ -175,7 +187,7 @@ def _type_key(mode: str, resource_type: str) -> str:
 
 def conform(value: Value, shape: Shape | None) -> Value:
     """The value with its sets known as sets, and marks where the schema has them."""
-    if shape is None:
+    if shape is None or value is None or (isinstance(value, str) and not shape.sensitive):
         return value
     if isinstance(value, Sensitive):
         return mark(conform(value.value, shape))

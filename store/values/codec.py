@@ -16,6 +16,7 @@ MAX_NUMBER_LENGTH = 4300
 # In one resource or output. Parsed, an element of two bytes can take a hundred.
 MAX_ELEMENTS = 2_000_000
 _STRETCH = 2**20
+_CONTAINERS = (dict, list)
 
 _UNKNOWN, _ABSENT, _DECIMAL, _INTEGER, _SENSITIVE, _SET = range(6)
 
@@ -47,7 +48,8 @@ def parse_value(text: bytes | str | msgspec.Raw) -> Value:
         if "out of range" in str(error):
             raise _too_long() from None
         raise UnreadableError(f"a value cannot be read: {error}") from None
-    _check_depth(value)
+    if isinstance(value, dict | list) and _count(_as_bytes(text), b"[{") > MAX_DEPTH:
+        _check_depth(value)
     return value
 
 
@@ -71,6 +73,8 @@ def holds_more(text: bytes, signs: bytes, limit: int) -> bool:
 
 def _count(text: bytes, signs: bytes) -> int:
     """Count the signs a stretch at a time, so that other threads get their turn."""
+    if len(text) <= _STRETCH:
+        return sum(map(text.count, signs))
     return sum(text.count(sign, at, at + _STRETCH) for at in range(0, len(text), _STRETCH) for sign in signs)
 
 
@@ -81,7 +85,7 @@ def _check_depth(value: Value) -> None:
             member
             for parent in level
             for member in (parent.values() if isinstance(parent, dict) else parent if isinstance(parent, list) else ())
-            if isinstance(member, dict | list)
+            if type(member) in _CONTAINERS
         ]
         if not level:
             return

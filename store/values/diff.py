@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
-from store.values.equality import same
+from store.values.equality import identical, same
 from store.values.model import ABSENT, Sensitive, SetValue, Unknown, Value, has_sensitive, mark
 from store.values.paths import Key, Path
 
@@ -34,11 +34,12 @@ def diff(before: Value, after: Value, shape: Typed | None = None) -> list[Differ
 
 
 def _differences(before: Value, after: Value, shape: Typed | None, path: Path) -> Iterator[Difference]:
-    if type(before) is type(after) and isinstance(before, str | int | None) and before == after:
+    if identical(before, after):
         return
     if isinstance(before, dict) and isinstance(after, dict):
         keyed = is_map(shape, path)
-        for name in sorted(before.keys() | after.keys()):
+        moved = [name for name, old in before.items() if not identical(old, after.get(name, ABSENT))]
+        for name in sorted([*moved, *(after.keys() - before.keys())]):
             step, inner = Key(name) if keyed else name, shape.child(name) if shape else None
             yield from _differences(before.get(name, ABSENT), after.get(name, ABSENT), inner, (*path, step))
     elif isinstance(before, list) and isinstance(after, list) and _positions_hold(before, after, shape):

@@ -4,9 +4,11 @@ from decimal import Decimal
 
 import msgspec
 
-from store.values.model import Absent, SetValue, Unknown, Value, bare
+from store.values.model import Absent, Sensitive, SetValue, Unknown, Value, bare
 
 _PLAIN_EXPONENT = 400  # Past this, writing the zeros out would let a short number fill the memory.
+_AS_JSON = frozenset({str, bool, type(None)})
+_encode = msgspec.json.Encoder().encode
 
 
 def number_text(number: int | Decimal) -> str:
@@ -24,9 +26,10 @@ def number_text(number: int | Decimal) -> str:
 
 def canonical(value: Value) -> str:
     """Return text that two values share exactly when they are the same. Marks and the order of sets do not count."""
-    value = bare(value)
-    if isinstance(value, str | bool) or value is None:
-        return msgspec.json.encode(value).decode()
+    if type(value) in _AS_JSON:
+        return _encode(value).decode()
+    if isinstance(value, Sensitive):
+        return canonical(value.value)
     if isinstance(value, dict):
         return "{" + ",".join(f"{canonical(key)}:{canonical(value[key])}" for key in sorted(value)) + "}"
     if isinstance(value, list):
@@ -39,4 +42,13 @@ def canonical(value: Value) -> str:
 
 def same(left: Value, right: Value) -> bool:
     """Compare two values by structure. An unknown is the same as an unknown, and as nothing else."""
-    return canonical(left) == canonical(right)
+    left, right = bare(left), bare(right)
+    if type(left) in _AS_JSON or type(right) in _AS_JSON:
+        return type(left) is type(right) and left == right
+    return identical(left, right) or canonical(left) == canonical(right)
+
+
+def identical(left: Value, right: Value) -> bool:
+    """Tell quickly that two values are the same. They may also be the same if this says no."""
+    # Python's equality takes `true` for 1, and JSON takes a decimal for a string.
+    return left is right or (left == right and (type(left) is str or _encode(left) == _encode(right)))

@@ -75,11 +75,11 @@ def walk(value: Value) -> Iterator[Value]:
 
 
 def has_unknown(value: Value) -> bool:
-    return any(isinstance(part, Unknown) for part in walk(value))
+    return not isinstance(value, str) and Unknown in map(type, walk(value))
 
 
 def has_sensitive(value: Value) -> bool:
-    return any(isinstance(part, Sensitive) for part in walk(value))
+    return not isinstance(value, str) and Sensitive in map(type, walk(value))
 
 
 def is_number(value: Value) -> bool:

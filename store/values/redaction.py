@@ -58,6 +58,8 @@ class Redactor:
         forms = list(forms)
         if any(map(self.hides, forms)):
             return True
+        if not any(isinstance(form, dict | list | Sensitive) for form in forms):
+            return False
         filled = (form for form in forms if form and form is not ABSENT and not isinstance(bare(form), Unknown))
         return len({self._hidden_parts(form) for form in filled}) > 1
 
@@ -85,7 +87,7 @@ class Redactor:
 
     def address(self, text: str) -> str:
         """Redact an address or a path, or words that hold some. Only their quoted keys can come from values."""
-        return _QUOTED_KEY.sub(lambda key: f'["{self._map_key(key[1])}"]', text)
+        return _QUOTED_KEY.sub(lambda key: f'["{self._map_key(key[1])}"]', text) if '["' in text else text
 
     def text(self, text: Text, *, hide_quotes: bool = False) -> str:
         return "".join(self._part(part, hide_quotes) for part in text)

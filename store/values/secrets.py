@@ -48,7 +48,8 @@ def with_short_copies_marked(resource: Value) -> Value:
 def marked_texts(value: Value) -> Iterator[str]:
     pending = [value]
     while pending:
-        part = pending.pop()
+        if (part := pending.pop()) is None or isinstance(part, str):
+            continue
         if isinstance(part, dict):
             pending.extend(part.values())
         elif isinstance(part, list):

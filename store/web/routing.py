@@ -2,7 +2,8 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from types import NoneType
 from typing import Generic, TypeVar, TypeVarTuple, get_type_hints
 
@@ -11,8 +12,10 @@ from aiohttp import web
 from store.errors import BadRequestError
 from store.log.columns import is_glob
 from store.service.access import NOBODY, Principal, Scope
+from store.service.recording.plans import PlanDetails
 from store.service.recording.receipts import Upload
 from store.service.store import Store
+from store.service.workers.channel import Record
 from store.web.auth.authentication import identify
 from store.web.bodies import SMALL_BODY
 from store.web.context import ACTOR, CONTEXT, IN_CLEAR, ApiRequest
@@ -143,15 +146,32 @@ def reading(
 def uploading(
     path: str, summary: str, record: Callable[[Store, Upload, Q], object], query: type[Q], file: str
 ) -> Route:
-    async def handler(call: ApiRequest) -> web.Response:
-        details, key = from_query(call.request, query), call.request.headers.get("Idempotency-Key") or None
-        call.by.stack(call.request.query["stack"])
-        if key and len(key) > MAX_IDEMPOTENCY_KEY:
-            raise BadRequestError(f"the Idempotency-Key is longer than {MAX_IDEMPOTENCY_KEY} characters")
-        async with call.context.body_reader.upload(call.request) as body:
-            return json_reply(await call.heavy(len(body), record, call.store, Upload(call.by, body, key), details), 201)
+    async def reply(call: ApiRequest, upload: Upload, details: Q) -> web.Response:
+        return json_reply(await call.heavy(len(upload.body), record, call.store, upload, details), 201)
 
+    handler = partial(_receive, query, reply)
     return Route("POST", path, ("record",), summary, handler, query, file, 201, record.__name__, _reply_type(record))
+
+
+def judging(path: str, summary: str, record: Record, query: type[PlanDetails], file: str) -> Route:
+    """Make the route of an upload that a worker process handles."""
+
+    async def reply(call: ApiRequest, upload: Upload, details: PlanDetails) -> web.Response:
+        body = await call.context.plan_workers.record(record, upload, details)
+        return web.Response(body=body, status=201, content_type="application/json")
+
+    return replace(uploading(path, summary, record, query, file), handler=partial(_receive, query, reply))
+
+
+async def _receive(
+    query: type[Q], reply: Callable[[ApiRequest, Upload, Q], Awaitable[web.Response]], call: ApiRequest
+) -> web.Response:
+    details, key = from_query(call.request, query), call.request.headers.get("Idempotency-Key") or None
+    call.by.stack(call.request.query["stack"])
+    if key and len(key) > MAX_IDEMPOTENCY_KEY:
+        raise BadRequestError(f"the Idempotency-Key is longer than {MAX_IDEMPOTENCY_KEY} characters")
+    async with call.context.body_reader.upload(call.request) as body:
+        return await reply(call, Upload(call.by, body, key), details)
 
 
 def _reply_type(handler: object) -> object:

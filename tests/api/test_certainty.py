@@ -38,9 +38,9 @@ def texts(wire, finding):
 def test_a_guess_reads_as_one_wherever_its_cause_is_shown(wire):
     finding = guessed(wire)
     assert (finding["cause"], finding["certainty"]) == ("normalization", "likely")
-    *with_rule, problems = texts(wire, finding)
+    *with_rule, stack, problems = texts(wire, finding)
     assert [text for text in with_rule if GUESS not in text or f"Rule: {finding['rule']}" not in text] == []
-    assert GUESS in problems
+    assert (GUESS in stack, GUESS in problems) == (True, True)
 
 
 def test_what_the_history_shows_is_stated(wire):

@@ -41,7 +41,7 @@ class Upkeep:
             self._counts[f"{self._command[0]}s"] += 1
         elif "Traceback" not in said and ("database is not available" in said or "database went back" in said):
             self._counts["prunes and rebuilds ended by a fault"] += 1
-        else:
+        elif self._history.uploads or "No stack matches" not in said:
             self._history.surprises.append(f"{self._command[0]} exited with {code}: {said}")
 
     def close(self):

@@ -8,9 +8,9 @@ from typing import get_args
 
 import pytest
 from ahocorasick_rs import AhoCorasick
-from store.service.overview.apply_errors import MAX_ERRORS
 
 from store.service.access import SCOPES
+from store.service.overview.apply_errors import MAX_ERRORS
 from store.settings import WebhookFormat
 from store.web.app import HANDLERS, ROUTES
 from store.web.pages.stack import TabQuery

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain, islice
 
 from store.drift.changes.blanks import is_zero
@@ -12,15 +12,19 @@ from store.drift.equivalence.documents import read_json
 from store.drift.equivalence.traits import words
 from store.drift.evidence import MAX_NEIGHBOURS_A_LOOKUP, Evidence, Neighbour
 from store.drift.ownership.names import identifiers, lookups_for
+from store.drift.ownership.unparsed import UnparsedResources
 from store.drift.providers.patterns import Pattern
-from store.values.equality import canonical
-from store.values.model import Value, bare, walk
+from store.values.diff import diff
+from store.values.equality import number_text
+from store.values.model import Sensitive, Value, bare, walk
 from store.values.pairing import could_become
 from store.values.paths import Key, Path
 from store.values.text import ForeignName, ResourceName
 
 # Past this many holders of a value's rarest part, the search goes by the resource's own names instead.
 _CANDIDATES = 200
+# With this many resources to each that changes, it pays to parse only those that a search of their text finds.
+_UNPARSED_FROM = 10
 _OWN_BOOKKEEPING = ("id", "etag", "arn", "timeouts")
 _IDS = ("id", "ids")
 _JOINERS = ("", "/", ".", ":")
@@ -115,46 +119,86 @@ class IndexedResource:
         return bool(common) and all(mine[name] == theirs[name] for name in common)
 
 
-def terms(value: Value) -> Iterator[str]:
-    """Yield the strings and numbers that tell a value from another, including those inside JSON text."""
-    value = bare(value)
-    if isinstance(value, str) and value[:1].isalnum():
-        yield value.lower()
-    elif isinstance(value, dict | list):
-        for member in value.values() if isinstance(value, dict) else value:
-            yield from terms(member)
-    elif isinstance(value, str) and (document := read_json(value)) is not None:
-        yield from terms(document)
-    elif isinstance(value, str | int | Decimal) and not isinstance(value, bool) and not is_zero(value):
-        yield value.lower() if isinstance(value, str) else canonical(value)
+def terms(value: Value) -> list[str]:
+    """List the strings and numbers that tell a value from another, including those inside JSON text."""
+    found, pending = [], [value]
+    while pending:
+        part = pending.pop()
+        if isinstance(part, str):
+            if not part[:1].isalnum() and (document := read_json(part)) is not None:
+                pending.append(document)
+            elif part:
+                found.append(part.lower())
+        elif isinstance(part, dict):
+            pending += part.values()
+        elif isinstance(part, list):
+            pending += part
+        elif isinstance(part, Sensitive):
+            pending.append(part.value)
+        elif part and part is not True and isinstance(part, int | Decimal):
+            found.append(number_text(part))
+    return found[::-1]
 
 
 class OwnershipIndex:
     def __init__(self, evidence: Evidence) -> None:
         plan, schemas = evidence.plan, evidence.schemas
         self._evidence = evidence
-        planned = {it.address: it.after(schemas) for it in plan.changes if it.change.action in ("update", "replace")}
-        self._current = [
-            *(
-                IndexedResource(it.address, it.type, it.value(schemas), planned=planned.get(it.address))
-                for it in plan.prior
-                if it.mode == "managed"
-            ),
-            *(_index_neighbour(it) for it in evidence.neighbours),
-        ]
+        self._planned = {it.address: it for it in plan.changes if it.change.action in ("update", "replace")}
+        self._prior = [it for it in plan.prior if it.mode == "managed"]
+        self._parsed: dict[int, IndexedResource] = {}
+        self._neighbours = [_index_neighbour(it) for it in evidence.neighbours]
         last = evidence.applies[0].plan if evidence.applies else None
         gone = (it for it in (last.changes if last else ()) if it.change.action != "create" and it.mode == "managed")
         former = [IndexedResource(it.address, it.type, it.before(schemas), former=True) for it in (*plan.drift, *gone)]
-        self._by_term = _by_term([*self._current, *former])
+        self._others_by_term = _by_term([*self._neighbours, *former])
+        is_little_work = len(self._prior) > _UNPARSED_FROM * (len(plan.changes) + len(plan.drift) + 1)
+        documents = (bytes(it.values) for it in self._prior)
+        self._unparsed = UnparsedResources(documents, _expected_terms(evidence)) if is_little_work else None
+        self._holding: dict[str, list[IndexedResource]] = {}
+        self._common: set[str] = set()
         self._by_term_and_type: dict[str, dict[str, list[IndexedResource]]] = {}
+
+    def _own(self, number: int) -> IndexedResource:
+        if number not in self._parsed:
+            it, schemas = self._prior[number], self._evidence.schemas
+            planned = entry.after(schemas) if (entry := self._planned.get(it.address)) else None
+            self._parsed[number] = IndexedResource(it.address, it.type, it.value(schemas), planned=planned)
+        return self._parsed[number]
+
+    @cached_property
+    def _own_by_term(self) -> dict[str, list[IndexedResource]]:
+        self._unparsed = None
+        return _by_term(map(self._own, range(len(self._prior))))
 
     @cached_property
     def _data_sources(self) -> dict[str, list[IndexedResource]]:
         plan, schemas = self._evidence.plan, self._evidence.schemas
         return _by_term(IndexedResource(it.address, it.type, it.value(schemas)) for it in plan.data_sources)
 
+    def _holders(self, term: str) -> Iterator[IndexedResource]:
+        if self._unparsed and (numbers := self._unparsed.candidates(term)) is not None:
+            yield from (it for it in map(self._own, numbers) if term in it.terms)
+        else:
+            yield from self._own_by_term.get(term, ())
+        yield from self._others_by_term.get(term, ())
+
     def holding(self, term: str) -> Sequence[IndexedResource]:
-        return self._by_term.get(term.lower(), ())
+        if (term := term.lower()) not in self._holding:
+            self._holding[term] = list(self._holders(term))
+        return self._holding[term]
+
+    def _rarest(self, wanted: Iterable[str]) -> Sequence[IndexedResource] | None:
+        """Return the holders of the term that fewest hold, or None if very many hold each."""
+        terms = sorted({term.lower() for term in wanted})
+        for term in terms:
+            if term not in self._holding and term not in self._common:
+                if len(some := list(islice(self._holders(term), _CANDIDATES + 1))) > _CANDIDATES:
+                    self._common.add(term)
+                else:
+                    self._holding[term] = some
+        rarest = min((self._holding[term] for term in terms if term not in self._common), key=len, default=None)
+        return rarest if rarest is not None and len(rarest) <= _CANDIDATES else None
 
     def holding_any(self, texts: Iterable[str]) -> list[IndexedResource]:
         return list(dict.fromkeys(it for text in sorted(texts) for it in self.holding(text)))
@@ -164,8 +208,7 @@ class OwnershipIndex:
 
         A value that very many resources hold points to none of them.
         """
-        rarest = min((self.holding(term) for term in sorted(wanted)), key=len, default=())
-        return (it for it in rarest if wanted <= it.terms) if len(rarest) <= _CANDIDATES else iter(())
+        return (it for it in self._rarest(wanted) or () if wanted <= it.terms)
 
     def describing(self, name: str) -> Iterator[IndexedResource]:
         """Yield this stack's own resources and data sources that hold a name."""
@@ -173,7 +216,9 @@ class OwnershipIndex:
         return islice(found, _CANDIDATES)
 
     def of_type(self, pattern: Pattern) -> Iterator[IndexedResource]:
-        return (it for it in self._current if pattern.fits_type(it.type))
+        fits = cache(pattern.fits_type)
+        yield from (self._own(number) for number, it in enumerate(self._prior) if fits(it.type))
+        yield from (it for it in self._neighbours if fits(it.type))
 
     def related(self, resource: IndexedResource) -> Iterator[IndexedResource]:
         """Yield the other resources that hold one of this one's names.
@@ -200,8 +245,8 @@ class OwnershipIndex:
 
     def owners(self, resource: IndexedResource, path: Path, part: Value) -> Iterator[IndexedResource]:
         """Yield the resources attached to this one whose own arguments spell out a part of its attribute."""
-        rarest = min((self.holding(term) for term in sorted(terms(part))), key=len, default=None)
-        for holder in rarest if rarest is not None and len(rarest) <= _CANDIDATES else self.related(resource):
+        rarest = self._rarest(terms(part))
+        for holder in self.related(resource) if rarest is None else rarest:
             if holder.name != resource.name and owns(holder, resource, path, part):
                 yield holder
 
@@ -211,6 +256,15 @@ class OwnershipIndex:
         return not cut or cut.isdisjoint(
             lookups_for(resource.type, resource.value, self._evidence.knowledge, gone=gone)
         )
+
+
+def _expected_terms(evidence: Evidence) -> Iterator[str]:
+    """Yield what the rules are likely to look for: the names of what changes, and the values that come or go."""
+    for entry in (*evidence.plan.changes, *evidence.plan.drift):
+        before, after = entry.before(evidence.schemas), entry.after(evidence.schemas)
+        lookups = lookups_for(entry.type, before, evidence.knowledge, gone=entry.change.action == "delete")
+        yield from (it.value.lower() for it in lookups)
+        yield from (term for it in diff(before, after) for term in terms([it.before, it.after]))
 
 
 def _by_term(resources: Iterable[IndexedResource]) -> dict[str, list[IndexedResource]]:

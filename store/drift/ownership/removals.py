@@ -29,5 +29,6 @@ class Removals:
 
     def near(self, victim: IndexedResource) -> Iterator[Removal]:
         """Yield the removals that share a value with a resource, the rarest value first."""
-        lists = sorted((self._by_term[term] for term in sorted(victim.terms) if term in self._by_term), key=len)
+        shared = self._by_term.keys() & victim.terms if self._by_term else ()
+        lists = sorted((self._by_term[term] for term in sorted(shared)), key=len)
         return islice(chain.from_iterable(lists), _CANDIDATES)

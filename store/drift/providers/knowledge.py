@@ -46,13 +46,16 @@ class ResourceFacts:
 
     def __init__(self, entries: Sequence[tuple[Pattern, AttributeEntry]] = ()) -> None:
         self._entries = entries
+        self._by_fact: dict[str, list[tuple[Pattern, AttributeEntry]]] = {}
 
     def __bool__(self) -> bool:
         return bool(self._entries)
 
     def stating(self, fact: str, names: Names) -> Iterator[AttributeEntry]:
         """Yield the entries that state this fact about the path, with those from a user's files first."""
-        return (it for pattern, it in self._entries if getattr(it, fact) is not None and pattern.covers(names))
+        if fact not in self._by_fact:
+            self._by_fact[fact] = [it for it in self._entries if getattr(it[1], fact) is not None]
+        return (it for pattern, it in self._by_fact[fact] if pattern.covers(names))
 
     def first(self, fact: str, names: Names) -> AttributeEntry | None:
         return next(self.stating(fact, names), None)
@@ -71,6 +74,7 @@ class Knowledge:
         self._conflicts = [side for file in every for it in file.conflict for side in _sides(it)]
         self._links: dict[str, tuple[list[Link], list[Link], list[ConflictSide]]] = {}
         self._by_type: dict[str, list[tuple[Pattern, AttributeEntry]]] = defaultdict(list)
+        self._facts: dict[tuple[str, frozenset[int]], ResourceFacts] = {}
 
     def with_files(self, provider_files: Mapping[str, ProviderFile]) -> "Knowledge":
         return Knowledge({**provider_files, **self.files}) if provider_files else self
@@ -78,7 +82,11 @@ class Knowledge:
     def about(self, resource_type: str, resource: Value) -> ResourceFacts:
         if resource_type not in self._by_type:
             self._by_type[resource_type] = [it for it in self._attributes if it[0].fits_type(resource_type)]
-        return ResourceFacts([it for it in self._by_type[resource_type] if conditions_hold(it[1], resource)])
+        entries = self._by_type[resource_type]
+        unmet = (at for at, (_, it) in enumerate(entries) if _has_conditions(it) and not conditions_hold(it, resource))
+        if (key := (resource_type, frozenset(unmet))) not in self._facts:
+            self._facts[key] = ResourceFacts([it for at, it in enumerate(entries) if at not in key[1]])
+        return self._facts[key]
 
     def sensitive_paths(self, resource_type: str) -> list[Names]:
         return [it.names for it in self._sensitive if it.fits_type(resource_type)]
@@ -100,6 +108,10 @@ class Knowledge:
                 [it for it in self._conflicts if it.mine.fits_type(resource_type)],
             )
         return self._links[resource_type]
+
+
+def _has_conditions(entry: AttributeEntry) -> bool:
+    return bool(entry.when or entry.when_set or entry.when_unset)
 
 
 def conditions_hold(entry: AttributeEntry | Attachment, resource: Value) -> bool:

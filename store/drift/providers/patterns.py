@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
 from store.errors import SetupError
 from store.values.paths import Path, step_name
@@ -29,7 +30,7 @@ class Pattern:
 
     def fits_type(self, resource_type: str) -> bool:
         same_mode = resource_type.startswith("data.") == self.type.startswith("data.")
-        return same_mode and fnmatchcase(resource_type, self.type)
+        return same_mode and _fits(resource_type, self.type)
 
     def covers(self, names: Names) -> bool:
         """Tell whether the path is the one that the pattern names, or lies inside it."""
@@ -40,9 +41,15 @@ def names_of(path: Path) -> Names:
     return tuple(str(step_name(step)) for step in path if not isinstance(step, int))
 
 
+def _fits(name: str, glob: str) -> bool:
+    """Compiling a glob is slow, and few of the thousands of names are one."""
+    return fnmatchcase(name, glob) if "*" in glob or "?" in glob or "[" in glob else name == glob
+
+
+@lru_cache(maxsize=8192)
 def _covers(pattern: Names, names: Names) -> bool:
     if not pattern:
         return True
     if pattern[0] == ANY_DEPTH:
         return any(_covers(pattern[1:], names[skipped:]) for skipped in range(len(names) + 1))
-    return bool(names) and fnmatchcase(names[0], pattern[0]) and _covers(pattern[1:], names[1:])
+    return bool(names) and _fits(names[0], pattern[0]) and _covers(pattern[1:], names[1:])

@@ -64,7 +64,7 @@ def import_archive(url: str, key: MasterKeys, file: IO[bytes], progress: Progres
                 progress("Importing", file.tell(), size)
             # Should the rebuild below be cut short, this has the next start make it.
             LIVE.version.drop(connection, checkfirst=True)
-        store = Store(database, key)
+        store = Store.of(database, key)
         try:
             return rebuild(store, progress)
         finally:

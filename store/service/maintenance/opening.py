@@ -65,7 +65,7 @@ def _opened(location: Location, env: Mapping[str, str], create: bool) -> Store:
         if not is_new:
             load_keys(database, key)  # Before any migration, so that a wrong key changes nothing.
         migrate(database)
-        return Store(database, key)
+        return Store.of(database, key)
     except BaseException:
         database.close()
         raise

@@ -1,6 +1,6 @@
 """Gathering what came before a plan, for diagnosis."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 import msgspec
@@ -26,7 +26,7 @@ from store.values.text import ForeignName
 
 
 def gather(
-    store: Store, stack: StackSummary, plan: Plan, record: types.PlanRecorded, situation: Situation
+    store: Store, stack: StackSummary, plan: Plan, record: types.PlanRecorded, situation: Situation, schemas: Schemas
 ) -> tuple[Evidence, list[TrackedFinding]]:
     """Returns the evidence for judging a plan, and the stored findings that it tells of."""
     with store.database.read() as connection:
@@ -40,11 +40,10 @@ def gather(
         situation, plan, [it.record.planned for it in known if it.open], unrecorded=bool(stack.unrecorded)
     )
     applies = stack.applies if in_depth else stack.applies[:1] if applied and situation.trusted else []
-    schemas = store.schemas(stack) if in_depth or applies else Schemas()
     evidence = Evidence(
         plan=plan,
         schemas=schemas,
-        applies=[load_apply(store, apply, schemas) for apply in applies],
+        applies=[load_apply(store, apply, schemas, addresses) for apply in applies],
         applied_since_previous=applied,
         previous_position=previous.position if previous else 0,
         comparable=situation.incomparable is None,
@@ -64,7 +63,7 @@ def gather(
         before_refresh=_before_refresh(store, stack),
         unrecorded=list(_unrecorded(store, stack, schemas)) if stack.baseline and not plan.empty else [],
         source=load_source(store, record),
-        state=state_at(store, stack.state.position, schemas) if stack.state else None,
+        state=state_at(store, stack.state.position, schemas, addresses) if stack.state else None,
         providers=record.providers,
         baseline_providers=record_of(store, stack.baseline).providers if stack.baseline else {},
         neighbours=neighbours,
@@ -101,7 +100,7 @@ def _rival(store: Store, stack: StackSummary, other: StackSummary) -> RivalStack
     return RivalStack(other.state is not None, set(theirs.addresses()) if theirs else None, has_replanned=True)
 
 
-def load_apply(store: Store, apply: Apply, schemas: Schemas) -> ApplyRecord:
+def load_apply(store: Store, apply: Apply, schemas: Schemas, likely: Collection[str] = ()) -> ApplyRecord:
     record = record_of(store, apply.plan) if apply.plan else None
     recorded = store.event(apply.recorded_at).data_as(types.ApplyRecorded) if apply.recorded_at else None
     plan = load_plan(store, record) if record else None
@@ -110,8 +109,8 @@ def load_apply(store: Store, apply: Apply, schemas: Schemas) -> ApplyRecord:
         position=apply.order,
         plan=plan,
         log=load_log(store, recorded) if recorded else None,
-        state_before=state_at(store, apply.version_before, schemas),
-        state_after=state_at(store, apply.version_after, schemas),
+        state_before=state_at(store, apply.version_before, schemas, likely),
+        state_after=state_at(store, apply.version_after, schemas, likely),
         succeeded=apply.status == "succeeded" if apply.status else None,
         providers=record.providers if record else {},
         reverted=next(written, "") if apply.reverts else None,

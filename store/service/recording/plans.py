@@ -1,6 +1,7 @@
 """Recording a plan or a refresh, with its verdict and findings in the same commit."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated
 
 import msgspec
@@ -14,16 +15,17 @@ from store.errors import ConflictError, PrunedError, UnreadableError
 from store.events import run_order, types
 from store.events.envelope import LogEvent, iso, plan_record
 from store.events.stack import UNKNOWN_VERSION, StackSummary
+from store.log.blobs import SealedBlobs
 from store.service.access import Principal
 from store.service.clock import now
 from store.service.fields import Line, Name, Number, OneStack
 from store.service.recording.earlier_runs import find_run, unjoined
-from store.service.recording.judging import JudgedPlan
+from store.service.recording.judging import JudgedPlan, judge_plan
 from store.service.recording.receipts import Upload, already_recorded, receipt_for
 from store.service.recording.schemas import WithProviders, borrow_schemas
 from store.service.recording.sources import add_source
 from store.service.recording.warnings import warnings_for
-from store.service.store import Append, Store
+from store.service.store import Append, Store, returning
 from store.service.stored.failed_checks import check_warnings
 from store.service.stored.plans import add_plan, judgement_of, load_plan, record_of
 from store.service.stored.secrets import Redactors, learn_secrets
@@ -73,34 +75,26 @@ def _record(store: Store, upload: Upload, details: PlanDetails, plan: Plan) -> J
 
     def prepare(stack: StackSummary) -> Callable[[Append], LogEvent]:
         if earlier := already_recorded(store, name, receipt):
-            return lambda _: earlier
+            return returning(earlier)
         if stack.archived and details.check:
             raise ConflictError(f"{name} is archived, so it is not checked. Run `driftlog stack unarchive {name}`")
         batch = store.blobs.batch(stack.first_name)
         if not plan.has_schema_marks:
             stack = replace(stack, unmarked_by=plan.terraform_version or UNKNOWN_VERSION)
         # A plan's unchanged resources are not stored, so what is guessed in them can only be learnt now.
-        schemas = store.schemas(stack).guessing(not plan.has_schema_marks)
-        secrets = learn_secrets(store, batch, name, plan_secrets(plan, schemas))
+        schemas = store.schemas(stack)
+        secrets = learn_secrets(store, batch, name, plan_secrets(plan, schemas.guessing(not plan.has_schema_marks)))
         if plan.abridged:
             plan.configuration = _known_configuration(store, stack, details.config) or plan.configuration
         body = add_plan(batch, plan) | add_source(store, batch, details.source)
         record = replace(_described(plan, details, body), receipt=receipt, secrets=secrets)
         record = replace(record, joins=run_order.observed_plan(unjoined(store, name, "plan"), record, now()))
-        judged = JudgedPlan(store, batch, stack, plan, record, after)
+        judged = judge_plan(store, batch, stack, plan, record, after, schemas, explain=upload.is_explained)
         batch.prepare()
-
-        def command(append: Append) -> LogEvent:
-            batch.write(append.connection)
-            event = _append_record(append, upload.by, name, record, len(plan.drift))
-            for data in judged.events(reference(event)):
-                append.append(name, data, upload.by.name)
-            return event
-
-        return command
+        return partial(_append_plan, batch.sealed(), upload.by.name, name, record, len(plan.drift), judged)
 
     with store.turn(name):
-        event = store.commit(name, prepare)
+        event = upload.recorded or store.commit(name, prepare)
     return _judgement(store, upload.by, name, event, plan)
 
 
@@ -170,13 +164,23 @@ def _described(plan: Plan, details: PlanDetails, body: dict[str, str]) -> types.
     )
 
 
-def _append_record(append: Append, by: Principal, stack: str, record: types.PlanRecorded, drifted: int) -> LogEvent:
+def _append_plan(
+    blobs: SealedBlobs,
+    actor: str,
+    stack: str,
+    record: types.PlanRecorded,
+    drifted: int,
+    judged: JudgedPlan,
+    append: Append,
+) -> LogEvent:
+    blobs.write(append.connection)
     refresh = types.RefreshRecorded(drifted=drifted, drift=record.body.get("drift"))
-    if record.mode == "refresh-only":
-        return append.append(stack, replace(refresh, record=record), by.name)
-    if record.refresh:
-        append.append(stack, refresh, by.name)
-    return append.append(stack, record, by.name)
+    if record.refresh and record.mode != "refresh-only":
+        append.append(stack, refresh, actor)
+    event = append.append(stack, replace(refresh, record=record) if record.mode == "refresh-only" else record, actor)
+    for data in judged.events(reference(event)):
+        append.append(stack, data, actor)
+    return event
 
 
 def _judgement(store: Store, by: Principal, stack: str, event: LogEvent, plan: Plan) -> Judgement:
@@ -184,6 +188,7 @@ def _judgement(store: Store, by: Principal, stack: str, event: LogEvent, plan: P
     assert record is not None
     judged = judgement_of(store, event.position)
     redactors = Redactors(store)
+    findings = unresolved_findings(store, by, stack)
     return Judgement(
         id=event.id,
         position=event.position,
@@ -192,10 +197,11 @@ def _judgement(store: Store, by: Principal, stack: str, event: LogEvent, plan: P
         reason=judged.reason,
         pending=judged.pending,
         changes=record.changes,
-        findings=unresolved_findings(store, by, stack),
+        findings=findings,
         suppressed=judged.suppressed,
         failures=[redactors.of(stack).address(address) for address in judged.failures],
-        warnings=warnings_for(store, by, stack, plan, judged) + check_warnings(store, redactors, stack, record),
+        warnings=warnings_for(store, by, stack, plan, judged, findings)
+        + check_warnings(store, redactors, stack, record),
         unapplied=unapplied_in(store, by, stack, judged),
         unapplied_total=judged.unapplied,
         speculative=record.speculative,

@@ -18,6 +18,9 @@ class Upload:
     by: Principal
     body: bytes
     idempotency_key: str | None = None
+    # A worker died with this plan. Now no rule is tried, and what was recorded before the death is not recorded again.
+    is_explained: bool = True
+    recorded: LogEvent | None = None
 
 
 def receipt_for(store: Store, kind: str, upload: Upload, details: object) -> tuple[str, str] | None:

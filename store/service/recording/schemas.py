@@ -1,6 +1,7 @@
 """Provider schemas, each stored once however many stacks use it."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated
 
 import msgspec
@@ -12,14 +13,14 @@ from store.errors import BadRequestError
 from store.events import types
 from store.events.envelope import LogEvent
 from store.events.stack import StackSummary
-from store.log.blobs import SHARED
+from store.log.blobs import SHARED, SealedBlobs
 from store.log.columns import matches, matching
 from store.projections.tables import LIVE
 from store.service.access import Principal
 from store.service.fields import Name, OneStack
 from store.service.recording.receipts import Upload
 from store.service.recording.schema_mending import mended_secrets, wrong_schemas
-from store.service.store import Append, Store
+from store.service.store import Append, Store, returning
 from store.service.stored.secrets import learn_secrets
 from store.service.stored.states import current_manifest, state_secrets, stored_pieces
 from store.terraform.schema import read_schemas
@@ -99,7 +100,7 @@ def _attach(store: Store, by: Principal, name: str, schemas: dict[str, types.Sch
         may_forget = by.has("state:read") and all(it.uploader for it in schemas.values())
         wrong = wrong_schemas(store, stack, schemas if may_forget else fresh)
         if not (fresh or wrong):
-            return lambda _: None
+            return returning(None)
         missed, made_up = mended_secrets(store, stack, schemas, wrong) if wrong else (set(), set())
         mended = tuple(sorted({it.provider for it in wrong})) if may_forget else ()
         fresh |= {provider: schemas[provider] for provider in mended}
@@ -114,13 +115,15 @@ def _attach(store: Store, by: Principal, name: str, schemas: dict[str, types.Sch
             secrets = batch.add(msgspec.msgpack.encode([])).hex()  # What is forgotten is filed with what is learnt.
         recorded = types.SchemaRecorded(providers=fresh, secrets=secrets, mended=mended, forgotten=forgotten)
         batch.prepare()
-
-        def command(append: Append) -> LogEvent:
-            batch.write(append.connection)
-            return append.append(name, recorded, by.name)
-
-        return command
+        return partial(_append_schemas, batch.sealed(), name, recorded, by.name)
 
     # Mending reads the history, and the stack's state must not wait for that. So this does not take the stack's turn.
     with store.turn(f"schemas {name}"):
         return store.commit(name, prepare)
+
+
+def _append_schemas(
+    blobs: SealedBlobs, name: str, recorded: types.SchemaRecorded, actor: str, append: Append
+) -> LogEvent:
+    blobs.write(append.connection)
+    return append.append(name, recorded, actor)

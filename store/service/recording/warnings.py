@@ -1,6 +1,6 @@
 """Warnings before an apply: the drift that it would undo, and what it will leave over."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from store.contract.findings import (
     EventFinding,
@@ -31,8 +31,13 @@ _CHANGES = {
 }
 
 
-def warnings_for(store: Store, by: Principal, stack: str, plan: Plan, judged: PlanJudged) -> list[PlanWarning]:
-    """Warnings go by the acceptances in force now, which may be newer than the plan. What was accepted comes first."""
+def warnings_for(
+    store: Store, by: Principal, stack: str, plan: Plan, judged: PlanJudged, unresolved: Sequence[EventFinding] = ()
+) -> list[PlanWarning]:
+    """Warnings go by the acceptances in force now, which may be newer than the plan. What was accepted comes first.
+
+    `unresolved` are the stack's findings as they were just shown, which need not be filled in again.
+    """
     if not plan.changes:
         return []
     with store.database.read() as connection:
@@ -40,8 +45,12 @@ def warnings_for(store: Store, by: Principal, stack: str, plan: Plan, judged: Pl
     accepted = _accepted(store, stack, plan, judged, known)
     undone = {record.id: record for record, _ in accepted.values()}
     undone |= {it.id: it for it in judged.undone() if it.id not in accepted or not undone[it.id].planned}
-    shown = show_records(store, by, [(stack, record) for record in undone.values()])
-    undoing = [_undoing(it, accepted[it.id][1] if it.id in accepted else None) for it in shown]
+    # The evidence ends with the plan that showed the finding.
+    shown = {it.id: it for it in unresolved if it.id in undone and tuple(it.evidence) == undone[it.id].evidence}
+    shown |= {
+        it.id: it for it in show_records(store, by, [(stack, it) for it in undone.values() if it.id not in shown])
+    }
+    undoing = [_undoing(shown[it], accepted[it][1] if it in accepted else None) for it in undone]
     told = list(_leftovers(store, stack, plan, judged, known))
     return [*undoing, *told, *_volatile(store, stack, plan, judged, {it.address for it in told})]
 

@@ -31,7 +31,7 @@ def lock(store: Store, by: Principal, name: str, wanted: types.LockAcquired) -> 
         for data in locking.acquire(append.fold.stack(name), wanted):
             append.append(name, data, by.name)
 
-    store.writer.run(command)
+    store.writer.run(command, name)
 
 
 def unlock(store: Store, by: Principal, name: str, lock_id: str | None, *, forced: bool, reason: str = "") -> bool:
@@ -43,7 +43,7 @@ def unlock(store: Store, by: Principal, name: str, lock_id: str | None, *, force
             append.append(name, data, by.name)
         return bool(events)
 
-    return store.writer.run(command)
+    return store.writer.run(command, name)
 
 
 @again_if_pruned

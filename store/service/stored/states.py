@@ -1,6 +1,6 @@
 """Putting a state version into blobs, and reading its instances back."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -122,9 +122,10 @@ class StoredState(Mapping[str, Instance]):
 
     _READ_AHEAD_AFTER = 50
 
-    def __init__(self, store: Store, manifest: Manifest, schemas: Schemas) -> None:
-        self._store, self._schemas = store, schemas
-        self._entries = {address: entry for (address, deposed), entry in manifest.objects.items() if not deposed}
+    def __init__(self, store: Store, manifest: Manifest, schemas: Schemas, likely: Collection[str] = ()) -> None:
+        """The `likely` addresses are fetched together."""
+        self._store, self._schemas, self._likely, self._fetches = store, schemas, likely, 0
+        self._entries = manifest.current
         self._bodies: dict[bytes, bytes] = {}
         self._read: dict[str, Instance] = {}
 
@@ -132,7 +133,9 @@ class StoredState(Mapping[str, Instance]):
         if address not in self._read:
             entry = self._entries[address]
             if entry.blob not in self._bodies:
-                wanted = self._entries.values() if len(self._read) > self._READ_AHEAD_AFTER else [entry]
+                self._fetches += 1
+                nearby = (self._entries[it] for it in self._likely if it in self._entries and self._fetches == 1)
+                wanted = self._entries.values() if self._fetches > self._READ_AHEAD_AFTER else [entry, *nearby]
                 self._bodies |= self._store.blobs.get_present(it.blob for it in wanted)
             self._read[address] = instance_or_blank(entry.who, self._bodies.get(entry.blob), self._schemas)
         return self._read[address]
@@ -155,7 +158,7 @@ def instance_or_blank(who: Identity, body: bytes | None, schemas: Schemas) -> In
     return Instance(who.address, who.mode, who.type, who.provider, None, deposed=who.deposed)
 
 
-def state_at(store: Store, position: int | None, schemas: Schemas) -> StoredState | None:
+def state_at(store: Store, position: int | None, schemas: Schemas, likely: Collection[str] = ()) -> StoredState | None:
     """Returns None where there is no such version, or nothing in it to read."""
     if position is None:
         return None
@@ -163,7 +166,7 @@ def state_at(store: Store, position: int | None, schemas: Schemas) -> StoredStat
     with store.database.read() as connection:
         name = connection.scalar(sa.select(columns.manifest).where(columns.position == position, ~columns.pruned))
     manifest = store.manifests.load(name)
-    return StoredState(store, manifest, schemas) if manifest.entries else None
+    return StoredState(store, manifest, schemas, likely) if manifest.entries else None
 
 
 def state_file(store: Store, name: str) -> bytes:

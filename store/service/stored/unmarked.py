@@ -24,6 +24,7 @@ from store.service.store import Store, Unrecorded
 from store.service.stored.plans import load_plan
 from store.terraform.addresses import without_keys
 from store.terraform.instance import read_instance
+from store.terraform.marks import REMOTE_STATE
 from store.terraform.plan import Plan, Resource
 from store.terraform.schema import Schemas
 from store.terraform.unmarked import writes_schema_marks
@@ -120,6 +121,8 @@ def with_missing_marks(detail: FindingValues, record: FindingRecord, schemas: Sc
         return detail
     mode = "data" if without_keys(record.address).split(".")[-3:-2] == ["data"] else "managed"
     resource = Resource(address="", type=record.resource_type or "", mode=mode, provider_name=record.provider or "")
+    if resource.type != REMOTE_STATE and not schemas.holds_sensitive(resource.provider_name, mode, resource.type):
+        return detail
 
     def is_secret(value: Value) -> bool:
         for step in reversed(parse_path(record.path)):

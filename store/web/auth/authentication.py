@@ -1,6 +1,5 @@
 """Finding out who is asking."""
 
-import asyncio
 import base64
 import binascii
 import hmac
@@ -44,7 +43,7 @@ async def _owner(token: str, context: Context) -> Principal:
         if context.verify_oidc is None:
             raise UnauthenticatedError("this is an OIDC token, and the daemon has no [[oidc]] entry")
         return await context.verify_oidc(token)
-    return await asyncio.to_thread(authenticate, context.store, token)
+    return await context.promptly(authenticate, context.store, token)
 
 
 def presented_token(request: web.Request) -> str:

@@ -1,6 +1,5 @@
 """Reading and writing a workspace's state versions, and reading its outputs."""
 
-import asyncio
 from decimal import Decimal
 from typing import Annotated
 
@@ -61,7 +60,7 @@ def _origin(call: ApiRequest) -> str:
 
 async def current_version(call: ApiRequest) -> web.Response:
     async with refusal_kept(call, name := stack_named(call)):
-        stack = await asyncio.to_thread(call.store.stack, name)
+        stack = await call.context.promptly(call.store.stack, name)
     if stack.state is None or not stack.backend:
         raise NotFoundError(f"{name} has no state here yet")
     return reply({"data": _version(call, name, stack.state.position, stack.state.serial or 0)})
@@ -69,14 +68,14 @@ async def current_version(call: ApiRequest) -> web.Response:
 
 async def read_version(call: ApiRequest) -> web.Response:
     name, position, serial = _version_named(call)
-    position = position or await asyncio.to_thread(backend.position_of_serial, call.store, name, serial)
+    position = position or await call.context.promptly(backend.position_of_serial, call.store, name, serial)
     return reply({"data": _version(call, name, position, serial, "finalized" if position else "pending")})
 
 
 async def download(call: ApiRequest) -> web.StreamResponse:
     name, position, _ = _version_named(call)
     call.request[STACK] = name
-    state = await asyncio.to_thread(backend.read_version, call.store, name, position)
+    state = await call.context.promptly(backend.read_version, call.store, name, position)
     return await large_reply(call, state, {"Content-Type": "application/json"})
 
 
@@ -101,7 +100,7 @@ async def create_version(call: ApiRequest) -> web.Response:
         return version
 
     async with refusal_kept(call, name), call.context.body_reader.upload(call.request) as body:
-        return reply({"data": await call.heavy(len(body), create, body)}, 201)
+        return reply({"data": await call.writing(len(body), create, body)}, 201)
 
 
 def _permit(call: ApiRequest) -> Permit:
@@ -113,7 +112,7 @@ def _permit(call: ApiRequest) -> Permit:
 async def upload_state(call: ApiRequest) -> web.Response:
     permit = _permit(call)
     async with refusal_kept(call, permit.stack), call.context.body_reader.upload(call.request) as body:
-        await call.heavy(len(body), announced_writes.write, call.store, permit, body)
+        await call.writing(len(body), announced_writes.write, call.store, permit, body)
     return web.Response()
 
 
@@ -136,13 +135,13 @@ async def current_outputs(call: ApiRequest) -> web.Response:
             return [resource("state-version-outputs", id_of("wsout", name, 0, ""), {"name": ""})]
         return list(_outputs(call, name, with_secrets=False).values())
 
-    return reply(page(await asyncio.to_thread(listed)))
+    return reply(page(await call.context.promptly(listed)))
 
 
 async def read_output(call: ApiRequest) -> web.Response:
     name, *_ = parts_of("wsout", output_id := call.request.match_info["id"], 3)
     call.request[STACK] = call.by.stack(name)
-    outputs = await asyncio.to_thread(_outputs, call, name, with_secrets=True)
+    outputs = await call.context.promptly(_outputs, call, name, with_secrets=True)
     if output_id not in outputs:
         raise ConflictError(f"the state of {name} has changed since its outputs were listed: ask again")
     return reply({"data": outputs[output_id]})

@@ -1,6 +1,5 @@
 """Making, listing, tagging, locking and deleting workspaces."""
 
-import asyncio
 import math
 import re
 from collections.abc import Iterable
@@ -58,7 +57,7 @@ def stack_named(call: ApiRequest) -> str:
 
 
 async def _read(call: ApiRequest) -> StackSummary:
-    return workspaces.existing(await asyncio.to_thread(call.store.stack, stack_named(call)))
+    return workspaces.existing(await call.context.promptly(call.store.stack, stack_named(call)))
 
 
 def _described(call: ApiRequest, stack: StackSummary) -> Node:
@@ -95,7 +94,7 @@ async def list_workspaces(call: ApiRequest) -> web.Response:
     organization = call.request.match_info["organization"]
     workspaces.check_organization(organization)
     wanted = Selection(query.get("search[name]", ""), tags, project)
-    stacks = await asyncio.to_thread(workspaces.list_workspaces, call.store, call.by, organization, wanted)
+    stacks = await call.context.promptly(workspaces.list_workspaces, call.store, call.by, organization, wanted)
     shown = [_described(call, it) for it in stacks[(int(number) - 1) * PAGE_SIZE :][:PAGE_SIZE]]
     return reply(page(shown, int(number), max(1, math.ceil(len(stacks) / PAGE_SIZE))))
 
@@ -106,7 +105,7 @@ async def create_workspace(call: ApiRequest) -> web.Response:
     related = new.relationships
     tags = _tags(it for sent in (related.tags, related.tag_bindings) if sent for it in sent.data or ())
     project = parts_of("prj", related.project.data.id)[0] if related.project and related.project.data else None
-    stack = await asyncio.to_thread(workspaces.configure, call.store, call.by, name, tags, project)
+    stack = await call.context.promptly(workspaces.configure, call.store, call.by, name, tags, project)
     return reply({"data": _described(call, stack)}, 201)
 
 
@@ -117,7 +116,7 @@ def _tags(sent: Iterable[Resource[_Tag]]) -> dict[str, str]:
 async def add_tags(call: ApiRequest) -> web.Response:
     name = (await _read(call)).name
     sent = from_json(await call.context.body_reader.small(call.request), Sent[list[Resource[_Tag]]]).data
-    stack = await asyncio.to_thread(workspaces.configure, call.store, call.by, name, _tags(sent))
+    stack = await call.context.promptly(workspaces.configure, call.store, call.by, name, _tags(sent))
     return reply(_bindings(stack) if call.request.method == "PATCH" else None)
 
 
@@ -138,7 +137,7 @@ async def list_projects(call: ApiRequest) -> web.Response:
 
 async def delete_workspace(call: ApiRequest) -> web.Response:
     forced = call.request.method == "DELETE"
-    await asyncio.to_thread(workspaces.delete, call.store, call.by, stack_named(call), forced=forced)
+    await call.context.promptly(workspaces.delete, call.store, call.by, stack_named(call), forced=forced)
     return reply(None)
 
 
@@ -146,16 +145,16 @@ async def lock_workspace(call: ApiRequest) -> web.Response:
     body = from_json(await call.context.body_reader.small(call.request) or b"{}", dict[str, object])
     reason = body.get("reason")
     reason = "".join(filter(str.isprintable, reason))[:256] if isinstance(reason, str) else ""
-    await asyncio.to_thread(workspaces.lock, call.store, call.by, stack_named(call), reason)
+    await call.context.promptly(workspaces.lock, call.store, call.by, stack_named(call), reason)
     return await read_workspace(call)
 
 
 async def unlock_workspace(call: ApiRequest) -> web.Response:
     async with refusal_kept(call, name := stack_named(call)):
-        await asyncio.to_thread(workspaces.unlock, call.store, call.by, name)
+        await call.context.promptly(workspaces.unlock, call.store, call.by, name)
     return await read_workspace(call)
 
 
 async def force_unlock_workspace(call: ApiRequest) -> web.Response:
-    await asyncio.to_thread(workspaces.force_unlock, call.store, call.by, stack_named(call))
+    await call.context.promptly(workspaces.force_unlock, call.store, call.by, stack_named(call))
     return await read_workspace(call)

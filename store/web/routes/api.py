@@ -12,7 +12,7 @@ from store.service.states import history, outputs, planned_changes, resources, r
 from store.service.triage import findings, muting, report, suppressed
 from store.web.context import ApiRequest
 from store.web.parameters import from_query
-from store.web.routing import STATE_FILE, TAKES, TAKES_ID, Route, endpoint, reading, uploading
+from store.web.routing import STATE_FILE, TAKES, TAKES_ID, Route, endpoint, judging, reading, uploading
 
 _PLAN = "The output of `terraform show -json PLANFILE`."
 
@@ -24,7 +24,7 @@ async def pull_version(call: ApiRequest) -> web.Response:
 
 
 ROUTES = [
-    uploading("/v1/plans", "Record a plan and judge it.", plans.record_plan, plans.PlanDetails, _PLAN),
+    judging("/v1/plans", "Record a plan and judge it.", plans.record_plan, plans.PlanDetails, _PLAN),
     endpoint(
         "GET",
         "/v1/plans/{id}",
@@ -41,7 +41,7 @@ ROUTES = [
         TAKES_ID.query(planned_changes.ChangesQuery),
         ("read", "record"),
     ),
-    uploading("/v1/refreshes", "Record a refresh-only plan.", plans.record_refresh, plans.PlanDetails, _PLAN),
+    judging("/v1/refreshes", "Record a refresh-only plan.", plans.record_refresh, plans.PlanDetails, _PLAN),
     uploading(
         "/v1/applies",
         "Record an apply.",

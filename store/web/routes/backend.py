@@ -1,6 +1,5 @@
 """Terraform's `http` backend. Terraform reads 404 as "no state", so nothing else here may answer with it."""
 
-import asyncio
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
@@ -75,12 +74,12 @@ async def refusal_kept(call: ApiRequest, stack: str) -> AsyncIterator[None]:
     except DriftlogError as refusal:
         if refusal.status < UnavailableError.status and not isinstance(refusal, NotFoundError):
             with suppress(UnavailableError):
-                await asyncio.to_thread(backend.note_refusal, call.store, stack, str(refusal))
+                await call.context.promptly(backend.note_refusal, call.store, stack, str(refusal))
         raise
 
 
 async def read_state(call: ApiRequest, stack: str) -> web.StreamResponse:
-    state = await asyncio.to_thread(backend.read_state, call.store, stack)
+    state = await call.context.promptly(backend.read_state, call.store, stack)
     if state is None:
         raise NotFoundError(f"{stack} has no state here yet")
     return await large_reply(call, state, {"Content-Type": "application/json"})
@@ -89,19 +88,21 @@ async def read_state(call: ApiRequest, stack: str) -> web.StreamResponse:
 async def write_state(call: ApiRequest, stack: str) -> web.Response:
     lock_id = from_query(call.request, UnderLock).id
     async with call.context.body_reader.upload(call.request) as body:
-        await call.heavy(len(body), backend.write_state, call.store, call.by, stack, body, lock_id)
+        await call.writing(len(body), backend.write_state, call.store, call.by, stack, body, lock_id)
     return web.Response()
 
 
 async def delete_state(call: ApiRequest, stack: str) -> web.Response:
-    await asyncio.to_thread(backend.delete_state, call.store, call.by, stack, from_query(call.request, UnderLock).id)
+    await call.context.promptly(
+        backend.delete_state, call.store, call.by, stack, from_query(call.request, UnderLock).id
+    )
     return web.Response()
 
 
 async def lock_state(call: ApiRequest, stack: str) -> web.Response:
     wanted = from_json(await call.context.body_reader.small(call.request), LockBody)
     try:
-        await asyncio.to_thread(
+        await call.context.promptly(
             backend.lock, call.store, call.by, stack, LockAcquired(**msgspec.structs.asdict(wanted))
         )
     except LockedError as refusal:
@@ -115,7 +116,7 @@ async def unlock_state(call: ApiRequest, stack: str) -> web.Response:
     held = from_json(body, LockBody) if body.strip() else None
     forced = query.force or held is None or held.created == _NEVER
     lock_id = held.id if held else None
-    await asyncio.to_thread(backend.unlock, call.store, call.by, stack, lock_id, forced=forced, reason=query.reason)
+    await call.context.promptly(backend.unlock, call.store, call.by, stack, lock_id, forced=forced, reason=query.reason)
     return web.Response()
 
 
