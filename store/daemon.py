@@ -10,7 +10,7 @@ import sys
 import threading
 from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from ipaddress import ip_address
 from pathlib import Path
@@ -29,6 +29,7 @@ from store.service.head import Head
 from store.service.maintenance.opening import TOKEN_FILE, Location, kept_secret, open_store
 from store.service.store import Store
 from store.service.stored.indexing import catch_up
+from store.service.stored.packs import write_packs
 from store.service.tokens import new_token, token_hash
 from store.service.workers.forking import Forker
 from store.service.workers.pool import PlanWorkers
@@ -197,6 +198,8 @@ async def _serve(
         context.heavy.shutdown()
         context.backend.shutdown()
         workers.close()
+        with suppress(DriftlogError):
+            write_packs(store)
 
 
 def _tune_interpreter() -> None:
@@ -240,6 +243,7 @@ async def _keep_index_current(store: Store, body_reader: BodyReader) -> None:
         await asyncio.sleep(INDEX_PAUSE_SECONDS)
         # Terraform is waiting for an upload, and nobody for the index.
         await body_reader.drain(MAX_INDEX_WAIT_SECONDS, quiet=INDEX_PAUSE_SECONDS)
+        await asyncio.to_thread(write_packs, store)
         while not await asyncio.to_thread(catch_up, store, seconds=1):
             pass
 

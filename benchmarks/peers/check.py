@@ -16,8 +16,7 @@ from tests.support.providers import PLUGINS
 PAIRS = 7
 CONFIGURATION = """
 provider "aws" {
-  region            = "eu-west-1"
-  s3_use_path_style = true
+  region = "eu-west-1"
 }
 
 resource "aws_vpc" "main" {
@@ -30,8 +29,8 @@ resource "aws_subnet" "private" {
   cidr_block = "10.0.${count.index}.0/24"
 }
 
-resource "aws_s3_bucket" "logs" {
-  bucket = "logs"
+resource "aws_security_group" "web" {
+  vpc_id = aws_vpc.main.id
 }
 
 resource "aws_ssm_parameter" "vpc" {

@@ -120,6 +120,13 @@ class Tables:
             sa.Column("adds_only", sa.Boolean, nullable=False),
             sa.Column("position", sa.BigInteger, nullable=False),
         )
+        # This is a cache, by a stack's first name. No event fills it, so a rebuild leaves it empty.
+        self.packs = self._table(
+            "state_packs",
+            sa.Column("stack", ByteOrderedText, primary_key=True),
+            sa.Column("manifest", ByteOrderedText, nullable=False),
+            sa.Column("sealed", sa.LargeBinary, nullable=False),
+        )
         self._index_tables()
 
     def _index_tables(self) -> None:

@@ -113,6 +113,7 @@ class Store:
         self.indexer = Indexer(database, self.blobs, self.manifests, self.terms, LIVE)
         self.writer: Appender[Projector] = writer or Writer(database, self.keys, Projector)
         self.files = Cache[bytes](self.timeline, _CACHED_FILE_BYTES)
+        self.to_pack: set[str] = set()
         # Each stack's last write, as it was cut up.
         self.splits = Cache[StateFile](self.timeline, _CACHED_SPLIT_BYTES)
         # Each stack's secrets, with the epoch and the position up to which they were read.

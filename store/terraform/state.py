@@ -247,6 +247,20 @@ def _read_piece(resource: _Resource, raw: msgspec.Raw, providers: dict[str, str]
     return Piece(who, raw, bytes(keys.attributes.id) if keys.attributes else b"")
 
 
+def with_body(piece: Piece, body: bytes) -> Piece | None:
+    """Return the piece with other bytes, or None unless they are one JSON object that is of the same instance."""
+    try:
+        check_elements(body)
+        was, now = (_keys.decode(it) for it in (piece.body, body)) if piece.who != OUTPUTS else (_Keys(), _Keys())
+        raw = msgspec.json.decode(body, type=msgspec.Raw)
+    except (*_UNREADABLE, TooLargeError):
+        return None
+    is_same = (was.index_key, was.deposed, was.provider) == (now.index_key, now.deposed, now.provider)
+    if not (is_same and body.startswith(b"{") and len(raw) == len(body) > len("null")):
+        return None
+    return Piece(piece.who, raw, bytes(now.attributes.id) if now.attributes else b"", piece.glue)
+
+
 def _shown_pieces(module: _Module) -> Iterator[Piece]:
     for raw in module.resources:
         shown = _shown.decode(raw)

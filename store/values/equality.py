@@ -43,7 +43,7 @@ def canonical(value: Value) -> str:
 def same(left: Value, right: Value) -> bool:
     """Compare two values by structure. An unknown is the same as an unknown, and as nothing else."""
     left, right = bare(left), bare(right)
-    if type(left) in _AS_JSON or type(right) in _AS_JSON:
+    if type(left) in _AS_JSON or type(right) in _AS_JSON or isinstance(left, dict) != isinstance(right, dict):
         return type(left) is type(right) and left == right
     return identical(left, right) or canonical(left) == canonical(right)
 

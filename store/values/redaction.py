@@ -36,7 +36,7 @@ class Redactor:
         self._key = fingerprint_key
         self.secrets = secrets
         # Keys and many values come again in each resource of a reply.
-        self._holds_secret = lru_cache(_REMEMBERED)(secrets.found_in)
+        self._holds_secret = lru_cache(_REMEMBERED)(secrets.found_in) if len(secrets) else secrets.found_in
 
     def fingerprint(self, value: Value) -> str:
         return hmac.digest(self._key, canonical(value).encode(), "sha256")[:8].hex()

@@ -13,6 +13,7 @@ from cachetools import TTLCache
 
 from store.service.access import Principal
 from store.service.head import Head
+from store.service.overview.feed import FeedPage
 from store.service.store import Store
 from store.service.workers.pool import PlanWorkers
 from store.settings import Settings
@@ -48,6 +49,8 @@ class Context:
     open_streams: int = 0
     # The answer to each form of the last minute, for the second half of a double click.
     answered_forms: TTLCache[str, web.Response] = field(default_factory=lambda: TTLCache(1000, 60))
+    # The pages of the feed that waiting readers have just been sent.
+    fresh_pages: TTLCache[object, FeedPage] = field(default_factory=lambda: TTLCache(16, 2))
     # By route, method and status.
     requests: Counter[tuple[str, str, int]] = field(default_factory=Counter)
 

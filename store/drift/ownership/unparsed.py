@@ -8,6 +8,8 @@ from collections.abc import Iterable, Sequence
 _PLAIN = re.compile(r"[ !#-%'-;=?-\[\]-~]+")
 # A shorter one turns up in most resources, and so is cheaper to look for until enough are found.
 _SHORTEST_EXPECTED = 6
+# The fastest automaton takes hundreds of bytes for each byte in it, so it holds only how so many terms end.
+_END, _MOST_FOR_A_TABLE = 32, 2000
 # Past this many passes over all the text, parsing it would have been cheaper.
 _MAX_PASSES = 40
 
@@ -15,7 +17,7 @@ _MAX_PASSES = 40
 class UnparsedResources:
     def __init__(self, documents: Iterable[bytes], expected: Iterable[str]) -> None:
         """The `expected` terms are all looked for in one pass."""
-        from ahocorasick_rs import BytesAhoCorasick
+        from ahocorasick_rs import BytesAhoCorasick, Implementation
 
         self._texts, self._passes = [it.lower() for it in documents], 0
         # An escape can spell anything, and Unicode has capitals whose small letters are ASCII.
@@ -23,7 +25,9 @@ class UnparsedResources:
         self._expected = {it: number for number, it in enumerate({it for it in expected if _is_worth_expecting(it)})}
         self._found: dict[int, list[int]] = defaultdict(list)
         if self._expected:
-            find = BytesAhoCorasick([it.encode() for it in self._expected]).find_matches_as_indexes
+            ends = [it.encode()[-_END:] for it in self._expected]
+            kind = Implementation.DFA if len(ends) <= _MOST_FOR_A_TABLE else Implementation.ContiguousNFA
+            find = BytesAhoCorasick(ends, implementation=kind).find_matches_as_indexes
             for at, text in enumerate(self._texts):
                 for number, _, _ in find(text, True):
                     self._found[number].append(at)

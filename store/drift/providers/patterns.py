@@ -37,6 +37,7 @@ class Pattern:
         return _covers(self.names, names)
 
 
+@lru_cache(maxsize=1024)
 def names_of(path: Path) -> Names:
     return tuple(str(step_name(step)) for step in path if not isinstance(step, int))
 

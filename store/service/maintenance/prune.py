@@ -18,6 +18,7 @@ from store.service.clock import now
 from store.service.maintenance.references import References, references_of
 from store.service.store import Append, Store
 from store.service.stored.indexing import catch_up
+from store.service.stored.packs import drop_old_pack
 from store.service.stored.secrets import learn_secrets
 from store.service.stored.unmarked import unrecorded_secrets
 
@@ -69,6 +70,7 @@ def _prune_stack(store: Store, by: Principal, name: str, policy: Policy) -> Prun
                 return doomed, len(names)
             batch.write(append.connection)
             append.append(name, doomed, by.name)
+            drop_old_pack(append.connection, stack)
             return doomed, erase(append.connection, names)
 
         return command

@@ -108,7 +108,7 @@ def _index_as_far_as(connection: sa.Connection, expected: Indexer) -> None:
 
 def _compare(connection: sa.Connection, scratch: Database) -> None:
     with scratch.read() as expected:
-        for table in LIVE.metadata.tables.values():
+        for table in (it for it in LIVE.metadata.tables.values() if it is not LIVE.packs):
             for live, right in zip_longest(rows_of(connection, table), rows_of(expected, table)):
                 if live != right:
                     raise DamagedError(f"the projection {table.name} {_difference(table, live, right)}. {_REPAIR}")

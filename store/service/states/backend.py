@@ -16,9 +16,11 @@ from store.service.access import Principal
 from store.service.clock import now_micros
 from store.service.states.lifecycle import wind_up
 from store.service.store import Append, Store, again_if_pruned
+from store.service.stored.packs import current_file
 from store.service.stored.states import NewVersion, new_version, state_file
 from store.service.tokens import is_exchanged
-from store.terraform.state import StateFile, split_state
+from store.terraform.edited_state import split_after
+from store.terraform.state import StateFile
 
 _BYTES_A_PIECE = 1000  # In memory, beside the file itself.
 
@@ -50,7 +52,7 @@ def unlock(store: Store, by: Principal, name: str, lock_id: str | None, *, force
 def read_state(store: Store, name: str) -> bytes | None:
     """A copy from `show -json` is nothing that Terraform could read, and any copy may be behind its original."""
     stack = store.stack(name)
-    return state_file(store, stack.state.manifest) if stack.state and stack.backend else None
+    return current_file(store, stack, stack.state) if stack.state and stack.backend else None
 
 
 @again_if_pruned
@@ -86,7 +88,7 @@ def write_state(
     admit: Callable[[StackSummary, StateFile], None] = _moves_forward,
 ) -> None:
     """`admit` refuses a new version that must not follow the current one."""
-    state = split_state(body, store.splits.get(name))
+    state = split_after(body, store.splits.get(name))
     if state.cut_off:
         raise BadRequestError(f"a write was refused: the state is {'cut off' if body.strip() else 'empty'}")
 
@@ -125,6 +127,7 @@ def write_state(
         store.manifests.remember(stored.manifest)
         store.files.put(stored.manifest.name.hex(), body, len(body))
         store.splits.put(name, state, len(body) + _BYTES_A_PIECE * len(state.pieces))
+        store.to_pack.add(name)
 
 
 def _touched(version: NewVersion, held: types.LockAcquired | None) -> tuple[str, ...]:

@@ -1,18 +1,21 @@
 """Every secret that a stack has known, kept encrypted, so that its copies can be hidden wherever they show."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import msgspec
 import sqlalchemy as sa
 
+from store.events.stack import StackSummary
 from store.log.blobs import BlobBatch
 from store.projections.renames import first_name_of
 from store.projections.tables import LIVE
 from store.service.access import NOBODY, Principal
 from store.service.store import Store
-from store.service.stored.unmarked import unrecorded_secrets
+from store.service.stored.unmarked import unrecorded_in, unrecorded_secrets
 from store.values.redaction import Redactor
 from store.values.secrets import SecretMatcher
+
+_NO_SECRETS = SecretMatcher()
 
 
 def known_secrets(store: Store, stack: str) -> SecretMatcher:
@@ -94,6 +97,19 @@ class Redactors:
         self._reader = reader
         self._store, self._key = store, store.keys.subkey("fingerprint")
         self._made: dict[tuple[str, ...], Redactor] = {}
+
+    def expect(self, stacks: Collection[StackSummary]) -> None:
+        """Make many stacks' redactors, with one query for all whose secrets are still as this process has them."""
+        store, columns, epoch = self._store, LIVE.secrets.c, self._store.timeline.epoch
+        unrecorded = {it.name: unrecorded_in(store, it).matcher for it in stacks}
+        query = sa.select(columns.stack, sa.func.max(columns.position)).group_by(columns.stack)
+        with store.database.read() as connection:
+            newest = dict(connection.execute(query.where(columns.stack.in_([it.first_name for it in stacks]))).all())
+            store.timeline.check(connection)
+        for it in stacks if store.timeline.epoch == epoch else ():
+            read_in, position, matcher = store.matchers.get(it.name) or (epoch, 0, _NO_SECRETS)
+            if (read_in, position) == (epoch, newest.get(it.first_name, 0)) and not store.lost_secrets.get(it.name):
+                self._made[it.name,] = Redactor(self._key, matcher.joined(unrecorded[it.name]), self._reader.sees)
 
     def of(self, *stacks: str) -> Redactor:
         if stacks not in self._made:

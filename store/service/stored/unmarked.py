@@ -40,11 +40,10 @@ def unrecorded_secrets(store: Store, name: str) -> Unrecorded:
     """The first call reads the stack's history, and later ones only what is new."""
     with store.turn(f"unrecorded {name}"):
         epoch, stack = store.timeline.epoch, store.stack_once_named(name)
-        basis = (epoch, bool(stack.unmarked_by), stack.backend, stack.schemas)
-        known = store.unrecorded.get(name)
+        basis, known = _basis(epoch, stack), store.unrecorded.get(name)
         if known is None or known.basis != basis:
             known = Unrecorded(basis)
-        elif known.position == stack.position or not stack.unmarked_by:
+        elif _is_current(known, stack):
             return known
         schemas = store.schemas(stack)
         fresh: dict[bytes, frozenset[str]] = {}
@@ -58,6 +57,22 @@ def unrecorded_secrets(store: Store, name: str) -> Unrecorded:
             matcher = known.matcher.extended(secret for secrets in fresh.values() for secret in secrets)
             known = Unrecorded(basis, stack.position, known.by_blob | fresh, matcher)
         return store.unrecorded.put(name, known)
+
+
+def unrecorded_in(store: Store, stack: StackSummary) -> Unrecorded:
+    """Do the same for a summary that was just read, which mostly needs no query."""
+    known = store.unrecorded.get(stack.name)
+    if known and known.basis == _basis(store.timeline.epoch, stack) and _is_current(known, stack):
+        return known
+    return unrecorded_secrets(store, stack.name)
+
+
+def _basis(epoch: int, stack: StackSummary) -> object:
+    return epoch, bool(stack.unmarked_by), stack.backend, stack.schemas
+
+
+def _is_current(known: Unrecorded, stack: StackSummary) -> bool:
+    return known.position == stack.position or not stack.unmarked_by
 
 
 def _in_states(store: Store, stack: StackSummary, after: int, schemas: Schemas) -> Iterator[tuple[bytes, list[str]]]:

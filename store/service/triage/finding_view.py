@@ -1,6 +1,6 @@
 """A finding as it may be shown: values filled in and redacted, and other stacks kept to those who may see them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
@@ -8,9 +8,11 @@ from store.contract.findings import EventFinding, MuteSummary, OverwritingApply
 from store.drift.findings import FindingValues
 from store.drift.showing import ShownValues, shown_values
 from store.events.envelope import iso
+from store.events.tracked_findings import TrackedFinding
 from store.events.types import ApplyRecorded, FindingRecord
 from store.log.reading import events_at
 from store.projections.findings import findings_by_id
+from store.projections.projector import read_stacks
 from store.service.access import Principal
 from store.service.store import Store
 from store.service.stored.finding_details import load_details, other_stacks, owner_of
@@ -29,17 +31,21 @@ def show_records(
     by: Principal,
     records: list[tuple[str, FindingRecord]],
     details: dict[str, FindingValues] | None = None,
+    tracked: Mapping[str, TrackedFinding] | None = None,
 ) -> list[EventFinding]:
     """Fills in and redacts each record, which comes with its stack.
 
-    `details` are for records whose values are in no blob of their own.
+    `details` are for records whose values are in no blob of their own. `tracked` saves reading the findings again.
     """
     if not records:
         return []
-    with store.database.read() as connection:
-        tracked = findings_by_id(connection, (record.id for _, record in records))
     details, redactors = details or load_details(store, [record for _, record in records]), Redactors(store, by)
-    stacks = {name: store.stack_once_named(name) for name in {name for name, _ in records}}
+    names = {name for name, _ in records}
+    with store.database.read() as connection:
+        tracked = tracked or findings_by_id(connection, (record.id for _, record in records))
+        stacks = read_stacks(connection, names)
+    stacks |= {name: store.stack_once_named(name) for name in names - stacks.keys()}
+    redactors.expect(stacks.values())
     schemas = {stack.name: store.schemas(stack) for stack in stacks.values()}
     mutes, shown = Mutes(store, schemas.keys()), []
     for name, record in records:

@@ -100,7 +100,8 @@ def status_of(finding: TrackedFinding, mutes: Mutes) -> Status:
 
 def show_findings(store: Store, by: Principal, findings: list[TrackedFinding]) -> list[Finding]:
     applies = overwriting_applies(store, (it.overwritten_by for it in findings))
-    shown = with_history(store, show_records(store, by, [(it.stack, it.record) for it in findings]), findings)
+    records, tracked = [(it.stack, it.record) for it in findings], {it.record.id: it for it in findings}
+    shown = with_history(store, show_records(store, by, records, tracked=tracked), findings)
     return [
         replace(
             view,

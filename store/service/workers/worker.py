@@ -27,7 +27,7 @@ T = TypeVar("T")
 
 IDLE_SECONDS = 600
 # When the cores are all busy, the daemon and the database go first.
-_NICENESS = 10
+_NICENESS = 3
 # Python seldom gives memory back, so a worker that has needed more than this ends after its job.
 _RETIRING_BYTES = 512 * 2**20
 _encode = msgspec.json.Encoder(decimal_format="number").encode

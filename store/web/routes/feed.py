@@ -23,6 +23,8 @@ from store.web.routing import Route
 
 JSON, NDJSON, MSGPACK, SSE = "application/json", "application/x-ndjson", "application/msgpack", "text/event-stream"
 HEARTBEAT_SECONDS = 15
+# The more readers there are, the more events each takes at a time, so that together they leave time for the writers.
+PAUSE_A_READER = 0.003
 
 
 async def list_events(call: ApiRequest) -> web.StreamResponse:
@@ -54,10 +56,18 @@ async def _read(call: ApiRequest, wanted: FeedQuery, after: int, mark: str | Non
 
 async def _read_again(call: ApiRequest, wanted: FeedQuery, last: FeedPage, media_type: str) -> FeedPage:
     """A token that was revoked while its reader waited gets nothing more."""
-    async with call.context.head.turn:
-        return await _read(
-            replace(call, by=await identify(call.request, call.context)), wanted, last.next, last.mark, media_type
+    context = call.context
+    if len(last.events) < wanted.limit:
+        await asyncio.sleep(PAUSE_A_READER * (context.open_streams - 1))
+    async with context.head.turn:
+        by = await identify(call.request, context)
+        # Readers with the same rights and the same question, who are at the same place, get the same page.
+        asked = (by.scopes, by.stacks, wanted.stack, wanted.type, wanted.limit, media_type)
+        key = (asked, call.store.timeline.epoch, last.next, last.mark)
+        page = context.fresh_pages.get(key) or await _read(
+            replace(call, by=by), wanted, last.next, last.mark, media_type
         )
+        return context.fresh_pages.setdefault(key, page) if page.events else page
 
 
 async def _wait(call: ApiRequest, wanted: FeedQuery, page: FeedPage, media_type: str) -> FeedPage:
