@@ -1,9 +1,10 @@
 """The JSON of a saved plan that found nothing, written from the file alone.
 
-`show -json` starts every provider again, and so takes nearly as long as the plan. Most checks find no change and no
-drift, and then the plan is the state that the file holds. The file's format is the tool's own business, so any field
-that is not known here leaves the work to `show`. The result is *abridged*: of the configuration it has only what marks
-secrets and names modules, and a variable that was left to its default is not listed.
+`show -json` starts every provider again, and so takes nearly as long as the plan. Most checks find no change, and no
+drift but the `null` that a provider reads back as `{}`, and then the plan is the states that the file holds. The file's
+format is the tool's own business, so any field that is not known here leaves the work to `show`. The result is
+*abridged*: of the configuration it has only what marks secrets and names modules, and a variable that was left to its
+default is not listed.
 """
 
 from collections.abc import Mapping
@@ -20,17 +21,20 @@ from store.terraform.protobuf import Message
 from store.terraform.state import OUTPUTS, split_state
 from store.terraform.unmarked import writes_schema_marks
 from store.text import decode_text
+from store.values.equality import same
 from store.values.model import Sensitive, Value, bare, unmarked
 
 _FORMAT, _VARIABLES, _CHANGES, _OUTPUTS, _VERSION, _CHECKS, _TIME = 1, 2, 3, 4, 14, 19, 21
-_BACKEND, _RELEVANT_ATTRIBUTES, _FUNCTION_RESULTS, _COMPLETE = 13, 15, 22, 26
+_BACKEND, _RELEVANT_ATTRIBUTES, _DRIFT, _FUNCTION_RESULTS, _COMPLETE = 13, 15, 18, 22, 26
 _HARMLESS = {_FORMAT, _VARIABLES, _CHANGES, _OUTPUTS, _VERSION, _CHECKS, _TIME, _BACKEND, _RELEVANT_ATTRIBUTES}
-_HARMLESS |= {_FUNCTION_RESULTS, _COMPLETE}
+_HARMLESS |= {_DRIFT, _FUNCTION_RESULTS, _COMPLETE}
 # Of a resource's change: its provider, the change itself, private data, its address and the one that it had.
 _CHANGE, _ADDRESS, _FORMER_ADDRESS = 9, 13, 14
 _OF_A_RESOURCE = {8, _CHANGE, 10, _ADDRESS, _FORMER_ADDRESS}
 # Of a change: values, their marks and identities. Its action is left out of the file when it is "no-op".
 _OF_NO_WORK = {2, 3, 4, 7, 8}
+_ACTION, _UPDATE = 1, 3
+_BLANKS: tuple[Value, ...] = (None, "", [], {})
 _PASSED = 1
 _KNOWN_FORMAT = 3
 _ENCODER = msgspec.json.Encoder(decimal_format="number")
@@ -71,7 +75,7 @@ def _document(members: Mapping[str, bytes]) -> dict[str, Any]:
     _require(all(check.integers.get(3) == _PASSED for check in plan.messages(_CHECKS)))
     _require(all(output.message(2).numbers <= _OF_NO_WORK for output in plan.messages(_OUTPUTS)))
     changes = plan.messages(_CHANGES)
-    _require(all(map(_is_no_work, changes)))
+    _require(all(_does_only(it, None) for it in changes))
     state = split_state(members["tfstate"])
     _require(state.form == "state" and not any(piece.who.deposed for piece in state.pieces))
     resources = [_resource(it.who, bytes(it.body)) for it in state.pieces if it.who != OUTPUTS]
@@ -85,6 +89,7 @@ def _document(members: Mapping[str, bytes]) -> dict[str, Any]:
         "timestamp": plan.text(_TIME) or None,
         "variables": {name: {"value": value} for name, value in _variables(plan).items()},
         "planned_values": {"root_module": {"resources": [{} for _ in managed[:1]]}},
+        "resource_drift": _drift(plan.messages(_DRIFT), members, managed),
         "resource_changes": [_unchanged(it) for it in managed],
         "output_changes": {name: _no_op(unmarked(it), isinstance(it, Sensitive)) for name, it in outputs.items()},
         "prior_state": {"values": {"root_module": {"resources": resources}}},
@@ -97,9 +102,32 @@ def _require(condition: bool) -> None:
         raise _DoubtError
 
 
-def _is_no_work(change: Message) -> bool:
-    has_moved = change.text(_FORMER_ADDRESS) not in ("", change.text(_ADDRESS))
-    return change.numbers <= _OF_A_RESOURCE and change.message(_CHANGE).numbers <= _OF_NO_WORK and not has_moved
+def _does_only(change: Message, action: int | None) -> bool:
+    inner, has_moved = change.message(_CHANGE), change.text(_FORMER_ADDRESS) not in ("", change.text(_ADDRESS))
+    is_known = change.numbers <= _OF_A_RESOURCE and inner.numbers - {_ACTION} <= _OF_NO_WORK
+    return is_known and inner.integers.get(_ACTION) == action and not has_moved
+
+
+def _drift(changes: list[Message], members: Mapping[str, bytes], managed: list[dict[str, Any]]) -> list[object]:
+    """Any other drift may be a finding, whose explanation needs the whole configuration."""
+    _require(all(_does_only(it, _UPDATE) for it in changes))
+    pieces = split_state(members["tfstate-prev"]).pieces if changes else []
+    _require(not any(piece.who.deposed for piece in pieces))
+    stored, found = {it.who.address: it.body for it in pieces}, {it["address"]: it for it in managed}
+    entries: list[object] = []
+    for address in sorted(it.text(_ADDRESS) for it in changes):
+        entry, before = _unchanged(found[address]), unmarked(stored_value(bytes(stored[address])))
+        _require(_same_but_for_blanks(before, found[address]["values"]))
+        entries.append(entry | {"change": entry["change"] | {"actions": ["update"], "before": before}})
+    return entries
+
+
+def _same_but_for_blanks(one: Value, other: Value) -> bool:
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(_same_but_for_blanks(it, other[name]) for name, it in one.items())
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(map(_same_but_for_blanks, one, other))
+    return same(one, other) or (one in _BLANKS and other in _BLANKS)
 
 
 def _resource(who: Identity, body: bytes) -> dict[str, Any]:

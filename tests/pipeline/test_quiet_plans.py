@@ -106,6 +106,24 @@ def test_any_change_drift_or_failing_check_is_left_to_the_tool(applied):
     assert abridged(applied) is None
 
 
+def test_drift_between_null_and_empty_is_told_as_the_tool_tells_it(applied):
+    applied.write(SOURCE.replace('value = "web"', 'value = ""'))
+    applied.apply()
+    applied.write(SOURCE.replace('value = "web"', 'value = ""\n  lifecycle { ignore_changes = all }'))
+    [thing] = (it for it in applied.get("resources") if it["type"] == "lab_setting")
+    applied.edit_remote(thing["attributes"]["id"], value=None)
+    ours, theirs = json.loads(abridged(applied)), json.loads(applied.run("show", "-json", "saved").stdout)
+
+    def drift(plan):
+        return [
+            (it["address"], *map(it["change"].get, ("actions", "before", "after"))) for it in plan["resource_drift"]
+        ]
+
+    assert drift(ours) == drift(theirs) and len(drift(ours)) == 1
+    judged = applied.json("check")
+    assert (judged["verdict"], judged["findings"]) == ("converged", [])
+
+
 def test_a_quiet_check_runs_only_the_plan_and_is_a_baseline_for_later_drift(applied):
     applied.write(f'#!/bin/sh\necho "$1" >> ../calls\nexec {applied.tool} "$@"\n', "../logging")
     (applied.folder / "../logging").chmod(0o755)

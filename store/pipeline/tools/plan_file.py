@@ -155,6 +155,6 @@ class PlanFile:
 def unzip(content: bytes) -> dict[str, bytes]:
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            return {name: archive.read(name) for name in archive.namelist() if name != "tfstate-prev"}
+            return {name: archive.read(name) for name in archive.namelist()}
     except zipfile.BadZipFile:
         return {}
