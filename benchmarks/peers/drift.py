@@ -10,7 +10,7 @@ from tests.support.daemon import Daemon
 
 PLANS, SMALL = 60, 40
 RESOURCES, STACKS = 1000, 1000
-PAIRS = 5
+PAIRS = 9
 
 
 def batch(rig: Rig) -> Iterator[Figure]:

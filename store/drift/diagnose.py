@@ -1,8 +1,9 @@
 """Makes one finding for each attribute that a plan changes, using the stack's history."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
+
+from msgspec.structs import replace
 
 from store.drift.changes.attribute_change import AttributeChange
 from store.drift.changes.differences import attribute_changes

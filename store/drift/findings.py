@@ -10,6 +10,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+import msgspec
+
 from store.drift.causes import Cause, Certainty
 from store.drift.remedies import ProposedRemedy, advice
 from store.drift.severity_levels import Severity
@@ -34,8 +36,7 @@ class FindingValues:
     secret_keys: Sequence[str] = ()
 
 
-@dataclass(frozen=True)
-class Diagnosis:
+class Diagnosis(msgspec.Struct, frozen=True):
     """Only `before`, `after`, `trail`, the remedies and the quotes may hold values. The rest goes into events."""
 
     address: str
@@ -59,7 +60,7 @@ class Diagnosis:
     # For an ownership conflict: the other owner.
     owner: ResourceName | None = None
     # The attribute's values from before the last apply to the replan, under the names in TRAIL.
-    trail: Mapping[str, Value] = field(default_factory=dict)
+    trail: Mapping[str, Value] = msgspec.field(default_factory=dict)
     # The references that lead from the source to this attribute.
     route: Sequence[str] = ()
     location: str | None = None

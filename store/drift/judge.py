@@ -5,9 +5,12 @@ and what exists needs no baseline, so every plan that refreshed is searched for 
 source is drift only where `scope.py` says that nothing else accounts for it.
 """
 
+import dataclasses
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
+
+from msgspec.structs import replace
 
 from store.drift.causes import FROM_OUTSIDE
 from store.drift.context import PlanContext
@@ -69,7 +72,9 @@ def judge(situation: Situation, evidence: Evidence) -> PlanJudgement:
     touched = downstream(plan, [*evidence.edited_by_hand, *requested])
     # An action runs because `-invoke` or another change asks for it, so it is never drift itself.
     work = set(plan.addresses()).difference(plan.invocations)
-    judgement = PlanJudgement(*verdict_of(replace(situation, only_touched=work <= touched, only_actions=not work)))
+    judgement = PlanJudgement(
+        *verdict_of(dataclasses.replace(situation, only_touched=work <= touched, only_actions=not work))
+    )
     whole = situation.refreshed and not situation.targeted
     judgement.pending = judgement.verdict == "pending" or (judgement.drifted and bool(touched))
     judgement.examined = situation.trusted and whole and not situation.destroy

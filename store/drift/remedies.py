@@ -1,8 +1,10 @@
 """What to do about a finding, as data, and the advice that is worded from it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from typing import Literal
+
+import msgspec
+from msgspec.structs import replace
 
 from store.drift.changes.blanks import is_blank
 from store.values.model import ABSENT, Sensitive, Value, bare, has_sensitive
@@ -31,8 +33,7 @@ Action = Literal[
 _SEE = "which `terraform show -json` prints under the plan's `before`"
 
 
-@dataclass(frozen=True)
-class ProposedRemedy:
+class ProposedRemedy(msgspec.Struct, frozen=True):
     """A remedy is one thing to try. A finding lists its remedies in the order in which to try them."""
 
     action: Action

@@ -1,7 +1,8 @@
 """Groups each finding under its root cause."""
 
 from collections import defaultdict
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from store.drift.findings import Diagnosis, Subject
 from store.values.paths import parse_path

@@ -4,8 +4,9 @@ A reason goes into events, so it holds no value.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from store.drift.causes import Cause
 from store.drift.changes.attribute_change import AttributeChange

@@ -1,7 +1,9 @@
 """Compares what a plan shows with the open findings, to say which opened, changed and resolved."""
 
 from collections.abc import Container
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
 
 from store.drift.changes.blanks import alike
 from store.drift.context import PlanContext

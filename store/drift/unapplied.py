@@ -1,7 +1,8 @@
 """Says of planned work that no drift explains whether one plan shows that it will come back after an apply."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from store.drift.causes import CAUSES
 from store.drift.context import PlanContext

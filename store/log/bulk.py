@@ -35,6 +35,16 @@ def insert_rows(
         connection.exec_driver_sql(statement, tuple(map(list, columns)))
 
 
+def among(
+    dialect: sa.Dialect, column: sa.ColumnElement[Any], values: Sequence[int] | Sequence[str]
+) -> sa.ColumnElement[bool]:
+    """This is `IN`. PostgreSQL takes the values as one array, so that the statement is parsed only once."""
+    if dialect.name == "sqlite" or len(values) < 2:
+        return column.in_(values)
+    kind = sa.BigInteger() if isinstance(values[0], int) else ByteOrderedText()
+    return column == sa.any_(sa.bindparam(None, list(values), sa.ARRAY(kind)))
+
+
 def plain_rows(connection: sa.Connection, query: sa.Executable) -> list[Any]:
     """Return the driver's own tuples, which is faster. The columns must be numbers, text or bytes."""
     with connection.execute(query, execution_options={"binary_rows": True}) as result:

@@ -12,7 +12,7 @@ from store.errors import DamagedError
 from store.events.envelope import TYPES, LogEvent, decode_data
 from store.events.repeats import Judgements
 from store.log import tables
-from store.log.bulk import plain_rows
+from store.log.bulk import among, plain_rows
 from store.log.columns import from_micros, matches, micros
 from store.log.database import batches
 
@@ -113,7 +113,7 @@ def judgements_in(connection: sa.Connection) -> Judgements:
 def events_at(connection: sa.Connection, positions: Iterable[int | None]) -> dict[int, LogEvent]:
     found, judgements = {}, judgements_in(connection)
     for batch in batches({position for position in positions if position is not None}):
-        for row in connection.execute(sa.select(_events).where(_events.c.position.in_(batch))):
+        for row in connection.execute(sa.select(_events).where(among(connection.dialect, _events.c.position, batch))):
             found[row.position] = judgements.whole(decoded(cast(StoredEvent, row)))
     return found
 

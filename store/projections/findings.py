@@ -12,7 +12,7 @@ from store.events.envelope import LogEvent
 from store.events.fixes import FixProved, FixTried
 from store.events.stack import StackSummary
 from store.events.tracked_findings import MAX_TRIED_FIXES, TrackedFinding, TriedFix
-from store.log.bulk import insert_rows
+from store.log.bulk import among, insert_rows
 from store.log.columns import micros
 from store.log.database import batches
 from store.projections.tables import LIVE, RANKS_A_LEVEL, Tables
@@ -29,7 +29,9 @@ def findings_by_id(connection: sa.Connection, ids: Iterable[str], tables: Tables
     return {
         finding_id: decode_finding(stored)
         for batch in batches(set(ids))
-        for finding_id, stored in connection.execute(query.where(tables.findings.c.id.in_(batch)))
+        for finding_id, stored in connection.execute(
+            query.where(among(connection.dialect, tables.findings.c.id, batch))
+        )
     }
 
 

@@ -11,7 +11,7 @@ from store.events.envelope import SEVERAL_STACKS, LogEvent, plan_record
 from store.events.evolve import evolve
 from store.events.repeats import Judgements
 from store.events.stack import StackSummary
-from store.log.bulk import insert_rows
+from store.log.bulk import among, insert_rows
 from store.log.database import batches, upsert
 from store.log.reading import judgements_in
 from store.projections.findings import project_findings, project_mutes
@@ -28,14 +28,24 @@ def decode_stack(summary: bytes) -> StackSummary:
 
 def read_stacks(connection: sa.Connection, names: Iterable[str], tables: Tables = LIVE) -> dict[str, StackSummary]:
     """A stack that has no event yet, or goes by another name now, is left out."""
-    rows = (row for batch in batches(names) for row in connection.execute(_summaries(tables), {"names": batch}))
-    return {name: decode_stack(summary) for name, summary in rows}
+    found: dict[str, StackSummary] = {}
+    for batch in batches(names):
+        if len(batch) == 1:
+            rows = connection.execute(_one_summary(tables), {"name": batch[0]})
+        else:
+            columns = tables.stacks.c
+            rows = connection.execute(
+                sa.select(columns.name, columns.summary).where(among(connection.dialect, columns.name, batch))
+            )
+        found |= {name: decode_stack(summary) for name, summary in rows}
+    return found
 
 
 @lru_cache(8)
-def _summaries(tables: Tables) -> sa.Select[str, bytes]:
+def _one_summary(tables: Tables) -> sa.Select[str, bytes]:
+    """Every append reads one, so the statement is built once."""
     columns = tables.stacks.c
-    return sa.select(columns.name, columns.summary).where(columns.name.in_(sa.bindparam("names", expanding=True)))
+    return sa.select(columns.name, columns.summary).where(columns.name == sa.bindparam("name"))
 
 
 def read_stack(connection: sa.Connection, name: str, tables: Tables = LIVE) -> StackSummary:

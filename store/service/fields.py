@@ -12,7 +12,7 @@ Item = TypeVar("Item")
 
 MAX_PAGE = 10_000
 MAX_PAGE_BYTES = 16 * 2**20
-_FILLED_AT_ONCE = 100
+_FILLED_AT_ONCE = 250
 MAX_INTEGER = 2**63 - 1
 _ONE_LINE = r"^[^\x00-\x1f\x7f]*\Z"
 

@@ -1,8 +1,9 @@
 """Where two values differ, at paths that stay the same from one plan to the next."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Protocol
+
+import msgspec
 
 from store.values.equality import identical, same
 from store.values.model import ABSENT, Sensitive, SetValue, Unknown, Value, has_sensitive, mark
@@ -18,8 +19,7 @@ class Typed(Protocol):
     def child(self, step: str | int) -> "Typed | None": ...
 
 
-@dataclass(frozen=True, slots=True)
-class Difference:
+class Difference(msgspec.Struct, frozen=True):
     path: Path
     before: Value
     after: Value

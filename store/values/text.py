@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from typing import TypeAlias
 
+import msgspec
+
 from store.values.model import Value
 
 
-@dataclass(frozen=True, slots=True)
-class Quote:
+class Quote(msgspec.Struct, frozen=True):
     """A quote is a value, or anything made from one, inside a sentence."""
 
     value: Value

@@ -5,8 +5,9 @@ Then come the provider files, which are `known`. Only where no entry names compa
 as written, may a guess call two spellings the same, and that is `likely`.
 """
 
-from dataclasses import replace
 from decimal import Decimal
+
+from msgspec.structs import replace
 
 from store.drift.changes.blanks import is_blank, is_zero, loosely
 from store.drift.equivalence import guesses

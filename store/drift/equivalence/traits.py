@@ -1,8 +1,10 @@
 """What an attribute's name says about how its values may be compared."""
 
 import re
-from dataclasses import dataclass, field, replace
 from functools import lru_cache
+
+import msgspec
+from msgspec.structs import replace
 
 from store.drift.providers.knowledge import ResourceFacts, guessed_words
 from store.terraform.schema import Shape
@@ -37,8 +39,7 @@ def words(name: str) -> tuple[str, ...]:
     return tuple(word.lower().removesuffix("s") for word in _WORD.findall(name))
 
 
-@dataclass(frozen=True, slots=True)
-class AttributeTraits:
+class AttributeTraits(msgspec.Struct, frozen=True):
     """A comparison knows these things about an attribute.
 
     `names` runs from the resource down, into a document's keys.
@@ -48,7 +49,7 @@ class AttributeTraits:
     resource_type: str = ""
     provider: str = ""
     shape: Shape | None = None
-    facts: ResourceFacts = field(default_factory=ResourceFacts)
+    facts: ResourceFacts = msgspec.field(default_factory=ResourceFacts)
     marked: bool = False
     # The value once read back as written, so no guess may call another spelling the same.
     read_back: bool = False

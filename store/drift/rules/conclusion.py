@@ -1,7 +1,9 @@
 """What a rule concludes, and the finding that is made of it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+
+import msgspec
+from msgspec.structs import replace
 
 from store.drift.causes import Cause, Certainty
 from store.drift.changes.attribute_change import AttributeChange
@@ -23,8 +25,7 @@ _KEYS_NAMED = 20
 GUESS = " This is a guess: "
 
 
-@dataclass(frozen=True)
-class Conclusion:
+class Conclusion(msgspec.Struct, frozen=True):
     cause: Cause
     explanation: Text
     remedies: Sequence[ProposedRemedy] = ()

@@ -1,6 +1,6 @@
 """The remedies that several rules offer, fitted to the attribute at hand."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from store.drift.changes.access import widening
 from store.drift.changes.attribute_change import AttributeChange

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from store.drift.changes.attribute_change import AttributeChange
 from store.drift.context import PlanContext

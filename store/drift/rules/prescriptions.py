@@ -1,9 +1,10 @@
 """A conclusion's remedies once the provider files have had their say."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from decimal import Decimal
 from fnmatch import fnmatchcase
+
+from msgspec.structs import replace
 
 from store.drift.causes import Cause
 from store.drift.changes.access import widening

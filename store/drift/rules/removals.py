@@ -1,6 +1,6 @@
 """Finds `ownership-conflict` after the other owner has applied, when its work looks like a change from outside."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from store.drift.changes.attribute_change import AttributeChange
 from store.drift.changes.blanks import alike

@@ -5,7 +5,8 @@ rule that guesses steps aside where the history speaks: none takes a value that 
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from store.drift.changes.attribute_change import AttributeChange
 from store.drift.rules import (

@@ -1,6 +1,8 @@
 """The findings for drift that only the refresh shows."""
 
-from dataclasses import replace
+import dataclasses
+
+from msgspec.structs import replace
 
 from store.drift.changes.attribute_change import AttributeChange
 from store.drift.findings import Diagnosis
@@ -59,7 +61,7 @@ def overwritten(change: AttributeChange) -> Diagnosis:
     conclusion = Conclusion("changed-outside", (*text, *returning(change)), remedies, True, doubt, rule="overwritten")
     planned = AttributeChange(context, entry, change.path, change.before, change.at(context.after(entry)))
     if has_sensitive([change.before, change.after, planned.after]):
-        planned = replace(planned, before=mark(planned.before), after=mark(planned.after))
+        planned = dataclasses.replace(planned, before=mark(planned.before), after=mark(planned.after))
     return diagnosis(planned, replace(conclusion, secret=planned.secret))
 
 

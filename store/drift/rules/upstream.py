@@ -1,7 +1,8 @@
 """The configured value moved: `knock-on`, `late-computed`, `input-changed` and `volatile-value`."""
 
 import re
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from store.drift.causes import Cause
 from store.drift.changes.attribute_change import AttributeChange

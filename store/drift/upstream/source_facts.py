@@ -2,7 +2,9 @@
 
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+
+from msgspec.structs import replace
 
 from store.drift.findings import Diagnosis
 from store.drift.remedies import ProposedRemedy, say, unworded

@@ -9,6 +9,7 @@ from store.drift.evidence import MAX_NEIGHBOURS_A_LOOKUP, Neighbour
 from store.drift.ownership.names import Lookup, lookups_for
 from store.drift.providers.knowledge import Knowledge
 from store.events.stack import StackSummary
+from store.log.bulk import among
 from store.log.columns import matches
 from store.log.database import batches
 from store.projections.tables import LIVE
@@ -70,8 +71,8 @@ def _holders(
     terms = {lookup: store.terms.of("value", lookup.value) for lookup in lookups}
     by_term: dict[int, list[sa.Row[Any]]] = {term: [] for term in terms.values()}
     for batch in batches(list(by_term)):
-        counting = sa.select(_terms.term, sa.func.count()).select_from(joined).where(_terms.term.in_(batch), *theirs)
-        counts = connection.execute(counting.group_by(_terms.term)).all()
+        counting = sa.select(_terms.term, sa.func.count()).select_from(joined).group_by(_terms.term)
+        counts = connection.execute(counting.where(among(connection.dialect, _terms.term, batch), *theirs)).all()
         for term in (term for term, count in counts if count > MAX_NEIGHBOURS_A_LOOKUP):
             del by_term[term]
         if held := [term for term, _ in counts if term in by_term]:

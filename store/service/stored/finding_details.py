@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any, cast
 
+from msgspec.structs import asdict
+
 from store.drift.findings import Diagnosis, FindingValues
 from store.drift.remedies import ProposedRemedy
 from store.events.types import FindingRecord
@@ -100,7 +102,7 @@ def _packed_part(part: Part) -> Value:
 
 def _packed_remedy(remedy: ProposedRemedy) -> Value:
     condition = remedy.condition if isinstance(remedy.condition, str) else _packed(remedy.condition)
-    return vars(remedy) | {
+    return asdict(remedy) | {
         "address": _packed_part(remedy.address),
         "condition": condition,
         "note": _packed(remedy.note),

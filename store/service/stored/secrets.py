@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from store.events.stack import StackSummary
 from store.log.blobs import BlobBatch
+from store.log.bulk import among
 from store.projections.renames import first_name_of
 from store.projections.tables import LIVE
 from store.service.access import NOBODY, Principal
@@ -104,7 +105,8 @@ class Redactors:
         unrecorded = {it.name: unrecorded_in(store, it).matcher for it in stacks}
         query = sa.select(columns.stack, sa.func.max(columns.position)).group_by(columns.stack)
         with store.database.read() as connection:
-            newest = dict(connection.execute(query.where(columns.stack.in_([it.first_name for it in stacks]))).all())
+            theirs = among(connection.dialect, columns.stack, [it.first_name for it in stacks])
+            newest = dict(connection.execute(query.where(theirs)).all())
             store.timeline.check(connection)
         for it in stacks if store.timeline.epoch == epoch else ():
             read_in, position, matcher = store.matchers.get(it.name) or (epoch, 0, _NO_SECRETS)

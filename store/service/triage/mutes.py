@@ -11,6 +11,7 @@ from store.drift.causes import CAUSES
 from store.events import types
 from store.events.envelope import SEVERAL_STACKS, LogEvent, iso
 from store.events.tracked_findings import TrackedFinding, news
+from store.log.bulk import among
 from store.log.columns import matches
 from store.log.reading import events_at, of_types, scan_back
 from store.projections.tables import LIVE
@@ -40,7 +41,8 @@ def _under_name(event: LogEvent, stack: str) -> LogEvent:
 class Mutes:
     def __init__(self, store: Store, stacks: Collection[str] | None = None) -> None:
         self._by_stack: dict[str, list[LogEvent]] = defaultdict(list)
-        wanted = [] if stacks is None else [LIVE.mutes.c.stack.in_([SEVERAL_STACKS, *stacks])]
+        dialect = store.database.engine.dialect
+        wanted = [] if stacks is None else [among(dialect, LIVE.mutes.c.stack, [SEVERAL_STACKS, *stacks])]
         for event in in_force(store, *wanted) if stacks is None or stacks else ():
             self._by_stack[event.stack].append(event)
 
