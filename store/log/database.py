@@ -41,6 +41,7 @@ _NO_ROOM = ("53100", "SQLITE_FULL")
 _UNWRITABLE = (*_NO_ROOM, "25006", "SQLITE_READONLY", "SQLITE_IOERR_WRITE")
 _MAINTENANCE_LOCK = 0x64726966_746C6F68
 _POOLER_PROBES = 5
+_SHORT_LIST = 16
 _SQLITE_PRAGMAS = ("case_sensitive_like=ON", "secure_delete=ON")
 
 
@@ -302,16 +303,20 @@ def _postgresql_engine(url: sa.URL) -> sa.Engine:
             "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"
         )
         connection.execute(f"SET lock_timeout = '{WAIT_SECONDS}s'")
+        # Compiling a query that only looks costly takes a hundred times as long as running it.
+        connection.execute("SET jit = off")
         connection.commit()
 
     @sa.event.listens_for(engine, "do_execute")
     def execute(cursor: Any, statement: str, parameters: Any, context: Any) -> bool:
-        """Ask for binary rows where a query wants them.
+        """Ask for binary rows where a query wants them, and for a fresh plan where it holds a list.
 
-        Bytes otherwise come as hexadecimal text, and decoding that was most of a large read.
+        Bytes otherwise come as hexadecimal text, which is slow to decode. And a plan that was made while a table was
+        small compares every row with every member of the list, however the table grows.
         """
-        if binary := bool(context and context.execution_options.get("binary_rows")):
-            cursor.execute(statement, parameters, binary=True)
-        return binary
+        binary = bool(context and context.execution_options.get("binary_rows"))
+        has_list = "= ANY" in statement or (len(parameters) > _SHORT_LIST and " IN (" in statement)
+        cursor.execute(statement, parameters, binary=binary, prepare=False if has_list else None)
+        return True
 
     return engine

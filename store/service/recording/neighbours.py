@@ -1,5 +1,6 @@
 """Searching the other stacks for resources that may have a hand in what a plan shows."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -67,18 +68,25 @@ def _holders(
     """A look-up whose value has more holders than the limit is left out."""
     retired = connection.scalars(sa.select(LIVE.stacks.c.name).where(LIVE.stacks.c.retired)).all()
     theirs = (_resources.stack.not_in([stack, *retired]), _resources.mode == "managed", _resources.deposed == "")
-    joined = LIVE.search_terms.join(LIVE.resources, _terms.key == _resources.key)
+    # A join would let a planner with old statistics start from the resources, and try each with every term.
+    is_theirs = sa.select(_resources.key).where(_resources.key == _terms.key, *theirs).scalar_subquery().is_not(None)
     terms = {lookup: store.terms.of("value", lookup.value) for lookup in lookups}
     by_term: dict[int, list[sa.Row[Any]]] = {term: [] for term in terms.values()}
-    for batch in batches(list(by_term)):
-        counting = sa.select(_terms.term, sa.func.count()).select_from(joined).group_by(_terms.term)
-        counts = connection.execute(counting.where(among(connection.dialect, _terms.term, batch), *theirs)).all()
+    terms_of: dict[int, list[int]] = defaultdict(list)
+    for batch in batches(list(by_term), 2000):
+        counting = sa.select(_terms.term, sa.func.count()).group_by(_terms.term)
+        counts = connection.execute(counting.where(among(connection.dialect, _terms.term, batch), is_theirs)).all()
         for term in (term for term, count in counts if count > MAX_NEIGHBOURS_A_LOOKUP):
             del by_term[term]
         if held := [term for term, _ in counts if term in by_term]:
-            query = sa.select(_terms.term, LIVE.resources).select_from(joined).where(_terms.term.in_(held), *theirs)
-            for row in connection.execute(query.order_by(_resources.stack, _resources.address)):
-                by_term[row.term].append(row)
+            query = sa.select(_terms.term, _terms.key).where(among(connection.dialect, _terms.term, held), is_theirs)
+            for term, key in connection.execute(query):
+                terms_of[key].append(term)
+    wanted = (among(connection.dialect, _resources.key, batch) for batch in batches(terms_of, 2000))
+    rows = [row for it in wanted for row in connection.execute(sa.select(LIVE.resources).where(it))]
+    for row in sorted(rows, key=lambda it: (it.stack, it.address)):
+        for term in terms_of[row.key]:
+            by_term[term].append(row)
     return {lookup: by_term[term] for lookup, term in terms.items() if term in by_term}
 
 
