@@ -2,12 +2,13 @@
 
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cached_property, partial, wraps
 from typing import Any, ParamSpec, TypeAlias, TypeVar
 
+from store.drift.findings import FindingValues
 from store.drift.providers.knowledge import Knowledge, shipped
 from store.errors import ConflictError, MissingBlobError, PrunedError, RenamedError, UnavailableError
 from store.events.envelope import LogEvent
@@ -37,6 +38,7 @@ MAX_ATTEMPTS = 20
 _CACHED_FILE_BYTES = 256 * 2**20
 _CACHED_SPLIT_BYTES = 96 * 2**20
 _CACHED_SCHEMA_BYTES = 64 * 2**20
+_CACHED_DETAIL_BYTES = 8 * 2**20
 _CACHED_SECRETS = 200_000
 _CACHED_STACKS = 10_000
 
@@ -119,6 +121,8 @@ class Store:
         # Each stack's secrets, with the epoch and the position up to which they were read.
         self.matchers = Cache[tuple[int, int, SecretMatcher]](self.timeline, _CACHED_SECRETS)
         self.unrecorded = Cache[Unrecorded](self.timeline, _CACHED_STACKS)
+        # Findings' values, by their blob's name. Ask only for an open finding's, because a prune may erase the others.
+        self.details = Cache[FindingValues](self.timeline, _CACHED_DETAIL_BYTES)
         self._schemas = Cache[ProviderSchema](self.timeline, _CACHED_SCHEMA_BYTES)
         self._turns: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
         self._turns_guard = threading.Lock()
@@ -173,6 +177,17 @@ class Store:
         providers = {provider: self._schema(schema.blob) for provider, schema in stack.schemas.items()}
         doubted = frozenset(short_name(name) for name, it in stack.schemas.items() if it.adds_only and stack.backend)
         return Schemas(providers, UnmarkedSecrets(self.knowledge.sensitive_paths, bool(stack.unmarked_by), doubted))
+
+    def schemas_by_stack(self, stacks: Iterable[StackSummary]) -> dict[str, Schemas]:
+        """Stacks that have the same schemas share one object, and so what it has worked out."""
+        shared: dict[object, Schemas] = {}
+        found = {}
+        for stack in stacks:
+            own = tuple((name, it.blob, it.adds_only) for name, it in stack.schemas.items())
+            if (key := (own, bool(stack.unmarked_by), stack.backend)) not in shared:
+                shared[key] = self.schemas(stack)
+            found[stack.name] = shared[key]
+        return found
 
     def _schema(self, name: str) -> ProviderSchema:
         if cached := self._schemas.get(name):

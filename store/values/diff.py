@@ -38,7 +38,14 @@ def _differences(before: Value, after: Value, shape: Typed | None, path: Path) -
         return
     if isinstance(before, dict) and isinstance(after, dict):
         keyed = is_map(shape, path)
-        moved = [name for name, old in before.items() if not identical(old, after.get(name, ABSENT))]
+        # Most members are equal strings or nulls, which need no call.
+        moved = [
+            name
+            for name, old in before.items()
+            if not (
+                old is (new := after.get(name, ABSENT)) or (old == new and (type(old) is str or identical(old, new)))
+            )
+        ]
         for name in sorted([*moved, *(after.keys() - before.keys())]):
             step, inner = Key(name) if keyed else name, shape.child(name) if shape else None
             yield from _differences(before.get(name, ABSENT), after.get(name, ABSENT), inner, (*path, step))

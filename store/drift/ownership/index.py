@@ -142,22 +142,19 @@ def terms(value: Value) -> list[str]:
 
 class OwnershipIndex:
     def __init__(self, evidence: Evidence) -> None:
-        plan, schemas = evidence.plan, evidence.schemas
-        self._evidence = evidence
+        plan, self._evidence = evidence.plan, evidence
         self._planned = {it.address: it for it in plan.changes if it.change.action in ("update", "replace")}
         self._prior = [it for it in plan.prior if it.mode == "managed"]
         self._parsed: dict[int, IndexedResource] = {}
         self._neighbours = [_index_neighbour(it) for it in evidence.neighbours]
-        last = evidence.applies[0].plan if evidence.applies else None
-        gone = (it for it in (last.changes if last else ()) if it.change.action != "create" and it.mode == "managed")
-        former = [IndexedResource(it.address, it.type, it.before(schemas), former=True) for it in (*plan.drift, *gone)]
-        self._others_by_term = _by_term([*self._neighbours, *former])
+        self._neighbours_by_term = _by_term(self._neighbours)
         is_little_work = len(self._prior) > _UNPARSED_FROM * (len(plan.changes) + len(plan.drift) + 1)
         documents = (bytes(it.values) for it in self._prior)
         self._unparsed = UnparsedResources(documents, _expected_terms(evidence)) if is_little_work else None
-        self._holding: dict[str, list[IndexedResource]] = {}
-        self._common: set[str] = set()
-        self._by_term_and_type: dict[str, dict[str, list[IndexedResource]]] = {}
+        # These go by a term, and by whether former resources count. Most plans never need those indexed.
+        self._holding: dict[tuple[str, bool], list[IndexedResource]] = {}
+        self._common: set[tuple[str, bool]] = set()
+        self._by_term_and_type: dict[tuple[str, bool], dict[str, list[IndexedResource]]] = {}
 
     def _own(self, number: int) -> IndexedResource:
         if number not in self._parsed:
@@ -172,43 +169,53 @@ class OwnershipIndex:
         return _by_term(map(self._own, range(len(self._prior))))
 
     @cached_property
+    def _former_by_term(self) -> dict[str, list[IndexedResource]]:
+        applies, schemas = self._evidence.applies, self._evidence.schemas
+        last = applies[0].plan if applies else None
+        gone = (it for it in (last.changes if last else ()) if it.change.action != "create" and it.mode == "managed")
+        entries = (*self._evidence.plan.drift, *gone)
+        return _by_term(IndexedResource(it.address, it.type, it.before(schemas), former=True) for it in entries)
+
+    @cached_property
     def _data_sources(self) -> dict[str, list[IndexedResource]]:
         plan, schemas = self._evidence.plan, self._evidence.schemas
         return _by_term(IndexedResource(it.address, it.type, it.value(schemas)) for it in plan.data_sources)
 
-    def _holders(self, term: str) -> Iterator[IndexedResource]:
+    def _holders(self, term: str, former: bool) -> Iterator[IndexedResource]:
         if self._unparsed and (numbers := self._unparsed.candidates(term)) is not None:
             yield from (it for it in map(self._own, numbers) if term in it.terms)
         else:
             yield from self._own_by_term.get(term, ())
-        yield from self._others_by_term.get(term, ())
+        yield from self._neighbours_by_term.get(term, ())
+        if former:
+            yield from self._former_by_term.get(term, ())
 
-    def holding(self, term: str) -> Sequence[IndexedResource]:
-        if (term := term.lower()) not in self._holding:
-            self._holding[term] = list(self._holders(term))
-        return self._holding[term]
+    def holding(self, term: str, *, former: bool = True) -> Sequence[IndexedResource]:
+        if (key := (term.lower(), former)) not in self._holding:
+            self._holding[key] = list(self._holders(*key))
+        return self._holding[key]
 
-    def _rarest(self, wanted: Iterable[str]) -> Sequence[IndexedResource] | None:
+    def _rarest(self, wanted: Iterable[str], *, former: bool = True) -> Sequence[IndexedResource] | None:
         """Return the holders of the term that fewest hold, or None if very many hold each."""
-        terms = sorted({term.lower() for term in wanted})
-        for term in terms:
-            if term not in self._holding and term not in self._common:
-                if len(some := list(islice(self._holders(term), _CANDIDATES + 1))) > _CANDIDATES:
-                    self._common.add(term)
+        keys = sorted({(term.lower(), former) for term in wanted})
+        for key in keys:
+            if key not in self._holding and key not in self._common:
+                if len(some := list(islice(self._holders(*key), _CANDIDATES + 1))) > _CANDIDATES:
+                    self._common.add(key)
                 else:
-                    self._holding[term] = some
-        rarest = min((self._holding[term] for term in terms if term not in self._common), key=len, default=None)
+                    self._holding[key] = some
+        rarest = min((self._holding[key] for key in keys if key not in self._common), key=len, default=None)
         return rarest if rarest is not None and len(rarest) <= _CANDIDATES else None
 
     def holding_any(self, texts: Iterable[str]) -> list[IndexedResource]:
         return list(dict.fromkeys(it for text in sorted(texts) for it in self.holding(text)))
 
     def holding_all(self, wanted: set[str]) -> Iterator[IndexedResource]:
-        """Yield the resources that hold all these values.
+        """Yield the resources that now hold all these values.
 
         A value that very many resources hold points to none of them.
         """
-        return (it for it in self._rarest(wanted) or () if wanted <= it.terms)
+        return (it for it in self._rarest(wanted, former=False) or () if wanted <= it.terms)
 
     def describing(self, name: str) -> Iterator[IndexedResource]:
         """Yield this stack's own resources and data sources that hold a name."""
@@ -220,34 +227,36 @@ class OwnershipIndex:
         yield from (self._own(number) for number, it in enumerate(self._prior) if fits(it.type))
         yield from (it for it in self._neighbours if fits(it.type))
 
-    def related(self, resource: IndexedResource) -> Iterator[IndexedResource]:
+    def related(self, resource: IndexedResource, *, former: bool = True) -> Iterator[IndexedResource]:
         """Yield the other resources that hold one of this one's names.
 
         A very common name comes last, and only in part.
         """
-        groups = (it for name in sorted(resource.names) for it in self._holding_by_type(name).items())
+        groups = (it for name in sorted(resource.names) for it in self._holding_by_type(name, former).items())
         # A crowd of its own type only shares the name, and searching it for each of them would take quadratic time.
         lists = sorted((held for kind, held in groups if kind != resource.type or len(held) <= _CANDIDATES), key=len)
         found = dict.fromkeys(islice(chain.from_iterable(lists), MAX_NEIGHBOURS_A_LOOKUP))
         return (holder for holder in found if holder.name != resource.name)
 
-    def _holding_by_type(self, term: str) -> dict[str, list[IndexedResource]]:
-        if term not in self._by_term_and_type:
-            groups = self._by_term_and_type[term] = {}
-            for holder in self.holding(term):
+    def _holding_by_type(self, term: str, former: bool) -> dict[str, list[IndexedResource]]:
+        if (term, former) not in self._by_term_and_type:
+            groups = self._by_term_and_type[term, former] = {}
+            for holder in self.holding(term, former=former):
                 groups.setdefault(holder.type, []).append(holder)
-        return self._by_term_and_type[term]
+        return self._by_term_and_type[term, former]
 
     def twins(self, resource: IndexedResource) -> Iterator[IndexedResource]:
         identity = resource.identity
-        found = self.holding(identity) if identity else ()
-        return (it for it in found if not it.former and it.name != resource.name and it.is_same_object(resource))
+        found = self.holding(identity, former=False) if identity else ()
+        return (it for it in found if it.name != resource.name and it.is_same_object(resource))
 
-    def owners(self, resource: IndexedResource, path: Path, part: Value) -> Iterator[IndexedResource]:
-        """Yield the resources attached to this one whose own arguments spell out a part of its attribute."""
-        rarest = self._rarest(terms(part))
-        for holder in self.related(resource) if rarest is None else rarest:
-            if holder.name != resource.name and owns(holder, resource, path, part):
+    def owners(
+        self, resource: IndexedResource, path: Path, part: Value, *, former: bool = False
+    ) -> Iterator[IndexedResource]:
+        """Yield the resources attached to this one whose own arguments spell out a part of its attribute, or did."""
+        rarest = self._rarest(terms(part), former=former)
+        for holder in self.related(resource, former=former) if rarest is None else rarest:
+            if holder.former == former and holder.name != resource.name and owns(holder, resource, path, part):
                 yield holder
 
     def is_complete_for(self, resource: IndexedResource, *, gone: bool = False) -> bool:

@@ -42,7 +42,7 @@ def strays_in(change: AttributeChange) -> Strays:
             documented = next(fitting, None) or (
                 left_to_children if former and isinstance(bare(expected), list) else None
             )
-            if documented or any(it.former == former for it in context.ownership.owners(parent, path, part)):
+            if documented or any(context.ownership.owners(parent, path, part, former=former)):
                 strays.owned, strays.entry = strays.owned + 1, documented[1] if documented else strays.entry
             else:
                 unowned.append(part)

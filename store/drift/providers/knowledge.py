@@ -58,7 +58,7 @@ class ResourceFacts:
         return (it for pattern, it in self._by_fact[fact] if pattern.covers(names))
 
     def first(self, fact: str, names: Names) -> AttributeEntry | None:
-        return next(self.stating(fact, names), None)
+        return next(self.stating(fact, names), None) if self._by_fact.get(fact, True) else None
 
 
 class Knowledge:
@@ -74,16 +74,20 @@ class Knowledge:
         self._conflicts = [side for file in every for it in file.conflict for side in _sides(it)]
         self._links: dict[str, tuple[list[Link], list[Link], list[ConflictSide]]] = {}
         self._by_type: dict[str, list[tuple[Pattern, AttributeEntry]]] = defaultdict(list)
+        self._conditional: dict[str, list[tuple[int, AttributeEntry]]] = {}
         self._facts: dict[tuple[str, frozenset[int]], ResourceFacts] = {}
 
     def with_files(self, provider_files: Mapping[str, ProviderFile]) -> "Knowledge":
         return Knowledge({**provider_files, **self.files}) if provider_files else self
 
     def about(self, resource_type: str, resource: Value) -> ResourceFacts:
-        if resource_type not in self._by_type:
+        if resource_type not in self._conditional:
             self._by_type[resource_type] = [it for it in self._attributes if it[0].fits_type(resource_type)]
+            self._conditional[resource_type] = [
+                (at, it) for at, (_, it) in enumerate(self._by_type[resource_type]) if _has_conditions(it)
+            ]
         entries = self._by_type[resource_type]
-        unmet = (at for at, (_, it) in enumerate(entries) if _has_conditions(it) and not conditions_hold(it, resource))
+        unmet = (at for at, it in self._conditional[resource_type] if not conditions_hold(it, resource))
         if (key := (resource_type, frozenset(unmet))) not in self._facts:
             self._facts[key] = ResourceFacts([it for at, it in enumerate(entries) if at not in key[1]])
         return self._facts[key]

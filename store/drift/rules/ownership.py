@@ -46,7 +46,7 @@ def shared_part(change: AttributeChange) -> Conclusion | None:
 
     def owner(part: Value) -> tuple[IndexedResource, Entry | None] | None:
         found = change.context.ownership.owners(change.indexed, change.path, part)
-        return next(((it, None) for it in found if not it.former and not _is_consumer(change, it)), None)
+        return next(((it, None) for it in found if not _is_consumer(change, it)), None)
 
     return _taken_from(change, owner)
 
@@ -114,7 +114,7 @@ def same_target(change: AttributeChange) -> Conclusion | None:
     found = list(surplus(change.before, change.wanted, change.shape)) if change.drifted else []
     held = set(terms(found))
     for other in context.ownership.holding_all(held):
-        if other.type != change.entry.type or other.name == change.address or other.former:
+        if other.type != change.entry.type or other.name == change.address:
             continue
         if not held <= other.wanted_terms:
             continue

@@ -1,7 +1,8 @@
 """The part of a finding that holds values, which lives in a blob."""
 
+import dataclasses
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any, cast
 
 from msgspec.structs import asdict
@@ -18,6 +19,7 @@ from store.values.text import ForeignName, Part, Quote, ResourceName, Text
 
 # Release 0.1 wrote another stack's names as plain words. This is its one such phrase in a finding with no `owner`.
 _PLAIN_ALIAS = re.compile(r"(.*?which name of )([\w./-]+):(.+)( they use.*)", re.DOTALL)
+_VALUE_FIELDS = dataclasses.fields(FindingValues)
 _PRUNED = FindingValues(explanation=("The values of this finding were pruned.",))
 
 
@@ -26,7 +28,11 @@ def finding_id(store: Store, first_name: str, address: str, path: str) -> str:
 
 
 def add_finding(store: Store, batch: BlobBatch, first_name: str, found: Diagnosis) -> FindingRecord:
-    return finding_record(store, first_name, found, batch.add(packed_detail(found)).hex())
+    packed = packed_detail(found)
+    name = batch.add(packed).hex()
+    # The reply is about to show it.
+    store.details.put(name, FindingValues(*(getattr(found, it.name) for it in _VALUE_FIELDS)), len(packed))
+    return finding_record(store, first_name, found, name)
 
 
 def packed_detail(found: Diagnosis) -> bytes:
@@ -85,11 +91,15 @@ def owner_of(record: FindingRecord) -> ResourceName | None:
     return ForeignName(*record.owner) if record.owner[0] else record.owner[1]
 
 
-def load_details(store: Store, records: list[FindingRecord]) -> dict[str, FindingValues]:
-    """Returns the values of each record, by the name of their blob."""
-    blobs = store.blobs.get_present(bytes.fromhex(record.detail) for record in records)
-    found = {name.hex(): unpacked_detail(blob) for name, blob in blobs.items()}
-    return {record.detail: found.get(record.detail, _PRUNED) for record in records}
+def load_details(store: Store, records: list[FindingRecord], of_open: Container[str] = ()) -> dict[str, FindingValues]:
+    """Returns the values of each record, by the name of their blob. Those `of_open` findings stay in memory."""
+    names = {record.detail for record in records}
+    found = {name: known for name in names if name in of_open and (known := store.details.get(name))}
+    for key, blob in store.blobs.get_present(map(bytes.fromhex, names - found.keys())).items():
+        values = found[key.hex()] = unpacked_detail(blob)
+        if key.hex() in of_open:
+            store.details.put(key.hex(), values, len(blob))
+    return {name: found.get(name, _PRUNED) for name in names}
 
 
 def _packed(text: Text) -> Value:

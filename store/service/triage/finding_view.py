@@ -39,14 +39,15 @@ def show_records(
     """
     if not records:
         return []
-    details, redactors = details or load_details(store, [record for _, record in records]), Redactors(store, by)
+    of_open = {it.record.detail for it in (tracked or {}).values() if it.open}
+    details, redactors = details or load_details(store, [it for _, it in records], of_open), Redactors(store, by)
     names = {name for name, _ in records}
     with store.database.read() as connection:
         tracked = tracked or findings_by_id(connection, (record.id for _, record in records))
         stacks = read_stacks(connection, names)
     stacks |= {name: store.stack_once_named(name) for name in names - stacks.keys()}
     redactors.expect(stacks.values())
-    schemas = {stack.name: store.schemas(stack) for stack in stacks.values()}
+    schemas = store.schemas_by_stack(stacks.values())
     mutes, shown = Mutes(store, schemas.keys()), []
     for name, record in records:
         stack = stacks[name].name
