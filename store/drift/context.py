@@ -3,8 +3,9 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
+
+from propcache.api import cached_property
 
 from store.drift.evidence import ApplyRecord, Evidence, PriorFinding, State
 from store.drift.findings import RuleFailure, Subject

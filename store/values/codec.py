@@ -48,7 +48,7 @@ def parse_value(text: bytes | str | msgspec.Raw) -> Value:
         if "out of range" in str(error):
             raise _too_long() from None
         raise UnreadableError(f"a value cannot be read: {error}") from None
-    if isinstance(value, dict | list) and _count(_as_bytes(text), b"[{") > MAX_DEPTH:
+    if isinstance(value, (dict, list)) and _count(_as_bytes(text), b"[{") > MAX_DEPTH:
         _check_depth(value)
     return value
 

@@ -35,7 +35,7 @@ def canonical(value: Value) -> str:
     if isinstance(value, list):
         members = [canonical(member) for member in value]
         return "[" + ",".join(sorted(members) if isinstance(value, SetValue) else members) + "]"
-    if isinstance(value, int | Decimal):
+    if isinstance(value, (int, Decimal)):
         return number_text(value)
     return "?" if isinstance(value, Unknown) else Absent.ABSENT.value
 

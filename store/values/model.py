@@ -43,6 +43,9 @@ def mark(value: Value) -> Value:
     return value if value is None or value is ABSENT or isinstance(value, Sensitive) else Sensitive(value)
 
 
+_PLAIN = frozenset({str, int, bool, type(None)})
+
+
 def bare(value: Value) -> Value:
     """Return the value without its outermost sensitive mark."""
     while isinstance(value, Sensitive):
@@ -75,11 +78,11 @@ def walk(value: Value) -> Iterator[Value]:
 
 
 def has_unknown(value: Value) -> bool:
-    return not isinstance(value, str) and Unknown in map(type, walk(value))
+    return type(value) not in _PLAIN and Unknown in map(type, walk(value))
 
 
 def has_sensitive(value: Value) -> bool:
-    return not isinstance(value, str) and Sensitive in map(type, walk(value))
+    return type(value) not in _PLAIN and Sensitive in map(type, walk(value))
 
 
 def is_number(value: Value) -> bool:

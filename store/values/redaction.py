@@ -45,7 +45,7 @@ class Redactor:
         """Tell whether the value is hidden as a whole."""
         if isinstance(value, Sensitive):
             return not isinstance(bare(value), Unknown)
-        if isinstance(value, int | Decimal):
+        if isinstance(value, (int, Decimal)):
             value = number_text(value)
         return isinstance(value, str) and self._holds_secret(value)
 
@@ -58,7 +58,7 @@ class Redactor:
         forms = list(forms)
         if any(map(self.hides, forms)):
             return True
-        if not any(isinstance(form, dict | list | Sensitive) for form in forms):
+        if not any(isinstance(form, (dict, list, Sensitive)) for form in forms):
             return False
         filled = (form for form in forms if form and form is not ABSENT and not isinstance(bare(form), Unknown))
         return len({self._hidden_parts(form) for form in filled}) > 1
@@ -68,6 +68,8 @@ class Redactor:
         return frozenset(canonical(bare(part)) for part in parts if self.hides(part))
 
     def value(self, value: Value) -> Redacted:
+        if value is None or (type(value) is str and not self._holds_secret(value)):
+            return Redacted(value)
         if self.hides(value):
             return Redacted({"sensitive": True, "fingerprint": self.fingerprint(value)})
         value = bare(value)
@@ -90,7 +92,7 @@ class Redactor:
         return _QUOTED_KEY.sub(lambda key: f'["{self._map_key(key[1])}"]', text) if '["' in text else text
 
     def text(self, text: Text, *, hide_quotes: bool = False) -> str:
-        return "".join(self._part(part, hide_quotes) for part in text)
+        return "".join([it if type(it) is str and '["' not in it else self._part(it, hide_quotes) for it in text])
 
     def _part(self, part: Part, hide_quotes: bool) -> str:
         if isinstance(part, ForeignName):

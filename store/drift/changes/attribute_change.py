@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
+
+from propcache.api import cached_property
 
 from store.drift.changes.blanks import alike, is_blank, is_zero, set_members
 from store.drift.changes.paths import shape_at

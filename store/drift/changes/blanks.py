@@ -9,13 +9,13 @@ from store.values.model import ABSENT, SetValue, Value, bare
 def is_blank(value: Value) -> bool:
     """Tell whether a value is null, absent or empty. `0` and `false` are not blank."""
     value = bare(value)
-    return value is None or value is ABSENT or (isinstance(value, str | list | dict) and not value)
+    return value is None or value is ABSENT or (isinstance(value, (str, list, dict)) and not value)
 
 
 def is_zero(value: Value) -> bool:
     """Tell whether a value is blank, or is the `0` or `false` that the older provider SDK stores for "not set"."""
     value = bare(value)
-    return is_blank(value) or (isinstance(value, int | Decimal) and not value)
+    return is_blank(value) or (isinstance(value, (int, Decimal)) and not value)
 
 
 def without_blanks(value: Value, *, zeros: bool = False) -> Value:

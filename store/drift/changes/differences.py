@@ -50,6 +50,8 @@ def _explanatory(changes: list[AttributeChange]) -> list[AttributeChange]:
 
     Null against empty, and computed values, count only if nothing else does.
     """
+    if len(changes) < 2:
+        return changes
     own = [it for it in changes if not (it.shape and it.shape.computed_only)] or changes
     written = {(canonical(it.before), canonical(it.after)) for it in own if it.origin.written}
     own = [it for it in own if not _copies(it, written)]

@@ -4,8 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cache, cached_property
+from functools import cache
 from itertools import chain, islice
+
+from propcache.api import cached_property
 
 from store.drift.changes.blanks import is_zero
 from store.drift.equivalence.documents import read_json
@@ -135,7 +137,7 @@ def terms(value: Value) -> list[str]:
             pending += part
         elif isinstance(part, Sensitive):
             pending.append(part.value)
-        elif part and part is not True and isinstance(part, int | Decimal):
+        elif part and part is not True and isinstance(part, (int, Decimal)):
             found.append(number_text(part))
     return found[::-1]
 

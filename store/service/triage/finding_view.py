@@ -32,10 +32,11 @@ def show_records(
     records: list[tuple[str, FindingRecord]],
     details: dict[str, FindingValues] | None = None,
     tracked: Mapping[str, TrackedFinding] | None = None,
+    mutes: Mutes | None = None,
 ) -> list[EventFinding]:
     """Fills in and redacts each record, which comes with its stack.
 
-    `details` are for records whose values are in no blob of their own. `tracked` saves reading the findings again.
+    `details` are for records whose values are in no blob of their own. `tracked` and `mutes` save reading them again.
     """
     if not records:
         return []
@@ -48,7 +49,7 @@ def show_records(
     stacks |= {name: store.stack_once_named(name) for name in names - stacks.keys()}
     redactors.expect(stacks.values())
     schemas = store.schemas_by_stack(stacks.values())
-    mutes, shown = Mutes(store, schemas.keys()), []
+    mutes, shown = mutes or Mutes(store, schemas.keys()), []
     for name, record in records:
         stack = stacks[name].name
         detail = with_missing_marks(details[record.detail], record, schemas[stack])
@@ -65,8 +66,10 @@ def show_records(
 
 def overwriting_applies(store: Store, positions: Iterable[int | None]) -> dict[int, OverwritingApply]:
     """Returns each finding's `overwritten_by`, by the position of the apply's record."""
+    if not (wanted := set(filter(None, positions))):
+        return {}
     with store.database.read() as connection:
-        events = events_at(connection, positions)
+        events = events_at(connection, wanted)
     applies = {}
     for position, event in events.items():
         it = event.data_as(ApplyRecorded)

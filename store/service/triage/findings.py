@@ -60,7 +60,7 @@ def list_findings(store: Store, by: Principal, wanted: FindingQuery) -> FindingP
         found,
         wanted.limit,
         cursor=lambda it: ":".join(map(str, it[0][1:])),
-        show=lambda some: show_findings(store, by, [finding for _, finding in some]),
+        show=lambda some: show_findings(store, by, [finding for _, finding in some], mutes),
     )
     return FindingPage(findings=shown, next=following)
 
@@ -98,10 +98,12 @@ def status_of(finding: TrackedFinding, mutes: Mutes) -> Status:
     return "muted" if mutes.covering(finding.stack, finding.record) else "open"
 
 
-def show_findings(store: Store, by: Principal, findings: list[TrackedFinding]) -> list[Finding]:
+def show_findings(
+    store: Store, by: Principal, findings: list[TrackedFinding], mutes: Mutes | None = None
+) -> list[Finding]:
     applies = overwriting_applies(store, (it.overwritten_by for it in findings))
     records, tracked = [(it.stack, it.record) for it in findings], {it.record.id: it for it in findings}
-    shown = with_history(store, show_records(store, by, records, tracked=tracked), findings)
+    shown = with_history(store, show_records(store, by, records, tracked=tracked, mutes=mutes), findings)
     return [
         replace(
             view,
@@ -118,18 +120,17 @@ def with_history(store: Store, shown: list[EventFinding], tracked: list[TrackedF
     """Adds to each finding when it was seen and how often it has returned. The two lists are in the same order."""
     with store.database.read() as connection:
         plans = events_at(connection, (at for it in tracked for at in (it.first_plan, it.returned_plan)))
-    return [
-        Finding(
-            **asdict(replace(view, overwritten_by=view.overwritten_by or None)),
-            first_seen=iso(finding.first_seen),
-            last_seen=iso(finding.last_seen),
-            since=_origin(plans[finding.first_plan], finding),
-            returns=finding.returns,
-            open_since=iso(finding.returned_at or finding.first_seen),
-            opened_by=_origin(plans[finding.returned_plan or finding.first_plan], finding),
-        )
-        for view, finding in zip(shown, tracked, strict=True)
-    ]
+    return [_with_history(view, finding, plans) for view, finding in zip(shown, tracked, strict=True)]
+
+
+def _with_history(view: EventFinding, finding: TrackedFinding, plans: dict[int, LogEvent]) -> Finding:
+    fields, since = asdict(view), _origin(plans[finding.first_plan], finding)
+    fields["overwritten_by"] = view.overwritten_by or None
+    fields["first_seen"], fields["last_seen"] = iso(finding.first_seen), iso(finding.last_seen)
+    fields["open_since"] = iso(finding.returned_at) if finding.returned_at else fields["first_seen"]
+    fields["opened_by"] = _origin(plans[finding.returned_plan], finding) if finding.returned_plan else since
+    fields["since"], fields["returns"] = since, finding.returns
+    return Finding(**fields)
 
 
 def _origin(plan: LogEvent, finding: TrackedFinding) -> PlanOrigin:
