@@ -132,7 +132,7 @@ def terms(value: Value) -> list[str]:
             elif part:
                 found.append(part.lower())
         elif isinstance(part, dict):
-            pending += part.values()
+            pending += filter(None, part.values())
         elif isinstance(part, list):
             pending += part
         elif isinstance(part, Sensitive):

@@ -1,6 +1,7 @@
 """The names by which two resources can be told to concern one remote object."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from store.drift.providers.knowledge import Knowledge, values_under
@@ -22,13 +23,18 @@ class Lookup(NamedTuple):
 
 def lookups_for(resource_type: str, value: Value, knowledge: Knowledge, *, gone: bool = False) -> set[Lookup]:
     """Return every search that is needed to rule out that another stack manages this resource."""
-    found = {Lookup(it) for it in identifiers(value) | (pointers(value) if gone else set())}
+    found = set(map(Lookup, identifiers(value) | pointers(value) if gone else identifiers(value)))
     for path, other_type in _joins(resource_type, knowledge):
         found |= {Lookup(it, other_type) for it in texts_under(value, path)}
     return found
 
 
-def _joins(resource_type: str, knowledge: Knowledge) -> Iterator[tuple[str, str]]:
+@lru_cache(maxsize=1024)
+def _joins(resource_type: str, knowledge: Knowledge) -> set[tuple[str, str]]:
+    return set(_each_join(resource_type, knowledge))
+
+
+def _each_join(resource_type: str, knowledge: Knowledge) -> Iterator[tuple[str, str]]:
     for _, child, entry in knowledge.children_of(resource_type):
         if entry.parent_key:
             yield entry.parent_key, child.type

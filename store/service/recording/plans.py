@@ -16,6 +16,7 @@ from store.events import run_order, types
 from store.events.envelope import LogEvent, iso, plan_record
 from store.events.stack import UNKNOWN_VERSION, StackSummary
 from store.log.blobs import SealedBlobs
+from store.projections.findings import stack_findings
 from store.service.access import Principal
 from store.service.clock import now
 from store.service.fields import Line, Name, Number, OneStack
@@ -29,7 +30,7 @@ from store.service.store import Append, Store, returning
 from store.service.stored.failed_checks import check_warnings
 from store.service.stored.plans import add_plan, judgement_of, load_plan, record_of
 from store.service.stored.secrets import Redactors, learn_secrets
-from store.service.triage.findings import unresolved_findings
+from store.service.triage.findings import show_findings
 from store.service.triage.unapplied import unapplied_in
 from store.terraform.plan import Mode, Plan, read_plan
 from store.terraform.plan_secrets import plan_secrets
@@ -188,7 +189,9 @@ def _judgement(store: Store, by: Principal, stack: str, event: LogEvent, plan: P
     assert record is not None
     judged = judgement_of(store, event.position)
     redactors = Redactors(store)
-    findings = unresolved_findings(store, by, stack)
+    with store.database.read() as connection:
+        known = stack_findings(connection, stack, open_only=not plan.changes)
+    findings = show_findings(store, by, [it for it in known if it.open])
     return Judgement(
         id=event.id,
         position=event.position,
@@ -200,7 +203,7 @@ def _judgement(store: Store, by: Principal, stack: str, event: LogEvent, plan: P
         findings=findings,
         suppressed=judged.suppressed,
         failures=[redactors.of(stack).address(address) for address in judged.failures],
-        warnings=warnings_for(store, by, stack, plan, judged, findings)
+        warnings=warnings_for(store, by, stack, plan, judged, known, findings)
         + check_warnings(store, redactors, stack, record),
         unapplied=unapplied_in(store, by, stack, judged),
         unapplied_total=judged.unapplied,

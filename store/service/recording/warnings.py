@@ -11,7 +11,6 @@ from store.drift.verdicts import DRIFT_VERDICTS
 from store.events.envelope import LogEvent
 from store.events.tracked_findings import TrackedFinding
 from store.events.types import FindingRecord, PlanJudged
-from store.projections.findings import stack_findings
 from store.service.access import Principal
 from store.service.recording.evidence import prior_findings
 from store.service.recording.sources import load_source
@@ -32,16 +31,20 @@ _CHANGES = {
 
 
 def warnings_for(
-    store: Store, by: Principal, stack: str, plan: Plan, judged: PlanJudged, unresolved: Sequence[EventFinding] = ()
+    store: Store,
+    by: Principal,
+    stack: str,
+    plan: Plan,
+    judged: PlanJudged,
+    known: list[TrackedFinding],
+    unresolved: Sequence[EventFinding],
 ) -> list[PlanWarning]:
     """Warnings go by the acceptances in force now, which may be newer than the plan. What was accepted comes first.
 
-    `unresolved` are the stack's findings as they were just shown, which need not be filled in again.
+    `known` are all the stack's findings. `unresolved` are the open ones, which need not be filled in again.
     """
     if not plan.changes:
         return []
-    with store.database.read() as connection:
-        known = stack_findings(connection, stack)
     accepted = _accepted(store, stack, plan, judged, known)
     undone = {record.id: record for record, _ in accepted.values()}
     undone |= {it.id: it for it in judged.undone() if it.id not in accepted or not undone[it.id].planned}
