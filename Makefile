@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: bench bench-growth bench-scan demo faults test lint install fuzz sensitive-attributes
+.PHONY: bench bench-growth bench-rules bench-scan demo faults test lint install fuzz sensitive-attributes
 
 demo: .venv/installed
 	$(BIN)/driftlog demo
@@ -54,6 +54,9 @@ bench-scan: .venv/installed-bench
 
 bench-growth: .venv/installed-bench
 	$(BIN)/python -m benchmarks.growth
+
+bench-rules: .venv/installed-bench .venv/installed-test
+	$(BIN)/python -m benchmarks.growth.rules
 
 sensitive-attributes: .venv/installed-test
 	$(BIN)/python -m tests.support.sensitive_attributes

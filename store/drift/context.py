@@ -20,7 +20,7 @@ from store.terraform.configuration import Configuration
 from store.terraform.plan import Plan, PriorResource, ResourceChange
 from store.terraform.plan_secrets import plan_secrets
 from store.values.diff import diff
-from store.values.equality import same
+from store.values.equality import canonical, same
 from store.values.model import UNKNOWN, Value, walk
 from store.values.paths import Path, value_at
 from store.values.secrets import SecretMatcher
@@ -132,6 +132,12 @@ class PlanContext:
     @cached_property
     def earlier(self) -> dict[Subject, PriorFinding]:
         return {(it.address, it.path): it for it in self.evidence.earlier}
+
+    @cached_property
+    def destroyed_ids(self) -> set[tuple[str, str]]:
+        """Return the type and ID of each object that the plan destroys."""
+        destroyed = (it for it in self.plan.changes if it.change.action == "delete")
+        return {(it.type, canonical(_id(self.before(it)))) for it in destroyed}
 
     @cached_property
     def dependencies(self) -> dict[str, tuple[str, ...]]:

@@ -1,5 +1,6 @@
 """The attachments and conflicts that provider files describe, found among real resources."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
@@ -20,7 +21,7 @@ _Key = tuple[frozenset[str], ...]
 class DocumentedOwners:
     def __init__(self, knowledge: Knowledge, index: OwnershipIndex) -> None:
         self._knowledge, self._index = knowledge, index
-        self._rivals: dict[tuple[str, tuple[str, ...]], dict[_Key, list[IndexedResource]]] = {}
+        self._rivals: dict[int, dict[_Key, _Rivals]] = {}
 
     def attachments_at(self, parent_type: str, path: Path) -> Iterator[tuple[Pattern, Attachment]]:
         """Yield the attachments that can manage this path of the parent, each with its child's pattern."""
@@ -49,16 +50,54 @@ class DocumentedOwners:
             key = _key(resource.value, (mine for mine, _ in same))
             if same and not any(key):
                 continue
-            for other in self._by_key(side.theirs, tuple(theirs for _, theirs in same)).get(key, ()):
+            rivals = self._by_key(side).get(key)
+            for other in rivals.near(resource.value) if rivals else ():
                 if other.name != resource.name and _meet(resource.value, other.wanted, side):
                     yield other, side.entry
 
-    def _by_key(self, pattern: Pattern, paths: tuple[str, ...]) -> dict[_Key, list[IndexedResource]]:
-        if (pattern.type, paths) not in self._rivals:
-            grouped = self._rivals[pattern.type, paths] = defaultdict(list)
-            for other in self._index.of_type(pattern):
+    def _by_key(self, side: ConflictSide) -> dict[_Key, "_Rivals"]:
+        if id(side) not in self._rivals:
+            paths, grouped = [theirs for _, theirs in side.pairs(side.entry.same)], defaultdict(list)
+            for other in self._index.of_type(side.theirs):
                 grouped[_key(other.value, paths)].append(other)
-        return self._rivals[pattern.type, paths]
+            self._rivals[id(side)] = {key: _Rivals(side, it) for key, it in grouped.items()}
+        return self._rivals[id(side)]
+
+
+class _Rivals:
+    """These agree in a conflict's `same`. One role may have a grant for each of a thousand tables, hence the index."""
+
+    def __init__(self, side: ConflictSide, resources: list[IndexedResource]) -> None:
+        self._resources = resources
+        self._overlap = next(iter(side.pairs(side.entry.overlap)), None)
+        self._prefix = next(iter(side.pairs(side.entry.prefix)), None)
+        self._holding: dict[str, list[int]] = defaultdict(list)
+        for at, it in enumerate(resources):
+            if self._overlap:
+                # An empty list stands for everything.
+                for member in _members(it.wanted, self._overlap[1]) or [""]:
+                    self._holding[member].append(at)
+            elif self._prefix:
+                for text in _values(it.wanted, self._prefix[1]):
+                    self._holding[text].append(at)
+        self._sorted = sorted(self._holding)
+
+    def near(self, ours: Value) -> list[IndexedResource]:
+        """Return, in order, at least those that meet this resource."""
+        if self._overlap and (members := _members(ours, self._overlap[0])):
+            texts = {*members, ""}
+        elif self._prefix and not self._overlap:
+            texts = {it for text in _values(ours, self._prefix[0]) for it in self._nested_with(text)}
+        else:
+            return self._resources
+        return [self._resources[at] for at in sorted({at for it in texts for at in self._holding.get(it, ())})]
+
+    def _nested_with(self, text: str) -> Iterator[str]:
+        yield from (text[:length] for length in range(len(text)))
+        for at in range(bisect_left(self._sorted, text), len(self._sorted)):
+            if not self._sorted[at].startswith(text):
+                return
+            yield self._sorted[at]
 
 
 def owns_part(child: IndexedResource, entry: Attachment, parent: IndexedResource, path: Path, part: Value) -> bool:

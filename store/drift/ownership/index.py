@@ -13,7 +13,7 @@ from store.drift.changes.blanks import is_zero
 from store.drift.equivalence.documents import read_json
 from store.drift.equivalence.traits import words
 from store.drift.evidence import MAX_NEIGHBOURS_A_LOOKUP, Evidence, Neighbour
-from store.drift.ownership.names import identifiers, lookups_for
+from store.drift.ownership.names import aliases, identifiers, lookups_for
 from store.drift.ownership.unparsed import UnparsedResources
 from store.drift.providers.patterns import Pattern
 from store.values.diff import diff
@@ -72,6 +72,10 @@ class IndexedResource:
     @cached_property
     def names(self) -> frozenset[str]:
         return frozenset(name.lower() for name in identifiers(self.value))
+
+    @cached_property
+    def aliases(self) -> set[str]:
+        return aliases(self.type, self.value)
 
     @cached_property
     def vocabulary(self) -> frozenset[str]:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from store.drift.changes.attribute_change import AttributeChange
 from store.drift.changes.blanks import is_blank
-from store.drift.ownership.names import aliases
 from store.drift.rules.conclusion import Conclusion
 from store.drift.rules.edits import write
 from store.values.diff import Difference
@@ -35,7 +34,7 @@ def alias_in_state(change: AttributeChange) -> Conclusion | None:
         return None
     for remote, wanted in _swapped_names(change):
         for holder in change.context.ownership.describing(remote):
-            if holder.address != change.address and {remote, wanted} <= aliases(holder.type, holder.value):
+            if holder.address != change.address and {remote, wanted} <= holder.aliases:
                 text = _two_spellings(change, f"Both name the object that {holder.address} describes.")
                 return Conclusion("normalization", text, [write(change, change.before)], helps=False)
     return None

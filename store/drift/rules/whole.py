@@ -15,6 +15,7 @@ from store.drift.rules.outside import deleted_outside
 from store.drift.rules.upstream import changed_input, from_link
 from store.drift.rules.wording import remainder
 from store.terraform.addresses import without_keys
+from store.values.equality import canonical
 from store.values.model import has_unknown
 from store.values.paths import render_path, value_at
 from store.values.text import Text
@@ -102,8 +103,7 @@ def lost_from_state(change: AttributeChange) -> Conclusion | None:
     if held is None or is_blank(identifier := value_at(held.value, ("id",))):
         return None
     # After `state mv` the plan destroys the same object under its new address, which an import would not prevent.
-    twins = (it for it in change.context.plan.changes if it.type == change.entry.type and it is not change.entry)
-    if any(value_at(change.context.before(it), ("id",)) == identifier for it in twins if it.change.action == "delete"):
+    if (change.entry.type, canonical(identifier)) in change.context.destroyed_ids:
         return None
     text = f"{change.address} has left the state, as after `state rm`, and the plan would create it a second time."
     remedies = [
