@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from tests.support.daemon import Daemon
+from tests.support.processes import descendants
 
 
 def cpu_seconds(daemon: Daemon) -> float:
@@ -28,5 +29,4 @@ def _peak(process: Path) -> int:
 
 
 def _family(pid: int) -> list[Path]:
-    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    return [Path(f"/proc/{pid}"), *(it for child in children for it in _family(int(child)))]
+    return [Path(f"/proc/{it}") for it in (pid, *descendants(pid))]

@@ -26,6 +26,7 @@ from store.service.recording.receipts import Upload
 from store.service.states import backend
 from store.service.store import Store
 from store.service.stored.indexing import catch_up
+from store.service.stored.packs import write_packs
 from store.settings import Settings
 from tests.support.postgres import Cluster
 
@@ -57,6 +58,7 @@ class Bench:
     def settle(self) -> None:
         """What happens in the background between two runs."""
         catch_up(self.store)
+        write_packs(self.store)
         if self._url:
             with psycopg.connect(self._url, autocommit=True) as connection:
                 for (table,) in connection.execute(_DUE).fetchall():

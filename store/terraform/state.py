@@ -51,7 +51,7 @@ class StateFile:
     # What the decoder could not read, if that is why.
     fault: str = ""
     # The same pieces, for the next split to look its own up in.
-    by_resource: _ByResource = field(default_factory=dict)
+    by_resource: _ByResource = field(default_factory=dict, compare=False)
 
     def as_opaque(self) -> "StateFile":
         pieces = () if self.whole else self.pieces

@@ -1,5 +1,6 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 
 import msgpack
 import msgspec
@@ -90,6 +91,23 @@ def test_a_reader_following_sixteen_writers_sees_every_position_once_and_in_orde
         writers, events = [pool.submit(write, number) for number in range(16)], frames(reply)
         assert [next(events)["position"] for _ in range(total)] == list(range(start + 1, start + total + 1))
         assert [writer.result() for writer in writers] == [None] * 16
+
+
+def test_readers_at_one_place_share_a_page_only_if_they_have_the_same_rights(daemon, stack):
+    def follow(pattern):
+        return daemon.client(daemon.new_token("read", stacks=[pattern])).stream(
+            "GET", "/v1/events", params={"after": start}, headers={"Accept": "text/event-stream"}
+        )
+
+    start = daemon.get("/v1/events", stack=stack)["next"]
+    with follow(f"{stack}/*") as both, follow(f"{stack}/*") as again, follow(f"{stack}/b") as one:
+        for name in "ab":
+            Stack(daemon, f"{stack}/{name}").lock("one")
+        seen = [
+            [it["stack"][-1] for it in islice(frames(reply), count)]
+            for reply, count in ((both, 2), (again, 2), (one, 1))
+        ]
+    assert seen == [["a", "b"], ["a", "b"], ["b"]]
 
 
 def test_lists_page_without_loss(daemon, stack):
