@@ -1,5 +1,7 @@
 """A daemon behind TLS, and a folder whose `cloud` block or `remote` backend names it."""
 
+import hashlib
+import json
 import os
 import pty
 import subprocess
@@ -70,3 +72,35 @@ class CloudFolder(Workspace):
         done = run_driftlog([command, *arguments], self.env | (env or {}), cwd=self.folder, input="")
         assert done.returncode == expect, done.stdout + done.stderr
         return done
+
+
+class Cloud:
+    """Plays the tool's side of the workspace API."""
+
+    def __init__(self, daemon, stack, token=None):
+        self.daemon, self.stack, self.http = daemon, stack, daemon.client(token or daemon.token)
+        organization, name = stack.split("/")
+        self.by_name = f"/v1/tfe/organizations/{organization}/workspaces/{name}"
+        made = daemon.post(self.by_name.rpartition("/")[0], json={"data": {"attributes": {"name": name}}})
+        self.path = f"/v1/tfe/workspaces/{made['data']['id']}"
+
+    def act(self, action):
+        return self.http.post(f"{self.path}/actions/{action}")
+
+    def announce(self, body, **changes):
+        known = {name: json.loads(body)[name] for name in ("serial", "lineage")}
+        attributes = known | {"md5": hashlib.md5(body).hexdigest()} | changes
+        return self.http.post(f"{self.path}/state-versions", json={"data": {"attributes": attributes}})
+
+    def url_for(self, body, **changes):
+        return self.announce(body, **changes).json()["data"]["attributes"]["hosted-state-upload-url"]
+
+    def put(self, url, body):
+        return self.daemon.client(None).put(url, content=body)
+
+    def write(self, body, **changes):
+        assert self.put(self.url_for(body, **changes), body).status_code == 200
+
+    def read(self):
+        current = self.http.get(f"{self.path}/current-state-version").json()["data"]["attributes"]
+        return self.http.get(current["hosted-state-download-url"]).content

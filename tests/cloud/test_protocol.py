@@ -1,8 +1,6 @@
 """What the tools never send on a good day."""
 
 import base64
-import hashlib
-import json
 
 import pytest
 
@@ -10,37 +8,8 @@ from store.errors import ForbiddenError
 from store.service.access import Principal
 from store.service.states import announced_writes, workspaces
 from store.web.cloud.routes import CLOUD_ROUTES
+from tests.cloud.support import Cloud
 from tests.support.files import state
-
-
-class Cloud:
-    def __init__(self, daemon, stack, token=None):
-        self.daemon, self.stack, self.http = daemon, stack, daemon.client(token or daemon.token)
-        organization, name = stack.split("/")
-        self.by_name = f"/v1/tfe/organizations/{organization}/workspaces/{name}"
-        made = daemon.post(self.by_name.rpartition("/")[0], json={"data": {"attributes": {"name": name}}})
-        self.path = f"/v1/tfe/workspaces/{made['data']['id']}"
-
-    def act(self, action):
-        return self.http.post(f"{self.path}/actions/{action}")
-
-    def announce(self, body, **changes):
-        known = {name: json.loads(body)[name] for name in ("serial", "lineage")}
-        attributes = known | {"md5": hashlib.md5(body).hexdigest()} | changes
-        return self.http.post(f"{self.path}/state-versions", json={"data": {"attributes": attributes}})
-
-    def url_for(self, body, **changes):
-        return self.announce(body, **changes).json()["data"]["attributes"]["hosted-state-upload-url"]
-
-    def put(self, url, body):
-        return self.daemon.client(None).put(url, content=body)
-
-    def write(self, body, **changes):
-        assert self.put(self.url_for(body, **changes), body).status_code == 200
-
-    def read(self):
-        current = self.http.get(f"{self.path}/current-state-version").json()["data"]["attributes"]
-        return self.http.get(current["hosted-state-download-url"]).content
 
 
 @pytest.fixture
