@@ -13,6 +13,7 @@ from store.service.access import SCOPES
 from store.service.overview.apply_errors import MAX_ERRORS
 from store.settings import WebhookFormat
 from store.web.app import HANDLERS, ROUTES
+from store.web.cloud.routes import CLOUD_ROUTES
 from store.web.pages.stack import TabQuery
 from tests.alerts.helpers import subscribe
 from tests.secrets.forms import FORMS, planted
@@ -23,7 +24,12 @@ from tests.support.files import Stack, plan, state
 SEED = int(os.environ.get("SECRETS_SEED", "1"))
 # These give values in clear to the scopes that may use them at all.
 IN_CLEAR = ("/state/{stack}", "/outputs/{stack}", "/v1/versions/{id}/state")
-SCOPES_OF = {it.path: it.scopes or SCOPES for it in ROUTES if it.method == "GET"}
+IN_CLEAR += (
+    "/v1/tfe/state-versions/{id}/download",
+    "/v1/tfe/workspaces/{id}/current-state-version-outputs",
+    "/v1/tfe/state-version-outputs/{id}",
+)
+SCOPES_OF = {it.path: it.scopes or SCOPES for it in (*ROUTES, *CLOUD_ROUTES) if it.method == "GET"}
 TABS = get_args(TabQuery.__annotations__["tab"])
 # Lists show every finding and resource. So many of them are also asked for one by one.
 SAMPLE = 2
@@ -39,6 +45,18 @@ def daemon(tmp_path_factory):
     started.stop()
 
 
+def cloud_urls(path, wire):
+    organization, name = wire.name.split("/")
+    if ("{id}" in path or "{name}" in path) and not wire.get("versions"):
+        return []
+    if "{id}" not in path:
+        return [path.format(organization=organization, name=name)]
+    found = wire.daemon.get(f"/v1/tfe/organizations/{organization}/workspaces/{name}")["data"]["id"]
+    if "/workspaces/" not in path:
+        found = wire.daemon.get(f"/v1/tfe/workspaces/{found}/current-state-version")["data"]["id"]
+    return [path.format(id=found)]
+
+
 def requests_for(path, wire, random):
     """A route that this does not know is asked with the stack alone, and must answer."""
     stack = {"stack": wire.name}
@@ -47,10 +65,14 @@ def requests_for(path, wire, random):
         found = [it[field] for it in wire.get(name)]
         return random.sample(found, min(SAMPLE, len(found)))
 
+    if path.startswith("/v1/tfe/"):
+        return [(it, {}) for it in cloud_urls(path, wire)]
     if "findings/{id}" in path:
         return [(path.format(id=it), {}) for it in some("findings", "id")]
     if "plans/{id}" in path:
         return [(path.format(id=it["id"]), stack) for it in wire.get("runs", kind="plan") if it["recorded"]][:2]
+    if "runs/{id}" in path:
+        return [(path.format(id=it["id"]), stack) for it in wire.get("runs")][:3]
     if "versions/{id}" in path:
         return [(path.format(id=f"@{it['position']}"), stack) for it in wire.get("versions")][:2]
     if path.endswith("/diff"):
@@ -66,7 +88,9 @@ def requests_for(path, wire, random):
         return [(it.replace("&amp;", "&"), None) for it in random.sample(link, min(SAMPLE, len(link)))]
     if path == "/ui/stacks/{stack}":
         return [(path.format(**stack), {"tab": tab}) for tab in TABS]
-    if path == "/openapi.json" and wire.name != "short":
+    if path.startswith("/ui/sign-in/"):
+        return []  # They need an identity provider, and read no stack.
+    if path == "/openapi.json" and wire.name != "short/pin":
         return []  # It is slow to make, and the same for every stack.
     if path in ("/v1/resources", "/v1/outputs") and not wire.get("versions"):
         return []
@@ -143,7 +167,7 @@ def cases():
 def test_no_form_of_a_secret_shows(daemon, receiver, place, forms):
     random = Random(f"{SEED} {place.__name__} {forms.start}")
     names = Random(SEED).sample(list(FORMS), len(FORMS))[forms]
-    early, late = (Stack(daemon, f"{place.__name__}/{forms.start}/{it}") for it in ("early", "late"))
+    early, late = (Stack(daemon, f"{place.__name__}/{forms.start}-{it}") for it in ("early", "late"))
     copies, later = ([planted(random, form) for form in names] for _ in range(2))
 
     # While nothing marks them, every copy shows. So the search below would notice each.
@@ -170,7 +194,7 @@ def test_a_short_secret_copied_within_its_resource_shows_nowhere(daemon, receive
         wire.deploy(was, sensitive=["input"])
         wire.daemon.post("/v1/plans", plan(now, was, stored=was, sensitive=["input"]), stack=wire.name, config="1")
 
-    wire = Stack(daemon, "short")
+    wire = Stack(daemon, "short/pin")
     shown = plant(place, wire, [], receiver, get_args(WebhookFormat))
     shown |= everything_shown(wire, Random(SEED), SCOPES, refusals=True)
     assert "visible" in shown["read", "/v1/resources"] and "output" in shown["alerts"]
