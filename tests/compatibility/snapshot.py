@@ -17,6 +17,7 @@ from store import client
 from store.cli import driftlog
 from store.events.envelope import TYPES
 from store.settings import setting_names
+from tests.cloud.support import Cloud
 from tests.support.daemon import Daemon
 from tests.support.files import PLAN, Stack, send_case, state
 
@@ -97,6 +98,22 @@ def fix_and_revert(daemon):
     wire.plan(applied, applied)
 
 
+def move_house(daemon):
+    wire, applied = Stack(daemon, "former"), {"a": {"size": 1}}
+    wire.run(state(1, applied))
+    wire.deploy(applied)
+    wire.plan({"a": {"size": 2}}, applied, stored=applied)
+    daemon.cli("stack", "rename", "former", "renamed")
+    for words in (["archive", "fixed"], ["unarchive", "fixed"], ["archive", "reverted"]):
+        daemon.cli("stack", *words)
+
+    cloud = Cloud(daemon, "acme/app")
+    cloud.act("lock").raise_for_status()
+    cloud.write(state(1, applied))
+    cloud.act("unlock").raise_for_status()
+    daemon.http.delete(Cloud(daemon, "acme/gone").by_name).raise_for_status()
+
+
 def live_a_little(daemon):
     for name in ("late-computed", "sensitive-volatile", "set-with-computed", "set-unknown-faulty"):
         list(send_case(daemon, name, f"cases/{name}"))
@@ -109,6 +126,7 @@ def live_a_little(daemon):
     daemon.post("/v1/accepts", json={"stack": "cases/set-with-computed/main", "reason": "reported"})
     daemon.post("/v1/webhooks", json={"url": daemon.url, "stacks": ["no-such-stack"]})
     fix_and_revert(daemon)
+    move_house(daemon)
     daemon.client(None).post("/ui/sign-in", data={"token": daemon.token})
     daemon.cli("prune", "--keep", "2", "--stack", "own", *daemon.location)
     return daemon.new_token("state:read")

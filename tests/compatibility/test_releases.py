@@ -15,7 +15,7 @@ from tests.compatibility.snapshot import KEY, RELEASES, own_states, surface
 from tests.support.daemon import Daemon
 
 pytestmark = pytest.mark.parametrize("release", sorted(RELEASES.iterdir()), ids=lambda folder: folder.name)
-SCHEMAS = {"0.1": "0001", "0.2": "0002"}
+SCHEMAS = {"0.1": "0001", "0.2": "0002", "0.3": "0002"}
 
 
 def cut_to(new, old):
