@@ -6,8 +6,11 @@ BIN := .venv/bin
 demo: .venv/installed
 	$(BIN)/driftlog demo
 
+# Tests often wait for a daemon or a tool, so even two cores have room for four.
+JOBS ?= 4
+
 test: .venv/installed-test
-	$(BIN)/pytest -q -n auto --maxprocesses 4 $(TESTS)
+	$(BIN)/pytest -q -n $(JOBS) --dist worksteal $(TESTS)
 
 lint: .venv/installed-lint
 	$(BIN)/ruff check .
