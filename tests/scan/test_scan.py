@@ -178,10 +178,12 @@ def test_a_provider_that_must_be_unpacked_is_so_once_whatever_the_lock_files_say
     lock_file.unlink()
     (tmp_path / "tfrc").write_text((tmp_path / "tfrc").read_text().replace(str(PLUGINS), str(tmp_path / "zips")))
 
-    assert set(statuses(repository.scan(expect=0)).values()) == {"clean"}
+    # The stack with no lock file goes first, so nothing yet ties the archive's checksum to the unpacked provider.
+    repository.driftlog("scan", "app-3", expect=0)
     [program] = (tmp_path / "home/.cache").rglob("terraform-provider-local*")
     written = program.stat().st_mtime_ns
-    repository.scan(expect=0)
+    for _ in range(2):
+        assert set(statuses(repository.scan(expect=0)).values()) == {"clean"}
     assert program.stat().st_mtime_ns == written
 
 

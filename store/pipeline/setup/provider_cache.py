@@ -52,6 +52,9 @@ class ProviderCache:
                 fcntl.flock(turn, fcntl.LOCK_UN)
             if may_edit_lock_file and lock_file.exists():
                 self._add_known_hashes(lock_file)
+            if lock_file.exists() and self._would_unpack_again(lock_file, packages):
+                # Another stack may be running the shared copy, so this one gets its own. Its checksums are learnt.
+                added["TF_PLUGIN_CACHE_DIR"] = ""
             yield added
             if not was_fresh:
                 self._learn_hashes(lock_file)
@@ -69,6 +72,15 @@ class ProviderCache:
         }:
             lock_file.unlink()  # It may be a link to a file that others share.
             lock_file.write_bytes(with_hashes(content, more))
+
+    def _would_unpack_again(self, lock_file: Path, packages: Path) -> bool:
+        """The tool writes over a cached provider unless the lock file has its `h1:` checksum."""
+        known = self._known_hashes()
+        for it in locked_providers(lock_file.read_bytes()):
+            unpacked = {each for each in known.get(_key(it), ()) if each.startswith("h1:")}
+            if unpacked and not unpacked & it.hashes and (packages / it.address / it.version).exists():
+                return True
+        return False
 
     def _learn_hashes(self, lock_file: Path) -> None:
         known = self._known_hashes()
