@@ -10,7 +10,7 @@ demo: .venv/installed
 JOBS ?= 4
 
 test: .venv/installed-test
-	$(BIN)/pytest -q -n $(JOBS) --dist worksteal $(TESTS)
+	$(BIN)/pytest -q -n $(JOBS) $(TESTS)
 
 lint: .venv/installed-lint
 	$(BIN)/ruff check .
