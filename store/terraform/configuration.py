@@ -1,6 +1,7 @@
 """A plan's `configuration`: what an attribute is set from, followed through modules."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -47,28 +48,60 @@ class Origin:
     followed: set[str] = field(default_factory=set)
 
 
+class _Body(msgspec.Struct):
+    """A module. Its resources stay unparsed until they are asked for, as few of a large stack's ever are."""
+
+    resources: list[msgspec.Raw] = []
+    outputs: msgspec.Raw = msgspec.Raw()
+    module_calls: dict[str, "_Call"] = {}
+
+
+class _Call(msgspec.Struct):
+    module: _Body = msgspec.field(default_factory=_Body)
+    expressions: msgspec.Raw = msgspec.Raw()
+    count_expression: msgspec.Raw = msgspec.Raw()
+    for_each_expression: msgspec.Raw = msgspec.Raw()
+    depends_on: msgspec.Raw = msgspec.Raw()
+
+
+class _Root(msgspec.Struct):
+    root_module: _Body = msgspec.field(default_factory=_Body)
+
+
+class _Named(msgspec.Struct, gc=False):
+    address: str = ""
+
+
+_read_name = msgspec.json.Decoder(_Named).decode
+_CALL_ARGUMENTS = ("expressions", "count_expression", "for_each_expression", "depends_on")
+
+
 class Configuration:
     def __init__(self, raw: msgspec.Raw, source: SourceFacts | None = None) -> None:
         self._source = source or SourceFacts({}, {})
-        self._modules: dict[_Module, _Node] = {}
+        self._outputs: dict[_Module, _Node] = {}
         self._calls: dict[_Module, _Node] = {}
-        self._resources: dict[str, tuple[_Module, _Node]] = {}
+        self._resources: dict[str, tuple[_Module, msgspec.Raw]] = {}
+        self._parsed: dict[str, tuple[_Module, _Node]] = {}
         self._origins: dict[tuple[str, Path | None], Origin] = {}
         self._exports: dict[tuple[str, Path], tuple[str, ...]] = {}
-        try:
-            self._index((), _node(parse_value(raw), "root_module"))
-        except UnreadableError:
-            # An expression past the limits costs detail, not the findings.
-            self._modules[()] = {}
+        # A shape that is not known here costs detail, not the findings.
+        with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
+            self._index((), msgspec.json.decode(raw, type=_Root).root_module)
 
-    def _index(self, module: _Module, body: _Node) -> None:
-        self._modules[module] = body
-        for resource in _nodes(body.get("resources")):
-            self._resources[f"{_prefix(module)}{resource.get('address')}"] = (module, resource)
-        for name, call in _node(body, "module_calls").items():
-            if isinstance(call, dict):
-                self._calls[(*module, name)] = call
-                self._index((*module, name), _node(call, "module"))
+    def _index(self, module: _Module, body: _Body) -> None:
+        self._outputs[module], prefix = _node(_parse(body.outputs)), _prefix(module)
+        for resource in body.resources:
+            self._resources[prefix + _read_name(resource).address] = (module, resource)
+        for name, call in body.module_calls.items():
+            self._calls[(*module, name)] = {it: _parse(raw) for it in _CALL_ARGUMENTS if (raw := getattr(call, it))}
+            self._index((*module, name), call.module)
+
+    def _resource(self, address: str) -> tuple[_Module, _Node]:
+        if address not in self._parsed:
+            module, raw = self._resources.get(address, ((), msgspec.Raw()))
+            self._parsed[address] = module, _node(_parse(raw))
+        return self._parsed[address]
 
     def declares(self, address: str) -> bool:
         return without_keys(address) in self._resources
@@ -81,9 +114,9 @@ class Configuration:
         return self._origins[key]
 
     def _origin(self, address: str, path: Path) -> Origin:
-        module, resource = self._resources.get(address, ((), {}))
+        module, resource = self._resource(address)
         if address.startswith("output."):
-            found = _members(_node(self._modules[()], "outputs", address[len("output.") :]), ("expression", *path))
+            found = _members(_node(self._outputs.get(()), address[len("output.") :]), ("expression", *path))
         else:
             found = _members(_node(resource, "expressions"), path)
         origin, expressions = Origin(), list(found)
@@ -114,7 +147,7 @@ class Configuration:
 
     def _enclosing(self, address: str) -> Iterator[tuple[_Module, _Node, list[_Node]]]:
         """A resource and the calls around it, each with its module and the expressions that decide its instances."""
-        module, resource = self._resources.get(address, ((), {}))
+        module, resource = self._resource(address)
         yield module, resource, _repetition(resource) + _enabled(self._source.at(address)[1])
         for called in (module[:depth] for depth in range(1, len(module) + 1)):
             call = self._calls[called]
@@ -123,13 +156,13 @@ class Configuration:
     def exports(self, resource: str, attribute: Path) -> tuple[str, ...]:
         """The module outputs that carry an attribute up to where a local can pick it up."""
         if (resource, attribute) not in self._exports:
-            module = self._resources.get(resource, ((), {}))[0]
+            module = self._resource(resource)[0]
             routes = (self._export(module[:depth], resource, attribute) for depth in range(1, len(module) + 1))
             self._exports[resource, attribute] = next(filter(None, routes), ())
         return self._exports[resource, attribute]
 
     def _export(self, module: _Module, resource: str, attribute: Path) -> tuple[str, ...]:
-        for name, output in _node(self._modules[module], "outputs").items():
+        for name, output in self._outputs[module].items():
             origin = Origin()
             self._follow(_node(output, "expression"), module, {}, (f"{_prefix(module)}{name}",), origin)
             for reference in origin.references:
@@ -170,10 +203,18 @@ class Configuration:
             if name in (arguments := _node(self._calls[module], "expressions")):
                 yield module[:-1], self._calls[module], _node(arguments, name)
         elif steps[0] == "module":
-            outputs = _node(self._modules.get((*module, name)), "outputs")
+            outputs = self._outputs.get((*module, name), {})
             named = next((step for step in steps[2:] if isinstance(step, str)), None)
             for output in [named] if named in outputs else outputs:
                 yield (*module, name), {}, _node(outputs, output, "expression")
+
+
+def _parse(raw: msgspec.Raw) -> Value:
+    """An expression past the limits costs detail, not the findings."""
+    try:
+        return parse_value(raw)
+    except UnreadableError:
+        return None
 
 
 def _reference(steps: Path, module: _Module, route: tuple[str, ...]) -> Reference:

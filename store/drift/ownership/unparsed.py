@@ -45,8 +45,8 @@ class UnparsedResources:
 
 
 def _has_escapes(text: bytes) -> bool:
-    """An exponent, as `jq` may write one, is another spelling too."""
-    return b"e+" in text or (b"\\" in text and (b"\\u" in text or b"\\/" in text))
+    """An exponent, as `jq` may write one, is another spelling too. One byte is much quicker to look for than two."""
+    return (b"+" in text and b"e+" in text) or (b"\\" in text and (b"\\u" in text or b"\\/" in text))
 
 
 def _is_worth_expecting(term: str) -> bool:
