@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 
-from benchmarks.growth.rig import cost, median_ms, seconds, sign_in
+from benchmarks.growth.rig import cost, median_ms, seconds
 from benchmarks.peers.rig import Wire
 from benchmarks.samples import Estate
 from tests.support.daemon import Daemon
@@ -43,6 +43,5 @@ def _one_size(daemon: Daemon, count: int) -> Iterator[str]:
             waited = seconds(lambda: daemon.get("/v1/search", stack=stack, id="none"))
             yield f"{count:,} first search, which waits for the index: {waited:.1f} s"
     if count == 10_000:
-        sign_in(daemon)
         shown = median_ms(lambda: daemon.http.get(f"/ui/stacks/{stack}?tab=resources").raise_for_status(), 5)
         yield f"{count:,} resources page: {shown:.0f} ms"
