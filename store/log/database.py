@@ -84,6 +84,12 @@ class Database:
         with turn, self._transaction(begin) as connection:
             yield connection
 
+    def reclaim(self, table: sa.Table) -> None:
+        """Free the room of the table's replaced rows now, as SQLite does by itself. It waits for no lock."""
+        if not self.is_sqlite:
+            with self.read() as connection:
+                connection.exec_driver_sql(f"VACUUM (SKIP_LOCKED, TRUNCATE false) {table.name}")
+
     def check_ready(self) -> None:
         """Raise unless the database can serve.
 

@@ -9,7 +9,7 @@ from store.log.migrate import take_schema_lock
 from store.log.reading import head_position
 
 # Raise this with any change to a table here or to what a fold puts in it.
-VERSION = 7
+VERSION = 8
 # This is more than the number of findings that one plan can have.
 RANKS_A_LEVEL = 10**8
 
@@ -33,6 +33,8 @@ class Tables:
             # It is archived or deleted, and so is not in the fleet.
             sa.Column("retired", sa.Boolean, nullable=False),
             sa.Column("lock_token", ByteOrderedText),
+            # Every event rewrites its stack's row. With room on the page, PostgreSQL does that in place.
+            fillfactor=50,
         )
         # Each name of each stack that was ever renamed, with the name that it has now and the one that it began with.
         self.names = self._table(
@@ -175,10 +177,12 @@ class Tables:
         *columns: sa.schema.SchemaItem,
         indexes: tuple[tuple[str, ...], ...] = (),
         compact: bool = False,
+        fillfactor: int = 100,
     ) -> sa.Table:
         name = self.prefix + name
         made = (sa.Index(f"{name}_by_{'_'.join(index)}", *index) for index in indexes)
-        return sa.Table(name, self.metadata, *columns, *made, sqlite_with_rowid=not compact)
+        storage = {"fillfactor": fillfactor}
+        return sa.Table(name, self.metadata, *columns, *made, sqlite_with_rowid=not compact, postgresql_with=storage)
 
 
 LIVE = Tables()

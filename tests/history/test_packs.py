@@ -1,5 +1,6 @@
 """A large state is also kept whole. That copy is only a cache, and never outlives its version."""
 
+import random
 from contextlib import closing
 
 import pytest
@@ -62,3 +63,15 @@ def test_a_prune_erases_it_with_its_version(packed):
     backend.write_state(packed, DAEMON, "app", SECOND, None)
     assert [it.versions for it in prune(packed, DAEMON, "app", Policy(keep=1))] == [1]
     assert packs(packed) == [] and cold_read(packed)[0] == SECOND
+
+
+@pytest.mark.postgres_only
+def test_a_replaced_one_gives_its_room_to_the_next(store):
+    noise = random.Random(1)
+    things = {name: {"note": noise.randbytes(200).hex()} for name in THINGS}
+    for serial in range(1, 11):
+        backend.write_state(store, DAEMON, "app", state(serial, things), None)
+        write_packs(store)
+    with store.database.read() as connection:
+        room = connection.scalar(sa.select(sa.func.pg_table_size(LIVE.packs.name)))
+    assert room < 5 * len(packs(store)[0])

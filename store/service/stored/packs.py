@@ -44,6 +44,8 @@ def write_packs(store: Store) -> None:
             if (now := store.stack_once_named(stack.name)).state != state:
                 with store.database.write() as connection:
                     drop_old_pack(connection, now)
+            # Until autovacuum came, each replaced pack would take ten times the room of the version itself.
+            store.database.reclaim(LIVE.packs)
 
 
 def drop_old_pack(connection: sa.Connection, stack: StackSummary) -> None:
